@@ -1,0 +1,185 @@
+//! Turns columns into rows, a column at a time, in a buffer that is used again and again.
+
+use std::ops::Range;
+
+use super::{Batch, LONG, Layout, MOST_SHORT, NULL, SHORT, Vector, int_length};
+use crate::error::Result;
+
+/// Each row is followed by this much room, so that cells can be written by copies of a fixed size
+/// and the row can be padded to a whole block of the digest.
+const SLACK: usize = 64;
+/// Rows are filled this many at a time, so that they stay in the first-level cache.
+const TILE: usize = 64;
+const INLINE_VIEW: usize = 12;
+
+#[derive(Default)]
+pub(crate) struct Rows {
+    buffer: Vec<u8>,
+    starts: Vec<usize>,
+    ends: Vec<usize>,
+}
+
+impl Rows {
+    pub fn encode(&mut self, columns: &[&Vector], rows: usize) {
+        self.lay_out(columns, rows);
+        for (index, ends) in self.ends.chunks_mut(TILE).enumerate() {
+            let rows = index * TILE..index * TILE + ends.len();
+            for column in columns {
+                match &column.nulls {
+                    None => write_column(&column.layout, rows.clone(), |_| true, &mut self.buffer, ends),
+                    Some(nulls) => {
+                        let valid = nulls.inner().inner().bit_chunks(nulls.offset() + rows.start, rows.len());
+                        let valid = valid.iter_padded().next().unwrap_or(0);
+                        write_column(&column.layout, rows.clone(), |row| valid >> row & 1 == 1, &mut self.buffer, ends);
+                    }
+                }
+            }
+        }
+    }
+
+    /// Gives each row room for the most that it could need.
+    fn lay_out(&mut self, columns: &[&Vector], rows: usize) {
+        let sizes = &mut self.ends;
+        sizes.clear();
+        sizes.resize(rows, 0);
+        let mut fixed = SLACK;
+        for column in columns {
+            fixed += match &column.layout {
+                Layout::Narrow(_) => 5,
+                Layout::Wide(_) => 9,
+                Layout::Views(views) if views.data_buffers().is_empty() => 1 + INLINE_VIEW,
+                Layout::Views(views) => {
+                    sizes.iter_mut().zip(views.views()).for_each(|(size, &view)| *size += view as u32 as usize);
+                    5
+                }
+                Layout::Offsets(values) => {
+                    sizes.iter_mut().zip(values.offsets().lengths()).for_each(|(size, length)| *size += length);
+                    5
+                }
+                Layout::Encoded(cells) => {
+                    sizes.iter_mut().zip(cells.cells()).for_each(|(size, cell)| *size += cell.0.len());
+                    0
+                }
+            };
+        }
+        let mut total = 0;
+        for size in sizes.iter_mut() {
+            total += std::mem::replace(size, total) + fixed;
+        }
+        self.starts.clone_from(&self.ends);
+        if self.buffer.len() < total {
+            self.buffer = vec![0; total + total / 8];
+        }
+    }
+
+    /// Frees a buffer that a huge row left behind.
+    pub fn shrink(&mut self) {
+        if self.ends.len() == 1 && self.buffer.len() > 1 << 20 {
+            *self = Self::default();
+        }
+    }
+
+    /// Appends the rows of a batch to `out`, end to end.
+    pub fn append(&mut self, batch: &Batch, out: &mut Vec<u8>) -> Result<()> {
+        self.encode(&batch.vectors()?.iter().collect::<Vec<_>>(), batch.rows);
+        (0..batch.rows).for_each(|row| out.extend_from_slice(self.row(row)));
+        Ok(())
+    }
+
+    pub fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    #[inline]
+    pub fn row(&self, index: usize) -> &[u8] {
+        &self.buffer[self.starts[index]..self.ends[index]]
+    }
+
+    /// Extends every row with zeros to a multiple of 64 bytes. An empty row takes 64.
+    pub fn pad(&mut self) {
+        for (start, end) in self.starts.iter().zip(&mut self.ends) {
+            self.buffer[*end..*end + SLACK].fill(0);
+            *end = start + (*end - start).max(1).next_multiple_of(SLACK);
+        }
+    }
+}
+
+/// Appends the cells of `rows` at `ends`. `is_valid` counts from the first of those rows.
+#[inline(always)]
+fn write_column(
+    layout: &Layout,
+    rows: Range<usize>,
+    is_valid: impl Fn(usize) -> bool,
+    buffer: &mut [u8],
+    ends: &mut [usize],
+) {
+    match layout {
+        Layout::Narrow(values) => {
+            for (row, (&value, end)) in values[rows].iter().zip(ends).enumerate() {
+                write_short(value.to_le_bytes(), int_length(value.into()), is_valid(row), buffer, end);
+            }
+        }
+        Layout::Wide(values) => {
+            for (row, (&value, end)) in values[rows].iter().zip(ends).enumerate() {
+                write_short(value.to_le_bytes(), int_length(value), is_valid(row), buffer, end);
+            }
+        }
+        Layout::Views(values) => {
+            let pages = values.data_buffers();
+            for (row, (&view, end)) in values.views()[rows].iter().zip(ends).enumerate() {
+                let length = view as u32 as usize;
+                if length <= INLINE_VIEW || !is_valid(row) {
+                    write_short((view >> 32).to_le_bytes(), length, is_valid(row), buffer, end);
+                } else {
+                    let (page, offset) = ((view >> 64) as u32 as usize, (view >> 96) as usize);
+                    write_bytes(&pages[page][offset..], length, buffer, end);
+                }
+            }
+        }
+        Layout::Offsets(values) => {
+            let offsets = values.value_offsets()[rows.start..].windows(2);
+            for (row, (span, end)) in offsets.zip(ends).enumerate() {
+                match is_valid(row) {
+                    true => {
+                        write_bytes(&values.value_data()[span[0] as usize..], (span[1] - span[0]) as usize, buffer, end)
+                    }
+                    false => write_short([], 0, false, buffer, end),
+                }
+            }
+        }
+        Layout::Encoded(cells) => {
+            for (cell, end) in rows.map(|row| cells.get(row)).zip(ends) {
+                buffer[*end..*end + cell.len()].copy_from_slice(cell);
+                *end += cell.len();
+            }
+        }
+    }
+}
+
+/// Writes all `N` bytes but keeps only `length` of them, which avoids a branch and a call.
+#[inline(always)]
+fn write_short<const N: usize>(bytes: [u8; N], length: usize, valid: bool, buffer: &mut [u8], end: &mut usize) {
+    let slot = &mut buffer[*end..*end + N + 1];
+    slot[0] = if valid { (length + SHORT) as u8 } else { NULL };
+    slot[1..].copy_from_slice(&bytes);
+    *end += 1 + if valid { length } else { 0 };
+}
+
+/// Writes the first `length` bytes of `source`.
+#[inline(always)]
+fn write_bytes(source: &[u8], length: usize, buffer: &mut [u8], end: &mut usize) {
+    const WINDOW: usize = SLACK - 16;
+    if let (..=WINDOW, Some(window)) = (length, source.first_chunk::<WINDOW>()) {
+        return write_short(*window, length, true, buffer, end);
+    }
+    if length <= MOST_SHORT {
+        buffer[*end] = (length + SHORT) as u8;
+        *end += 1;
+    } else {
+        buffer[*end] = LONG;
+        buffer[*end + 1..*end + 5].copy_from_slice(&(length as u32).to_le_bytes());
+        *end += 5;
+    }
+    buffer[*end..*end + length].copy_from_slice(&source[..length]);
+    *end += length;
+}

@@ -1,0 +1,249 @@
+//! The byte encoding of cells and rows, and the ways into and out of it.
+//!
+//! A row is its cells, one after another. A cell is a header and a body:
+//!
+//! ```text
+//! 0                       NULL
+//! 1 cell                  foreign: a value that the column's type cannot hold (canonical rows only)
+//! 2..=254 body            a body of header - 2 bytes
+//! 255 length:u32le body   a longer body
+//! ```
+//!
+//! | type | body |
+//! |---|---|
+//! | boolean, integer, decimal, date, time | the integer in its fewest two's-complement bytes, lowest first |
+//! | float | its bits, as such an integer |
+//! | text, JSON, binary, UUID | its bytes |
+//! | list, struct | the cells of its items or fields |
+//! | map | the cells of key, value, key, value... |
+//!
+//! Integer width and Arrow layout therefore leave no trace, and no two rows share an encoding.
+
+mod build;
+mod encode;
+mod parse;
+mod values;
+mod vector;
+
+use std::io::Write;
+
+use arrow::array::ArrayRef;
+pub(crate) use build::{BatchBuilder, convert};
+pub(crate) use encode::Rows;
+pub(crate) use values::{float_bits, store};
+pub(crate) use vector::{Layout, Vector, weight};
+
+use crate::error::Result;
+use crate::runtime::Budget;
+
+const NULL: u8 = 0;
+const FOREIGN: u8 = 1;
+const SHORT: usize = 2;
+const LONG: u8 = 255;
+const MOST_SHORT: usize = LONG as usize - 1 - SHORT;
+
+/// Columns of equal length. Their names and logical types are known from elsewhere.
+#[derive(Clone)]
+pub(crate) struct Batch {
+    pub columns: Vec<ArrayRef>,
+    pub rows: usize,
+}
+
+impl Batch {
+    pub fn slice(&self, start: usize, rows: usize) -> Self {
+        Self { columns: self.columns.iter().map(|column| column.slice(start, rows)).collect(), rows }
+    }
+
+    /// About the bytes that the rows take once encoded.
+    pub fn weight(&self) -> usize {
+        self.columns.iter().map(|column| weight(column)).sum()
+    }
+
+    /// Passes on slices that each fit a thread's buffers once encoded, or else hold a single row.
+    pub fn in_slices(self, budget: &Budget, each: &mut dyn FnMut(Self) -> Result<()>) -> Result<()> {
+        match (self.rows, self.weight()) {
+            (0, _) => Ok(()),
+            (1, weight) => {
+                budget.check_record(weight.saturating_sub(16 * self.columns.len())).and_then(|()| each(self))
+            }
+            (..=4096, weight) if weight <= budget.per_thread / 16 => each(self),
+            (rows, _) => {
+                self.slice(0, rows / 2).in_slices(budget, each)?;
+                self.slice(rows / 2, rows - rows / 2).in_slices(budget, each)
+            }
+        }
+    }
+
+    pub fn vectors(&self) -> Result<Vec<Vector>> {
+        self.columns.iter().map(|column| Vector::new(column)).collect()
+    }
+}
+
+/// One encoded cell, header included.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Cell<'a>(pub &'a [u8]);
+
+impl<'a> Cell<'a> {
+    pub const NULL: Self = Self(&[NULL]);
+
+    #[inline]
+    pub fn body(self) -> Option<&'a [u8]> {
+        match self.0[0] {
+            NULL => None,
+            LONG => Some(&self.0[5..]),
+            _ => Some(&self.0[1..]),
+        }
+    }
+
+    /// The body, or nothing for NULL.
+    #[inline]
+    pub fn bytes(self) -> &'a [u8] {
+        self.body().unwrap_or_default()
+    }
+
+    /// The body as an integer, wrapped to 64 bits.
+    #[inline]
+    pub fn int(self) -> i64 {
+        let body = &self.0[1..];
+        let sign = body.last().map_or(0, |&top| i64::from(top as i8) >> 8);
+        body.iter().rev().fold(sign, |value, &byte| value << 8 | i64::from(byte))
+    }
+}
+
+/// The cells of a row that are still unread.
+#[derive(Clone, Copy)]
+pub(crate) struct Cells<'a>(pub &'a [u8]);
+
+impl<'a> Cells<'a> {
+    /// The next cell. A row that has ended goes on with NULLs.
+    #[inline]
+    pub fn cell(&mut self) -> Cell<'a> {
+        self.next().unwrap_or(Cell::NULL)
+    }
+
+    /// The bytes of the next `count` cells.
+    #[inline]
+    pub fn take_bytes(&mut self, count: usize) -> &'a [u8] {
+        let all = self.0;
+        (0..count).for_each(|_| drop(self.next()));
+        &all[..all.len() - self.0.len()]
+    }
+}
+
+impl<'a> Iterator for Cells<'a> {
+    type Item = Cell<'a>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Cell<'a>> {
+        let length = match *self.0 {
+            [] => return None,
+            [LONG, a, b, c, d, ..] => 5 + u32::from_le_bytes([a, b, c, d]) as usize,
+            [header, ..] => usize::from(header).max(SHORT) - 1,
+        };
+        let (cell, rest) = self.0.split_at(length);
+        self.0 = rest;
+        Some(Cell(cell))
+    }
+}
+
+pub(crate) fn push_null(out: &mut Vec<u8>) {
+    out.push(NULL);
+}
+
+#[inline]
+pub(crate) fn push_header(length: usize, out: &mut Vec<u8>) {
+    if length <= MOST_SHORT {
+        out.push((length + SHORT) as u8);
+    } else {
+        out.push(LONG);
+        out.extend_from_slice(&(length as u32).to_le_bytes());
+    }
+}
+
+#[inline]
+pub(crate) fn push_bytes(body: &[u8], out: &mut Vec<u8>) {
+    push_header(body.len(), out);
+    out.extend_from_slice(body);
+}
+
+pub(crate) fn push_text(text: impl std::fmt::Display, out: &mut Vec<u8>) {
+    push_with(out, |out| drop(write!(out, "{text}")));
+}
+
+#[inline]
+pub(crate) fn push_int(value: i64, out: &mut Vec<u8>) {
+    let length = int_length(value);
+    let end = out.len() + 1 + length;
+    out.push((length + SHORT) as u8);
+    out.extend_from_slice(&value.to_le_bytes());
+    out.truncate(end);
+}
+
+/// Appends an integer of any width, given as two's-complement bytes with the lowest first.
+fn push_wide_int(mut bytes: &[u8], out: &mut Vec<u8>) {
+    while let [.., next, top] = *bytes
+        && top as i8 == next as i8 >> 7
+    {
+        bytes = &bytes[..bytes.len() - 1];
+    }
+    push_bytes(bytes, out);
+}
+
+/// Appends a cell whose body `fill` appends.
+pub(crate) fn push_with<T>(out: &mut Vec<u8>, fill: impl FnOnce(&mut Vec<u8>) -> T) -> T {
+    let header = out.len();
+    out.push(LONG);
+    let result = fill(out);
+    match out.len() - header - 1 {
+        length @ ..=MOST_SHORT => out[header] = (length + SHORT) as u8,
+        length => drop(out.splice(header + 1..header + 1, (length as u32).to_le_bytes())),
+    }
+    result
+}
+
+pub(crate) fn push_foreign(value: &crate::value::Value, out: &mut Vec<u8>) {
+    out.push(FOREIGN);
+    push_with(out, |out| value.write_ordered(out));
+}
+
+#[inline]
+fn int_length(value: i64) -> usize {
+    (72 - (value ^ (value >> 63)).leading_zeros() as usize) / 8
+}
+
+/// Byte strings, end to end in one buffer.
+#[derive(Default)]
+pub(crate) struct ByteList {
+    pub bytes: Vec<u8>,
+    ends: Vec<usize>,
+}
+
+impl ByteList {
+    /// Ends the item that has been appended to `bytes` since the last call.
+    #[inline]
+    pub fn close(&mut self) {
+        self.ends.push(self.bytes.len());
+    }
+
+    #[inline]
+    pub fn get(&self, index: usize) -> &[u8] {
+        self.span(index..index + 1)
+    }
+
+    #[inline]
+    fn span(&self, items: std::ops::Range<usize>) -> &[u8] {
+        let start = |index: usize| index.checked_sub(1).map_or(0, |before| self.ends[before]);
+        &self.bytes[start(items.start)..start(items.end)]
+    }
+
+    pub fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    pub fn cells(&self) -> impl Iterator<Item = Cell<'_>> {
+        (0..self.len()).map(|index| Cell(self.get(index)))
+    }
+}
+
+#[cfg(test)]
+mod tests;

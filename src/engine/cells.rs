@@ -1,0 +1,173 @@
+//! Compares whole rows, cell by cell.
+
+use std::cmp::Ordering;
+
+use super::Engine;
+use super::sink::{Difference, Outlet, Tally};
+use crate::cell::Cells;
+use crate::error::Result;
+use crate::plan::{Plan, SIDES};
+use crate::runtime::Shelf;
+use crate::spill::{Group, Partition, Run, Sorter, Visitor, join};
+use crate::value::Verdict;
+
+impl Engine<'_> {
+    pub(super) fn compare_cells(&self, rows: [Vec<Partition>; 2]) -> Result<Tally> {
+        let shares = join(rows, self.runtime, || {
+            let (sorter, shelf) = (Sorter::new(self.runtime), self.runtime.shelf());
+            Ok(Comparer {
+                rows: RowComparer { plan: self.plan, outlet: self.outlet() },
+                sorter,
+                shelf,
+                sorted: Default::default(),
+                left: Default::default(),
+            })
+        })?;
+        let mut total = Tally::default();
+        shares.into_iter().for_each(|tally| total.add(tally));
+        Ok(total)
+    }
+}
+
+struct RowComparer<'a> {
+    plan: &'a Plan,
+    outlet: Outlet<'a>,
+}
+
+impl RowComparer<'_> {
+    /// Returns whether the rows are equal.
+    fn compare(&mut self, rows: [&[u8]; 2]) -> Result<bool> {
+        let [mut source, mut target] = rows.map(Cells);
+        source.take_bytes(self.plan.keys.len());
+        target.take_bytes(self.plan.keys.len());
+        let mut differences = Vec::new();
+        for (column, pair) in self.plan.values.iter().enumerate() {
+            let cells = [source.cell(), target.cell()];
+            match pair.verdict(cells[0], cells[1]) {
+                Verdict::Equal => {}
+                Verdict::Tolerated => self.outlet.tally.tolerated[column] += 1,
+                Verdict::Different => {
+                    self.outlet.tally.different[column] += 1;
+                    differences.push(Difference { column, cells });
+                }
+            }
+        }
+        if !differences.is_empty() {
+            self.outlet.observers.iter_mut().try_for_each(|observer| observer.changed(rows, &differences))?;
+        }
+        Ok(differences.is_empty())
+    }
+
+    fn key_of<'b>(&self, row: &'b [u8]) -> &'b [u8] {
+        Cells(row).take_bytes(self.plan.keys.len())
+    }
+}
+
+struct Comparer<'a> {
+    rows: RowComparer<'a>,
+    sorter: Sorter<'a>,
+    shelf: Shelf,
+    /// Each side's rows in order of value, and those that no equal row cancels.
+    sorted: [Run; 2],
+    left: [Run; 2],
+}
+
+/// Splits a sorted item into its values in their ordered form, and its row. The former's length comes last.
+fn split(item: &[u8]) -> (&[u8], &[u8]) {
+    item.split_last_chunk().map_or((item, &[]), |(both, &length)| both.split_at(u32::from_le_bytes(length) as usize))
+}
+
+impl Comparer<'_> {
+    /// Duplicates are multisets: equal rows cancel, the rest pair off in order of value, and what remains is surplus.
+    fn several(&mut self, runs: &[Run; 2]) -> Result<()> {
+        let counts = runs.each_ref().map(|run| run.len);
+        let mut least_key = None::<Vec<u8>>;
+        runs[usize::from(counts[0] == 0)].for_each(|row| {
+            let key = self.rows.key_of(row);
+            if least_key.as_ref().is_none_or(|least| key < &least[..]) {
+                least_key = Some(key.to_vec());
+            }
+            Ok(())
+        })?;
+        SIDES.into_iter().try_for_each(|side| self.sort(side, &runs[side]))?;
+        self.cancel_equal_rows()?;
+
+        let (mut cursors, mut matched) = ([self.left[0].cursor()?, self.left[1].cursor()?], counts[0] == counts[1]);
+        loop {
+            match cursors.each_ref().map(|cursor| cursor.item()) {
+                [Some(source), Some(target)] => matched &= self.rows.compare([source, target])?,
+                [Some(row), None] => self.rows.outlet.unpaired(0, row, counts[1] > 0)?,
+                [None, Some(row)] => self.rows.outlet.unpaired(1, row, counts[0] > 0)?,
+                [None, None] => return self.rows.outlet.key(&least_key.unwrap_or_default(), counts, matched),
+            }
+            cursors.iter_mut().try_for_each(|cursor| cursor.advance())?;
+        }
+    }
+
+    fn sort(&mut self, side: usize, rows: &Run) -> Result<()> {
+        let plan = self.rows.plan;
+        // Without a key, the rows of a group are equal already.
+        let pairs = if plan.is_keyed() { &plan.values[..] } else { &[] };
+        let (mut first, mut conflicting) = (None, false);
+        rows.for_each(|row| {
+            self.sorter.push(|out| {
+                let start = out.len();
+                for (pair, cell) in pairs.iter().zip(Cells(row).skip(plan.keys.len())) {
+                    pair.equality.read(side, cell.value(&pair.kinds[side])).write_ordered(out);
+                }
+                let hash = xxhash_rust::xxh3::xxh3_64(&out[start..]);
+                conflicting |= *first.get_or_insert(hash) != hash;
+                let length = (out.len() - start) as u32;
+                out.extend_from_slice(row);
+                out.extend_from_slice(&length.to_le_bytes());
+            })
+        })?;
+        self.rows.outlet.tally.conflicting[side] += u64::from(conflicting);
+        self.sorter.finish(&mut self.sorted[side])
+    }
+
+    fn cancel_equal_rows(&mut self) -> Result<()> {
+        self.left.iter_mut().for_each(Run::clear);
+        let mut cursors = [self.sorted[0].cursor()?, self.sorted[1].cursor()?];
+        loop {
+            let items = cursors.each_ref().map(|cursor| cursor.item().map(split));
+            let side = match items {
+                [None, None] => return Ok(()),
+                [Some(source), Some(target)] => match source.0.cmp(target.0) {
+                    Ordering::Equal => {
+                        cursors.iter_mut().try_for_each(|cursor| cursor.advance())?;
+                        continue;
+                    }
+                    order => usize::from(order.is_gt()),
+                },
+                [source, _] => usize::from(source.is_none()),
+            };
+            self.left[side].push([items[side].unwrap_or_default().1], &mut self.shelf)?;
+            cursors[side].advance()?;
+        }
+    }
+}
+
+impl Visitor for Comparer<'_> {
+    type Output = Tally;
+
+    fn visit(&mut self, _: &[u8], group: Group) -> Result<()> {
+        match group {
+            Group::Unique([Some(source), Some(target)]) => {
+                let matched = !self.rows.plan.is_keyed() || self.rows.compare([source, target])?;
+                self.rows.outlet.key(self.rows.key_of(source), [1, 1], matched)
+            }
+            Group::Unique(rows) => {
+                let side = usize::from(rows[0].is_none());
+                let row = rows[side].unwrap_or_default();
+                self.rows.outlet.unpaired(side, row, false)?;
+                self.rows.outlet.key(self.rows.key_of(row), rows.map(|row| row.is_some().into()), false)
+            }
+            Group::Several(runs) => self.several(runs),
+        }
+    }
+
+    fn finish(self) -> Result<Tally> {
+        self.rows.outlet.finish()
+    }
+}

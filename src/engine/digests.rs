@@ -1,0 +1,141 @@
+//! Settles every key that digests can settle, and asks for the rows of the others.
+
+use super::Engine;
+use super::fetch::{Purpose, RequestWriter, Requests};
+use super::scan::SHORT_DIGEST;
+use super::sink::{Outlet, Tally};
+use crate::error::Result;
+use crate::input::Scanned;
+use crate::plan::SIDES;
+use crate::row::Digest;
+use crate::spill::{Group, Partition, Run, Sorter, Visitor, join};
+
+impl Engine<'_> {
+    /// Without `scanned`, the records are those of lone keys, whose rows the sinks have had already.
+    pub(super) fn match_digests(
+        &self,
+        records: [Vec<Partition>; 2],
+        scanned: Option<&[Scanned; 2]>,
+    ) -> Result<(Tally, Requests)> {
+        let mut requests = Requests::new(scanned, self.runtime);
+        let digest_bytes = if scanned.is_some() { size_of::<Digest>() } else { SHORT_DIGEST };
+        let shares = join(records, self.runtime, || {
+            Ok(Matcher {
+                position_bytes: if scanned.is_some() { 8 } else { 0 },
+                digest_bytes: if self.plan.is_keyed() { digest_bytes } else { 0 },
+                carries_key: SIDES.map(|side| self.carries_key(side)),
+                outlet: self.outlet(),
+                requests: requests.writer(self.runtime),
+                sorter: Sorter::new(self.runtime),
+                sorted: Default::default(),
+            })
+        })?;
+        let mut total = Tally::default();
+        for (tally, share) in shares {
+            total.add(tally);
+            requests.absorb(share);
+        }
+        Ok((total, requests))
+    }
+}
+
+struct Matcher<'a> {
+    position_bytes: usize,
+    digest_bytes: usize,
+    carries_key: [bool; 2],
+    outlet: Outlet<'a>,
+    requests: RequestWriter<'a>,
+    sorter: Sorter<'a>,
+    sorted: [Run; 2],
+}
+
+impl Matcher<'_> {
+    #[inline]
+    fn digest<'b>(&self, body: &'b [u8]) -> &'b [u8] {
+        &body[self.position_bytes..][..self.digest_bytes]
+    }
+
+    #[inline]
+    fn key_as_read<'b>(&self, side: usize, key: &'b [u8], body: &'b [u8]) -> &'b [u8] {
+        if self.carries_key[side] { &body[self.position_bytes + self.digest_bytes..] } else { key }
+    }
+
+    fn request(&mut self, side: usize, body: &[u8], purpose: Purpose) -> Result<()> {
+        match body.first_chunk().filter(|_| self.position_bytes > 0) {
+            Some(&position) => self.requests.push(side, u64::from_le_bytes(position), purpose),
+            None => Ok(()),
+        }
+    }
+
+    /// Unless the rows pair off exactly, all are fetched: which of them are left over must not depend on their order.
+    fn several(&mut self, key: &[u8], runs: &[Run; 2]) -> Result<()> {
+        let rows = runs.each_ref().map(|run| run.len);
+        let (one_sided, first_side) = (rows.contains(&0), usize::from(rows[0] == 0));
+        let matched = rows[0] == rows[1] && self.same_digests(runs)?;
+        if !matched {
+            let purpose = if one_sided { Purpose::Unpaired } else { Purpose::Compare };
+            SIDES.into_iter().try_for_each(|side| runs[side].for_each(|body| self.request(side, body, purpose)))?;
+        }
+        if !matched && !one_sided {
+            return Ok(());
+        }
+        let (mut least_key, mut first_digest, mut conflicting) = (None::<Vec<u8>>, None::<Vec<u8>>, false);
+        runs[first_side].for_each(|body| {
+            conflicting |= first_digest.get_or_insert_with(|| self.digest(body).to_vec()) != self.digest(body);
+            let as_read = self.key_as_read(first_side, key, body);
+            if least_key.as_ref().is_none_or(|least| as_read < &least[..]) {
+                least_key = Some(as_read.to_vec());
+            }
+            Ok(())
+        })?;
+        SIDES
+            .into_iter()
+            .for_each(|side| self.outlet.tally.conflicting[side] += u64::from(conflicting && rows[side] > 1));
+        self.outlet.key(&least_key.unwrap_or_default(), rows, matched)
+    }
+
+    fn same_digests(&mut self, runs: &[Run; 2]) -> Result<bool> {
+        if self.digest_bytes == 0 {
+            return Ok(true);
+        }
+        let digest = self.position_bytes..self.position_bytes + self.digest_bytes;
+        for side in SIDES {
+            runs[side].for_each(|body| self.sorter.push(|out| out.extend_from_slice(&body[digest.clone()])))?;
+            self.sorter.finish(&mut self.sorted[side])?;
+        }
+        let (mut source, mut target) = (self.sorted[0].cursor()?, self.sorted[1].cursor()?);
+        while source.item().is_some() && source.item() == target.item() {
+            source.advance()?;
+            target.advance()?;
+        }
+        Ok(source.item() == target.item())
+    }
+}
+
+impl Visitor for Matcher<'_> {
+    type Output = (Tally, Vec<Partition>);
+
+    #[inline]
+    fn visit(&mut self, key: &[u8], group: Group) -> Result<()> {
+        match group {
+            Group::Unique([Some(source), Some(target)]) if self.digest(source) == self.digest(target) => {
+                self.outlet.key(self.key_as_read(0, key, source), [1, 1], true)
+            }
+            Group::Unique([Some(source), Some(target)]) => {
+                self.request(0, source, Purpose::Compare)?;
+                self.request(1, target, Purpose::Compare)
+            }
+            Group::Unique(bodies) => {
+                let side = usize::from(bodies[0].is_none());
+                let body = bodies[side].unwrap_or_default();
+                self.request(side, body, Purpose::Unpaired)?;
+                self.outlet.key(self.key_as_read(side, key, body), bodies.map(|body| body.is_some().into()), false)
+            }
+            Group::Several(runs) => self.several(key, runs),
+        }
+    }
+
+    fn finish(self) -> Result<Self::Output> {
+        Ok((self.outlet.finish()?, self.requests.finish()?))
+    }
+}

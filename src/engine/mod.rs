@@ -1,0 +1,150 @@
+//! Compares two tables and tells sinks what became of every key.
+//!
+//! 1. **Scan** both tables, and partition each row's key, digest and position by the key's hash.
+//! 2. **Match** the partitions. Equal digests settle a key; other rows are asked for by position.
+//! 3. **Fetch** those rows, and partition the ones that may have a partner.
+//! 4. **Compare** them cell by cell.
+//!
+//! When one table is much smaller, it is partitioned whole instead, and the other streams past a
+//! filter of its keys. Nothing is then read twice.
+
+mod cells;
+mod digests;
+mod fetch;
+mod scan;
+mod sink;
+
+use std::time::Instant;
+
+pub(crate) use scan::sample_threshold;
+pub(crate) use sink::{Difference, KeyOutcome, Observer, Sink, Tally};
+
+use self::scan::KeyFilter;
+use self::sink::Outlet;
+use crate::error::Result;
+use crate::input::{Size, Table};
+use crate::plan::{Plan, SIDE_NAMES, SIDES};
+use crate::runtime::Runtime;
+use crate::spill::most_partitions;
+
+/// A pair of partitions of this size is matched within a core's own cache.
+const PARTITION_BYTES: u64 = 1 << 20;
+/// A key, a digest and a position.
+const RECORD_BYTES: u64 = 36;
+
+pub(crate) struct Engine<'a> {
+    pub tables: [&'a Table; 2],
+    pub plan: &'a Plan,
+    pub sinks: &'a [&'a dyn Sink],
+    pub runtime: &'a Runtime,
+}
+
+pub(crate) struct Outcome {
+    pub rows: [u64; 2],
+    pub tally: Tally,
+    pub notes: [Vec<String>; 2],
+}
+
+/// Seconds by phase, in the order in which the phases first ran.
+#[derive(Default)]
+pub(crate) struct Timings(pub Vec<(&'static str, f64)>);
+
+impl Timings {
+    pub fn measure<T>(&mut self, phase: &'static str, work: impl FnOnce() -> T) -> T {
+        let (start, result) = (Instant::now(), work());
+        match self.0.iter_mut().find(|(known, _)| *known == phase) {
+            Some((_, seconds)) => *seconds += start.elapsed().as_secs_f64(),
+            None => self.0.push((phase, start.elapsed().as_secs_f64())),
+        }
+        result
+    }
+}
+
+impl<'a> Engine<'a> {
+    pub fn run(&self, timings: &mut Timings) -> Result<Outcome> {
+        for side in SIDES {
+            self.tables[side]
+                .prepare(&self.plan.sides[side].read, self.runtime)
+                .map_err(|error| error.within(SIDE_NAMES[side]))?;
+        }
+        let outcome = match self.small_side() {
+            Some((small, size)) => self.stream_past(small, size, timings)?,
+            None => self.match_and_fetch(timings)?,
+        };
+        for side in SIDES {
+            self.tables[side].check_unchanged().map_err(|error| error.within(SIDE_NAMES[side]))?;
+        }
+        Ok(outcome)
+    }
+
+    fn match_and_fetch(&self, timings: &mut Timings) -> Result<Outcome> {
+        let rows =
+            self.tables.iter().map(|table| table.size().map_or(1 << 20, |size| size.rows)).fold(0, u64::saturating_add);
+        let partitions = self.partitions_for(rows.saturating_mul(RECORD_BYTES));
+        let mut scan = |side: usize, step, until| {
+            self.runtime.progress.begin(step, until);
+            timings.measure("scan", || self.scan_digests(side, partitions))
+        };
+        let (source, target) = (scan(0, "reading the source", 0.27)?, scan(1, "reading the target", 0.54)?);
+        let (scanned, row_bytes) = ([source.scanned, target.scanned], source.row_bytes.max(target.row_bytes));
+
+        self.runtime.progress.begin("matching keys", 0.72);
+        let (mut tally, requests) =
+            timings.measure("match", || self.match_digests([source.records, target.records], Some(&scanned)))?;
+        let partitions = self.partitions_for(requests.count().saturating_mul(row_bytes));
+        let mut fetch = |side: usize, until| {
+            self.runtime.progress.begin("fetching rows that differ", until);
+            timings.measure("fetch", || self.fetch(side, &scanned[side], &requests, partitions))
+        };
+        let suspects = [fetch(0, 0.8)?, fetch(1, 0.88)?];
+        let (rows, notes) = (scanned.each_ref().map(|scanned| scanned.rows), scanned.map(|scanned| scanned.notes));
+        drop(requests);
+
+        self.runtime.progress.begin("comparing cells", 0.95);
+        tally.add(timings.measure("compare", || self.compare_cells(suspects))?);
+        Ok(Outcome { rows, tally, notes })
+    }
+
+    /// A side that fits in memory with room to spare, and is dwarfed by the other.
+    fn small_side(&self) -> Option<(usize, Size)> {
+        let sizes = self.tables.map(Table::size);
+        SIDES.into_iter().find_map(|side| {
+            let size = sizes[side].filter(|size| size.bytes < self.runtime.budget.for_pages() as u64 / 4)?;
+            sizes[1 - side].is_none_or(|other| other.bytes / 8 > size.bytes).then_some((side, size))
+        })
+    }
+
+    fn stream_past(&self, small: usize, size: Size, timings: &mut Timings) -> Result<Outcome> {
+        let filter = KeyFilter::new(size.rows, self.runtime)?;
+        let lone_rows = self.tables[1 - small].size().map_or(1 << 20, |size| size.rows);
+        let partitions = [size.bytes * 2, lone_rows.saturating_mul(RECORD_BYTES)]
+            .map(|bytes| self.partitions_for(bytes).div_ceil(2));
+        self.runtime.progress.begin("reading the smaller table", 0.05);
+        let held = timings.measure("scan", || self.scan_whole(small, &filter, true, partitions))?;
+        self.runtime.progress.begin("reading the larger table", 0.75);
+        let streamed = timings.measure("scan", || self.scan_whole(1 - small, &filter, false, partitions))?;
+        let [source, target] = if small == 0 { [held, streamed] } else { [streamed, held] };
+
+        self.runtime.progress.begin("matching keys", 0.9);
+        let (mut tally, _) =
+            timings.measure("match", || self.match_digests([source.lone_keys, target.lone_keys], None))?;
+        self.runtime.progress.begin("comparing cells", 0.95);
+        tally.add(timings.measure("compare", || self.compare_cells([source.rows, target.rows]))?);
+        Ok(Outcome {
+            rows: [source.scanned.rows, target.scanned.rows],
+            tally,
+            notes: [source.scanned.notes, target.scanned.notes],
+        })
+    }
+
+    fn partitions_for(&self, bytes: u64) -> usize {
+        let budget = &self.runtime.budget;
+        let enough_for_threads = (bytes / (PARTITION_BYTES / 8)).min(4 * budget.threads as u64);
+        (bytes / PARTITION_BYTES).max(enough_for_threads).clamp(1, most_partitions(budget.per_thread / 2) as u64)
+            as usize
+    }
+
+    fn outlet(&self) -> Outlet<'a> {
+        Outlet::new(self.sinks, self.plan)
+    }
+}

@@ -1,0 +1,100 @@
+//! What can go wrong, and whose fault it is.
+
+use std::fmt;
+
+/// The result of anything in this crate that can fail.
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// The class of an [`Error`], for callers that react to each in its own way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A setting, a column name or a job file is wrong.
+    Usage,
+    /// An input is missing, malformed or past a limit.
+    Input,
+    /// Memory or scratch space ran out.
+    Resource,
+    /// A result could not be written.
+    Output,
+    /// The run was cancelled.
+    Interrupted,
+    /// A bug in rowdiff.
+    Internal,
+}
+
+/// A failure, with a message that says where it happened and what to do about it.
+#[derive(Debug)]
+pub struct Error(Box<Details>);
+
+#[derive(Debug)]
+struct Details {
+    kind: ErrorKind,
+    message: String,
+    rank: u64,
+}
+
+impl Error {
+    /// The class of the failure.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    pub(crate) fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
+        Self(Box::new(Details { kind, message: message.to_string(), rank: u64::MAX }))
+    }
+
+    pub(crate) fn usage(message: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Usage, message)
+    }
+
+    pub(crate) fn input(message: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Input, message)
+    }
+
+    pub(crate) fn resource(message: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Resource, message)
+    }
+
+    pub(crate) fn output(path: &std::path::Path, cause: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Output, format!("cannot write {}: {cause}", path.display()))
+    }
+
+    pub(crate) fn internal(message: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Internal, format!("a bug in rowdiff: {message}"))
+    }
+
+    /// Says where the failure happened. An interruption happens nowhere in particular.
+    pub(crate) fn within(mut self, place: impl fmt::Display) -> Self {
+        if self.0.kind != ErrorKind::Interrupted {
+            self.0.message = format!("{place}: {}", self.0.message);
+        }
+        self
+    }
+
+    /// When several threads fail, the lowest rank is reported: the fault that comes first in the input.
+    pub(crate) fn ranked(mut self, rank: u64) -> Self {
+        self.0.rank = rank;
+        self
+    }
+
+    pub(crate) fn rank(&self) -> u64 {
+        self.0.rank
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Runs `work`, turning a panic into the error that `on_panic` makes of its message.
+pub(crate) fn catch_panic<T>(on_panic: fn(String) -> Error, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).unwrap_or_else(|payload| {
+        let text = payload.downcast_ref::<&str>().map(|text| text.to_string());
+        Err(on_panic(text.or_else(|| payload.downcast_ref::<String>().cloned()).unwrap_or_default()))
+    })
+}

@@ -1,0 +1,192 @@
+//! Delimited text, read as untyped columns in which an empty field is NULL and `""` is the empty string.
+
+mod columns;
+mod fast;
+mod header;
+mod record;
+
+use std::sync::Arc;
+
+use self::columns::Fields;
+use self::record::{Dialect, Record};
+use super::blob::Blob;
+use super::options::{Format, Mode, ReadOptions};
+use super::part::{
+    Cutter, EachBatch, Irregular, Part, Piece, Request, Size, batch_rows, changed_while_read, wrong_piece,
+};
+use super::text::{Boundaries, Text, TextSource, check_utf8, error_at};
+use crate::error::Result;
+use crate::runtime::Runtime;
+use crate::value::Column;
+
+pub(super) struct CsvPart {
+    source: TextSource,
+    layout: Layout,
+    columns: Arc<Vec<Column>>,
+}
+
+/// All that is needed to split a piece into rows.
+#[derive(Clone)]
+struct Layout {
+    dialect: Dialect,
+    /// The fields in a row.
+    width: usize,
+    /// The fields that have a column. The others, left by trailing separators, must be empty.
+    named: usize,
+    null_value: Option<String>,
+}
+
+impl CsvPart {
+    /// `None` if the file has no line that could be a header. `share` may swap the columns for an equal list.
+    pub fn open(
+        blob: Option<Blob>,
+        mut text: Text,
+        format: Format,
+        keys: &[String],
+        options: &ReadOptions,
+        notes: &mut Vec<String>,
+        share: &mut dyn FnMut(Vec<Column>) -> Arc<Vec<Column>>,
+    ) -> Result<Option<Self>> {
+        let Some(found) = header::find(&mut text, format, keys, options, notes)? else { return Ok(None) };
+        let mut source = TextSource::new(blob, text, options.encoding, &found.head, found.whole);
+        source.preamble = found.preamble;
+        let layout = Layout {
+            dialect: found.dialect,
+            width: found.width,
+            named: found.columns.len(),
+            null_value: options.null_value.clone(),
+        };
+        Ok(Some(Self { source, layout, columns: share(found.columns) }))
+    }
+
+    pub fn separator(&self) -> String {
+        String::from_utf8_lossy(&self.layout.dialect.separator).into()
+    }
+}
+
+impl Part for CsvPart {
+    fn columns(&self) -> &[Column] {
+        &self.columns
+    }
+
+    fn size(&self) -> Option<Size> {
+        self.source.size()
+    }
+
+    fn cutter<'a>(&'a self, runtime: &'a Runtime) -> Result<Box<dyn Cutter<'a> + 'a>> {
+        self.source.cutter(&self.layout.dialect, runtime)
+    }
+
+    fn decode(&self, piece: Piece, request: Request, runtime: &Runtime, each: EachBatch) -> Result<Irregular> {
+        let Piece::Text { bytes, line, .. } = piece else { return Err(wrong_piece()) };
+        let (fields, irregular) = self.layout.split(bytes, line)?;
+        let rows: Vec<usize> = match request.rows {
+            Some(wanted) if wanted.len() != fields.rows() => return Err(changed_while_read()),
+            Some(wanted) => wanted.set_indices().collect(),
+            None => (0..fields.rows()).collect(),
+        };
+        for rows in rows.chunks(batch_rows(request.columns.len() * 32, &runtime.budget).min(512)) {
+            each(fields.batch(rows, request.columns, self.layout.null_value.as_deref()))?;
+        }
+        Ok(irregular)
+    }
+}
+
+impl Layout {
+    fn split(&self, bytes: Vec<u8>, line: u64) -> Result<(Fields, Irregular)> {
+        check_utf8(&bytes, line)?;
+        match fast::split(&bytes, &self.dialect, self.width).filter(|_| self.named == self.width) {
+            Some(split) => Ok((
+                Fields::new(bytes, split.ends, self.width, self.dialect.quote, split.doubled_quotes),
+                Irregular::default(),
+            )),
+            None => self.split_with_care(&bytes, line),
+        }
+    }
+
+    /// Rewrites the records in the plain form that `Fields` reads, with every field but a NULL in quotes.
+    fn split_with_care(&self, bytes: &[u8], line: u64) -> Result<(Fields, Irregular)> {
+        let (mut plain, mut ends, mut irregular) =
+            (Vec::with_capacity(bytes.len() + bytes.len() / 2), vec![], Irregular::default());
+        let (mut record, mut position) = (Record::default(), 0);
+        while position < bytes.len() {
+            let start = position;
+            position = record.read(bytes, start, &self.dialect, self.width);
+            let fault = record
+                .fault
+                .map(|(at, fault)| (at, fault.advice(&self.dialect)))
+                .or_else(|| Some((start, self.misfit(&record)?)));
+            if record.is_comment {
+                irregular.comments += 1;
+            } else if record.is_blank() && self.width > 1 {
+            } else if record.is_separators_only() && self.width > 1 {
+                irregular.separators_only += 1;
+            } else {
+                match (fault, self.dialect.mode) {
+                    (Some((at, advice)), mode) if mode == Mode::FailFast || record.is_unclosed() => {
+                        return Err(error_at(bytes, line, at, advice));
+                    }
+                    (Some(_), Mode::DropMalformed) => {
+                        irregular.dropped += 1;
+                        continue;
+                    }
+                    (fault, _) => irregular.repaired += u64::from(fault.is_some()),
+                }
+                for index in 0..self.named {
+                    if let Some(field) = record.field(index) {
+                        plain.push(b'"');
+                        plain.extend_from_slice(field);
+                        plain.push(b'"');
+                    }
+                    ends.push(plain.len() as u32);
+                    plain.push(b',');
+                }
+            }
+        }
+        Ok((Fields::new(plain, ends, self.named, Some(b'"'), false), irregular))
+    }
+
+    fn misfit(&self, record: &Record) -> Option<String> {
+        if record.count != self.width {
+            return Some(format!(
+                "{} where {} are expected; check the options sep, quote, escape and skipRows, or go on with mode=PERMISSIVE or mode=DROPMALFORMED",
+                crate::wording::counted(record.count as u64, "field"),
+                self.width
+            ));
+        }
+        let filled =
+            (self.named..self.width).find(|&index| record.field(index).is_some_and(|field| !field.is_empty()))?;
+        Some(format!("field {} has a value but no name; name it in the header", filled + 1))
+    }
+}
+
+impl Boundaries for &Dialect {
+    const HINT: &'static str = ". If a quote there is not closed, mend it or set the option escape";
+
+    fn last_end(&mut self, bytes: &[u8], line: u64, last: bool) -> Result<usize> {
+        if last {
+            return Ok(bytes.len());
+        }
+        // A carriage return at the very end may be half of a line end.
+        let bytes = bytes.strip_suffix(b"\r").unwrap_or(bytes);
+        if let Some(end) = fast::last_end(bytes, self) {
+            return Ok(end);
+        }
+        let (mut record, mut end) = (Record::default(), 0);
+        loop {
+            let next = record.read(bytes, end, self, 0);
+            match record.fault {
+                Some((at, fault))
+                    if end == 0 && self.mode == Mode::FailFast && !record.is_unclosed() && at + 64 < bytes.len() =>
+                {
+                    return Err(error_at(bytes, line, at, fault.advice(self)));
+                }
+                _ if record.has_line_end => end = next,
+                _ => return Ok(end),
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

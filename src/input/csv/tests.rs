@@ -1,0 +1,79 @@
+use arrow::array::AsArray;
+use fastrand::Rng;
+
+use super::*;
+
+type Table = Vec<Vec<Option<String>>>;
+
+fn layout(width: usize, escape: Option<u8>) -> Layout {
+    let options = ReadOptions { quote: Some(b'"'), escape, ..ReadOptions::default() };
+    Layout { dialect: Dialect::new(",", &options), width, named: width, null_value: None }
+}
+
+fn table(fields: &Fields, width: usize) -> Table {
+    let (rows, columns): (Vec<_>, Vec<_>) = ((0..fields.rows()).collect(), (0..width).collect());
+    let batch = fields.batch(&rows, &columns, None);
+    let cell = |row: usize, column: &arrow::array::ArrayRef| {
+        column.is_valid(row).then(|| column.as_string_view().value(row).into())
+    };
+    rows.iter().map(|&row| batch.columns.iter().map(|column| cell(row, column)).collect()).collect()
+}
+
+fn random_text(random: &mut Rng, alphabet: &str, longest: usize) -> String {
+    let alphabet: Vec<char> = alphabet.chars().collect();
+    (0..random.usize(..longest)).map(|_| alphabet[random.usize(..alphabet.len())]).collect()
+}
+
+/// Reads `text` in pieces, as the cutter would cut it.
+fn read_in_pieces(text: &[u8], layout: &Layout, random: &mut Rng) -> Result<Table> {
+    let (mut rows, mut start, mut end) = (Table::new(), 0, 0);
+    while start < text.len() {
+        end = (end + random.usize(1..150)).min(text.len());
+        let cut = start + (&layout.dialect).last_end(&text[start..end], 1, end == text.len())?;
+        rows.extend(table(&layout.split(text[start..cut].to_vec(), 1)?.0, layout.width));
+        start = cut;
+    }
+    Ok(rows)
+}
+
+#[test]
+fn what_the_csv_crate_writes_is_read_back_from_any_cuts() {
+    let mut random = Rng::with_seed(7);
+    for _ in 0..1500 {
+        let (width, backslashes) = (random.usize(2..5), random.u8(..4) == 0);
+        let alphabet = ["abé 1", "abcdefghé,\"", "ab,\"\n\r"][random.usize(..3)];
+        let mut row = || {
+            (0..width)
+                .map(|column| random_text(&mut random, alphabet, 20) + if column == 0 { "k" } else { "" })
+                .collect()
+        };
+        let rows: Vec<Vec<String>> = (0..12).map(|_| row()).collect();
+        let line_end = [::csv::Terminator::CRLF, ::csv::Terminator::Any(b'\n')][random.usize(..2)];
+        let style = if random.bool() { ::csv::QuoteStyle::Always } else { ::csv::QuoteStyle::Necessary };
+        let mut writer = ::csv::WriterBuilder::new()
+            .terminator(line_end)
+            .quote_style(style)
+            .double_quote(!backslashes)
+            .from_writer(vec![]);
+        rows.iter().for_each(|row| writer.write_record(row).unwrap());
+        let text = writer.into_inner().unwrap();
+        let read = read_in_pieces(&text, &layout(width, backslashes.then_some(b'\\')), &mut random).unwrap();
+        let read: Vec<Vec<String>> =
+            read.into_iter().map(|row| row.into_iter().map(Option::unwrap_or_default).collect()).collect();
+        assert_eq!(read, rows, "{:?}", String::from_utf8_lossy(&text));
+    }
+}
+
+#[test]
+fn on_arbitrary_text_the_shortcuts_agree_with_the_careful_tokenizer() {
+    let (mut random, mut accepted) = (Rng::with_seed(8), 0);
+    for _ in 0..40_000 {
+        let layout = layout(random.usize(1..3), random.bool().then_some(b'\\'));
+        let padding = format!("{}{}\n", "x".repeat(random.usize(50..64)), ",".repeat(layout.width - 1));
+        let text = padding + &random_text(&mut random, "aé,,\"\"\"\n\r\\", 10) + "\n";
+        let careful = layout.split_with_care(text.as_bytes(), 1).ok().map(|(fields, _)| table(&fields, layout.width));
+        assert_eq!(read_in_pieces(text.as_bytes(), &layout, &mut random).ok(), careful, "{text:?}");
+        accepted += usize::from(fast::split(text.as_bytes(), &layout.dialect, layout.width).is_some());
+    }
+    assert!(accepted > 2000);
+}

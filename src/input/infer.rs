@@ -1,0 +1,148 @@
+//! Finds the type that holds every value of a column without loss.
+
+use std::sync::Arc;
+
+use arrow::array::ArrayRef;
+
+use crate::cell::{BatchBuilder, Vector, store};
+use crate::error::Result;
+use crate::input::part::changed_while_read;
+use crate::value::{Conventions, Domain, FloatWidth, Interpreter, Moment, Number, Type, Unit, Value};
+
+const BOOL: u8 = 1;
+const NUMBER: u8 = 2;
+const DATE: u8 = 4;
+const LOCAL: u8 = 8;
+const INSTANT: u8 = 16;
+const TEXT: u8 = 32;
+const OTHER: u8 = 64;
+
+/// What has been seen of a column. Guesses merge in any order to the same result.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Guess {
+    families: u8,
+    beyond_i32: bool,
+    beyond_i64: bool,
+    beyond_double: bool,
+    beyond_micros: bool,
+    /// The most digits before and after the point. NaN and the infinities count as too many.
+    places: (i32, i32),
+}
+
+impl Guess {
+    pub fn see(&mut self, value: &Value) {
+        self.families |= match value {
+            Value::Null => 0,
+            Value::Bool(_) => BOOL,
+            Value::Number(number) => {
+                self.see_number(number);
+                NUMBER
+            }
+            Value::Moment(moment) => {
+                self.beyond_micros |= Unit::Micro.count(moment.nanos()).is_none();
+                self.beyond_i64 |= Unit::Nano.count(moment.nanos()).is_none();
+                match moment {
+                    Moment::Date(_) => DATE,
+                    Moment::Local(_) => LOCAL,
+                    Moment::Instant(_) => INSTANT,
+                    _ => OTHER,
+                }
+            }
+            Value::Text(_) => TEXT,
+            _ => OTHER,
+        };
+    }
+
+    fn see_number(&mut self, number: &Number) {
+        let decimal = number.spelled();
+        let whole = decimal.as_ref().and_then(|decimal| decimal.in_units(0));
+        self.beyond_i32 |= whole.is_none_or(|whole| i32::try_from(whole).is_err());
+        self.beyond_i64 |= whole.is_none_or(|whole| i64::try_from(whole).is_err());
+        // A double also equals its exact value, but would not show it again.
+        let double = number.as_float(FloatWidth::Double).map(|float| Number::Float(float, FloatWidth::Double));
+        self.beyond_double |= whole.is_none_or(|whole| whole.unsigned_abs() > 1 << 53)
+            && double.is_none_or(|double| double.spelled() != decimal);
+        let places = match (whole, decimal) {
+            (Some(whole), _) => (whole.unsigned_abs().checked_ilog10().unwrap_or(0) as i32 + 1, 0),
+            (None, Some(decimal)) => {
+                let (digits, whole_places) = decimal.significant();
+                (whole_places, digits.len() as i32 - whole_places)
+            }
+            (None, None) => (99, 0),
+        };
+        self.places = (self.places.0.max(places.0), self.places.1.max(places.1));
+    }
+
+    /// Sees what a cell of CSV spells.
+    pub fn see_text(&mut self, text: &str, conventions: &Conventions) {
+        if self.families & TEXT == 0 {
+            let flag = || {
+                ["false", "true"]
+                    .iter()
+                    .position(|word| word.eq_ignore_ascii_case(text))
+                    .map(|index| Value::Bool(index == 1))
+            };
+            let moment = || {
+                conventions
+                    .moment(text)
+                    .filter(|_| conventions.has_patterns() || text.get(4..5) == Some("-"))
+                    .map(Value::Moment)
+            };
+            let value = conventions.number(text, false).map(Value::Number).or_else(flag).or_else(moment);
+            self.see(&value.unwrap_or(Value::Text(text.into())));
+        }
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        self.families |= other.families;
+        self.beyond_i32 |= other.beyond_i32;
+        self.beyond_i64 |= other.beyond_i64;
+        self.beyond_double |= other.beyond_double;
+        self.beyond_micros |= other.beyond_micros;
+        self.places = (self.places.0.max(other.places.0), self.places.1.max(other.places.1));
+    }
+
+    /// `None` if no one type holds all that was seen.
+    pub fn kind(&self) -> Option<Type> {
+        let unit = if self.beyond_micros { (!self.beyond_i64).then_some(Unit::Nano) } else { Some(Unit::Micro) };
+        Some(match self.families {
+            0 => Type::Null,
+            BOOL => Type::Bool,
+            TEXT => Type::Text,
+            NUMBER if !self.beyond_i64 => Type::Int { bits: if self.beyond_i32 { 64 } else { 32 }, signed: true },
+            NUMBER if !self.beyond_double => Type::Float(FloatWidth::Double),
+            NUMBER if self.places.0 + self.places.1 <= 38 => {
+                Type::Decimal { precision: (self.places.0 + self.places.1) as u8, scale: self.places.1 as i8 }
+            }
+            DATE => Type::Date,
+            INSTANT => Type::Timestamp(unit?, Some("UTC".into())),
+            families if families & !DATE == LOCAL => Type::Timestamp(unit?, None),
+            _ => return None,
+        })
+    }
+}
+
+/// A column of CSV text as the type that was inferred for it.
+pub(super) fn parse_column(array: &ArrayRef, kind: &Type, conventions: &Arc<Conventions>) -> Result<ArrayRef> {
+    let (texts, mut builder, mut cell) = (Vector::new(array)?, BatchBuilder::new([kind]), Vec::new());
+    let plain = texts.parse_plain(kind, conventions);
+    let flags = Interpreter::plain(conventions.clone());
+    for row in 0..texts.len() {
+        cell.clear();
+        match (&plain, texts.text(row).filter(|text| !text.is_empty())) {
+            (Some(plain), _) => plain.push_cell(row, &mut cell),
+            (None, None) => crate::cell::push_null(&mut cell),
+            (None, Some(text)) => {
+                let value = match kind {
+                    Type::Bool => flags.parse(text, &Domain::Bool),
+                    Type::Date | Type::Timestamp(..) => conventions.moment(text).map(Value::Moment),
+                    _ => conventions.number(text, false).map(Value::Number),
+                };
+                value.filter(|value| store(value, kind, &mut cell)).ok_or_else(changed_while_read)?;
+            }
+        }
+        builder.push(&cell);
+        builder.end_row();
+    }
+    Ok(builder.finish()?.columns.swap_remove(0))
+}

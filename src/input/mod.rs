@@ -1,0 +1,75 @@
+//! Inputs as streams of Arrow batches, cut into pieces that threads decode at the same time.
+//!
+//! An [`Input`] opens as a [`Table`] of one or more parts: files, a pipe, or a caller's batches.
+//! A [`Scan`] reads every piece once, and keeps what it needs to read chosen rows again.
+
+mod batches;
+mod blob;
+mod csv;
+mod feed;
+mod files;
+mod infer;
+mod ipc;
+mod json;
+mod open;
+mod options;
+mod parquet;
+mod part;
+mod scan;
+mod table;
+mod text;
+
+use std::path::PathBuf;
+
+use arrow::array::RecordBatchReader;
+pub(crate) use options::{Format, ReadOptions};
+pub(crate) use part::Size;
+pub(crate) use scan::{Position, Scan, Scanned};
+pub(crate) use table::Table;
+
+pub(crate) const MOST_COLUMNS: usize = 20_000;
+
+/// One of the two tables to compare.
+#[non_exhaustive]
+pub struct Input {
+    pub(crate) origin: Origin,
+    pub(crate) options: Vec<(String, String)>,
+    /// From a job file: Spark's defaults hold, and an unknown option is only a note.
+    pub(crate) in_job: bool,
+}
+
+pub(crate) enum Origin {
+    Path(PathBuf),
+    Batches(Box<dyn RecordBatchReader + Send>),
+}
+
+impl Input {
+    /// A file, a folder, a glob or a pipe; `-` is standard input.
+    pub fn path(path: impl Into<PathBuf>) -> Self {
+        Self { origin: Origin::Path(path.into()), options: Vec::new(), in_job: false }
+    }
+
+    /// Arrow batches, which are read once.
+    pub fn arrow(reader: impl RecordBatchReader + Send + 'static) -> Self {
+        Self { origin: Origin::Batches(Box::new(reader)), options: Vec::new(), in_job: false }
+    }
+
+    /// Sets a reading option, such as `sep`, `nullValue` or `timeZone`. They are listed in `docs/inputs.md`.
+    pub fn option(mut self, name: &str, value: &str) -> Self {
+        self.options.push((name.into(), value.into()));
+        self
+    }
+
+    pub(crate) fn as_path(&self) -> Option<&std::path::Path> {
+        match &self.origin {
+            Origin::Path(path) => Some(path),
+            Origin::Batches(_) => None,
+        }
+    }
+}
+
+impl std::fmt::Debug for Input {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Input").field("path", &self.as_path()).field("options", &self.options).finish_non_exhaustive()
+    }
+}

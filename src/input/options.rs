@@ -1,0 +1,221 @@
+//! Reading options, under Spark's names.
+
+use encoding_rs::Encoding;
+
+use crate::error::{Error, Result};
+use crate::value::{Conventions, Pattern, Zone};
+use crate::wording::{nearest, quoted};
+
+const NAMES: [&str; 27] = [
+    "format",
+    "header",
+    "sep",
+    "delimiter",
+    "quote",
+    "escape",
+    "comment",
+    "encoding",
+    "charset",
+    "nullValue",
+    "nanValue",
+    "positiveInf",
+    "negativeInf",
+    "dateFormat",
+    "timestampFormat",
+    "timeZone",
+    "ignoreLeadingWhiteSpace",
+    "ignoreTrailingWhiteSpace",
+    "inferSchema",
+    "mode",
+    "multiLine",
+    "mergeSchema",
+    "pathGlobFilter",
+    "recursiveFileLookup",
+    "skipRows",
+    "decimalSeparator",
+    "thousandsSeparator",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Format {
+    Parquet,
+    Csv,
+    Tsv,
+    Json,
+    Ipc,
+}
+
+impl Format {
+    /// By its name or a usual file extension.
+    pub fn named(name: &str) -> Option<Self> {
+        Some(match name.to_ascii_lowercase().as_str() {
+            "parquet" | "parq" | "pq" => Self::Parquet,
+            "csv" => Self::Csv,
+            "tsv" | "tab" => Self::Tsv,
+            "json" | "jsonl" | "ndjson" => Self::Json,
+            "arrow" | "arrows" | "ipc" | "feather" => Self::Ipc,
+            _ => return None,
+        })
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Parquet => "parquet",
+            Self::Csv | Self::Tsv => "csv",
+            Self::Json => "json",
+            Self::Ipc => "arrow",
+        }
+    }
+}
+
+/// What to do with a row that does not parse.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Mode {
+    #[default]
+    FailFast,
+    DropMalformed,
+    Permissive,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct ReadOptions {
+    pub format: Option<Format>,
+    pub header: bool,
+    /// Found from the header if not given.
+    pub separator: Option<String>,
+    /// Takes the place of finding the separator.
+    pub default_separator: Option<&'static str>,
+    pub quote: Option<u8>,
+    pub escape: Option<u8>,
+    pub comment: Option<u8>,
+    pub encoding: Option<&'static Encoding>,
+    pub null_value: Option<String>,
+    pub trim_leading: bool,
+    pub trim_trailing: bool,
+    pub infer_schema: bool,
+    pub mode: Mode,
+    pub file_filter: Option<glob::Pattern>,
+    pub recursive: Option<bool>,
+    pub skip_rows: u64,
+    pub conventions: Conventions,
+}
+
+impl ReadOptions {
+    pub fn parse(given: &[(String, String)], in_job: bool, notes: &mut Vec<String>) -> Result<Self> {
+        let mut options = Self { header: !in_job, quote: Some(b'"'), ..Self::default() };
+        if in_job {
+            (options.default_separator, options.escape) = (Some(","), Some(b'\\'));
+        }
+        for (name, value) in given {
+            if !options
+                .set(&name.trim().to_ascii_lowercase(), value)
+                .map_err(|error| error.within(format!("option {name}")))?
+            {
+                let close = nearest(name, NAMES).filter(|&(_, edits)| edits <= 3);
+                let hint = close.map_or(String::new(), |(known, _)| format!("; did you mean {known}?"));
+                match in_job {
+                    true => notes.push(format!("the option {} is not known, and was ignored{hint}", quoted(name))),
+                    false => return Err(Error::usage(format!("the option {} is not known{hint}", quoted(name)))),
+                }
+            }
+        }
+        options.escape = options.escape.filter(|&escape| options.quote.is_some_and(|quote| quote != escape));
+        let Conventions { decimal_separator, thousands_separator, .. } = options.conventions;
+        if thousands_separator == Some(decimal_separator.unwrap_or('.')) {
+            return Err(Error::usage("thousandsSeparator and decimalSeparator must differ"));
+        }
+        if options
+            .separator
+            .as_ref()
+            .zip(options.quote)
+            .is_some_and(|(separator, quote)| separator.contains(char::from(quote)))
+        {
+            return Err(Error::usage("the options sep and quote must differ"));
+        }
+        Ok(options)
+    }
+
+    /// Returns whether the option is known.
+    fn set(&mut self, name: &str, value: &str) -> Result<bool> {
+        let wrong = |expected: &str| Error::usage(format!("{} is not {expected}", quoted(value)));
+        let flag = || value.trim().to_ascii_lowercase().parse::<bool>().map_err(|_| wrong("true or false"));
+        let byte = || match unescaped(value).as_bytes() {
+            [] | [0] => Ok(None),
+            &[byte] if byte != b'\n' && byte != b'\r' => Ok(Some(byte)),
+            _ => Err(wrong("one ASCII character")),
+        };
+        let mark = || {
+            value
+                .parse::<char>()
+                .ok()
+                .filter(|c| !c.is_alphanumeric() && !"+-".contains(*c))
+                .ok_or_else(|| wrong("one punctuation mark"))
+        };
+        let conventions = &mut self.conventions;
+        match name {
+            "format" => {
+                self.format = Some(
+                    Format::named(value)
+                        .ok_or_else(|| wrong("a format that rowdiff reads: parquet, csv, tsv, json or arrow"))?,
+                )
+            }
+            "header" => self.header = flag()?,
+            "sep" | "delimiter" => {
+                let separator = Some(unescaped(value)).filter(|text| !text.is_empty() && !text.contains(['\n', '\r']));
+                self.separator = Some(separator.ok_or_else(|| wrong("a separator"))?);
+            }
+            "quote" => self.quote = byte()?,
+            "escape" => self.escape = byte()?,
+            "comment" => self.comment = byte()?,
+            "encoding" | "charset" => {
+                self.encoding =
+                    Some(encoding(value).ok_or_else(|| wrong("a known encoding, such as windows-1252 or UTF-16LE"))?)
+            }
+            "nullvalue" => self.null_value = Some(value.into()),
+            "nanvalue" => conventions.special_floats.push((value.into(), f64::NAN)),
+            "positiveinf" => conventions.special_floats.push((value.into(), f64::INFINITY)),
+            "negativeinf" => conventions.special_floats.push((value.into(), f64::NEG_INFINITY)),
+            "dateformat" => conventions.date_format = Some(Pattern::new(value)?),
+            "timestampformat" => conventions.timestamp_format = Some(Pattern::new(value)?),
+            "timezone" => {
+                conventions.zone = Some(
+                    Zone::parse_setting(value.trim())
+                        .ok_or_else(|| wrong("a time zone, such as Europe/Paris or +02:00"))?,
+                )
+            }
+            "decimalseparator" => conventions.decimal_separator = Some(mark()?).filter(|&mark| mark != '.'),
+            "thousandsseparator" => conventions.thousands_separator = Some(mark()?),
+            "ignoreleadingwhitespace" => self.trim_leading = flag()?,
+            "ignoretrailingwhitespace" => self.trim_trailing = flag()?,
+            "inferschema" => self.infer_schema = flag()?,
+            "mode" => {
+                self.mode = match value.to_ascii_uppercase().as_str() {
+                    "FAILFAST" => Mode::FailFast,
+                    "DROPMALFORMED" => Mode::DropMalformed,
+                    "PERMISSIVE" => Mode::Permissive,
+                    _ => return Err(wrong("FAILFAST, DROPMALFORMED or PERMISSIVE")),
+                }
+            }
+            "multiline" | "mergeschema" => drop(flag()?),
+            "pathglobfilter" => self.file_filter = Some(glob::Pattern::new(value).map_err(|_| wrong("a glob"))?),
+            "recursivefilelookup" => self.recursive = Some(flag()?),
+            "skiprows" => self.skip_rows = value.trim().parse().map_err(|_| wrong("a number of lines"))?,
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+}
+
+/// Undoes the escapes that Spark allows for characters that are hard to type: `\t`, `\\`, `\u0001`.
+fn unescaped(value: &str) -> String {
+    serde_json::from_str(&format!("\"{value}\"")).unwrap_or_else(|_| value.to_string())
+}
+
+/// Also under the spellings of Python and Java, such as `latin-1`, `utf_16_le` and `utf-8-sig`.
+fn encoding(label: &str) -> Option<&'static Encoding> {
+    let label = label.to_ascii_lowercase();
+    let dashed = label.replace('_', "-").replace("-sig", "").replace("16-", "16");
+    [&label, &dashed, &dashed.replace('-', "")]
+        .iter()
+        .find_map(|label| Encoding::for_label_no_replacement(label.as_bytes()))
+}

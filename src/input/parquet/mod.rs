@@ -1,0 +1,296 @@
+//! Parquet, a row group or a stretch of one at a time.
+
+mod footer;
+mod legacy;
+mod pages;
+
+use std::io::BufReader;
+use std::ops::Range;
+use std::sync::Arc;
+
+use ::parquet::arrow::ProjectionMask;
+use ::parquet::arrow::arrow_reader::{ParquetRecordBatchReaderBuilder, RowSelection};
+use ::parquet::errors::ParquetError;
+use ::parquet::file::reader::{ChunkReader, Length};
+use arrow::buffer::BooleanBuffer;
+use arrow::datatypes::DataType;
+use parking_lot::Mutex;
+
+use self::footer::Footer;
+use self::pages::Need;
+use super::blob::{Blob, OpenBlob};
+use super::feed::damaged;
+use super::part::{Cutter, EachBatch, Irregular, Part, Piece, Request, Size, batch_rows, keep_wanted, wrong_piece};
+use crate::cell::{Batch, BatchBuilder, Cells, Rows};
+use crate::error::{Error, Result};
+use crate::runtime::Runtime;
+use crate::value::Column;
+use crate::wording::{mebibytes, quoted};
+
+pub(super) const MAGIC: &[u8] = b"PAR1";
+/// A row group is shared among threads only in stretches of at least this many rows.
+const LEAST_STRETCH: usize = 1 << 16;
+
+/// The footer that was used last, with the number of its file. A table's files are read in order,
+/// so one is enough, and keeping them all would grow with the table.
+pub(super) type FooterCache = Mutex<Option<(usize, Arc<Footer>)>>;
+
+pub(super) struct ParquetPart {
+    blob: Blob,
+    number: usize,
+    cache: Arc<FooterCache>,
+    columns: Arc<Vec<Column>>,
+    /// The type to read each INT96 leaf as, which took a pass over its values to find.
+    int96_types: Vec<DataType>,
+    size: Size,
+    /// The most memory that any row group could need.
+    largest_need: usize,
+}
+
+impl ParquetPart {
+    pub fn open(
+        blob: Blob,
+        number: usize,
+        cache: Arc<FooterCache>,
+        runtime: &Runtime,
+        share: &mut dyn FnMut(Vec<Column>) -> Arc<Vec<Column>>,
+    ) -> Result<Self> {
+        let mut int96_types = Vec::new();
+        let footer = Footer::load(&blob.open()?, &mut int96_types, runtime)?;
+        let columns = share(footer.fields.iter().map(|field| Column::from_arrow(field)).collect::<Result<_>>()?);
+        let (mut size, mut largest_need) = (Size::default(), 0);
+        for group in footer.groups() {
+            let need: Need = group.columns().iter().map(|chunk| Need::at_most(chunk, group)).sum();
+            largest_need = need.pages.max(largest_need);
+            size.rows = size.rows.saturating_add(group.num_rows() as u64);
+            size.bytes = size.bytes.saturating_add(need.encoded);
+        }
+        *cache.lock() = Some((number, footer.into()));
+        Ok(Self { blob, number, cache, columns, int96_types, size, largest_need })
+    }
+
+    fn footer(&self, file: &OpenBlob, runtime: &Runtime) -> Result<Arc<Footer>> {
+        let mut cache = self.cache.lock();
+        cache.take_if(|(number, _)| *number != self.number);
+        if let Some((_, footer)) = &*cache {
+            return Ok(footer.clone());
+        }
+        let footer = Arc::new(Footer::load(file, &mut self.int96_types.clone(), runtime)?);
+        Ok(cache.insert((self.number, footer)).1.clone())
+    }
+
+    /// What each of `columns` needs. Page headers are read only if whole chunks would be too much.
+    fn needs(&self, group: &Group, columns: &[usize], runtime: &Runtime) -> Result<(Vec<Need>, bool)> {
+        let metadata = &group.footer.groups()[group.index];
+        let chunks = |column: usize| metadata.columns()[group.footer.leaves[column].clone()].iter();
+        let whole: Vec<Need> =
+            columns.iter().map(|&column| chunks(column).map(|chunk| Need::at_most(chunk, metadata)).sum()).collect();
+        if whole.iter().copied().sum::<Need>().pages <= runtime.budget.fair_loan() {
+            return Ok((whole, true));
+        }
+        let by_page =
+            columns.iter().map(|&column| chunks(column).map(|chunk| Need::by_page(chunk, metadata, &group.file)).sum());
+        Ok((by_page.collect::<Result<_>>()?, false))
+    }
+
+    /// Reads a few columns at a time into scratch space, and then puts the rows together again.
+    fn read_in_passes(
+        &self,
+        group: &Group,
+        columns: &[usize],
+        needs: &[Need],
+        batch_rows: usize,
+        runtime: &Runtime,
+        each: EachBatch,
+    ) -> Result<()> {
+        let (mut shelf, mut rows, mut passes, mut first) = (runtime.shelf(), Rows::default(), Vec::new(), 0);
+        while first < columns.len() {
+            let fitting = needs[first..].iter().scan(0, |total: &mut usize, need| {
+                *total += need.pages;
+                (*total <= runtime.budget.fair_loan()).then_some(())
+            });
+            let (pass, mut blocks) = (first..first + fitting.count().max(1), Vec::new());
+            let _loan = runtime.budget.borrow(needs[pass.clone()].iter().copied().sum::<Need>().loan(&runtime.budget));
+            group.read(&columns[pass.clone()], None, batch_rows, &mut |batch| {
+                runtime.progress.check()?;
+                let mut bytes = Vec::new();
+                batch.in_slices(&runtime.budget, &mut |batch| rows.append(&batch, &mut bytes))?;
+                blocks.push(shelf.pack(&bytes)?);
+                Ok(())
+            })?;
+            first = pass.end;
+            passes.push((pass, blocks));
+        }
+        let _loan = runtime.budget.borrow(runtime.budget.for_record(needs.iter().map(|need| need.per_row).sum()));
+        for index in 0..passes[0].1.len() {
+            let mut batch = Batch { columns: Vec::new(), rows: 0 };
+            for (pass, blocks) in &passes {
+                let mut builder =
+                    BatchBuilder::new(columns[pass.clone()].iter().map(|&column| &self.columns[column].kind));
+                let bytes = blocks.get(index).ok_or_else(|| invalid("its columns differ in length"))?.unpack()?;
+                builder.push_rows(Cells(&bytes));
+                let built = builder.finish()?;
+                batch = Batch { columns: [batch.columns, built.columns].concat(), rows: built.rows };
+            }
+            each(batch)?;
+        }
+        Ok(())
+    }
+}
+
+/// Whether all the columns can be read side by side.
+fn fits_at_once(need: Need, runtime: &Runtime) -> bool {
+    need.pages <= runtime.budget.largest_loan() / 8 * 7 && runtime.budget.fair_loan() > 0
+}
+
+impl Part for ParquetPart {
+    fn columns(&self) -> &[Column] {
+        &self.columns
+    }
+
+    fn size(&self) -> Option<Size> {
+        Some(self.size)
+    }
+
+    fn prepare(&self, columns: &[usize], runtime: &Runtime) -> Result<()> {
+        if self.largest_need <= runtime.budget.fair_loan() {
+            return Ok(());
+        }
+        let file = self.blob.open()?;
+        let footer = self.footer(&file, runtime)?;
+        for index in 0..footer.groups().len() {
+            let (needs, _) =
+                self.needs(&Group { file: file.clone(), footer: &footer, index, rows: 0..0 }, columns, runtime)?;
+            let total: Need = needs.iter().copied().sum();
+            for (need, &column) in needs.iter().zip(columns) {
+                let what = || {
+                    format!(
+                        "a Parquet page of {} in column {}",
+                        mebibytes(need.largest_page),
+                        quoted(&self.columns[column].name)
+                    )
+                };
+                runtime.make_room(need.pages, what)?;
+            }
+            if fits_at_once(total, runtime) {
+                runtime.make_room(total.loan(&runtime.budget).min(runtime.budget.largest_loan()), String::new)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn cutter<'a>(&'a self, runtime: &'a Runtime) -> Result<Box<dyn Cutter<'a> + 'a>> {
+        let footer = self.footer(&self.blob.open()?, runtime)?;
+        let threads = runtime.budget.threads;
+        let shares = if threads > 1 && footer.groups().len() < 3 * threads { threads } else { 1 };
+        let mut pieces = Vec::new();
+        for (group, metadata) in footer.groups().iter().enumerate() {
+            let total = metadata.num_rows() as usize;
+            let stretch = total.div_ceil(shares.min(total / LEAST_STRETCH).max(1)).max(1);
+            pieces.extend(
+                (0..total).step_by(stretch).map(|first| Piece::Rows { group, rows: first..total.min(first + stretch) }),
+            );
+        }
+        Ok(Box::new(pieces.into_iter()))
+    }
+
+    fn decode(&self, piece: Piece, request: Request, runtime: &Runtime, each: EachBatch) -> Result<Irregular> {
+        let Piece::Rows { group: index, rows } = piece else { return Err(wrong_piece()) };
+        let file = self.blob.open()?;
+        let footer = self.footer(&file, runtime)?;
+        let group = Group { file, footer: &footer, index, rows };
+        let (needs, whole_chunks) = self.needs(&group, request.columns, runtime)?;
+        let total: Need = needs.iter().copied().sum();
+        let batch_rows = batch_rows(total.per_row, &runtime.budget);
+        let mut first = 0;
+        let mut filtered = |batch: Batch| {
+            first += batch.rows;
+            each(keep_wanted(batch.clone(), first - batch.rows, request.rows)?)
+        };
+        if request.columns.is_empty() {
+            filtered(Batch { columns: Vec::new(), rows: group.rows.len() })?;
+        } else if !fits_at_once(total, runtime) {
+            self.read_in_passes(&group, request.columns, &needs, batch_rows, runtime, &mut filtered)?;
+        } else {
+            let _loan = runtime.budget.borrow(total.loan(&runtime.budget));
+            // A batch of scattered rows keeps every page that it touches, so that needs room for them all.
+            match request.rows.filter(|wanted| whole_chunks && wanted.count_set_bits() < wanted.len() / 16) {
+                Some(wanted) => group.read(request.columns, Some(wanted), batch_rows, each)?,
+                None => group.read(request.columns, None, batch_rows, &mut filtered)?,
+            }
+        }
+        Ok(Irregular::default())
+    }
+}
+
+/// A stretch of one row group.
+struct Group<'a> {
+    file: OpenBlob,
+    footer: &'a Footer,
+    index: usize,
+    rows: Range<usize>,
+}
+
+impl Group<'_> {
+    fn read(
+        &self,
+        columns: &[usize],
+        wanted: Option<&BooleanBuffer>,
+        batch_rows: usize,
+        each: EachBatch,
+    ) -> Result<()> {
+        let total = self.footer.groups()[self.index].num_rows() as usize;
+        let mut builder =
+            ParquetRecordBatchReaderBuilder::new_with_metadata(self.file.clone(), self.footer.reader.clone());
+        let projection = ProjectionMask::roots(builder.parquet_schema(), columns.iter().copied());
+        builder = builder.with_row_groups(vec![self.index]).with_projection(projection).with_batch_size(batch_rows);
+        if let Some(wanted) = wanted {
+            let runs = wanted.set_slices().map(|(start, end)| self.rows.start + start..self.rows.start + end);
+            builder = builder.with_row_selection(RowSelection::from_consecutive_ranges(runs, total));
+        } else if self.rows.len() < total {
+            builder = builder
+                .with_row_selection(RowSelection::from_consecutive_ranges([self.rows.clone()].into_iter(), total));
+        }
+        let (expected, mut found) = (wanted.map_or(self.rows.len(), BooleanBuffer::count_set_bits), 0);
+        for batch in builder.build().map_err(invalid)? {
+            let batch = batch.map_err(invalid)?;
+            found += batch.num_rows();
+            if found > expected {
+                break;
+            }
+            let restored = batch
+                .columns()
+                .iter()
+                .zip(columns)
+                .map(|(array, &column)| legacy::restore(array, self.footer.fields[column].data_type()));
+            each(Batch { columns: restored.collect::<Result<_>>()?, rows: batch.num_rows() })?;
+        }
+        if found == expected { Ok(()) } else { Err(invalid("a row group does not hold the rows that it declares")) }
+    }
+}
+
+fn invalid(cause: impl std::fmt::Display) -> Error {
+    damaged(format!(
+        "not valid Parquet: {}",
+        cause.to_string().replace("Parquet argument error: ", "").replace("Parquet error: ", "")
+    ))
+}
+
+impl Length for OpenBlob {
+    fn len(&self) -> u64 {
+        self.length
+    }
+}
+
+impl ChunkReader for OpenBlob {
+    type T = BufReader<OpenBlob>;
+
+    /// Only page headers are read this way, and they are short.
+    fn get_read(&self, start: u64) -> std::result::Result<Self::T, ParquetError> {
+        Ok(BufReader::with_capacity(512, self.from(start)))
+    }
+
+    fn get_bytes(&self, start: u64, length: usize) -> std::result::Result<bytes::Bytes, ParquetError> {
+        Ok(self.bytes(start, length)?.into())
+    }
+}

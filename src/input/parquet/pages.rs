@@ -1,0 +1,179 @@
+//! How much memory it takes to decode a column chunk.
+//!
+//! The footer gives only a chunk's total, and the library does not expose page sizes, so for large
+//! chunks this reads the page headers, which are in Thrift's compact protocol.
+
+use std::io::{self, BufReader, Read};
+
+use ::parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
+
+use super::invalid;
+use crate::error::Result;
+use crate::input::blob::OpenBlob;
+use crate::runtime::Budget;
+
+/// The reader's own state and buffers for one leaf.
+const PER_LEAF: usize = 4 << 10;
+/// A view or a number, and its levels.
+const PER_VALUE: usize = 20;
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Need {
+    /// The pages that are in memory at once.
+    pub pages: usize,
+    pub largest_page: usize,
+    /// What each row of a batch adds.
+    pub per_row: usize,
+    /// A guess at the size of all the values once encoded.
+    pub encoded: u64,
+}
+
+impl Need {
+    /// Allows for the whole chunk at once.
+    pub fn at_most(chunk: &ColumnChunkMetaData, group: &RowGroupMetaData) -> Self {
+        let size = |bytes: i64| bytes.clamp(0, 1 << 44) as usize;
+        let (unpacked, values, rows) =
+            (size(chunk.uncompressed_size()), size(chunk.num_values()), size(group.num_rows()).max(1));
+        let fixed = values.saturating_mul(size(chunk.column_descr().type_length().into())).min(1 << 44);
+        let expanded = unpacked.max(size(chunk.unencoded_byte_array_data_bytes().unwrap_or(0))).max(fixed);
+        Self {
+            pages: PER_LEAF + unpacked + size(chunk.compressed_size()) + (values * 16).min(unpacked * 4),
+            largest_page: unpacked,
+            per_row: (expanded + values * PER_VALUE).div_ceil(rows),
+            encoded: (expanded + values * 4) as u64,
+        }
+    }
+
+    /// Allows for the dictionary, the page being unpacked, and the one before it that a batch still points into.
+    pub fn by_page(chunk: &ColumnChunkMetaData, group: &RowGroupMetaData, file: &OpenBlob) -> Result<Self> {
+        let whole = Self::at_most(chunk, group);
+        let (mut position, length) = chunk.byte_range();
+        let end = position.saturating_add(length);
+        let (mut dictionary, mut pages, mut previous, mut largest_page, mut per_value) = (0, 0, 0, 0, 0);
+        while position < end {
+            let mut thrift = Thrift { input: BufReader::with_capacity(256, file.from(position)), read: 0 };
+            let page = thrift.page_header().map_err(|cause| invalid(format!("a page header: {cause}")))?;
+            position += thrift.read + page.packed as u64;
+            largest_page = largest_page.max(page.unpacked);
+            pages = pages.max(previous + page.packed + page.unpacked);
+            if page.is_dictionary {
+                dictionary = page.unpacked + page.values * 16;
+            } else {
+                (previous, per_value) = (page.unpacked, per_value.max(page.unpacked / page.values.max(1)));
+            }
+        }
+        let values_per_row = (chunk.num_values() / group.num_rows().max(1)).clamp(1, 1 << 20) as usize;
+        let per_row = whole.per_row.max(per_value * values_per_row);
+        Ok(Self { pages: whole.pages.min(PER_LEAF + dictionary + pages), largest_page, per_row, ..whole })
+    }
+
+    /// The pages, and the copies of a row that may be as large as one of them.
+    pub fn loan(self, budget: &Budget) -> usize {
+        self.pages
+            + budget.for_record(self.largest_page.max(self.per_row).min(self.per_row * 64).min(budget.largest_record()))
+    }
+}
+
+impl std::iter::Sum for Need {
+    fn sum<I: Iterator<Item = Self>>(needs: I) -> Self {
+        needs.fold(Self::default(), |a, b| Self {
+            pages: a.pages.saturating_add(b.pages),
+            largest_page: a.largest_page.max(b.largest_page),
+            per_row: a.per_row.saturating_add(b.per_row).min(1 << 50),
+            encoded: a.encoded.saturating_add(b.encoded),
+        })
+    }
+}
+
+#[derive(Default)]
+struct PageHeader {
+    is_dictionary: bool,
+    unpacked: usize,
+    packed: usize,
+    values: usize,
+}
+
+struct Thrift<R> {
+    input: R,
+    read: u64,
+}
+
+const I32: u8 = 5;
+const STRUCT: u8 = 12;
+
+impl<R: Read> Thrift<R> {
+    fn page_header(&mut self) -> io::Result<PageHeader> {
+        let (mut page, mut id) = (PageHeader::default(), 0);
+        while let Some(kind) = self.field(&mut id)? {
+            match (id, kind) {
+                (1, I32) => page.is_dictionary = self.size()? == 2,
+                (2, I32) => page.unpacked = self.size()?,
+                (3, I32) => page.packed = self.size()?,
+                // The headers of data pages and of dictionaries all start with their count of values.
+                (5 | 7 | 8, STRUCT) => {
+                    let mut inner = 0;
+                    while let Some(kind) = self.field(&mut inner)? {
+                        if (inner, kind) == (1, I32) { page.values = self.size()? } else { self.skip(kind, 8)? }
+                    }
+                }
+                _ => self.skip(kind, 8)?,
+            }
+        }
+        Ok(page)
+    }
+
+    /// Moves `id` to the next field and returns its type, or `None` at the end of the struct.
+    fn field(&mut self, id: &mut u64) -> io::Result<Option<u8>> {
+        let byte = self.byte()?;
+        *id = match byte >> 4 {
+            _ if byte == 0 => return Ok(None),
+            0 => self.varint()? >> 1,
+            step => *id + u64::from(step),
+        };
+        Ok(Some(byte & 15))
+    }
+
+    fn skip(&mut self, kind: u8, depth_left: u8) -> io::Result<()> {
+        let length = match kind {
+            1 | 2 => 0,
+            3 => 1,
+            4..=6 => self.varint().map(|_| 0)?,
+            7 => 8,
+            8 => self.varint()?,
+            STRUCT if depth_left > 0 => {
+                while let Some(kind) = self.field(&mut 0)? {
+                    self.skip(kind, depth_left - 1)?;
+                }
+                0
+            }
+            _ => return Err(io::Error::other("a field of an unexpected type")),
+        };
+        self.read += io::copy(&mut self.input.by_ref().take(length), &mut io::sink())?;
+        Ok(())
+    }
+
+    /// A zigzag integer that may not be negative.
+    fn size(&mut self) -> io::Result<usize> {
+        let zigzag = u32::try_from(self.varint()?).ok().filter(|zigzag| zigzag % 2 == 0);
+        zigzag.map(|zigzag| zigzag as usize / 2).ok_or_else(|| io::Error::other("a negative size"))
+    }
+
+    fn varint(&mut self) -> io::Result<u64> {
+        let mut value = 0;
+        for shift in (0..64).step_by(7) {
+            let byte = self.byte()?;
+            value |= u64::from(byte & 0x7f) << shift;
+            if byte < 0x80 {
+                return Ok(value);
+            }
+        }
+        Err(io::Error::other("an endless number"))
+    }
+
+    fn byte(&mut self) -> io::Result<u8> {
+        let mut byte = [0];
+        self.input.read_exact(&mut byte)?;
+        self.read += 1;
+        Ok(byte[0])
+    }
+}

@@ -1,0 +1,115 @@
+//! What every format must be able to do.
+
+use std::ops::Range;
+
+use arrow::array::BooleanArray;
+use arrow::buffer::BooleanBuffer;
+
+use crate::cell::Batch;
+use crate::error::{Error, Result};
+use crate::runtime::{Budget, Loan, Runtime};
+use crate::value::Column;
+
+/// One file or stream of a table.
+pub(super) trait Part: Send + Sync {
+    fn columns(&self) -> &[Column];
+
+    /// A guess at the size of the rows once encoded, if there is anything to go by.
+    fn size(&self) -> Option<Size>;
+
+    /// Makes room in the budget for decoding these columns.
+    fn prepare(&self, _columns: &[usize], _runtime: &Runtime) -> Result<()> {
+        Ok(())
+    }
+
+    /// Starts at the first row. A part that can be read only once may fail the second time.
+    fn cutter<'a>(&'a self, runtime: &'a Runtime) -> Result<Box<dyn Cutter<'a> + 'a>>;
+
+    fn decode(&self, piece: Piece, request: Request, runtime: &Runtime, each: EachBatch) -> Result<Irregular>;
+}
+
+/// Cuts a part into pieces. One thread at a time does this, so it does as little as it can.
+pub(super) trait Cutter<'a>: Send {
+    /// A piece of about `bytes`, or of the format's own size, with the loan for one that is unusually large.
+    fn next(&mut self, bytes: usize) -> Result<Option<(Piece, Option<Loan<'a>>)>>;
+}
+
+impl<'a> Cutter<'a> for std::vec::IntoIter<Piece> {
+    fn next(&mut self, _bytes: usize) -> Result<Option<(Piece, Option<Loan<'a>>)>> {
+        Ok(Iterator::next(self).map(|piece| (piece, None)))
+    }
+}
+
+pub(super) enum Piece {
+    /// Rows of a Parquet row group or an Arrow message.
+    Rows {
+        group: usize,
+        rows: Range<usize>,
+    },
+    /// Whole records. They start at `offset` of the file if that holds them as they are.
+    Text {
+        bytes: Vec<u8>,
+        line: u64,
+        offset: Option<u64>,
+    },
+    Batch(Batch),
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Request<'a> {
+    /// Indices into the part's columns, ascending.
+    pub columns: &'a [usize],
+    /// Which of the piece's rows are wanted, if not all.
+    pub rows: Option<&'a BooleanBuffer>,
+}
+
+pub(crate) type EachBatch<'a> = &'a mut dyn FnMut(Batch) -> Result<()>;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Size {
+    pub rows: u64,
+    pub bytes: u64,
+}
+
+/// Lines that were not read as plain rows, to be counted in notes.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) struct Irregular {
+    pub separators_only: u64,
+    pub comments: u64,
+    pub dropped: u64,
+    pub repaired: u64,
+}
+
+impl Irregular {
+    pub fn add(&mut self, other: Self) {
+        self.separators_only += other.separators_only;
+        self.comments += other.comments;
+        self.dropped += other.dropped;
+        self.repaired += other.repaired;
+    }
+}
+
+/// How many rows make a batch that stays in cache, when each takes about `row_bytes` of memory.
+pub(super) fn batch_rows(row_bytes: usize, budget: &Budget) -> usize {
+    (budget.per_thread / 8 / row_bytes.max(1)).clamp(1, 2048)
+}
+
+/// The rows of `batch` that are wanted, given that it starts at row `first` of its piece.
+pub(super) fn keep_wanted(batch: Batch, first: usize, wanted: Option<&BooleanBuffer>) -> Result<Batch> {
+    let Some(wanted) = wanted else { return Ok(batch) };
+    if first + batch.rows > wanted.len() {
+        return Err(changed_while_read());
+    }
+    let mask = BooleanArray::new(wanted.slice(first, batch.rows), None);
+    let filter = arrow::compute::FilterBuilder::new(&mask).build();
+    let columns = batch.columns.iter().map(|column| filter.filter(column).map_err(Error::input));
+    Ok(Batch { columns: columns.collect::<Result<_>>()?, rows: filter.count() })
+}
+
+pub(super) fn changed_while_read() -> Error {
+    Error::input("it changed while it was being read; compare a copy that nothing writes to")
+}
+
+pub(super) fn wrong_piece() -> Error {
+    Error::internal("a piece went to the wrong reader")
+}

@@ -1,0 +1,205 @@
+//! Reads a table once from end to end, and then chosen rows of it again.
+//!
+//! Files are read again where they lie. What cannot be, such as a pipe or compressed text, is
+//! recorded in scratch space on the way.
+
+use std::ops::Range;
+
+use arrow::buffer::BooleanBuffer;
+use parking_lot::Mutex;
+
+use super::blob::read_error;
+use super::feed::{Cut, Feed, blame};
+use super::part::{EachBatch, Irregular, Piece, Request, changed_while_read, keep_wanted, wrong_piece};
+use super::table::Table;
+use crate::cell::{Batch, BatchBuilder, Cells, Rows};
+use crate::error::Result;
+use crate::runtime::{Packed, Runtime, Shelf};
+use crate::wording::counted;
+
+pub(crate) struct Scan<'a> {
+    table: &'a Table,
+    runtime: &'a Runtime,
+    feed: Feed<'a>,
+    /// The columns of the first read, and those of the second if there will be one.
+    first: &'a [usize],
+    second: Option<&'a [usize]>,
+    done: Mutex<Done>,
+}
+
+#[derive(Default)]
+struct Done {
+    pieces: Vec<Option<Kept>>,
+    rows: u64,
+    irregular: Irregular,
+}
+
+struct Kept {
+    member: usize,
+    rows: usize,
+    place: Place,
+}
+
+enum Place {
+    Rows {
+        group: usize,
+        rows: Range<usize>,
+    },
+    InFile {
+        offset: u64,
+        length: usize,
+        line: u64,
+    },
+    Text {
+        bytes: Packed,
+        length: usize,
+        line: u64,
+    },
+    /// The encoded rows of the second read.
+    Cells {
+        bytes: Packed,
+        length: usize,
+    },
+}
+
+/// Where a batch starts: in which piece, and at which of its rows.
+#[derive(Clone, Copy)]
+pub(crate) struct Position {
+    pub piece: usize,
+    pub row: usize,
+}
+
+impl<'a> Scan<'a> {
+    pub fn new(table: &'a Table, first: &'a [usize], second: Option<&'a [usize]>, runtime: &'a Runtime) -> Self {
+        Self { table, runtime, feed: table.feed(runtime), first, second, done: Mutex::default() }
+    }
+
+    /// Passes batches to `each` until the table ends. Every thread calls this, and gets a share.
+    pub fn read(&self, mut each: impl FnMut(Batch, Position) -> Result<()>) -> Result<()> {
+        let (mut shelf, expected) = (self.runtime.shelf(), self.table.size());
+        self.feed.drain(|Cut { index, part: member, piece }| {
+            let place = self.second.map(|columns| self.keep(member, &piece, columns, &mut shelf)).transpose()?;
+            let mut rows = 0;
+            let irregular = self.table.decode(
+                member,
+                piece,
+                Request { columns: self.first, rows: None },
+                self.runtime,
+                &mut |batch| {
+                    let position = Position { piece: index, row: rows };
+                    rows += batch.rows;
+                    each(batch, position)
+                },
+            )?;
+            let mut done = self.done.lock();
+            done.rows += rows as u64;
+            done.irregular.add(irregular);
+            if let Some(place) = place {
+                let count = done.pieces.len().max(index + 1);
+                done.pieces.resize_with(count, || None);
+                done.pieces[index] = Some(Kept { member, rows, place });
+            }
+            self.runtime.progress.reach(expected.map_or(0.0, |size| done.rows as f64 / size.rows.max(1) as f64));
+            Ok(())
+        })
+    }
+
+    fn keep(&self, member: usize, piece: &Piece, columns: &[usize], shelf: &mut Shelf) -> Result<Place> {
+        Ok(match *piece {
+            Piece::Rows { group, ref rows } => Place::Rows { group, rows: rows.clone() },
+            Piece::Text { ref bytes, line, offset: Some(offset) } => {
+                Place::InFile { offset, length: bytes.len(), line }
+            }
+            Piece::Text { ref bytes, line, offset: None } => {
+                Place::Text { bytes: shelf.pack(bytes)?, length: bytes.len(), line }
+            }
+            Piece::Batch(ref batch) => {
+                let (mut rows, mut bytes) = (Rows::default(), Vec::new());
+                self.table.decode(
+                    member,
+                    Piece::Batch(batch.clone()),
+                    Request { columns, rows: None },
+                    self.runtime,
+                    &mut |batch| rows.append(&batch, &mut bytes),
+                )?;
+                Place::Cells { bytes: shelf.pack(&bytes)?, length: bytes.len() }
+            }
+        })
+    }
+
+    /// Ends the first read.
+    pub fn finish(self) -> Scanned<'a> {
+        let Done { pieces, rows, irregular } = self.done.into_inner();
+        let counts = [
+            (irregular.separators_only, "row", "of separators alone skipped"),
+            (irregular.comments, "comment line", "skipped"),
+            (irregular.dropped, "malformed row", "dropped, as mode=DROPMALFORMED asks"),
+            (irregular.repaired, "malformed row", "read as far as possible, as mode=PERMISSIVE asks"),
+        ];
+        let notes = counts
+            .iter()
+            .filter(|entry| entry.0 > 0)
+            .map(|(count, noun, fate)| format!("{} {fate}", counted(*count, noun)))
+            .collect();
+        let pieces = pieces.into_iter().flatten().collect();
+        Scanned {
+            table: self.table,
+            runtime: self.runtime,
+            columns: self.second.unwrap_or_default(),
+            pieces,
+            rows,
+            notes,
+        }
+    }
+}
+
+pub(crate) struct Scanned<'a> {
+    table: &'a Table,
+    runtime: &'a Runtime,
+    columns: &'a [usize],
+    pieces: Vec<Kept>,
+    pub rows: u64,
+    pub notes: Vec<String>,
+}
+
+impl Scanned<'_> {
+    pub fn piece_rows(&self) -> impl Iterator<Item = usize> {
+        self.pieces.iter().map(|kept| kept.rows)
+    }
+
+    /// Passes the `wanted` rows of a piece to `each`, in order.
+    pub fn read_again(&self, piece: usize, wanted: &BooleanBuffer, each: EachBatch) -> Result<()> {
+        let (kept, mut missing) = (&self.pieces[piece], wanted.count_set_bits());
+        let read = self.decode(kept, wanted, &mut |batch| {
+            missing = missing.checked_sub(batch.rows).ok_or_else(changed_while_read)?;
+            each(batch)
+        });
+        let whole = read.and_then(|()| if missing == 0 { Ok(()) } else { Err(changed_while_read()) });
+        whole.map_err(|error| blame(error, &self.table.members[kept.member].name))
+    }
+
+    fn decode(&self, kept: &Kept, wanted: &BooleanBuffer, each: EachBatch) -> Result<()> {
+        let budget = &self.runtime.budget;
+        let _loan = match kept.place {
+            Place::InFile { length, .. } | Place::Text { length, .. } | Place::Cells { length, .. } => {
+                Some(budget.borrow(budget.for_record(length)))
+            }
+            Place::Rows { .. } => None,
+        };
+        let piece = match kept.place {
+            Place::Rows { group, ref rows } => Piece::Rows { group, rows: rows.clone() },
+            Place::InFile { offset, length, line } => {
+                let file = self.table.members[kept.member].blob.as_ref().ok_or_else(wrong_piece)?.open()?;
+                Piece::Text { bytes: file.bytes(offset, length).map_err(read_error)?, line, offset: None }
+            }
+            Place::Text { ref bytes, line, .. } => Piece::Text { bytes: bytes.unpack()?, line, offset: None },
+            Place::Cells { ref bytes, .. } => {
+                let mut builder = BatchBuilder::new(self.columns.iter().map(|&index| &self.table.columns[index].kind));
+                builder.push_rows(Cells(&bytes.unpack()?));
+                return keep_wanted(builder.finish()?, 0, Some(wanted))?.in_slices(budget, each);
+            }
+        };
+        let rows = Some(wanted).filter(|wanted| wanted.count_set_bits() < wanted.len());
+        self.table.decode(kept.member, piece, Request { columns: self.columns, rows }, self.runtime, each).map(drop)
+    }
+}

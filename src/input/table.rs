@@ -1,0 +1,321 @@
+//! The parts of an input, lined up by column name into one table.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, NullArray, StringArray};
+
+use super::MOST_COLUMNS;
+use super::blob::Blob;
+use super::feed::{Feed, blame, damaged};
+use super::files::Partition;
+use super::infer::{Guess, parse_column};
+use super::options::{Format, ReadOptions};
+use super::part::{EachBatch, Irregular, Part, Piece, Request, Size};
+use crate::cell::{Batch, convert};
+use crate::error::{Error, Result, catch_panic};
+use crate::runtime::{Hold, Runtime};
+use crate::value::{Column, Conventions, Type, loose_name};
+use crate::wording::{counted, grouped, listed, quoted};
+
+pub(crate) struct Table {
+    /// The path as it was given, or what stands for one in messages.
+    pub name: String,
+    pub columns: Vec<Column>,
+    pub options: ReadOptions,
+    pub conventions: Arc<Conventions>,
+    /// What was found out about its files. A caller's batches have neither.
+    pub format: Option<Format>,
+    pub separator: Option<String>,
+    pub notes: Vec<String>,
+    pub(super) members: Vec<Member>,
+    _memory: Option<Hold>,
+}
+
+pub(super) struct Member {
+    pub name: String,
+    pub part: Arc<dyn Part>,
+    pub blob: Option<Blob>,
+    partition: Partition,
+    /// Where each of the table's columns comes from.
+    sources: Arc<Vec<Source>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Source {
+    Own(usize),
+    Folder(usize),
+    Absent,
+}
+
+impl Member {
+    pub fn new(name: String, part: Arc<dyn Part>, blob: Option<Blob>, partition: Partition) -> Self {
+        Self { name, part, blob, partition, sources: Arc::default() }
+    }
+
+    pub fn for_feed(&self) -> (&str, &dyn Part) {
+        (&self.name, &*self.part)
+    }
+
+    /// Which of its own columns it takes to make these of the table, ascending.
+    fn own_columns(&self, columns: &[usize]) -> Vec<usize> {
+        let own = columns
+            .iter()
+            .filter_map(|&column| if let Source::Own(own) = self.source(column) { Some(own) } else { None });
+        let mut own: Vec<usize> = own.collect();
+        own.sort_unstable();
+        own
+    }
+
+    fn source(&self, column: usize) -> Source {
+        self.sources.get(column).copied().unwrap_or(Source::Absent)
+    }
+}
+
+impl Table {
+    #[expect(clippy::too_many_arguments)]
+    pub(super) fn assemble(
+        name: String,
+        mut members: Vec<Member>,
+        options: ReadOptions,
+        format: Option<Format>,
+        separator: Option<String>,
+        mut notes: Vec<String>,
+        memory: Option<Hold>,
+        runtime: &Runtime,
+    ) -> Result<Self> {
+        let (mut lineup, mut last_sources) = (Lineup::default(), Arc::default());
+        for member in &mut members {
+            let sources = lineup.add(member).map_err(|error| error.within(&member.name))?;
+            if *last_sources != sources {
+                last_sources = Arc::new(sources);
+            }
+            member.sources = last_sources.clone();
+        }
+        let columns = lineup.columns;
+        if columns.is_empty() {
+            return Err(Error::input("it is empty, so it has no columns").within(&name));
+        }
+        let lacks = |member: &Member, column: usize| member.source(column) == Source::Absent;
+        let patchy: Vec<_> =
+            (0..columns.len()).filter(|&column| members.iter().any(|member| lacks(member, column))).collect();
+        if !patchy.is_empty() {
+            let files = members.iter().filter(|member| patchy.iter().any(|&column| lacks(member, column))).count();
+            let names: Vec<_> = patchy.iter().map(|&column| &columns[column].name).collect();
+            notes.push(format!(
+                "{} read as NULL where missing, in {}",
+                listed(&names, 5),
+                counted(files as u64, "file")
+            ));
+        }
+        let conventions = Arc::new(options.conventions.clone());
+        let mut table = Self {
+            name,
+            columns,
+            options,
+            conventions,
+            format,
+            separator,
+            notes: merged(notes),
+            members,
+            _memory: memory,
+        };
+        if table.options.infer_schema {
+            table.infer_types(runtime)?;
+        }
+        Ok(table)
+    }
+
+    fn infer_types(&mut self, runtime: &Runtime) -> Result<()> {
+        let untyped: Vec<usize> =
+            (0..self.columns.len()).filter(|&index| self.columns[index].kind == Type::Untyped).collect();
+        if untyped.is_empty() {
+            return Ok(());
+        }
+        let feed = self.feed(runtime);
+        let surveys = runtime.on_each_thread(|| {
+            let mut guesses = vec![Guess::default(); untyped.len()];
+            let mut see = |batch: Batch| {
+                for (texts, guess) in batch.vectors()?.iter().zip(&mut guesses) {
+                    let filled = (0..batch.rows)
+                        .filter_map(|row| texts.text(row))
+                        .filter(|text| !text.is_empty() || self.options.null_value.is_some());
+                    filled.for_each(|text| guess.see_text(text, &self.conventions));
+                }
+                Ok(())
+            };
+            feed.drain(|cut| {
+                self.decode(cut.part, cut.piece, Request { columns: &untyped, rows: None }, runtime, &mut see).map(drop)
+            })?;
+            Ok(guesses)
+        })?;
+        drop(feed);
+        for (place, &index) in untyped.iter().enumerate() {
+            let mut guess = Guess::default();
+            surveys.iter().for_each(|guesses| guess.merge(guesses[place]));
+            self.columns[index].kind =
+                guess.kind().filter(|kind| !matches!(kind, Type::Null | Type::Text)).unwrap_or(Type::Untyped);
+        }
+        Ok(())
+    }
+
+    /// `None` if some part gives nothing to go by.
+    pub fn size(&self) -> Option<Size> {
+        self.members.iter().try_fold(Size::default(), |total, member| {
+            let size = member.part.size()?;
+            Some(Size { rows: total.rows.saturating_add(size.rows), bytes: total.bytes.saturating_add(size.bytes) })
+        })
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        self.members
+            .iter()
+            .filter_map(|member| if let Some(Blob::File(path, _)) = &member.blob { Some(&**path) } else { None })
+    }
+
+    /// Makes room for decoding `columns`. Call it on every table before any fills the memory.
+    pub fn prepare(&self, columns: &[usize], runtime: &Runtime) -> Result<()> {
+        self.members.iter().try_for_each(|member| {
+            catch_panic(damaged, || member.part.prepare(&member.own_columns(columns), runtime))
+                .map_err(|error| blame(error, &member.name))
+        })
+    }
+
+    pub fn check_unchanged(&self) -> Result<()> {
+        let check = |member: &Member| {
+            member.blob.iter().try_for_each(Blob::check_unchanged).map_err(|error| error.within(&member.name))
+        };
+        self.members.iter().try_for_each(check)
+    }
+
+    pub(super) fn feed<'a>(&'a self, runtime: &'a Runtime) -> Feed<'a> {
+        Feed::new(self.members.iter().map(Member::for_feed).collect(), runtime)
+    }
+
+    /// Decodes a piece into batches that hold the table's `request.columns`, in that order.
+    pub(super) fn decode(
+        &self,
+        member: usize,
+        piece: Piece,
+        request: Request,
+        runtime: &Runtime,
+        each: EachBatch,
+    ) -> Result<Irregular> {
+        let member = &self.members[member];
+        let own = member.own_columns(request.columns);
+        let column = |batch: &Batch, index: usize| -> Result<ArrayRef> {
+            let (array, kind): (ArrayRef, _) = match member.source(index) {
+                Source::Own(index) => (
+                    batch.columns[own.partition_point(|&other| other < index)].clone(),
+                    &member.part.columns()[index].kind,
+                ),
+                Source::Folder(level) => match &member.partition[level].1 {
+                    Some(value) => (Arc::new(StringArray::new_repeated(value, batch.rows)), &Type::Untyped),
+                    None => return Ok(Arc::new(NullArray::new(batch.rows))),
+                },
+                Source::Absent => return Ok(Arc::new(NullArray::new(batch.rows))),
+            };
+            let Column { name, kind: wanted } = &self.columns[index];
+            match kind {
+                _ if kind.shares_cells_with(wanted) => Ok(array),
+                Type::Untyped => parse_column(&array, wanted, &self.conventions),
+                _ => convert(&array, kind, wanted).map_err(|error| error.within(format!("column {}", quoted(name)))),
+            }
+        };
+        let mut conform = |batch: Batch| {
+            runtime.progress.check()?;
+            batch.in_slices(&runtime.budget, &mut |batch| {
+                let columns = request.columns.iter().map(|&index| column(&batch, index)).collect::<Result<_>>()?;
+                catch_panic(Error::internal, || each(Batch { columns, rows: batch.rows }))
+            })
+        };
+        catch_panic(damaged, || member.part.decode(piece, Request { columns: &own, ..request }, runtime, &mut conform))
+    }
+}
+
+/// The union of the members' columns.
+#[derive(Default)]
+struct Lineup {
+    columns: Vec<Column>,
+    by_name: HashMap<String, usize>,
+    by_loose_name: HashMap<String, usize>,
+}
+
+impl Lineup {
+    fn add(&mut self, member: &Member) -> Result<Vec<Source>> {
+        let own = member
+            .part
+            .columns()
+            .iter()
+            .enumerate()
+            .map(|(index, column)| (column.name.as_str(), &column.kind, Source::Own(index)));
+        let folders = member
+            .partition
+            .iter()
+            .enumerate()
+            .map(|(level, (name, _))| (name.as_str(), &Type::Text, Source::Folder(level)));
+        let entries: Vec<_> = own.chain(folders).collect();
+        if entries.len().max(self.columns.len()) > MOST_COLUMNS {
+            return Err(Error::input(format!(
+                "it has more columns than the limit of {}",
+                grouped(MOST_COLUMNS as u64)
+            )));
+        }
+        let (known, mut sources) = (self.columns.len(), vec![Source::Absent; self.columns.len()]);
+        let named_exactly: std::collections::HashSet<usize> =
+            entries.iter().filter_map(|entry| self.by_name.get(entry.0).copied()).collect();
+        let mut names = std::collections::HashSet::new();
+        for (name, kind, source) in entries {
+            match (names.insert(name), source) {
+                (true, _) => {}
+                // Some writers keep a partition's column in its files too.
+                (false, Source::Folder(_)) if member.part.columns().iter().any(|column| column.name == name) => {
+                    continue;
+                }
+                (false, _) => {
+                    return Err(Error::input(format!("it has two columns named {}; rename one", quoted(name))));
+                }
+            }
+            let loosely = || {
+                self.by_loose_name.get(&*loose_name(name)).filter(|&&index| {
+                    index < known && !named_exactly.contains(&index) && sources[index] == Source::Absent
+                })
+            };
+            match self.by_name.get(name).or_else(loosely).copied() {
+                Some(index) => {
+                    let earlier = &mut self.columns[index].kind;
+                    *earlier = earlier.widened(kind).ok_or_else(|| {
+                        Error::input(format!(
+                            "column {} is {kind} here but {earlier} in an earlier file; compare them apart",
+                            quoted(name)
+                        ))
+                    })?;
+                    sources[index] = source;
+                }
+                None => {
+                    self.by_name.insert(name.into(), self.columns.len());
+                    self.by_loose_name.entry(loose_name(name).into()).or_insert(self.columns.len());
+                    self.columns.push(Column::new(name, kind.clone()));
+                    sources.push(source);
+                }
+            }
+        }
+        Ok(sources)
+    }
+}
+
+/// Says once what holds for many files.
+fn merged(notes: Vec<String>) -> Vec<String> {
+    let mut counts: Vec<(String, u64)> = Vec::new();
+    for note in notes {
+        match counts.iter_mut().find(|(known, _)| *known == note) {
+            Some((_, count)) => *count += 1,
+            None => counts.push((note, 1)),
+        }
+    }
+    counts
+        .into_iter()
+        .map(|(note, count)| if count > 1 { format!("{note}, in each of {} files", grouped(count)) } else { note })
+        .collect()
+}

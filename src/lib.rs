@@ -1,0 +1,12 @@
+mod cell;
+mod error;
+mod input;
+mod rules;
+mod runtime;
+mod value;
+mod wording;
+pub use error::{Error, ErrorKind, Result};
+mod engine;
+mod plan;
+mod row;
+mod spill;

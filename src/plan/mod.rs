@@ -1,0 +1,192 @@
+//! Pairs the columns of two tables, and decides how each pair is compared.
+
+mod names;
+mod pair;
+
+use std::sync::Arc;
+
+use names::Names;
+pub(crate) use pair::{Pair, Role, Step};
+
+use crate::error::{Error, Result};
+use crate::input::Table;
+use crate::rules::{PerColumn, Rules, Scope, parse_amount, parse_time_tolerance};
+use crate::value::{Column, Conventions, TextRules, Tolerance};
+use crate::wording::quoted;
+
+/// Whatever comes in twos is indexed by these.
+pub(crate) const SOURCE: usize = 0;
+pub(crate) const TARGET: usize = 1;
+pub(crate) const SIDES: [usize; 2] = [SOURCE, TARGET];
+pub(crate) const SIDE_NAMES: [&str; 2] = ["source", "target"];
+
+/// What a plan needs to know of a table.
+#[derive(Clone)]
+pub(crate) struct Shape {
+    pub columns: Vec<Column>,
+    pub conventions: Arc<Conventions>,
+    pub has_null_value: bool,
+}
+
+impl Shape {
+    pub fn of(table: &Table) -> Self {
+        Self {
+            columns: table.columns.clone(),
+            conventions: table.conventions.clone(),
+            has_null_value: table.options.null_value.is_some(),
+        }
+    }
+}
+
+/// The engine's rows hold the keys, then the compared values, then the columns of that side alone.
+pub(crate) struct Plan {
+    pub keys: Vec<Pair>,
+    pub values: Vec<Pair>,
+    pub sides: [Side; 2],
+    pub notes: Vec<String>,
+}
+
+/// One side's row, cell by cell.
+#[derive(Default)]
+pub(crate) struct Side {
+    /// Indices into the table's columns.
+    pub read: Vec<usize>,
+    /// With the names that reports use.
+    pub columns: Vec<Column>,
+    pub masked: Vec<bool>,
+}
+
+impl Plan {
+    pub fn new(shapes: &[Shape; 2], keys: &[String], rules: &Rules) -> Result<Self> {
+        let mut notes = Vec::new();
+        let names = Names::pair(shapes, &rules.renames)?;
+        let mut key_entries = Vec::new();
+        for key in keys {
+            let entry = names.key(key)?;
+            if !key_entries.contains(&entry) {
+                key_entries.push(entry);
+            }
+        }
+        let mut kept =
+            vec![rules.select.is_empty() || rules.select.iter().any(|name| name == "*"); names.entries.len()];
+        for name in rules.select.iter().filter(|&name| name != "*") {
+            kept[names.find(name, "--select")?] = true;
+        }
+        for name in &rules.drop {
+            match names.lookup(name, "--drop")? {
+                Some(entry) if key_entries.contains(&entry) => {
+                    notes.push(format!("{} is a key, so it is not dropped", quoted(name)))
+                }
+                Some(entry) => kept[entry] = false,
+                None => notes.push(names.unknown(name, "--drop").to_string()),
+            }
+        }
+        let settings = Settings::resolve(&names, rules)?;
+        let others = (0..kept.len()).filter(|entry| kept[*entry] && !key_entries.contains(entry));
+        let (paired, alone): (Vec<_>, Vec<_>) =
+            others.partition(|&entry| names.entries[entry].iter().all(Option::is_some));
+        if keys.is_empty() && paired.is_empty() {
+            return Err(Error::usage("the tables have no column in common to compare; pair some with --rename"));
+        }
+
+        let mut plan = Self { keys: Vec::new(), values: Vec::new(), sides: Default::default(), notes };
+        for &entry in key_entries.iter().chain(&paired).chain(&alone) {
+            let columns = SIDES.map(|side| names.entries[entry][side].map(|index| &shapes[side].columns[index]));
+            for side in SIDES {
+                if let Some((index, column)) = names.entries[entry][side].zip(columns[side]) {
+                    plan.sides[side].read.push(index);
+                    plan.sides[side].columns.push(Column::new(names.name(entry), column.kind.clone()));
+                    plan.sides[side].masked.push(settings[entry].masked);
+                }
+            }
+            if let [Some(source), Some(target)] = columns {
+                let role = if key_entries.contains(&entry) {
+                    Role::Key
+                } else if keys.is_empty() {
+                    Role::Keyless
+                } else {
+                    Role::Value
+                };
+                let pair = Pair::new([source, target], shapes, role, &settings[entry], &mut plan.notes);
+                if role == Role::Key { plan.keys.push(pair) } else { plan.values.push(pair) }
+            }
+        }
+        Ok(plan)
+    }
+
+    pub fn is_keyed(&self) -> bool {
+        !self.keys.is_empty()
+    }
+
+    /// How many cells at the start of a row belong to pairs.
+    pub fn paired(&self) -> usize {
+        self.keys.len() + self.values.len()
+    }
+
+    pub fn pairs(&self) -> impl Iterator<Item = &Pair> {
+        self.keys.iter().chain(&self.values)
+    }
+
+    /// The columns that have no partner.
+    pub fn only_in(&self, side: usize) -> &[Column] {
+        &self.sides[side].columns[self.paired()..]
+    }
+}
+
+/// The names by which the target knows the keys, which are usually given as the source's.
+pub(crate) fn key_names(keys: &[String], rules: &Rules, side: usize) -> Vec<String> {
+    let renamed = |key: &String| {
+        let is_key = |name: &String| crate::value::loose_name(name) == crate::value::loose_name(key);
+        let rename = rules.renames.iter().find(|(source, target)| is_key(source) || is_key(target));
+        rename.map_or(key, |(source, target)| [source, target][side]).clone()
+    };
+    keys.iter().map(renamed).collect()
+}
+
+/// The rules that fall on one column.
+#[derive(Clone, Default)]
+struct Settings {
+    forced: Option<crate::rules::ColumnType>,
+    text: TextRules,
+    tolerance: Tolerance,
+    has_own_tolerance: bool,
+    masked: bool,
+}
+
+impl Settings {
+    fn resolve(names: &Names, rules: &Rules) -> Result<Vec<Self>> {
+        let mut all = vec![Self::default(); names.entries.len()];
+        for (name, kind) in &rules.types {
+            all[names.find(name, "--type")?].forced = Some(*kind);
+        }
+        let mut switch = |scope: &Scope, flag: &str, field: fn(&mut Self) -> &mut bool| {
+            all.iter_mut().for_each(|settings| *field(settings) = scope.all);
+            scope.columns.iter().try_for_each(|name| names.find(name, flag).map(|entry| *field(&mut all[entry]) = true))
+        };
+        switch(&rules.trim, "--trim", |settings| &mut settings.text.trim)?;
+        switch(&rules.ignore_case, "--ignore-case", |settings| &mut settings.text.ignore_case)?;
+        switch(&rules.empty_is_null, "--empty-is-null", |settings| &mut settings.text.empty_is_null)?;
+        switch(&rules.mask, "--mask", |settings| &mut settings.masked)?;
+
+        let mut set = |given: &PerColumn, flag: &str, apply: fn(&mut Tolerance, &str) -> Result<()>| {
+            if let Some(text) = &given.general {
+                all.iter_mut().try_for_each(|settings| apply(&mut settings.tolerance, text))?;
+            }
+            given.own.iter().try_for_each(|(name, text)| {
+                let settings = &mut all[names.find(name, flag)?];
+                settings.has_own_tolerance = true;
+                apply(&mut settings.tolerance, text)
+            })
+        };
+        set(&rules.tolerance, "--tolerance", |tolerance, text| {
+            parse_amount(text).map(|amount| tolerance.absolute = Some(amount))
+        })?;
+        set(&rules.rel_tolerance, "--rel-tolerance", |tolerance, text| {
+            parse_amount(text).map(|share| tolerance.relative = Some(share))
+        })?;
+        set(&rules.time_tolerance, "--time-tolerance", |tolerance, text| {
+            parse_time_tolerance(text).map(|nanos| tolerance.time = Some(nanos))
+        })?;
+        Ok(all)
+    }
+}

@@ -1,0 +1,165 @@
+//! Matches names: the two tables' with each other, and the user's with theirs.
+
+use std::collections::HashMap;
+
+use super::{SIDE_NAMES, SIDES, SOURCE, Shape, TARGET};
+use crate::error::{Error, Result};
+use crate::value::{Column, loose_name};
+use crate::wording::{listed, nearest, quoted};
+
+pub(super) struct Names<'a> {
+    sides: [Index<'a>; 2],
+    /// Each column's index on each side: the source's columns in order, then the target's own.
+    pub entries: Vec<[Option<usize>; 2]>,
+    entry_of: [Vec<usize>; 2],
+}
+
+struct Index<'a> {
+    columns: &'a [Column],
+    exact: HashMap<&'a str, usize>,
+    loose: HashMap<String, Vec<usize>>,
+}
+
+impl<'a> Index<'a> {
+    fn new(columns: &'a [Column]) -> Self {
+        let mut index = Self { columns, exact: HashMap::new(), loose: HashMap::new() };
+        for (position, column) in columns.iter().enumerate() {
+            index.exact.insert(&column.name, position);
+            index.loose.entry(loose_name(&column.name).into()).or_default().push(position);
+        }
+        index
+    }
+
+    fn loosely(&self, name: &str) -> &[usize] {
+        self.loose.get(&*loose_name(name)).map_or(&[], Vec::as_slice)
+    }
+
+    fn lookup(&self, name: &str, flag: &str) -> Result<Option<usize>> {
+        match (self.exact.get(name), self.loosely(name)) {
+            (Some(&position), _) | (None, &[position]) => Ok(Some(position)),
+            (None, []) => Ok(None),
+            (None, several) => {
+                let names: Vec<_> = several.iter().map(|&position| &self.columns[position].name).collect();
+                Err(Error::usage(format!("{flag}: {} could be {}; spell it exactly", quoted(name), listed(&names, 4))))
+            }
+        }
+    }
+
+    fn names(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        self.columns.iter().map(|column| column.name.as_str())
+    }
+
+    /// The error for a name that this side lacks.
+    fn lacks(&self, name: &str, side: usize, flag: &str) -> Error {
+        let advice = match self.names().collect::<Vec<_>>()[..] {
+            ["_c0", "_c1", ..] | ["_c0"] => {
+                "its columns are _c0 and so on; if its first line names them, set the option header to true".into()
+            }
+            [only] if only.contains([',', ';', '\t', '|', ' ', ':']) => {
+                format!("its only column is {}; if that is several, set the option sep", quoted(only))
+            }
+            ref names => suggestion(name, names),
+        };
+        Error::usage(format!("{flag}: the {} has no column {}; {advice}", SIDE_NAMES[side], quoted(name)))
+    }
+}
+
+fn suggestion(name: &str, names: &[&str]) -> String {
+    match nearest(name, names.iter().copied()) {
+        Some((near, edits)) if edits <= name.len().div_ceil(3) => format!("did you mean {}?", quoted(near)),
+        Some((near, _)) if names.len() > 8 => format!("the nearest is {}, among {}", quoted(near), listed(names, 8)),
+        _ => format!("the columns are {}", listed(names, 8)),
+    }
+}
+
+impl<'a> Names<'a> {
+    /// Pairs by rename, then by exact name, then ignoring case and spaces where only one pairing is possible.
+    pub fn pair(shapes: &'a [Shape; 2], renames: &[(String, String)]) -> Result<Self> {
+        let sides = SIDES.map(|side| Index::new(&shapes[side].columns));
+        let mut partners = SIDES.map(|side| vec![None; sides[side].columns.len()]);
+        for (source_name, target_name) in renames {
+            let find = |side: usize, name: &str| {
+                sides[side].lookup(name, "--rename")?.ok_or_else(|| sides[side].lacks(name, side, "--rename"))
+            };
+            let (source, target) = (find(SOURCE, source_name)?, find(TARGET, target_name)?);
+            let earlier = (partners[SOURCE][source].replace(target), partners[TARGET][target].replace(source));
+            if earlier != (None, None) && earlier != (Some(target), Some(source)) {
+                return Err(Error::usage(format!(
+                    "--rename: {} or {} is renamed twice",
+                    quoted(source_name),
+                    quoted(target_name)
+                )));
+            }
+        }
+        for exactly in [true, false] {
+            for (source, name) in sides[SOURCE].names().enumerate() {
+                let free = |side: usize| {
+                    sides[side]
+                        .loosely(name)
+                        .iter()
+                        .copied()
+                        .filter(|&at| partners[side][at].is_none())
+                        .collect::<Vec<_>>()
+                };
+                let target = match exactly {
+                    true => sides[TARGET].exact.get(name).copied(),
+                    false => {
+                        if let ([_], [target]) = (&free(SOURCE)[..], &free(TARGET)[..]) {
+                            Some(*target)
+                        } else {
+                            None
+                        }
+                    }
+                };
+                if let Some(target) =
+                    target.filter(|&target| partners[SOURCE][source].is_none() && partners[TARGET][target].is_none())
+                {
+                    (partners[SOURCE][source], partners[TARGET][target]) = (Some(target), Some(source));
+                }
+            }
+        }
+        let mut entries: Vec<_> =
+            partners[SOURCE].iter().enumerate().map(|(source, &target)| [Some(source), target]).collect();
+        let mut entry_of = [(0..entries.len()).collect(), Vec::new()];
+        for (target, &source) in partners[TARGET].iter().enumerate() {
+            entry_of[TARGET].push(source.unwrap_or(entries.len()));
+            entries.extend(source.is_none().then_some([None, Some(target)]));
+        }
+        Ok(Self { sides, entries, entry_of })
+    }
+
+    /// The source's spelling, where it has the column.
+    pub fn name(&self, entry: usize) -> &'a str {
+        let spelled = |side: usize| Some(self.sides[side].columns[self.entries[entry][side]?].name.as_str());
+        spelled(SOURCE).or_else(|| spelled(TARGET)).unwrap_or_default()
+    }
+
+    pub fn lookup(&self, name: &str, flag: &str) -> Result<Option<usize>> {
+        let exact = SIDES.into_iter().find(|&side| self.sides[side].exact.contains_key(name));
+        let side = exact.unwrap_or(if self.sides[SOURCE].loosely(name).is_empty() { TARGET } else { SOURCE });
+        Ok(self.sides[side].lookup(name, flag)?.map(|position| self.entry_of[side][position]))
+    }
+
+    pub fn find(&self, name: &str, flag: &str) -> Result<usize> {
+        self.lookup(name, flag)?.ok_or_else(|| self.unknown(name, flag))
+    }
+
+    pub fn unknown(&self, name: &str, flag: &str) -> Error {
+        let names: Vec<_> = (0..self.entries.len()).map(|entry| self.name(entry)).collect();
+        Error::usage(format!("{flag}: neither table has a column {}; {}", quoted(name), suggestion(name, &names)))
+    }
+
+    /// A key must be on both sides.
+    pub fn key(&self, name: &str) -> Result<usize> {
+        let Some(entry) = self.lookup(name, "--key")? else {
+            return Err(self.sides[SOURCE].lacks(name, SOURCE, "--key"));
+        };
+        match self.entries[entry].iter().position(Option::is_none) {
+            Some(side) => Err(Error::usage(format!(
+                "{} (--rename pairs columns of different names)",
+                self.sides[side].lacks(name, side, "--key")
+            ))),
+            None => Ok(entry),
+        }
+    }
+}

@@ -1,0 +1,196 @@
+//! What the user asks to be compared, and what to forgive. Column names are resolved later, by the plan.
+
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+use crate::value::{Decimal, parse_duration};
+use crate::wording::quoted;
+
+/// A type that both sides of a column can be read as, with [`Rules::column_type`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum ColumnType {
+    /// Every value as the text that a CSV report would show.
+    Text,
+    /// Numbers, also those with leading zeros.
+    Number,
+    /// `true`/`false`, `t`/`f`, `yes`/`no` and `1`/`0`.
+    Boolean,
+    /// Calendar days.
+    Date,
+    /// Instants.
+    Timestamp,
+}
+
+impl FromStr for ColumnType {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        serde_json::from_value(name.trim().to_ascii_lowercase().into()).map_err(|_| {
+            Error::usage(format!("{} is not a type; use text, number, boolean, date or timestamp", quoted(name)))
+        })
+    }
+}
+
+/// A setting for every column, which some columns override.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct PerColumn {
+    pub general: Option<String>,
+    pub own: Vec<(String, String)>,
+}
+
+impl PerColumn {
+    pub fn set(&mut self, column: Option<&str>, value: &str) {
+        match column {
+            Some(column) => {
+                self.own.retain(|(name, _)| name != column);
+                self.own.push((column.into(), value.into()));
+            }
+            None => self.general = Some(value.into()),
+        }
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = &str> {
+        self.general.iter().chain(self.own.iter().map(|(_, value)| value)).map(String::as_str)
+    }
+}
+
+/// The columns that a switch is on for.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Scope {
+    pub all: bool,
+    pub columns: Vec<String>,
+}
+
+impl Scope {
+    pub fn add(&mut self, column: Option<&str>) {
+        match column {
+            Some(column) => self.columns.push(column.into()),
+            None => self.all = true,
+        }
+    }
+}
+
+/// Which columns to compare, and which differences to forgive. The default compares everything exactly.
+///
+/// Where a method takes `Option<&str>`, it names one column, and `None` means all of them.
+/// Tolerances are given as text so that `"0.1"` means exactly one tenth.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Rules {
+    pub(crate) select: Vec<String>,
+    pub(crate) drop: Vec<String>,
+    pub(crate) renames: Vec<(String, String)>,
+    pub(crate) types: Vec<(String, ColumnType)>,
+    pub(crate) tolerance: PerColumn,
+    pub(crate) rel_tolerance: PerColumn,
+    pub(crate) time_tolerance: PerColumn,
+    pub(crate) trim: Scope,
+    pub(crate) ignore_case: Scope,
+    pub(crate) empty_is_null: Scope,
+    pub(crate) allow_duplicates: bool,
+    pub(crate) mask: Scope,
+}
+
+impl Rules {
+    /// Compares only these columns, beside the key.
+    pub fn select(mut self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.select.extend(columns.into_iter().map(Into::into));
+        self
+    }
+
+    /// Leaves these columns out on both sides.
+    pub fn drop(mut self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.drop.extend(columns.into_iter().map(Into::into));
+        self
+    }
+
+    /// Pairs a column of the source with a differently named column of the target.
+    pub fn rename(mut self, source_name: &str, target_name: &str) -> Self {
+        self.renames.push((source_name.into(), target_name.into()));
+        self
+    }
+
+    /// Reads both sides of a column as this type. Cells that do not parse compare as text.
+    pub fn column_type(mut self, column: &str, kind: ColumnType) -> Self {
+        self.types.push((column.into(), kind));
+        self
+    }
+
+    /// Forgives numbers that are at most `amount` apart.
+    pub fn tolerance(mut self, column: Option<&str>, amount: &str) -> Self {
+        self.tolerance.set(column, amount);
+        self
+    }
+
+    /// Forgives numbers that are apart by at most `share` of the larger.
+    pub fn rel_tolerance(mut self, column: Option<&str>, share: &str) -> Self {
+        self.rel_tolerance.set(column, share);
+        self
+    }
+
+    /// Forgives times that are at most `duration` apart, such as `"1ms"` or `"2s"`.
+    pub fn time_tolerance(mut self, column: Option<&str>, duration: &str) -> Self {
+        self.time_tolerance.set(column, duration);
+        self
+    }
+
+    /// Ignores white space around text, in keys too.
+    pub fn trim(mut self, column: Option<&str>) -> Self {
+        self.trim.add(column);
+        self
+    }
+
+    /// Ignores letter case, in keys too.
+    pub fn ignore_case(mut self, column: Option<&str>) -> Self {
+        self.ignore_case.add(column);
+        self
+    }
+
+    /// Takes the empty string for NULL, in keys too.
+    pub fn empty_is_null(mut self, column: Option<&str>) -> Self {
+        self.empty_is_null.add(column);
+        self
+    }
+
+    /// Lets a comparison pass with duplicate keys, if their rows pair off.
+    pub fn allow_duplicates(mut self, allow: bool) -> Self {
+        self.allow_duplicates = allow;
+        self
+    }
+
+    /// Compares a column's real values, but shows only their salted SHA-256 in every output.
+    /// The salt is the environment's `ROWDIFF_MASK_SALT`, or else random.
+    pub fn mask(mut self, column: Option<&str>) -> Self {
+        self.mask.add(column);
+        self
+    }
+
+    /// Finds the mistakes that can be found before any input is opened.
+    pub(crate) fn check(&self, keyed: bool) -> Result<()> {
+        let amounts = self.tolerance.values().chain(self.rel_tolerance.values()).map(parse_amount);
+        let durations = self.time_tolerance.values().map(parse_time_tolerance);
+        let count = amounts.collect::<Result<Vec<_>>>()?.len() + durations.collect::<Result<Vec<_>>>()?.len();
+        if count > 0 && !keyed {
+            return Err(Error::usage("a tolerance needs a key to pair the rows by; give one with --key"));
+        }
+        Ok(())
+    }
+}
+
+pub(crate) fn parse_amount(text: &str) -> Result<Decimal> {
+    let amount = Decimal::parse(text.trim()).filter(|amount| !amount.is_negative());
+    amount.ok_or_else(|| {
+        Error::usage(format!("the tolerance {} is not a number of 0 or more, such as 0.01", quoted(text)))
+    })
+}
+
+pub(crate) fn parse_time_tolerance(text: &str) -> Result<i128> {
+    let nanos = if text.trim() == "0" { Some(0) } else { parse_duration(text.trim()).filter(|&nanos| nanos >= 0) };
+    nanos.ok_or_else(|| {
+        Error::usage(format!("the time tolerance {} is not a duration, such as 1ms or 2s", quoted(text)))
+    })
+}

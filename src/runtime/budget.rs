@@ -1,0 +1,174 @@
+use parking_lot::{Condvar, Mutex};
+
+use crate::error::{Error, Result};
+use crate::wording::mebibytes;
+
+const MIB: usize = 1 << 20;
+/// Code, stacks and the fixed cost of the libraries.
+const BASELINE: usize = 16 * MIB;
+const LEAST_PER_THREAD: usize = 5 * MIB;
+const MOST_PER_THREAD: usize = 64 * MIB;
+/// How many copies of one record may be alive on its way from a file to a report.
+const COPIES_OF_A_RECORD: usize = 5;
+
+const MOST_RECORD_BYTES: usize = 64 * MIB;
+
+/// Divides the memory cap.
+///
+/// ```text
+/// | baseline, slack | 1/4: threads' own buffers | 3/4: flexible          |
+///                                               | loans ->    <- pages   |
+/// ```
+///
+/// A thread sizes its buffers from `per_thread`, and takes a [`Loan`] for anything larger: Parquet
+/// pages, a partition being matched, a huge record. What loans leave of the flexible part holds
+/// scratch pages, which go to disk when it is full. The flexible part does not depend on the number
+/// of threads, so neither does the size of the largest input that is accepted.
+pub(crate) struct Budget {
+    pub threads: usize,
+    pub per_thread: usize,
+    /// The memory for matching one partition, and again for sorting one key's rows.
+    pub per_task: usize,
+    /// The bytes of text to hand to a thread at once.
+    pub per_piece: usize,
+    flexible: usize,
+    force_spill: bool,
+    loans: Mutex<Loans>,
+    repaid: Condvar,
+}
+
+struct Loans {
+    limit: usize,
+    lent: usize,
+}
+
+impl Budget {
+    pub fn new(memory: usize, threads: usize, force_spill: bool) -> Self {
+        let usable = memory - BASELINE - memory / 16;
+        let threads = threads.min(usable / 4 / LEAST_PER_THREAD).max(1);
+        let flexible = usable - usable / 4;
+        let limit = flexible / 2;
+        let per_thread = (usable / 4 / threads).min(MOST_PER_THREAD);
+        Self {
+            threads,
+            per_thread,
+            per_task: if force_spill { 4096 } else { (limit / threads / 2).min(256 * MIB) },
+            per_piece: if force_spill { 512 } else { (per_thread / 24).min(MIB / 2) },
+            flexible,
+            force_spill,
+            loans: Loans { limit, lent: 0 }.into(),
+            repaid: Condvar::new(),
+        }
+    }
+
+    /// The most that scratch pages may hold.
+    pub fn for_pages(&self) -> usize {
+        if self.force_spill { 0 } else { self.flexible - self.loans.lock().limit }
+    }
+
+    /// The largest loan that [`super::Runtime::make_room`] can make possible.
+    pub fn largest_loan(&self) -> usize {
+        self.flexible
+    }
+
+    /// A loan that every thread can have at once.
+    pub fn fair_loan(&self) -> usize {
+        if self.force_spill { 0 } else { self.flexible / 2 / self.threads }
+    }
+
+    pub fn largest_record(&self) -> usize {
+        (self.flexible / 2 / COPIES_OF_A_RECORD).min(MOST_RECORD_BYTES)
+    }
+
+    pub fn check_record(&self, bytes: usize) -> Result<()> {
+        if bytes > MOST_RECORD_BYTES {
+            return Err(past_the_limit());
+        }
+        self.check_loan(bytes * COPIES_OF_A_RECORD * 2, || format!("a record of {}", mebibytes(bytes)))
+    }
+
+    /// The error for a record that has outgrown `largest_record` without ending.
+    pub fn endless_record(&self) -> Error {
+        if self.largest_record() == MOST_RECORD_BYTES {
+            return past_the_limit();
+        }
+        let what = format!("a record of over {} (the limit is 64 MiB)", mebibytes(self.largest_record()));
+        too_small(&what, MOST_RECORD_BYTES * COPIES_OF_A_RECORD * 2)
+    }
+
+    pub(super) fn check_loan(&self, bytes: usize, what: impl FnOnce() -> String) -> Result<()> {
+        if bytes > self.flexible { Err(too_small(&what(), bytes)) } else { Ok(()) }
+    }
+
+    /// What to borrow while handling records of up to `bytes`. Ordinary ones fit a thread's own buffers.
+    pub fn for_record(&self, bytes: usize) -> usize {
+        if bytes * COPIES_OF_A_RECORD < self.per_thread / 2 { 0 } else { bytes * COPIES_OF_A_RECORD }
+    }
+
+    pub(super) fn widen_loans(&self, bytes: usize, what: impl FnOnce() -> String) -> Result<()> {
+        self.check_loan(bytes, what)?;
+        let mut loans = self.loans.lock();
+        let for_every_thread = bytes.saturating_mul(self.threads).min(self.flexible / 8 * 7);
+        loans.limit = loans.limit.max(bytes).max(for_every_thread);
+        Ok(())
+    }
+
+    /// Waits until `bytes` are free; asking for more than there is waits for all of it.
+    /// A thread holds one loan at a time, which is what rules out a deadlock.
+    pub fn borrow(&self, bytes: usize) -> Loan<'_> {
+        let mut loans = self.loans.lock();
+        let bytes = bytes.min(loans.limit);
+        while loans.lent + bytes > loans.limit {
+            self.repaid.wait(&mut loans);
+        }
+        loans.lent += bytes;
+        Loan { budget: self, bytes }
+    }
+}
+
+fn past_the_limit() -> Error {
+    Error::input("a record is larger than the limit of 64 MiB")
+}
+
+fn too_small(what: &str, flexible: usize) -> Error {
+    let memory = (flexible.saturating_mul(4) / 3).saturating_add(BASELINE + MIB) / 15 * 16;
+    let memory = memory.checked_next_multiple_of(16 * MIB).unwrap_or(memory);
+    Error::resource(format!("{what} does not fit in memory; it needs --memory {} or more", mebibytes(memory)))
+}
+
+/// Borrowed memory, repaid on drop.
+pub(crate) struct Loan<'a> {
+    budget: &'a Budget,
+    bytes: usize,
+}
+
+impl Drop for Loan<'_> {
+    fn drop(&mut self) {
+        self.budget.loans.lock().lent -= self.bytes;
+        self.budget.repaid.notify_all();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::runtime::parse_size;
+
+    #[test]
+    fn the_memory_that_an_error_names_is_enough() {
+        for record in [5 * MIB, 17 * MIB + 1, 64 * MIB] {
+            let message = Budget::new(64 * MIB, 2, false).check_record(record).unwrap_err().to_string();
+            let named = message.split("--memory ").nth(1).unwrap().split(' ').next().unwrap();
+            Budget::new(parse_size(named).unwrap() as usize, 64, false).check_record(record).unwrap();
+        }
+    }
+
+    #[test]
+    fn the_shares_never_exceed_the_cap() {
+        for (memory, threads) in [(64_000_000, 1), (64_000_000, 500), (512 * MIB, 2), (512 * MIB, 64)] {
+            let budget = Budget::new(memory, threads, false);
+            assert!(BASELINE + budget.threads * budget.per_thread + budget.flexible <= memory);
+            assert!(budget.per_thread >= LEAST_PER_THREAD);
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! What one run may use: threads, memory and scratch space, with its progress and cancellation.
+
+mod budget;
+mod positioned;
+mod progress;
+mod resources;
+mod scratch;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+
+pub(crate) use budget::{Budget, Loan};
+pub(crate) use positioned::read_at;
+pub use progress::Progress;
+pub use resources::Resources;
+pub(crate) use resources::parse_size;
+pub(crate) use scratch::{Block, Hold, PAGE_BYTES, Packed, Page, Pile, Scratch, Shelf};
+
+use crate::error::{Error, Result, catch_panic};
+
+pub(crate) struct Runtime {
+    pub budget: Budget,
+    pub scratch: Arc<Scratch>,
+    pub progress: Progress,
+    workers: rayon::ThreadPool,
+    a_worker_failed: AtomicBool,
+}
+
+impl Runtime {
+    pub fn new(resources: &Resources) -> Result<Self> {
+        let budget = Budget::new(resources.memory_bytes()?, resources.thread_count()?, resources.force_spill);
+        let scratch = Scratch::new(resources.scratch_folder()?, budget.for_pages());
+        let workers = rayon::ThreadPoolBuilder::new()
+            .num_threads(budget.threads)
+            .build()
+            .map_err(|cause| Error::resource(format!("cannot start {} threads: {cause}", budget.threads)))?;
+        Ok(Self { budget, scratch, progress: resources.progress.clone(), workers, a_worker_failed: false.into() })
+    }
+
+    pub fn shelf(&self) -> Shelf {
+        Shelf::new(self.scratch.clone())
+    }
+
+    /// Makes sure that a loan of `bytes` can be had, at the cost of spilling sooner.
+    pub fn make_room(&self, bytes: usize, what: impl FnOnce() -> String) -> Result<()> {
+        self.budget.widen_loans(bytes, what)?;
+        self.scratch.limit_pages(self.budget.for_pages());
+        Ok(())
+    }
+
+    /// Accounts for something that grows with the input but cannot spill, until the result is dropped.
+    pub fn charge(&self, bytes: usize, what: impl FnOnce() -> String) -> Result<Hold> {
+        self.budget.check_loan(bytes.saturating_mul(4), what)?;
+        Ok(self.scratch.charge(bytes))
+    }
+
+    /// Runs `work` once on every thread, and returns all their results or the first failure.
+    pub fn on_each_thread<T: Send>(&self, work: impl Fn() -> Result<T> + Sync) -> Result<Vec<T>> {
+        self.a_worker_failed.store(false, Ordering::Relaxed);
+        let results = self.workers.broadcast(|_| {
+            catch_panic(Error::internal, &work).inspect_err(|_| self.a_worker_failed.store(true, Ordering::Relaxed))
+        });
+        let (mut values, mut failures) = (Vec::new(), Vec::new());
+        for result in results {
+            match result {
+                Ok(value) => values.push(value),
+                Err(error) => failures.push(error),
+            }
+        }
+        failures.into_iter().min_by_key(Error::rank).map_or(Ok(values), Err)
+    }
+
+    /// Whether a worker should take another task. Once one has failed, the others' results are dropped.
+    pub fn should_continue(&self) -> Result<bool> {
+        self.progress.check()?;
+        Ok(!self.a_worker_failed.load(Ordering::Relaxed))
+    }
+}
+
+/// Hands each of a list of tasks to one worker, in order.
+pub(crate) struct Queue<T> {
+    tasks: parking_lot::Mutex<std::vec::IntoIter<T>>,
+    total: usize,
+    taken: AtomicUsize,
+}
+
+impl<T> Queue<T> {
+    pub fn new(tasks: impl IntoIterator<Item = T>) -> Self {
+        let tasks: Vec<T> = tasks.into_iter().collect();
+        Self { total: tasks.len(), tasks: tasks.into_iter().into(), taken: 0.into() }
+    }
+
+    /// The next task. Also reports the share of tasks taken as the progress of the current step.
+    pub fn next(&self, runtime: &Runtime) -> Result<Option<T>> {
+        if !runtime.should_continue()? {
+            return Ok(None);
+        }
+        runtime.progress.reach(self.taken.fetch_add(1, Ordering::Relaxed) as f64 / self.total.max(1) as f64);
+        Ok(self.tasks.lock().next())
+    }
+}
+
+#[cfg(test)]
+impl Runtime {
+    pub fn for_tests(force_spill: bool) -> Self {
+        let mut resources = Resources::default().memory(256 << 20).threads(2);
+        resources.force_spill = force_spill;
+        Self::new(&resources).unwrap()
+    }
+}

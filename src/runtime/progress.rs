@@ -1,0 +1,70 @@
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use parking_lot::Mutex;
+
+use crate::error::{Error, ErrorKind, Result};
+
+/// Lets another thread watch a run and cancel it. Clones share their state.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Progress(Arc<Shared>);
+
+#[derive(Debug, Default)]
+struct Shared {
+    cancelled: AtomicBool,
+    position: Mutex<Position>,
+}
+
+#[derive(Debug, Default)]
+struct Position {
+    step: &'static str,
+    span: Range<f64>,
+    fraction: f64,
+    /// The index of the dataset in hand, and how many follow it.
+    datasets: (usize, usize),
+}
+
+impl Progress {
+    /// Makes the run stop soon with [`ErrorKind::Interrupted`], leaving earlier results as they were.
+    pub fn cancel(&self) {
+        self.0.cancelled.store(true, Ordering::Relaxed);
+    }
+
+    /// An estimate of the share of the work that is done, from 0 to 1.
+    pub fn fraction(&self) -> f64 {
+        let Position { fraction, datasets: (before, after), .. } = *self.0.position.lock();
+        (before as f64 + fraction) / (before + 1 + after) as f64
+    }
+
+    /// A few words on what the run is doing, for people.
+    pub fn step(&self) -> String {
+        self.0.position.lock().step.to_string()
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        match self.0.cancelled.load(Ordering::Relaxed) {
+            true => Err(Error::new(ErrorKind::Interrupted, "interrupted")),
+            false => Ok(()),
+        }
+    }
+
+    pub(crate) fn begin_dataset(&self, index: usize, count: usize) {
+        *self.0.position.lock() = Position { datasets: (index, count - index - 1), ..Position::default() };
+    }
+
+    /// Starts a step that runs from where the last one ended to `until`, a share of the dataset's work.
+    pub(crate) fn begin(&self, step: &'static str, until: f64) {
+        let mut position = self.0.position.lock();
+        position.step = step;
+        position.fraction = position.span.end;
+        position.span = position.span.end..until.max(position.span.end);
+    }
+
+    pub(crate) fn reach(&self, share_of_step: f64) {
+        let mut position = self.0.position.lock();
+        let Range { start, end } = position.span;
+        position.fraction = position.fraction.max(start + (end - start) * share_of_step.min(1.0));
+    }
+}

@@ -1,0 +1,305 @@
+//! Bytes put aside for later: in pages of memory while the budget lasts, then in files.
+//!
+//! The files have no name, so only this process can open them and none outlives it, however it ends.
+
+use std::fs::File;
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use parking_lot::Mutex;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::positioned::{read_at, write_at};
+use crate::error::{Error, Result};
+
+pub(crate) const PAGE_BYTES: usize = 32 << 10;
+
+/// A buffer of `PAGE_BYTES`. Pages are recycled, since touching fresh memory costs more than spilling.
+pub(crate) type Page = Vec<u8>;
+
+pub(crate) struct Scratch {
+    folder: PathBuf,
+    pages: Mutex<Pages>,
+    spilled: AtomicU64,
+}
+
+struct Pages {
+    free: Vec<Page>,
+    held: usize,
+    limit: usize,
+}
+
+impl Scratch {
+    pub fn new(folder: PathBuf, memory: usize) -> Arc<Self> {
+        let pages = Pages { free: Vec::new(), held: 0, limit: memory / PAGE_BYTES };
+        Arc::new(Self { folder, pages: pages.into(), spilled: 0.into() })
+    }
+
+    pub fn spilled_bytes(&self) -> u64 {
+        self.spilled.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn limit_pages(&self, memory: usize) {
+        let mut pages = self.pages.lock();
+        pages.limit = memory / PAGE_BYTES;
+        let spare = pages.limit.saturating_sub(pages.held);
+        pages.free.truncate(spare);
+    }
+
+    /// An empty page, which the caller counts among its own buffers until it is shelved.
+    pub fn page(&self) -> Page {
+        let recycled = self.pages.lock().free.pop();
+        recycled.unwrap_or_else(|| Vec::with_capacity(PAGE_BYTES))
+    }
+
+    pub fn recycle(&self, mut page: Page) {
+        if page.capacity() == PAGE_BYTES {
+            page.clear();
+            self.pages.lock().free.push(page);
+        }
+    }
+
+    /// Counts `count` pages as held, if that fills no more than `1 / share` of the budget.
+    fn try_hold(self: &Arc<Self>, count: usize, share: usize) -> Option<Hold> {
+        let mut pages = self.pages.lock();
+        (pages.held + count <= pages.limit / share).then(|| {
+            pages.held += count;
+            Hold { scratch: self.clone(), count, pages: Vec::new() }
+        })
+    }
+
+    /// Counts memory that cannot spill against the pages, so that more of those go to disk.
+    pub(super) fn charge(self: &Arc<Self>, bytes: usize) -> Hold {
+        let (mut pages, count) = (self.pages.lock(), bytes.div_ceil(PAGE_BYTES));
+        pages.held += count;
+        let kept = pages.free.len().saturating_sub(count);
+        pages.free.truncate(kept);
+        Hold { scratch: self.clone(), count, pages: Vec::new() }
+    }
+
+    fn failure(&self, cause: io::Error) -> Error {
+        let folder = self.folder.display();
+        Error::resource(format!("cannot spill to {folder}: {cause}; free some space or name another --temp-dir"))
+    }
+}
+
+/// A share of the page budget, and the pages that fill it.
+pub(crate) struct Hold {
+    scratch: Arc<Scratch>,
+    count: usize,
+    pages: Vec<Page>,
+}
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        self.pages.drain(..).for_each(|page| self.scratch.recycle(page));
+        self.scratch.pages.lock().held -= self.count;
+    }
+}
+
+/// Where a stretch of bytes lies in a file, and what it must hash to.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Extent {
+    offset: u64,
+    length: u64,
+    checksum: u64,
+}
+
+impl Extent {
+    const BYTES: usize = 24;
+
+    fn to_bytes(self) -> [[u8; 8]; 3] {
+        [self.offset, self.length, self.checksum].map(u64::to_le_bytes)
+    }
+
+    fn from_bytes(bytes: &[u8]) -> Self {
+        let word = |index: usize| u64::from_le_bytes(bytes.as_chunks().0[index]);
+        Self { offset: word(0), length: word(1), checksum: word(2) }
+    }
+
+    fn read(self, file: &File, out: &mut Vec<u8>) -> Result<()> {
+        let start = out.len();
+        out.resize(start + self.length as usize, 0);
+        let failure =
+            |cause: &dyn std::fmt::Display| Error::resource(format!("cannot read a spill file back: {cause}"));
+        read_at(file, self.offset, &mut out[start..]).map_err(|cause| failure(&cause))?;
+        if xxh3_64(&out[start..]) != self.checksum {
+            return Err(failure(&"its checksum is wrong; the disk may be faulty"));
+        }
+        Ok(())
+    }
+}
+
+/// Sealed bytes, in memory or on disk.
+pub(crate) enum Block {
+    Memory(Hold),
+    Disk(Arc<File>, Extent),
+}
+
+impl Block {
+    /// Appends the bytes to `out`.
+    pub fn read(&self, out: &mut Vec<u8>) -> Result<()> {
+        match self {
+            Self::Memory(hold) => hold.pages.iter().for_each(|page| out.extend_from_slice(page)),
+            Self::Disk(file, extent) => extent.read(file, out)?,
+        }
+        Ok(())
+    }
+}
+
+/// A compressed block.
+pub(crate) struct Packed(Block);
+
+impl Packed {
+    pub fn unpack(&self) -> Result<Vec<u8>> {
+        let mut compressed = Vec::new();
+        self.0.read(&mut compressed)?;
+        lz4_flex::decompress_size_prepended(&compressed).map_err(Error::internal)
+    }
+}
+
+/// Blocks from one [`Shelf`], in no particular order.
+///
+/// Each block on disk ends with the extent of the one before it, so a pile of any size needs no index.
+#[derive(Default)]
+pub(crate) struct Pile {
+    in_memory: Vec<Block>,
+    on_disk: Option<(Arc<File>, Extent)>,
+    pub bytes: u64,
+}
+
+impl Pile {
+    /// The room that a page must leave free to be stacked without growing.
+    pub const LINK_BYTES: usize = Extent::BYTES;
+
+    /// Appends the blocks to `buffer` one by one, calling `each` after every one.
+    pub fn read(&self, buffer: &mut Vec<u8>, mut each: impl FnMut(&mut Vec<u8>) -> Result<()>) -> Result<()> {
+        for block in &self.in_memory {
+            block.read(buffer)?;
+            each(buffer)?;
+        }
+        let Some((file, mut extent)) = self.on_disk.clone() else { return Ok(()) };
+        while extent.length > 0 {
+            extent.read(&file, buffer)?;
+            let link = buffer.len() - Extent::BYTES;
+            extent = Extent::from_bytes(&buffer[link..]);
+            buffer.truncate(link);
+            each(buffer)?;
+        }
+        Ok(())
+    }
+}
+
+/// One thread's place to put bytes. Its file is made on first need, and goes with its last block.
+pub(crate) struct Shelf {
+    pub scratch: Arc<Scratch>,
+    file: Option<Arc<File>>,
+    end: u64,
+}
+
+impl Shelf {
+    pub fn new(scratch: Arc<Scratch>) -> Self {
+        Self { scratch, file: None, end: 0 }
+    }
+
+    /// Blocks may outlive a stage, so they leave half of the pages to partitions and to charges.
+    pub fn put(&mut self, bytes: &[u8]) -> Result<Block> {
+        match self.hold_copy(bytes, 2) {
+            Some(block) => Ok(block),
+            None => self.write(bytes).map(|(file, extent)| Block::Disk(file, extent)),
+        }
+    }
+
+    /// Like `put`, with LZ4, for bytes that are bulky and read back at most once or twice.
+    pub fn pack(&mut self, bytes: &[u8]) -> Result<Packed> {
+        self.put(&lz4_flex::compress_prepend_size(bytes)).map(Packed)
+    }
+
+    /// Moves the contents of `page`, which may have outgrown its size, onto `pile`.
+    pub fn stack(&mut self, page: &mut Page, pile: &mut Pile) -> Result<()> {
+        pile.bytes += page.len() as u64;
+        let held = match page.capacity() {
+            PAGE_BYTES => self.scratch.try_hold(1, 1).map(|mut hold| {
+                hold.pages = vec![std::mem::replace(page, self.scratch.page())];
+                Block::Memory(hold)
+            }),
+            _ => self.hold_copy(page, 1),
+        };
+        match held {
+            Some(block) => pile.in_memory.push(block),
+            None => {
+                let previous = pile.on_disk.as_ref().map(|&(_, extent)| extent).unwrap_or_default();
+                page.extend_from_slice(previous.to_bytes().as_flattened());
+                pile.on_disk = Some(self.write(page)?);
+            }
+        }
+        page.clear();
+        if page.capacity() != PAGE_BYTES {
+            *page = self.scratch.page();
+        }
+        Ok(())
+    }
+
+    fn hold_copy(&self, bytes: &[u8], share: usize) -> Option<Block> {
+        let mut hold = self.scratch.try_hold(bytes.len().div_ceil(PAGE_BYTES), share)?;
+        for chunk in bytes.chunks(PAGE_BYTES) {
+            let mut page = self.scratch.page();
+            page.extend_from_slice(chunk);
+            hold.pages.push(page);
+        }
+        Some(Block::Memory(hold))
+    }
+
+    fn write(&mut self, bytes: &[u8]) -> Result<(Arc<File>, Extent)> {
+        let file = match &self.file {
+            Some(file) => file,
+            None => {
+                let file = tempfile::tempfile_in(&self.scratch.folder).map_err(|cause| self.scratch.failure(cause))?;
+                self.file.insert(Arc::new(file))
+            }
+        };
+        if Arc::strong_count(file) == 1 {
+            // No block points into the file any more, so its space can be used again.
+            self.end = 0;
+        }
+        write_at(file, self.end, bytes).map_err(|cause| self.scratch.failure(cause))?;
+        let extent = Extent { offset: self.end, length: bytes.len() as u64, checksum: xxh3_64(bytes) };
+        self.end += extent.length;
+        self.scratch.spilled.fetch_add(extent.length, Ordering::Relaxed);
+        Ok((file.clone(), extent))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pile_returns_every_block_from_memory_and_disk() {
+        let scratch = Scratch::new(std::env::temp_dir(), 3 * PAGE_BYTES);
+        let (mut shelf, mut pile, mut page) = (Shelf::new(scratch.clone()), Pile::default(), scratch.page());
+        let blocks: Vec<_> = (1..=8u8).map(|n| vec![n; usize::from(n) * 9000]).collect();
+        for block in &blocks {
+            page.extend_from_slice(block);
+            shelf.stack(&mut page, &mut pile).unwrap();
+        }
+        let mut found = Vec::new();
+        pile.read(&mut Vec::new(), |block| {
+            found.push(std::mem::take(block));
+            Ok(())
+        })
+        .unwrap();
+        found.sort();
+        assert!(found == blocks && scratch.spilled_bytes() > 0);
+    }
+
+    #[test]
+    fn a_damaged_spill_file_is_noticed() {
+        let block = Shelf::new(Scratch::new(std::env::temp_dir(), 0)).put(b"some rows").unwrap();
+        let Block::Disk(file, _) = &block else { panic!("nothing fits in no memory") };
+        write_at(file, 2, b"X").unwrap();
+        assert!(block.read(&mut Vec::new()).unwrap_err().to_string().contains("checksum"));
+    }
+}

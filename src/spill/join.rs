@@ -1,0 +1,199 @@
+//! Brings together the records of each key from two sides.
+
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use super::{Partition, Partitioner, Run, most_partitions, next_record};
+use crate::error::Result;
+use crate::runtime::{Queue, Runtime, Shelf};
+
+/// What the table costs for each record, at most.
+const TABLE_BYTES: u64 = 28;
+/// A slot holds eight bits of the key's hash, and the index of its entry plus one.
+const INDEX_BITS: u32 = 24;
+
+/// The bodies of one key's records, by side.
+pub(crate) enum Group<'a> {
+    Unique([Option<&'a [u8]>; 2]),
+    /// Any number on each side, in no order.
+    Several(&'a [Run; 2]),
+}
+
+pub(crate) trait Visitor {
+    type Output: Send;
+
+    fn visit(&mut self, key: &[u8], group: Group) -> Result<()>;
+
+    fn finish(self) -> Result<Self::Output>;
+}
+
+/// Shows every key once to one of the threads' visitors. Both sides must be partitioned alike.
+///
+/// A pair of partitions that fits in memory is matched with a hash table. One that does not is
+/// split again by another hash. Splitting cannot shrink one huge key, so each split also takes
+/// the first key that it meets out into runs; a key that dominates is soon the first.
+pub(crate) fn join<V: Visitor>(
+    sides: [Vec<Partition>; 2],
+    runtime: &Runtime,
+    visitor: impl Fn() -> Result<V> + Sync,
+) -> Result<Vec<V::Output>> {
+    let queue = Queue::new(pair_up(sides));
+    runtime.on_each_thread(|| {
+        let mut joiner = Joiner {
+            runtime,
+            visitor: visitor()?,
+            table: Table::default(),
+            runs: Default::default(),
+            shelf: runtime.shelf(),
+        };
+        while let Some(pair) = queue.next(runtime)? {
+            let largest = pair[0].largest_record + pair[1].largest_record;
+            let _loan = runtime.budget.borrow(2 * runtime.budget.per_task + runtime.budget.for_record(largest));
+            joiner.join(pair, 1)?;
+        }
+        drop(joiner.table);
+        joiner.visitor.finish()
+    })
+}
+
+fn pair_up([mut source, mut target]: [Vec<Partition>; 2]) -> impl Iterator<Item = [Partition; 2]> {
+    let count = source.len().max(target.len());
+    source.resize_with(count, Partition::default);
+    target.resize_with(count, Partition::default);
+    source.into_iter().zip(target).map(<[_; 2]>::from).filter(|pair| pair[0].records + pair[1].records > 0)
+}
+
+struct Joiner<'a, V> {
+    runtime: &'a Runtime,
+    visitor: V,
+    table: Table,
+    runs: [Run; 2],
+    shelf: Shelf,
+}
+
+#[derive(Default)]
+struct Table {
+    records: Vec<u8>,
+    slots: Vec<u32>,
+    /// For each key, where its first record on each side starts, plus one.
+    entries: Vec<[u32; 2]>,
+    /// The later records of repeated keys: entry, side and start.
+    repeats: Vec<(u32, u8, u32)>,
+}
+
+impl<V: Visitor> Joiner<'_, V> {
+    fn join(&mut self, pair: [Partition; 2], depth: u64) -> Result<()> {
+        self.runtime.progress.check()?;
+        let records = pair[0].records + pair[1].records;
+        let (need, room) =
+            (pair[0].bytes() + pair[1].bytes() + records * TABLE_BYTES, self.runtime.budget.per_task as u64);
+        if need <= room && records < 1 << INDEX_BITS {
+            self.table.fill(pair)?;
+            return self.visit_table();
+        }
+        self.table = Table::default();
+        let ways = (need.div_ceil(room) as usize * 2).min(most_partitions(room as usize)).max(4);
+        let children = self.split(pair, ways, depth)?;
+        pair_up(children).try_for_each(|child| self.join(child, depth + 1))
+    }
+
+    fn split(&mut self, pair: [Partition; 2], ways: usize, depth: u64) -> Result<[Vec<Partition>; 2]> {
+        let (mut children, mut chosen) = ([Vec::new(), Vec::new()], None::<Vec<u8>>);
+        let mut sides: Vec<_> = pair.into_iter().enumerate().collect();
+        sides.sort_by_key(|(_, partition)| std::cmp::Reverse(partition.bytes()));
+        for (side, partition) in sides {
+            let mut partitioner = Partitioner::new(ways, self.runtime);
+            partition.for_each(|key, body| match chosen.get_or_insert_with(|| key.to_vec()) == key {
+                true => self.runs[side].push([body], &mut self.shelf),
+                false => partitioner.push(partitioner.index_of(xxh3_64_with_seed(key, depth)), key, [body]),
+            })?;
+            children[side] = partitioner.finish()?;
+        }
+        self.visitor.visit(&chosen.unwrap_or_default(), Group::Several(&self.runs))?;
+        self.runs.iter_mut().for_each(Run::clear);
+        Ok(children)
+    }
+
+    fn visit_table(&mut self) -> Result<()> {
+        let Table { records, entries, repeats, .. } = &mut self.table;
+        repeats.sort_unstable();
+        let mut repeats = &repeats[..];
+        for (index, entry) in entries.iter().enumerate() {
+            let firsts = entry.map(|start| record_at(records, start));
+            let key = firsts[0].or(firsts[1]).unwrap_or_default().0;
+            let count = repeats.iter().take_while(|repeat| repeat.0 == index as u32).count();
+            if count == 0 {
+                self.visitor.visit(key, Group::Unique(firsts.map(|first| first.map(|(_, body)| body))))?;
+                continue;
+            }
+            let own;
+            (own, repeats) = repeats.split_at(count);
+            for (side, start) in
+                [(0, entry[0]), (1, entry[1])].into_iter().chain(own.iter().map(|&(_, side, start)| (side, start)))
+            {
+                if let Some((_, body)) = record_at(records, start) {
+                    self.runs[usize::from(side)].push([body], &mut self.shelf)?;
+                }
+            }
+            self.visitor.visit(key, Group::Several(&self.runs))?;
+            self.runs.iter_mut().for_each(Run::clear);
+        }
+        Ok(())
+    }
+}
+
+#[inline]
+fn record_at(records: &[u8], start_plus_one: u32) -> Option<(&[u8], &[u8])> {
+    next_record(&mut &records[start_plus_one.checked_sub(1)? as usize..])
+}
+
+impl Table {
+    fn fill(&mut self, pair: [Partition; 2]) -> Result<()> {
+        let count = (pair[0].records + pair[1].records) as usize;
+        self.records.clear();
+        self.records.reserve_exact((pair[0].bytes() + pair[1].bytes()) as usize + crate::runtime::Pile::LINK_BYTES);
+        self.slots.clear();
+        self.slots.resize((count + count / 2 + 1).next_power_of_two(), 0);
+        self.entries.clear();
+        self.repeats.clear();
+        for (side, partition) in pair.into_iter().enumerate() {
+            let first = self.records.len();
+            partition.load(&mut self.records)?;
+            self.index(first, side);
+        }
+        Ok(())
+    }
+
+    fn index(&mut self, first: usize, side: usize) {
+        let (records, mask) = (&self.records[..], self.slots.len() - 1);
+        let mut rest = &records[first..];
+        loop {
+            let start = (records.len() - rest.len()) as u32 + 1;
+            let Some((key, _)) = next_record(&mut rest) else { return };
+            let hash = xxh3_64(key);
+            let (tag, mut position) = (hash as u32 >> INDEX_BITS, hash as usize & mask);
+            loop {
+                let slot = self.slots[position];
+                if slot == 0 {
+                    self.entries.push(if side == 0 { [start, 0] } else { [0, start] });
+                    self.slots[position] = tag << INDEX_BITS | self.entries.len() as u32;
+                    break;
+                }
+                if slot >> INDEX_BITS == tag {
+                    let index = (slot & ((1 << INDEX_BITS) - 1)) - 1;
+                    let entry = &mut self.entries[index as usize];
+                    if record_at(records, if entry[0] > 0 { entry[0] } else { entry[1] })
+                        .is_some_and(|known| known.0 == key)
+                    {
+                        if entry[side] == 0 {
+                            entry[side] = start
+                        } else {
+                            self.repeats.push((index, side as u8, start))
+                        }
+                        break;
+                    }
+                }
+                position = (position + 1) & mask;
+            }
+        }
+    }
+}

@@ -1,0 +1,25 @@
+//! Records in bounded memory: scattered into partitions, grouped by key, sorted.
+//!
+//! A record is two cells, a key and a body. Nothing here knows what they hold.
+
+mod join;
+mod partition;
+mod run;
+
+pub(crate) use join::{Group, Visitor, join};
+pub(crate) use partition::{Partition, Partitioner, gather, most_partitions};
+pub(crate) use run::{Run, Sorter};
+
+use crate::cell::Cells;
+
+/// The key and the body of the record at the start of `bytes`, which then moves past it.
+#[inline]
+pub(crate) fn next_record<'a>(bytes: &mut &'a [u8]) -> Option<(&'a [u8], &'a [u8])> {
+    let mut cells = Cells(bytes);
+    let record = (cells.next()?.bytes(), cells.cell().bytes());
+    *bytes = cells.0;
+    Some(record)
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,140 @@
+use super::next_record;
+use crate::cell::{push_bytes, push_header};
+use crate::error::Result;
+use crate::runtime::{PAGE_BYTES, Page, Pile, Runtime, Shelf};
+
+/// The most partitions whose pages fit in `memory`.
+pub(crate) fn most_partitions(memory: usize) -> usize {
+    (memory / PAGE_BYTES).max(2)
+}
+
+/// Records that belong together, from any number of threads, in no order.
+#[derive(Default)]
+pub(crate) struct Partition {
+    piles: Vec<Pile>,
+    pub records: u64,
+    pub largest_record: usize,
+}
+
+impl Partition {
+    pub fn bytes(&self) -> u64 {
+        self.piles.iter().map(|pile| pile.bytes).sum()
+    }
+
+    pub fn absorb(&mut self, other: Self) {
+        self.piles.extend(other.piles);
+        self.records += other.records;
+        self.largest_record = self.largest_record.max(other.largest_record);
+    }
+
+    /// The shares that the threads wrote, which can be read at the same time.
+    pub fn piles(&self) -> &[Pile] {
+        &self.piles
+    }
+
+    /// Appends all the records to `out`.
+    pub fn load(&self, out: &mut Vec<u8>) -> Result<()> {
+        self.piles.iter().try_for_each(|pile| pile.read(out, |_| Ok(())))
+    }
+
+    pub fn for_each(&self, mut each: impl FnMut(&[u8], &[u8]) -> Result<()>) -> Result<()> {
+        self.piles.iter().try_for_each(|pile| Self::for_each_in(pile, &mut each))
+    }
+
+    /// Passes on each key and body, holding one block at a time.
+    pub fn for_each_in(pile: &Pile, mut each: impl FnMut(&[u8], &[u8]) -> Result<()>) -> Result<()> {
+        pile.read(&mut Vec::new(), |block| {
+            let mut rest = &block[..];
+            while let Some((key, body)) = next_record(&mut rest) {
+                each(key, body)?;
+            }
+            block.clear();
+            Ok(())
+        })
+    }
+}
+
+/// One thread's page for each partition.
+pub(crate) struct Partitioner {
+    open: Vec<Open>,
+    piles: Vec<Pile>,
+    shelf: Shelf,
+}
+
+#[derive(Default)]
+struct Open {
+    page: Page,
+    records: u64,
+    largest_record: usize,
+}
+
+impl Partitioner {
+    pub fn new(count: usize, runtime: &Runtime) -> Self {
+        Self {
+            open: (0..count).map(|_| Open::default()).collect(),
+            piles: (0..count).map(|_| Pile::default()).collect(),
+            shelf: runtime.shelf(),
+        }
+    }
+
+    /// Goes by the hash's high bits, which leaves the low ones for a table within the partition.
+    #[inline]
+    pub fn index_of(&self, hash: u64) -> usize {
+        (((hash >> 32) * self.open.len() as u64) >> 32) as usize
+    }
+
+    /// Adds a record whose body is `parts`, end to end.
+    #[inline(always)]
+    pub fn push<const N: usize>(&mut self, index: usize, key: &[u8], parts: [&[u8]; N]) -> Result<()> {
+        const HEADERS: usize = 10;
+        let body: usize = parts.iter().map(|part| part.len()).sum();
+        let room = key.len() + body + HEADERS + Pile::LINK_BYTES;
+        if self.open[index].page.capacity() - self.open[index].page.len() < room {
+            self.turn_page(index, room)?;
+        }
+        let open = &mut self.open[index];
+        push_bytes(key, &mut open.page);
+        push_header(body, &mut open.page);
+        parts.iter().for_each(|part| open.page.extend_from_slice(part));
+        open.records += 1;
+        if room > PAGE_BYTES {
+            open.largest_record = open.largest_record.max(room);
+            self.turn_page(index, 0)?;
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn turn_page(&mut self, index: usize, room: usize) -> Result<()> {
+        let page = &mut self.open[index].page;
+        if !page.is_empty() {
+            self.shelf.stack(page, &mut self.piles[index])?;
+        } else if page.capacity() == 0 {
+            *page = self.shelf.scratch.page();
+        }
+        page.reserve_exact(room);
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Result<Vec<Partition>> {
+        let seal = |(mut open, mut pile): (Open, Pile)| {
+            if !open.page.is_empty() {
+                self.shelf.stack(&mut open.page, &mut pile)?;
+            }
+            self.shelf.scratch.recycle(open.page);
+            let piles = if open.records > 0 { vec![pile] } else { Vec::new() };
+            Ok(Partition { piles, records: open.records, largest_record: open.largest_record })
+        };
+        self.open.into_iter().zip(self.piles).map(seal).collect()
+    }
+}
+
+/// Unites the threads' shares of each partition.
+pub(crate) fn gather(shares: impl IntoIterator<Item = Vec<Partition>>) -> Vec<Partition> {
+    let mut all: Vec<Partition> = Vec::new();
+    for share in shares {
+        all.resize_with(share.len().max(all.len()), Partition::default);
+        all.iter_mut().zip(share).for_each(|(whole, part)| whole.absorb(part));
+    }
+    all
+}

@@ -1,0 +1,129 @@
+//! The common ground on which two columns of different types are compared.
+
+use super::{Column, Type, Value, loose_name};
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Domain {
+    /// Each value is taken as it comes: JSON of any shape, or types that have nothing in common.
+    Any,
+    Text,
+    Binary,
+    Uuid,
+    Bool,
+    Number,
+    Date,
+    Timestamp,
+    Time,
+    Duration,
+    List(Box<Domain>),
+    /// With `absent_is_null`, as in JSON, a field that is left out equals one that is NULL.
+    Struct {
+        fields: Vec<FieldPair>,
+        absent_is_null: bool,
+    },
+    Map(Box<Domain>, Box<Domain>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct FieldPair {
+    /// The field's name in the source and in the target.
+    pub names: [String; 2],
+    pub domain: Domain,
+}
+
+impl Domain {
+    pub fn common(source: &Type, target: &Type) -> Self {
+        let boxed = |a: &Type, b: &Type| Box::new(Self::common(a, b));
+        match (source, target) {
+            (Type::Null, Type::Null) => Self::Any,
+            (Type::Null, kind) | (kind, Type::Null) => Self::common(kind, kind),
+            (Type::Text | Type::Untyped, Type::Text | Type::Untyped) => Self::Text,
+            (Type::Json, Type::Json | Type::Text | Type::Untyped) | (Type::Text | Type::Untyped, Type::Json) => {
+                Self::Any
+            }
+            (Type::Json | Type::Text | Type::Untyped, typed) | (typed, Type::Json | Type::Text | Type::Untyped) => {
+                Self::for_text_against(typed)
+            }
+            (Type::List(a), Type::List(b)) => Self::List(boxed(a, b)),
+            (Type::Map(a, a_value), Type::Map(b, b_value)) => Self::Map(boxed(a, b), boxed(a_value, b_value)),
+            (map @ Type::Map(..), Type::Struct(_)) | (Type::Struct(_), map @ Type::Map(..)) => {
+                Self::for_text_against(map)
+            }
+            (Type::Struct(a), Type::Struct(b)) => Self::Struct { fields: pair_fields(a, b), absent_is_null: false },
+            (Type::Date, Type::Timestamp(..)) | (Type::Timestamp(..), Type::Date) => Self::Date,
+            (Type::Uuid, Type::Binary) | (Type::Binary, Type::Uuid) => Self::Uuid,
+            _ => Some(Self::for_text_against(source))
+                .filter(|own| *own == Self::for_text_against(target))
+                .unwrap_or(Self::Any),
+        }
+    }
+
+    /// How to read text, JSON included, that stands against a typed column.
+    fn for_text_against(typed: &Type) -> Self {
+        let boxed = |kind: &Type| Box::new(Self::for_text_against(kind));
+        match typed {
+            Type::Null | Type::Json | Type::Text | Type::Untyped => Self::Any,
+            Type::Bool => Self::Bool,
+            Type::Int { .. } | Type::Float(_) | Type::Decimal { .. } => Self::Number,
+            Type::Date => Self::Date,
+            Type::Time(_) => Self::Time,
+            Type::Timestamp(..) => Self::Timestamp,
+            Type::Duration(_) => Self::Duration,
+            Type::Binary => Self::Binary,
+            Type::Uuid => Self::Uuid,
+            Type::List(item) => Self::List(boxed(item)),
+            Type::Map(key, value) => Self::Map(boxed(key), boxed(value)),
+            Type::Struct(fields) => {
+                let pair = |field: &Column| FieldPair {
+                    names: [field.name.clone(), field.name.clone()],
+                    domain: Self::for_text_against(&field.kind),
+                };
+                Self::Struct { fields: fields.iter().map(pair).collect(), absent_is_null: true }
+            }
+        }
+    }
+
+    /// How to read text that stands against this one value, where the column has no single type.
+    pub fn of_value(value: &Value) -> Option<Self> {
+        Some(match value {
+            Value::Bool(_) => Self::Bool,
+            Value::Number(_) => Self::Number,
+            Value::Moment(_) => Self::Timestamp,
+            Value::List(_) => Self::List(Self::Any.into()),
+            Value::Struct(_) => Self::Struct { fields: Vec::new(), absent_is_null: true },
+            _ => return None,
+        })
+    }
+
+    /// What a value of this domain is called in a message.
+    pub fn noun(&self) -> &'static str {
+        match self {
+            Self::Any | Self::Text => "text",
+            Self::Binary => "binary",
+            Self::Uuid => "a UUID",
+            Self::Bool => "a boolean",
+            Self::Number => "a number",
+            Self::Date => "a date",
+            Self::Timestamp => "a timestamp",
+            Self::Time => "a time",
+            Self::Duration => "a duration",
+            Self::List(_) => "a JSON list",
+            Self::Struct { .. } | Self::Map(..) => "a JSON object",
+        }
+    }
+}
+
+/// Fields pair as columns do: by exact name, then ignoring case where that is unambiguous.
+fn pair_fields(source: &[Column], target: &[Column]) -> Vec<FieldPair> {
+    let only_loose_match = |fields: &[Column], name: &str| {
+        let mut matches = fields.iter().filter(|field| loose_name(&field.name) == loose_name(name));
+        matches.next().filter(|_| matches.next().is_none()).cloned()
+    };
+    let pair = |field: &Column| {
+        let exact = target.iter().find(|other| other.name == field.name).cloned();
+        let other =
+            exact.or_else(|| only_loose_match(source, &field.name).and(only_loose_match(target, &field.name)))?;
+        Some(FieldPair { domain: Domain::common(&field.kind, &other.kind), names: [field.name.clone(), other.name] })
+    };
+    source.iter().filter_map(pair).collect()
+}

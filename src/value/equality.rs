@@ -1,0 +1,134 @@
+//! When the values of a pair of columns are equal. Everything else is a shortcut to this.
+
+use super::{Decimal, Domain, Interpreter, Moment, Number, Value};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Tolerance {
+    pub absolute: Option<Decimal>,
+    pub relative: Option<Decimal>,
+    /// Nanoseconds.
+    pub time: Option<i128>,
+}
+
+impl Tolerance {
+    const NONE: &Self = &Self { absolute: None, relative: None, time: None };
+
+    pub fn covers_numbers(&self) -> bool {
+        self.absolute.is_some() || self.relative.is_some()
+    }
+
+    fn forgives_numbers(&self, a: &Number, b: &Number) -> bool {
+        if !self.covers_numbers() {
+            return false;
+        }
+        let (Some(a), Some(b)) = (a.spelled(), b.spelled()) else { return false };
+        let gap = a.minus(&b).abs();
+        self.absolute.as_ref().is_some_and(|most| gap <= *most)
+            || self.relative.as_ref().is_some_and(|share| gap <= share.times(&a.abs().max(b.abs())))
+    }
+
+    fn forgives_times(&self, a: i128, b: i128) -> bool {
+        a.abs_diff(b) <= self.time.unwrap_or(0).unsigned_abs()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Verdict {
+    Equal,
+    /// Equal only under a tolerance.
+    Tolerated,
+    Different,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Equality {
+    pub domain: Domain,
+    /// For the source and for the target.
+    pub interpreters: [Interpreter; 2],
+    pub tolerance: Tolerance,
+    /// Both columns are untyped text, so a tolerance applies to the cells that spell a number or a time.
+    pub both_untyped: bool,
+}
+
+impl Equality {
+    /// Reads a value of one side for comparison.
+    pub fn read<'a>(&self, side: usize, value: Value<'a>) -> Value<'a> {
+        self.as_spelled(side, self.interpreters[side].interpret(value, &self.domain))
+    }
+
+    /// Under a tolerance, untyped text becomes what it spells.
+    fn as_spelled<'a>(&self, side: usize, value: Value<'a>) -> Value<'a> {
+        let interpreter = &self.interpreters[side];
+        match value.as_text() {
+            Some(text) if self.both_untyped && self.domain == Domain::Text => {
+                let parse = |wanted: bool, domain: Domain| wanted.then(|| interpreter.parse(text, &domain)).flatten();
+                // Eight digits are a number here, though they would be a date against a date column.
+                let timed = self.tolerance.time.is_some() && !text.trim().bytes().all(|byte| byte.is_ascii_digit());
+                let number = parse(self.tolerance.covers_numbers(), Domain::Number);
+                number
+                    .or_else(|| parse(timed, Domain::Timestamp))
+                    .or_else(|| parse(timed, Domain::Time))
+                    .unwrap_or(value)
+            }
+            _ => value,
+        }
+    }
+
+    /// Compares two values as they were stored.
+    pub fn verdict(&self, source: Value, target: Value) -> Verdict {
+        let [a, b] =
+            [(0, source), (1, target)].map(|(side, value)| self.interpreters[side].interpret(value, &self.domain));
+        if self.equal(&a, &b, Tolerance::NONE) {
+            Verdict::Equal
+        } else if self.tolerance != *Tolerance::NONE
+            && self.equal(&self.as_spelled(0, a), &self.as_spelled(1, b), &self.tolerance)
+        {
+            Verdict::Tolerated
+        } else {
+            Verdict::Different
+        }
+    }
+
+    fn equal(&self, a: &Value, b: &Value, tolerance: &Tolerance) -> bool {
+        match (a, b) {
+            (Value::Null, Value::Null) => true,
+            (Value::Bool(a), Value::Bool(b)) => a == b,
+            (Value::Number(a), Value::Number(b)) => a.equals(b) || tolerance.forgives_numbers(a, b),
+            (Value::Text(a), Value::Text(b)) => a == b,
+            (Value::Binary(a), Value::Binary(b)) => a == b,
+            (Value::Uuid(a), Value::Uuid(b)) => a == b,
+            (&Value::Moment(a), &Value::Moment(b)) => {
+                matches!(a, Moment::Skipped(_)) == matches!(b, Moment::Skipped(_))
+                    && a.readings().iter().any(|&a| b.readings().iter().any(|&b| tolerance.forgives_times(a, b)))
+            }
+            (Value::Time(a), Value::Time(b)) | (Value::Duration(a), Value::Duration(b)) => {
+                tolerance.forgives_times(*a, *b)
+            }
+            (Value::List(a), Value::List(b)) => all_pairs(a, b, |a, b| self.equal(a, b, tolerance)),
+            (Value::Struct(a), Value::Struct(b)) => {
+                all_pairs(a, b, |a, b| a.0 == b.0 && self.equal(&a.1, &b.1, tolerance))
+            }
+            (Value::Map(a), Value::Map(b)) => {
+                all_pairs(a, b, |a, b| self.equal(&a.0, &b.0, Tolerance::NONE) && self.equal(&a.1, &b.1, tolerance))
+            }
+            (Value::Text(text), typed) => {
+                self.read_like(0, text, typed).is_some_and(|a| self.equal(&a, typed, tolerance))
+            }
+            (typed, Value::Text(text)) => {
+                self.read_like(1, text, typed).is_some_and(|b| self.equal(typed, &b, tolerance))
+            }
+            _ => false,
+        }
+    }
+
+    /// In JSON the type belongs to the value, so text can be read only once its partner is known.
+    fn read_like(&self, side: usize, text: &str, typed: &Value) -> Option<Value<'static>> {
+        let domain_may_vary =
+            matches!(self.domain, Domain::Any | Domain::List(_) | Domain::Struct { .. } | Domain::Map(..));
+        self.interpreters[side].parse(text, &Domain::of_value(typed).filter(|_| domain_may_vary)?)
+    }
+}
+
+fn all_pairs<T>(a: &[T], b: &[T], equal: impl Fn(&T, &T) -> bool) -> bool {
+    a.len() == b.len() && a.iter().zip(b).all(|(a, b)| equal(a, b))
+}

@@ -1,0 +1,80 @@
+//! Logical types and values: how text is read as one without loss, and when two are equal.
+
+mod decimal;
+mod domain;
+mod equality;
+mod interpret;
+pub(crate) mod json;
+mod number;
+mod order;
+mod pattern;
+mod render;
+mod spelling;
+mod time;
+mod types;
+
+use std::borrow::Cow;
+
+pub(crate) use decimal::Decimal;
+pub(crate) use domain::Domain;
+pub(crate) use equality::{Equality, Tolerance, Verdict};
+pub(crate) use interpret::{Conventions, Interpreter, TextRules, fold_case, loose_name};
+pub(crate) use number::{FloatWidth, Number};
+pub(crate) use pattern::Pattern;
+pub(crate) use render::interval_text;
+pub(crate) use spelling::{iso_date, parse_duration};
+pub(crate) use time::{Moment, NANOS_PER_DAY, NANOS_PER_SECOND, Unit, Zone};
+pub(crate) use types::{Column, MOST_NESTING, Type};
+
+/// One cell, free of how it was stored.
+#[derive(Clone, Debug)]
+pub(crate) enum Value<'a> {
+    Null,
+    Bool(bool),
+    Number(Number),
+    Text(Cow<'a, str>),
+    Binary(Cow<'a, [u8]>),
+    Uuid([u8; 16]),
+    Moment(Moment),
+    /// Nanoseconds since midnight.
+    Time(i128),
+    /// Nanoseconds.
+    Duration(i128),
+    List(Vec<Value<'a>>),
+    Struct(Vec<(Cow<'a, str>, Value<'a>)>),
+    Map(Vec<(Value<'a>, Value<'a>)>),
+}
+
+impl Value<'_> {
+    pub fn is_null(&self) -> bool {
+        matches!(self, Self::Null)
+    }
+
+    pub fn as_text(&self) -> Option<&str> {
+        match self {
+            Self::Text(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    pub fn into_owned(self) -> Value<'static> {
+        match self {
+            Self::Null => Value::Null,
+            Self::Bool(flag) => Value::Bool(flag),
+            Self::Number(number) => Value::Number(number),
+            Self::Text(text) => Value::Text(text.into_owned().into()),
+            Self::Binary(bytes) => Value::Binary(bytes.into_owned().into()),
+            Self::Uuid(bytes) => Value::Uuid(bytes),
+            Self::Moment(moment) => Value::Moment(moment),
+            Self::Time(nanos) => Value::Time(nanos),
+            Self::Duration(nanos) => Value::Duration(nanos),
+            Self::List(items) => Value::List(items.into_iter().map(Value::into_owned).collect()),
+            Self::Struct(fields) => Value::Struct(
+                fields.into_iter().map(|(name, value)| (name.into_owned().into(), value.into_owned())).collect(),
+            ),
+            Self::Map(entries) => {
+                Value::Map(entries.into_iter().map(|(key, value)| (key.into_owned(), value.into_owned())).collect())
+            }
+        }
+    }
+}

@@ -1,0 +1,214 @@
+//! Spark's datetime patterns, such as `dd/MM/yyyy HH:mm:ss[.SSS]`.
+
+use super::spelling::{MONTHS, Scanner, WEEKDAYS, time_of_day, twenty_four_hour};
+use super::time::days_from_civil;
+use super::{Moment, Zone};
+use crate::error::{Error, Result};
+use crate::wording::quoted;
+
+const LETTERS: &str = "yuMLdDEaHkKhmsSVzOXxZ";
+const MOST_OPTIONAL_DEPTH: usize = 16;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Pattern(Vec<Item>);
+
+#[derive(Clone, Debug, PartialEq)]
+enum Item {
+    Literal(String),
+    /// A pattern letter, and how often it is repeated.
+    Field(char, usize),
+    Optional(Vec<Item>),
+}
+
+#[derive(Clone, Copy, Default)]
+struct Fields {
+    year: Option<u32>,
+    month: Option<u32>,
+    day: Option<u32>,
+    day_of_year: Option<u32>,
+    hour: Option<u32>,
+    afternoon: Option<bool>,
+    twelve_hour: bool,
+    minute: u32,
+    second: u32,
+    nanos: u32,
+    zone: Option<Zone>,
+}
+
+impl Pattern {
+    pub fn new(text: &str) -> Result<Self> {
+        let refuse = |why: &str| Error::usage(format!("{} is not a Spark datetime pattern: {why}", quoted(text)));
+        if text.contains('%') {
+            return Err(refuse("write it like dd/MM/yyyy HH:mm:ss"));
+        }
+        let (mut items, mut outer) = (Vec::new(), Vec::new());
+        let mut chars = text.chars().peekable();
+        while let Some(c) = chars.next() {
+            match c {
+                '[' if outer.len() == MOST_OPTIONAL_DEPTH => return Err(refuse("it nests too deeply")),
+                '[' => outer.push(std::mem::take(&mut items)),
+                ']' => {
+                    let inner = std::mem::replace(&mut items, outer.pop().ok_or_else(|| refuse("a ] has no ["))?);
+                    items.push(Item::Optional(inner));
+                }
+                '\'' => {
+                    let mut literal = String::new();
+                    loop {
+                        match chars.next().ok_or_else(|| refuse("a quote is not closed"))? {
+                            '\'' if chars.next_if_eq(&'\'').is_none() => break,
+                            c => literal.push(c),
+                        }
+                    }
+                    items.push(Item::Literal(if literal.is_empty() { "'".into() } else { literal }));
+                }
+                c if LETTERS.contains(c) => {
+                    items.push(Item::Field(c, 1 + std::iter::from_fn(|| chars.next_if_eq(&c)).count()));
+                }
+                c if c.is_ascii_alphabetic() => {
+                    return Err(refuse(&format!(
+                        "the letter {c} is not supported; a year is yyyy, a day dd, text is 'quoted'"
+                    )));
+                }
+                c => items.push(Item::Literal(c.into())),
+            }
+        }
+        if !outer.is_empty() {
+            return Err(refuse("a [ is not closed"));
+        }
+        Ok(Self(items))
+    }
+
+    /// Whether it reads `2024-03-04` as 3 April, so that ISO 8601 must not be tried beside it.
+    pub fn contradicts_iso(&self) -> bool {
+        let letters =
+            self.0.iter().filter_map(|item| if let Item::Field(letter, _) = item { Some(letter) } else { None });
+        matches!(letters.take(2).collect::<Vec<_>>()[..], ['y' | 'u', 'd'])
+    }
+
+    pub fn parse(&self, text: &str) -> Option<Moment> {
+        let (mut scanner, mut fields) = (Scanner(text), Fields::default());
+        read_items(&self.0, &mut scanner, &mut fields).filter(|()| scanner.0.is_empty())?;
+        let year = fields.year.unwrap_or(1970) as i32;
+        let days = match fields.day_of_year {
+            Some(day) => chrono::NaiveDate::from_yo_opt(year, day)?.to_epoch_days(),
+            None => days_from_civil(year, fields.month.unwrap_or(1), fields.day.unwrap_or(1))?,
+        };
+        let hour = match fields.hour {
+            Some(hour) if fields.twelve_hour => twenty_four_hour(hour, fields.afternoon.unwrap_or(false))?,
+            Some(hour) if fields.afternoon.is_some_and(|afternoon| afternoon != (hour >= 12)) => return None,
+            hour => hour.unwrap_or(0),
+        };
+        let time = time_of_day(hour, fields.minute, fields.second, fields.nanos)?;
+        let local = Moment::Date(days).nanos() + time;
+        Some(match fields.zone {
+            Some(zone) => zone.resolve(local),
+            None if fields.hour.is_none() && time == 0 => Moment::Date(days),
+            None => Moment::Local(local),
+        })
+    }
+}
+
+fn read_items(items: &[Item], scanner: &mut Scanner, fields: &mut Fields) -> Option<()> {
+    for (index, item) in items.iter().enumerate() {
+        match item {
+            Item::Literal(literal) => scanner.eat(literal).then_some(())?,
+            Item::Field(letter, count) => {
+                let packed = |other: Option<&Item>| matches!(other, Some(Item::Field(letter, 0..=2) | Item::Field(letter @ ('y' | 'u' | 'S' | 'D'), _)) if "yuMLdDHkKhmsS".contains(*letter));
+                let fixed_width =
+                    packed(items.get(index + 1)) || packed(index.checked_sub(1).map(|before| &items[before]));
+                read_field(*letter, *count, fixed_width, scanner, fields)?;
+            }
+            Item::Optional(inner) => {
+                let before = (*scanner, *fields);
+                if read_items(inner, scanner, fields).is_none() {
+                    (*scanner, *fields) = before;
+                }
+            }
+        }
+    }
+    Some(())
+}
+
+/// Where separators leave no doubt, a number may lack its leading zero, as spreadsheets write it.
+fn read_field(letter: char, count: usize, fixed_width: bool, scanner: &mut Scanner, fields: &mut Fields) -> Option<()> {
+    let least = if fixed_width { count } else { 1 };
+    match letter {
+        'y' | 'u' if count == 2 => fields.year = Some(2000 + scanner.number(2, 2)?),
+        'y' | 'u' => fields.year = Some(scanner.number(count.min(4), 4)?),
+        'M' | 'L' if count > 2 => fields.month = Some(scanner.name(&MONTHS)?),
+        'M' | 'L' => fields.month = Some(scanner.number(least, 2)?),
+        'd' => fields.day = Some(scanner.number(least, 2)?),
+        'D' => fields.day_of_year = Some(scanner.number(least, 3)?),
+        'E' => drop(scanner.name(&WEEKDAYS)?),
+        'a' => fields.afternoon = Some(scanner.meridiem()?),
+        'H' | 'k' | 'K' | 'h' => {
+            fields.twelve_hour = matches!(letter, 'K' | 'h');
+            fields.hour = Some(match (letter, scanner.number(least, 2)?) {
+                ('k', 24) => 0,
+                ('K', 0) => 12,
+                (_, hour) => hour,
+            });
+        }
+        'm' => fields.minute = scanner.number(least, 2)?,
+        's' => fields.second = scanner.number(least, 2)?,
+        'S' => fields.nanos = scanner.fraction(count)?,
+        _ => {
+            let end = scanner.0.find(|c: char| !c.is_ascii_alphanumeric() && !"+-:/_".contains(c));
+            let (zone, rest) = scanner.0.split_at(end.unwrap_or(scanner.0.len()));
+            fields.zone = Some(Zone::parse(zone)?);
+            scanner.0 = rest;
+        }
+    }
+    Some(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::value::Value;
+
+    fn read(pattern: &str, text: &str) -> Option<String> {
+        Pattern::new(pattern).unwrap().parse(text).map(|moment| Value::Moment(moment).to_string())
+    }
+
+    #[test]
+    fn patterns_mean_what_they_mean_in_spark() {
+        for (pattern, text, expected) in [
+            ("dd/MM/yyyy", "03/04/2024", "2024-04-03"),
+            ("dd/MM/yyyy", "3/4/2024", "2024-04-03"),
+            ("yyyyMMddHHmmss", "20240403010203", "2024-04-03T01:02:03"),
+            ("d MMM yy h:mm a", "3 apr 99 12:05 AM", "2099-04-03T00:05:00"),
+            ("yyyy-MM-dd'T'HH:mm:ss[.SSS][XXX]", "2024-04-03T01:02:03.5+01:00", "2024-04-03T00:02:03.500Z"),
+            ("yyyy-MM-dd'T'HH:mm:ss[.SSS][XXX]", "2024-04-03T01:02:03", "2024-04-03T01:02:03"),
+            ("EEE, yyyy-DDD 'o''clock'", "Wed, 2024-094 o'clock", "2024-04-03"),
+        ] {
+            assert_eq!(read(pattern, text).as_deref(), Some(expected), "{pattern}");
+        }
+        for (pattern, text) in
+            [("dd/MM/yyyy", "04/13/2024"), ("dd/MM/yyyy", "03/04/24"), ("yyyyMMdd", "202443"), ("ss.S", "01.25")]
+        {
+            assert_eq!(read(pattern, text), None, "{pattern}");
+        }
+        assert!(["YYYY-MM-DD", "%Y-%m-%d", "yyyy[", "]", "'x"].iter().all(|pattern| Pattern::new(pattern).is_err()));
+    }
+
+    #[test]
+    fn random_times_agree_with_chrono() {
+        let mut random = fastrand::Rng::with_seed(4);
+        let styles = [
+            ("dd.MM.yyyy HH:mm:ss.SSSSSS", "%d.%m.%Y %H:%M:%S%.6f"),
+            ("EEEE MMMM d yyyy hh:mm:ss.SSSSSSa", "%A %B %-d %Y %I:%M:%S%.6f%p"),
+            ("yyyyDDDHHmmssSSSSSS", "%Y%j%H%M%S%6f"),
+        ];
+        for _ in 0..3000 {
+            let micros = random.i64(-62_135_596_800_000_000..253_402_300_800_000_000);
+            let (pattern, format) = styles[random.usize(..styles.len())];
+            let text = chrono::DateTime::from_timestamp_micros(micros).unwrap().format(format).to_string();
+            assert_eq!(
+                Pattern::new(pattern).unwrap().parse(&text),
+                Some(Moment::Local(i128::from(micros) * 1000)),
+                "{text}"
+            );
+        }
+    }
+}

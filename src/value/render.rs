@@ -1,0 +1,102 @@
+//! Values as text and as JSON. Whatever is rendered here reads back as the same value.
+
+use std::fmt::{self, Display, Formatter, Write};
+
+use super::{Moment, NANOS_PER_DAY, NANOS_PER_SECOND, Number, Value};
+
+/// The text that a CSV report shows. NULL is empty.
+impl Display for Value<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Null => Ok(()),
+            Self::Bool(flag) => flag.fmt(f),
+            Self::Number(number) => number.fmt(f),
+            Self::Text(text) => f.write_str(text),
+            Self::Binary(bytes) => bytes.iter().try_for_each(|byte| write!(f, "{byte:02x}")),
+            Self::Uuid(bytes) => bytes.iter().enumerate().try_for_each(|(index, byte)| {
+                write!(f, "{}{byte:02x}", if matches!(index, 4 | 6 | 8 | 10) { "-" } else { "" })
+            }),
+            Self::Moment(moment) => moment.fmt(f),
+            Self::Time(nanos) => clock(*nanos, f),
+            Self::Duration(nanos) => {
+                f.write_str(if *nanos < 0 { "-" } else { "" })?;
+                clock(nanos.abs(), f)
+            }
+            Self::List(_) | Self::Struct(_) | Self::Map(_) => self.write_json(f),
+        }
+    }
+}
+
+impl Display for Moment {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let days = self.nanos().div_euclid(NANOS_PER_DAY);
+        match i32::try_from(days).ok().and_then(chrono::NaiveDate::from_epoch_days) {
+            Some(date) => date.fmt(f)?,
+            // Beyond any calendar, as the sentinels that some databases write for infinity are.
+            None => write!(f, "1970-01-01{days:+}d")?,
+        }
+        if !matches!(self, Self::Date(_)) {
+            f.write_char('T')?;
+            clock(self.nanos().rem_euclid(NANOS_PER_DAY), f)?;
+        }
+        f.write_str(if matches!(self, Self::Date(_) | Self::Local(_)) { "" } else { "Z" })
+    }
+}
+
+fn clock(nanos: i128, f: &mut impl Write) -> fmt::Result {
+    let seconds = nanos / NANOS_PER_SECOND;
+    write!(f, "{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60)?;
+    match nanos % NANOS_PER_SECOND {
+        0 => Ok(()),
+        fraction if fraction % 1_000_000 == 0 => write!(f, ".{:03}", fraction / 1_000_000),
+        fraction if fraction % 1_000 == 0 => write!(f, ".{:06}", fraction / 1_000),
+        fraction => write!(f, ".{fraction:09}"),
+    }
+}
+
+/// A calendar interval, which has no length in seconds and so is compared as this text.
+pub(crate) fn interval_text(months: i64, days: i64, nanos: i128) -> String {
+    let part = |count: i64, unit: &str| if count == 0 { String::new() } else { format!("{count} {unit} ") };
+    format!("{}{}{}", part(months, "months"), part(days, "days"), Value::Duration(nanos))
+}
+
+impl Value<'_> {
+    pub fn write_json(&self, out: &mut impl Write) -> fmt::Result {
+        match self {
+            Self::Null => out.write_str("null"),
+            Self::Number(Number::Float(float, _)) if !float.is_finite() => write!(out, "\"{self}\""),
+            Self::Bool(_) | Self::Number(_) => write!(out, "{self}"),
+            Self::Text(text) => json_string(text, out),
+            Self::List(items) => enclosed(['[', ']'], items, out, |item, out| item.write_json(out)),
+            Self::Struct(fields) => enclosed(['{', '}'], fields, out, |(name, value), out| member(name, value, out)),
+            Self::Map(entries) => {
+                enclosed(['{', '}'], entries, out, |(key, value), out| member(&key.to_string(), value, out))
+            }
+            _ => write!(out, "\"{self}\""),
+        }
+    }
+}
+
+fn json_string(text: &str, out: &mut impl Write) -> fmt::Result {
+    out.write_str(&serde_json::to_string(text).map_err(|_| fmt::Error)?)
+}
+
+fn member(name: &str, value: &Value, out: &mut impl Write) -> fmt::Result {
+    json_string(name, out)?;
+    out.write_char(':')?;
+    value.write_json(out)
+}
+
+fn enclosed<T, W: Write>(
+    brackets: [char; 2],
+    items: &[T],
+    out: &mut W,
+    write: impl Fn(&T, &mut W) -> fmt::Result,
+) -> fmt::Result {
+    out.write_char(brackets[0])?;
+    for (index, item) in items.iter().enumerate() {
+        out.write_str(if index > 0 { "," } else { "" })?;
+        write(item, out)?;
+    }
+    out.write_char(brackets[1])
+}

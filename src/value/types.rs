@@ -1,0 +1,275 @@
+//! The logical types of columns, and their Arrow counterparts.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Field, Fields, TimeUnit};
+
+use super::{FloatWidth, Unit};
+use crate::error::{Error, Result};
+use crate::wording::quoted;
+
+pub(crate) const MOST_NESTING: usize = 64;
+const EXTENSION: &str = "ARROW:extension:name";
+const UUID: &str = "arrow.uuid";
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Column {
+    pub name: String,
+    pub kind: Type,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Type {
+    /// Holds nothing but NULLs.
+    Null,
+    Bool,
+    Int {
+        bits: u8,
+        signed: bool,
+    },
+    Float(FloatWidth),
+    Decimal {
+        precision: u8,
+        scale: i8,
+    },
+    Date,
+    Time(Unit),
+    /// With a zone its values are instants; without one they are wall-clock times.
+    Timestamp(Unit, Option<Arc<str>>),
+    Duration(Unit),
+    /// Strings that the input declares to be strings.
+    Text,
+    /// Text from a format that has no types, so that it may stand for anything.
+    Untyped,
+    /// JSON text, for values that are nested or of more than one kind.
+    Json,
+    Binary,
+    Uuid,
+    List(Box<Type>),
+    Struct(Vec<Column>),
+    Map(Box<Type>, Box<Type>),
+}
+
+impl Column {
+    pub fn new(name: impl Into<String>, kind: Type) -> Self {
+        Self { name: name.into(), kind }
+    }
+
+    pub fn from_arrow(field: &Field) -> Result<Self> {
+        let kind = Type::from_arrow(field, MOST_NESTING)
+            .map_err(|error| error.within(format!("column {}", quoted(field.name()))))?;
+        Ok(Self::new(field.name(), kind))
+    }
+
+    pub fn to_arrow(&self) -> Field {
+        self.kind.field(&self.name)
+    }
+}
+
+impl Type {
+    pub const INT64: Self = Self::Int { bits: 64, signed: true };
+
+    fn from_arrow(field: &Field, depth_left: usize) -> Result<Self> {
+        use DataType as Arrow;
+        let inner = |field: &Field| match depth_left.checked_sub(1) {
+            Some(depth_left) => Self::from_arrow(field, depth_left),
+            None => Err(Error::input(format!("nesting deeper than the limit of {MOST_NESTING}"))),
+        };
+        let unit = |unit: &TimeUnit| match unit {
+            TimeUnit::Second | TimeUnit::Millisecond => Unit::Milli,
+            TimeUnit::Microsecond => Unit::Micro,
+            TimeUnit::Nanosecond => Unit::Nano,
+        };
+        Ok(match field.data_type() {
+            Arrow::Null => Self::Null,
+            Arrow::Boolean => Self::Bool,
+            integer if integer.is_integer() => Self::Int {
+                bits: integer.primitive_width().unwrap_or(8) as u8 * 8,
+                signed: integer.is_signed_integer(),
+            },
+            Arrow::Float16 => Self::Float(FloatWidth::Half),
+            Arrow::Float32 => Self::Float(FloatWidth::Single),
+            Arrow::Float64 => Self::Float(FloatWidth::Double),
+            &(Arrow::Decimal32(precision, scale)
+            | Arrow::Decimal64(precision, scale)
+            | Arrow::Decimal128(precision, scale)
+            | Arrow::Decimal256(precision, scale)) => Self::Decimal { precision, scale },
+            Arrow::Date32 => Self::Date,
+            Arrow::Date64 => Self::Timestamp(Unit::Milli, None),
+            Arrow::Time32(u) | Arrow::Time64(u) => Self::Time(unit(u)),
+            Arrow::Timestamp(u, zone) => Self::Timestamp(unit(u), zone.clone().filter(|zone| !zone.is_empty())),
+            Arrow::Duration(u) => Self::Duration(unit(u)),
+            Arrow::Utf8 | Arrow::LargeUtf8 | Arrow::Utf8View | Arrow::Interval(_) => Self::Text,
+            Arrow::FixedSizeBinary(16) if field.extension_type_name() == Some(UUID) => Self::Uuid,
+            Arrow::Binary | Arrow::LargeBinary | Arrow::BinaryView | Arrow::FixedSizeBinary(_) => Self::Binary,
+            Arrow::List(item)
+            | Arrow::LargeList(item)
+            | Arrow::ListView(item)
+            | Arrow::LargeListView(item)
+            | Arrow::FixedSizeList(item, _) => Self::List(inner(item)?.into()),
+            Arrow::Struct(fields) => {
+                let columns = fields.iter().map(|field| Ok(Column::new(field.name(), inner(field)?)));
+                Self::Struct(columns.collect::<Result<_>>()?)
+            }
+            Arrow::Map(entries, _) => match entries.data_type() {
+                Arrow::Struct(pair) if pair.len() == 2 => Self::Map(inner(&pair[0])?.into(), inner(&pair[1])?.into()),
+                _ => return Err(Error::input("a map without keys and values")),
+            },
+            Arrow::Dictionary(_, values) => inner(&field.clone().with_data_type((**values).clone()))?,
+            Arrow::RunEndEncoded(_, values) => inner(values)?,
+            other => return Err(Error::input(format!("the Arrow type {other} is not supported"))),
+        })
+    }
+
+    /// A nullable field of the plainest Arrow type that holds these values.
+    pub fn field(&self, name: &str) -> Field {
+        use DataType as Arrow;
+        let unit = |unit: &Unit| match unit {
+            Unit::Milli => TimeUnit::Millisecond,
+            Unit::Micro => TimeUnit::Microsecond,
+            Unit::Nano => TimeUnit::Nanosecond,
+        };
+        let data_type = match self {
+            Self::Null => Arrow::Null,
+            Self::Bool => Arrow::Boolean,
+            Self::Int { bits, signed: true } => {
+                [Arrow::Int8, Arrow::Int16, Arrow::Int32, Arrow::Int64][bits.ilog2() as usize - 3].clone()
+            }
+            Self::Int { bits, .. } => {
+                [Arrow::UInt8, Arrow::UInt16, Arrow::UInt32, Arrow::UInt64][bits.ilog2() as usize - 3].clone()
+            }
+            Self::Float(FloatWidth::Half) => Arrow::Float16,
+            Self::Float(FloatWidth::Single) => Arrow::Float32,
+            Self::Float(FloatWidth::Double) => Arrow::Float64,
+            &Self::Decimal { precision: precision @ ..=38, scale } => Arrow::Decimal128(precision, scale),
+            &Self::Decimal { precision, scale } => Arrow::Decimal256(precision, scale),
+            Self::Date => Arrow::Date32,
+            Self::Time(Unit::Milli) => Arrow::Time32(TimeUnit::Millisecond),
+            Self::Time(u) => Arrow::Time64(unit(u)),
+            Self::Timestamp(u, zone) => Arrow::Timestamp(unit(u), zone.clone()),
+            Self::Duration(u) => Arrow::Duration(unit(u)),
+            Self::Text | Self::Untyped | Self::Json => Arrow::Utf8,
+            Self::Binary => Arrow::Binary,
+            Self::Uuid => {
+                let marker = HashMap::from([(EXTENSION.to_string(), UUID.to_string())]);
+                return Field::new(name, Arrow::FixedSizeBinary(16), true).with_metadata(marker);
+            }
+            Self::List(item) => Arrow::List(item.field("element").into()),
+            Self::Struct(columns) => Arrow::Struct(columns.iter().map(Column::to_arrow).collect()),
+            Self::Map(key, value) => {
+                let pair = Fields::from(vec![key.field("key").with_nullable(false), value.field("value")]);
+                Arrow::Map(Field::new("key_value", Arrow::Struct(pair), false).into(), false)
+            }
+        };
+        Field::new(name, data_type, true)
+    }
+
+    pub fn is_text(&self) -> bool {
+        matches!(self, Self::Text | Self::Untyped)
+    }
+
+    pub fn is_nested(&self) -> bool {
+        matches!(self, Self::List(_) | Self::Struct(_) | Self::Map(..))
+    }
+
+    /// For integers and decimals: the places before the point, and the places after it.
+    pub fn places(&self) -> Option<(i32, i8)> {
+        match *self {
+            Self::Int { bits: 64, signed } => Some((if signed { 19 } else { 20 }, 0)),
+            Self::Int { bits, .. } => Some(((1u64 << bits).ilog10() as i32 + 1, 0)),
+            Self::Decimal { precision, scale } => Some((i32::from(precision) - i32::from(scale), scale)),
+            _ => None,
+        }
+    }
+
+    /// Whether a value has the same cell under both types, so that no conversion is needed.
+    pub fn shares_cells_with(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Null, _) => true,
+            (Self::Timestamp(a, a_zone), Self::Timestamp(b, b_zone)) => a == b && a_zone.is_some() == b_zone.is_some(),
+            _ => match (self.places(), other.places()) {
+                (Some((_, a_scale)), Some((_, b_scale))) => a_scale == b_scale,
+                _ => self == other || (self.is_text() && other.is_text()),
+            },
+        }
+    }
+
+    /// The narrowest type of the same family that is meant to hold the values of both. A single
+    /// value may still not fit, such as a far date in nanoseconds, so conversions are checked.
+    pub fn widened(&self, other: &Self) -> Option<Self> {
+        Some(match (self, other) {
+            _ if self == other => self.clone(),
+            (Self::Null, kind) | (kind, Self::Null) => kind.clone(),
+            (Self::Text, Self::Untyped) | (Self::Untyped, Self::Text) => Self::Text,
+            (&Self::Int { bits: a, signed }, &Self::Int { bits: b, signed: b_signed }) if signed == b_signed => {
+                Self::Int { bits: a.max(b), signed }
+            }
+            (Self::Int { bits: a, signed: true }, Self::Int { bits: b @ ..64, .. })
+            | (Self::Int { bits: b @ ..64, .. }, Self::Int { bits: a, signed: true }) => {
+                Self::Int { bits: (b * 2).max(*a), signed: true }
+            }
+            (Self::Float(a), Self::Float(b)) => Self::Float(*a.max(b)),
+            (Self::Float(_), Self::Int { .. }) | (Self::Int { .. }, Self::Float(_)) => Self::Float(FloatWidth::Double),
+            (Self::Time(a), Self::Time(b)) => Self::Time(*a.max(b)),
+            (Self::Duration(a), Self::Duration(b)) => Self::Duration(*a.max(b)),
+            (Self::Timestamp(a, zone), Self::Timestamp(b, b_zone)) if zone.is_some() == b_zone.is_some() => {
+                Self::Timestamp(*a.max(b), zone.clone())
+            }
+            (Self::Date, local @ Self::Timestamp(_, None)) | (local @ Self::Timestamp(_, None), Self::Date) => {
+                local.clone()
+            }
+            (Self::List(a), Self::List(b)) => Self::List(a.widened(b)?.into()),
+            (Self::Map(a, a_value), Self::Map(b, b_value)) => {
+                Self::Map(a.widened(b)?.into(), a_value.widened(b_value)?.into())
+            }
+            (Self::Struct(a), Self::Struct(b)) => {
+                let mut fields = a.clone();
+                for added in b {
+                    match fields.iter_mut().find(|field| field.name == added.name) {
+                        Some(field) => field.kind = field.kind.widened(&added.kind)?,
+                        None => fields.push(added.clone()),
+                    }
+                }
+                Self::Struct(fields)
+            }
+            _ => {
+                let ((a_whole, a_scale), (b_whole, b_scale)) = (self.places()?, other.places()?);
+                let scale = a_scale.max(b_scale);
+                let precision =
+                    u8::try_from(a_whole.max(b_whole) + i32::from(scale)).ok().filter(|&digits| digits <= 76)?;
+                Self::Decimal { precision, scale }
+            }
+        })
+    }
+}
+
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let unit = |unit: &Unit| ["ms", "us", "ns"][*unit as usize];
+        match self {
+            Self::Null => f.write_str("null"),
+            Self::Bool => f.write_str("boolean"),
+            Self::Int { bits, signed } => write!(f, "{}int{bits}", if *signed { "" } else { "u" }),
+            Self::Float(width) => write!(f, "float{}", 16 << *width as u8),
+            Self::Decimal { precision, scale } => write!(f, "decimal({precision},{scale})"),
+            Self::Date => f.write_str("date"),
+            Self::Time(u) => write!(f, "time({})", unit(u)),
+            Self::Timestamp(u, None) => write!(f, "timestamp({})", unit(u)),
+            Self::Timestamp(u, Some(zone)) => write!(f, "timestamp({},{zone})", unit(u)),
+            Self::Duration(u) => write!(f, "duration({})", unit(u)),
+            Self::Text => f.write_str("string"),
+            Self::Untyped => f.write_str("text"),
+            Self::Json => f.write_str("json"),
+            Self::Binary => f.write_str("binary"),
+            Self::Uuid => f.write_str("uuid"),
+            Self::List(item) => write!(f, "list<{item}>"),
+            Self::Map(key, value) => write!(f, "map<{key},{value}>"),
+            Self::Struct(fields) => {
+                let fields: Vec<_> = fields.iter().map(|field| format!("{}:{}", field.name, field.kind)).collect();
+                write!(f, "struct<{}>", fields.join(","))
+            }
+        }
+    }
+}

@@ -13,9 +13,9 @@ pub enum ErrorKind {
     Usage,
     /// An input is missing, malformed or past a limit.
     Input,
-    /// Memory or scratch space ran out.
+    /// Something does not fit in the memory that was allowed.
     Resource,
-    /// A result could not be written.
+    /// A result or a spill file could not be written.
     Output,
     /// The run was cancelled.
     Interrupted,

@@ -1,12 +1,62 @@
-mod cell;
+//! Compares two tables by key, however large, in a fixed amount of memory, and says why they differ.
+//!
+//! ```
+//! use rowdiff::{Comparison, Input, Rules};
+//!
+//! let report = Comparison::new(Input::path("fixtures/orders.parquet"), Input::path("fixtures/orders.csv"))
+//!     .key(["id"])
+//!     .rules(Rules::default().tolerance(Some("amount"), "0.01"))
+//!     .run()?;
+//! assert!(!report.passed());
+//! println!("{}", report.summary());
+//! # Ok::<(), rowdiff::Error>(())
+//! ```
+//!
+//! [`Input::arrow`] takes any Arrow `RecordBatchReader`, and [`Job`] runs a job file.
+
+#![warn(missing_docs)]
+
+// In the order in which data flows. Each module imports only from those above it.
 mod error;
-mod input;
-mod rules;
-mod runtime;
-mod value;
+
 mod wording;
-pub use error::{Error, ErrorKind, Result};
-mod engine;
+
+mod runtime;
+
+mod value;
+
+mod cell;
+
+mod rules;
+
+mod input;
+
 mod plan;
+
 mod row;
+
 mod spill;
+
+mod engine;
+
+mod output;
+
+mod explain;
+
+mod report;
+
+mod job;
+
+mod cli;
+
+/// The version of Arrow whose batches [`Input::arrow`] takes.
+pub use arrow;
+pub use cli::run_command;
+pub use error::{Error, ErrorKind, Result};
+pub use explain::{Cause, CauseKind, Example, KeyRange, Location, Rename, UnpairedRows};
+pub use input::Input;
+pub use job::{Comparison, Job};
+pub use output::OutputFormat;
+pub use report::{ColumnReport, DatasetReport, Output, Report, Sides, Stats, Status};
+pub use rules::{ColumnType, Rules};
+pub use runtime::{Progress, Resources};

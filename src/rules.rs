@@ -5,8 +5,8 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
-use crate::value::{Decimal, parse_duration};
-use crate::wording::quoted;
+use crate::value::{Decimal, Domain, parse_duration};
+use crate::wording::{column_list, quoted, shell_word};
 
 /// A type that both sides of a column can be read as, with [`Rules::column_type`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -23,6 +23,22 @@ pub enum ColumnType {
     Date,
     /// Instants.
     Timestamp,
+}
+
+impl ColumnType {
+    pub(crate) fn name(self) -> &'static str {
+        ["text", "number", "boolean", "date", "timestamp"][self as usize]
+    }
+
+    pub(crate) fn domain(self) -> Domain {
+        match self {
+            Self::Text => Domain::Text,
+            Self::Number => Domain::Number,
+            Self::Boolean => Domain::Bool,
+            Self::Date => Domain::Date,
+            Self::Timestamp => Domain::Timestamp,
+        }
+    }
 }
 
 impl FromStr for ColumnType {
@@ -167,6 +183,40 @@ impl Rules {
     pub fn mask(mut self, column: Option<&str>) -> Self {
         self.mask.add(column);
         self
+    }
+
+    /// The rules as they are typed on the command line.
+    pub(crate) fn flags(&self) -> Vec<String> {
+        let setting =
+            |flag: &str, name: &str, value: &str| format!("--{flag} {}", shell_word(&format!("{name}={value}")));
+        let mut flags = Vec::new();
+        for (flag, columns) in [("select", &self.select), ("drop", &self.drop)] {
+            flags.extend((!columns.is_empty()).then(|| format!("--{flag} {}", shell_word(&column_list(columns)))));
+        }
+        flags.extend(self.renames.iter().map(|(source, target)| setting("rename", source, target)));
+        flags.extend(self.types.iter().map(|(column, kind)| setting("type", column, kind.name())));
+        for (flag, given) in [
+            ("tolerance", &self.tolerance),
+            ("rel-tolerance", &self.rel_tolerance),
+            ("time-tolerance", &self.time_tolerance),
+        ] {
+            flags.extend(given.general.iter().map(|value| format!("--{flag} {}", shell_word(value))));
+            flags.extend(given.own.iter().map(|(column, value)| setting(flag, column, value)));
+        }
+        for (flag, scope) in [
+            ("trim", &self.trim),
+            ("ignore-case", &self.ignore_case),
+            ("empty-is-null", &self.empty_is_null),
+            ("mask", &self.mask),
+        ] {
+            match (scope.all, &scope.columns[..]) {
+                (true, _) => flags.push(if flag == "mask" { "--mask '*'".into() } else { format!("--{flag}") }),
+                (false, []) => {}
+                (false, columns) => flags.push(format!("--{flag}={}", shell_word(&column_list(columns)))),
+            }
+        }
+        flags.extend(self.allow_duplicates.then(|| "--allow-duplicates".into()));
+        flags
     }
 
     /// Finds the mistakes that can be found before any input is opened.

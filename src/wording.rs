@@ -67,6 +67,21 @@ pub(crate) fn listed<S: AsRef<str>>(names: &[S], most: usize) -> String {
     }
 }
 
+/// Names as a flag takes them: joined by commas, and quoted as in CSV where that is needed.
+pub(crate) fn column_list<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
+    let field =
+        |name: &str| if name.contains([',', '"']) { format!("\"{}\"", name.replace('"', "\"\"")) } else { name.into() };
+    names.into_iter().map(|name| field(name.as_ref())).collect::<Vec<_>>().join(",")
+}
+
+/// Text that a POSIX shell takes as one word, and runs nothing of.
+pub(crate) fn shell_word(text: &str) -> String {
+    match !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || "_-+=.,:/@%".contains(c)) {
+        true => text.into(),
+        false => format!("'{}'", text.replace('\'', r"'\''")),
+    }
+}
+
 /// The candidate that is fewest edits from `name`, ignoring case, and that number of edits.
 pub(crate) fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<(&'a str, usize)> {
     let comparable = |text: &str| shortened(text, 100).to_lowercase();

@@ -125,7 +125,9 @@ impl<'a> Cells<'a> {
     #[inline]
     pub fn take_bytes(&mut self, count: usize) -> &'a [u8] {
         let all = self.0;
-        (0..count).for_each(|_| drop(self.next()));
+        for _ in 0..count {
+            self.next();
+        }
         &all[..all.len() - self.0.len()]
     }
 }

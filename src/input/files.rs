@@ -32,6 +32,9 @@ pub(super) fn list(path: &Path, options: &ReadOptions, notes: &mut Vec<String>) 
             refuse_inside_managed_table(path)?;
             lister.folder(path, &Vec::new(), 0)?;
         }
+        (Err(_), _) if path.to_string_lossy().contains("://") => {
+            return Err(unreadable(path, "only local files are read; copy it here, or pipe it in"));
+        }
         (Err(_), Some(pattern)) => lister.glob(pattern)?,
         (Err(cause), None) => return Err(unreadable(path, cause)),
     }
@@ -46,6 +49,14 @@ pub(super) fn list(path: &Path, options: &ReadOptions, notes: &mut Vec<String>) 
         return Err(Error::input("no data files there").within(path.display()));
     }
     Ok(lister.files)
+}
+
+/// Spark's jobs often write a local path as a `file:` URL.
+pub(crate) fn local_path(text: &str) -> PathBuf {
+    text.strip_prefix("file://")
+        .or_else(|| text.strip_prefix("file:").filter(|rest| rest.starts_with('/')))
+        .unwrap_or(text)
+        .into()
 }
 
 fn unreadable(path: &Path, cause: impl std::fmt::Display) -> Error {

@@ -22,9 +22,10 @@ mod text;
 use std::path::PathBuf;
 
 use arrow::array::RecordBatchReader;
+pub(crate) use files::local_path;
 pub(crate) use options::{Format, ReadOptions};
 pub(crate) use part::Size;
-pub(crate) use scan::{Position, Scan, Scanned};
+pub(crate) use scan::{Scan, Scanned};
 pub(crate) use table::Table;
 
 pub(crate) const MOST_COLUMNS: usize = 20_000;

@@ -20,8 +20,6 @@ use crate::value::{Column, Conventions, Type, loose_name};
 use crate::wording::{counted, grouped, listed, quoted};
 
 pub(crate) struct Table {
-    /// The path as it was given, or what stands for one in messages.
-    pub name: String,
     pub columns: Vec<Column>,
     pub options: ReadOptions,
     pub conventions: Arc<Conventions>,
@@ -110,17 +108,8 @@ impl Table {
             ));
         }
         let conventions = Arc::new(options.conventions.clone());
-        let mut table = Self {
-            name,
-            columns,
-            options,
-            conventions,
-            format,
-            separator,
-            notes: merged(notes),
-            members,
-            _memory: memory,
-        };
+        let mut table =
+            Self { columns, options, conventions, format, separator, notes: merged(notes), members, _memory: memory };
         if table.options.infer_schema {
             table.infer_types(runtime)?;
         }

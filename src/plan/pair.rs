@@ -52,14 +52,7 @@ impl Pair {
         notes: &mut Vec<String>,
     ) -> Self {
         let (name, kinds) = (columns[SOURCE].name.clone(), columns.map(|column| column.kind.clone()));
-        let domain = match settings.forced {
-            None => Domain::common(&kinds[SOURCE], &kinds[TARGET]),
-            Some(ColumnType::Text) => Domain::Text,
-            Some(ColumnType::Number) => Domain::Number,
-            Some(ColumnType::Boolean) => Domain::Bool,
-            Some(ColumnType::Date) => Domain::Date,
-            Some(ColumnType::Timestamp) => Domain::Timestamp,
-        };
+        let domain = settings.forced.map_or_else(|| Domain::common(&kinds[SOURCE], &kinds[TARGET]), ColumnType::domain);
         let dated = usize::from(kinds[SOURCE] != Type::Date && kinds[TARGET] == Type::Date);
         let date_zone = shapes[dated].conventions.zone.or(shapes[1 - dated].conventions.zone).unwrap_or(Zone::UTC);
         let interpreters = SIDES.map(|side| Interpreter {

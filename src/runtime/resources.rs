@@ -76,7 +76,7 @@ impl Resources {
 
 fn memory_allowed() -> Option<u64> {
     let (mut system, pid) = (System::new().ok()?, sysinfo::get_current_pid().ok()?);
-    let _ = system.refresh_memory();
+    system.refresh_memory();
     let _ = system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, ProcessRefreshKind::nothing());
     let container = system.process(pid).and_then(|process| process.cgroup_limits());
     Some(container.map_or(u64::MAX, |limits| limits.total_memory).min(system.total_memory()))

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::positioned::{read_at, write_at};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 
 pub(crate) const PAGE_BYTES: usize = 32 << 10;
 
@@ -81,7 +81,10 @@ impl Scratch {
 
     fn failure(&self, cause: io::Error) -> Error {
         let folder = self.folder.display();
-        Error::resource(format!("cannot spill to {folder}: {cause}; free some space or name another --temp-dir"))
+        Error::new(
+            ErrorKind::Output,
+            format!("cannot spill to {folder}: {cause}; free some space or name another --temp-dir"),
+        )
     }
 }
 
@@ -208,8 +211,12 @@ impl Shelf {
     pub fn put(&mut self, bytes: &[u8]) -> Result<Block> {
         match self.hold_copy(bytes, 2) {
             Some(block) => Ok(block),
-            None => self.write(bytes).map(|(file, extent)| Block::Disk(file, extent)),
+            None => self.put_on_disk(bytes),
         }
+    }
+
+    pub fn put_on_disk(&mut self, bytes: &[u8]) -> Result<Block> {
+        self.write(bytes).map(|(file, extent)| Block::Disk(file, extent))
     }
 
     /// Like `put`, with LZ4, for bytes that are bulky and read back at most once or twice.

@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use super::next_record;
 use crate::cell::{push_bytes, push_header};
 use crate::error::Result;
@@ -8,10 +10,10 @@ pub(crate) fn most_partitions(memory: usize) -> usize {
     (memory / PAGE_BYTES).max(2)
 }
 
-/// Records that belong together, from any number of threads, in no order.
-#[derive(Default)]
+/// Records that belong together, from any number of threads, in no order. Clones share them.
+#[derive(Clone, Default)]
 pub(crate) struct Partition {
-    piles: Vec<Pile>,
+    piles: Vec<Arc<Pile>>,
     pub records: u64,
     pub largest_record: usize,
 }
@@ -28,7 +30,7 @@ impl Partition {
     }
 
     /// The shares that the threads wrote, which can be read at the same time.
-    pub fn piles(&self) -> &[Pile] {
+    pub fn piles(&self) -> &[Arc<Pile>] {
         &self.piles
     }
 
@@ -122,7 +124,7 @@ impl Partitioner {
                 self.shelf.stack(&mut open.page, &mut pile)?;
             }
             self.shelf.scratch.recycle(open.page);
-            let piles = if open.records > 0 { vec![pile] } else { Vec::new() };
+            let piles = if open.records > 0 { vec![Arc::new(pile)] } else { Vec::new() };
             Ok(Partition { piles, records: open.records, largest_record: open.largest_record })
         };
         self.open.into_iter().zip(self.piles).map(seal).collect()

@@ -186,6 +186,31 @@ impl Decimal {
         }
     }
 
+    /// The places after the point, without trailing zeros.
+    pub fn places(&self) -> i32 {
+        let Digits::Small(digits) = self.digits else {
+            let (digits, whole_places) = self.significant();
+            return (digits.len() as i32 - whole_places).max(0);
+        };
+        let is_multiple = |power: &&i128| match (i64::try_from(digits), i64::try_from(**power)) {
+            (Ok(digits), Ok(power)) => digits % power == 0,
+            _ => digits % *power == 0,
+        };
+        let zeros =
+            POWERS_OF_TEN[1..].iter().take(self.exponent.unsigned_abs() as usize).take_while(is_multiple).count();
+        if digits == 0 { 0 } else { (-self.exponent - zeros as i32).max(0) }
+    }
+
+    /// The least power of ten that is above the number's size: 3 for 120, and -1 for 0.05.
+    pub fn magnitude(&self) -> i32 {
+        match self.digits {
+            Digits::Small(digits) => {
+                digits.unsigned_abs().checked_ilog10().map_or(0, |log| log as i32 + 1 + self.exponent)
+            }
+            Digits::Big(_) => self.significant().1,
+        }
+    }
+
     /// The digits without sign or trailing zeros, and how many places stand before the point:
     /// 120 is `("12", 3)`, 0.05 is `("5", -1)` and zero is `("", 0)`.
     pub fn significant(&self) -> (String, i32) {

@@ -101,7 +101,7 @@ pub(super) fn last_end(bytes: &[u8], dialect: &Dialect) -> Option<usize> {
     let mut from_the_end = memchr::memchr3_iter(quote, b'\n', b'\r', bytes).rev();
     let found = from_the_end.find(|&at| {
         quotes -= usize::from(bytes[at] == quote);
-        bytes[at] != quote && quotes % 2 == 0
+        bytes[at] != quote && quotes.is_multiple_of(2)
     });
     found.map(|at| at + 1)
 }

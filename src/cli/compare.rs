@@ -1,0 +1,158 @@
+//! `rowdiff compare` and `rowdiff run`.
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+
+use super::flags::{ResourceFlags, RuleFlags, columns, one_or_all, settings, with_options};
+use super::terminal::{Terminal, print, print_json, remark};
+use crate::error::{Error, Result};
+use crate::input::Input;
+use crate::job::{Comparison, Job};
+use crate::output::{OutputFormat, PendingFile};
+use crate::report::{Output, Report, Status};
+
+#[derive(Args)]
+pub(super) struct CompareCommand {
+    /// A file, folder, glob or pipe, or - for standard input
+    source: PathBuf,
+    /// The table to hold against it
+    target: PathBuf,
+    /// Pair rows by these columns, comma-separated [default: compare whole rows]
+    #[arg(short, long, value_name = "COLS")]
+    key: Vec<String>,
+    #[command(flatten)]
+    rules: RuleFlags,
+    /// Let duplicate keys pass, if their rows pair off
+    #[arg(long, help_heading = "Rules")]
+    allow_duplicates: bool,
+    /// A reading option for both sides, such as sep=';', nullValue=NULL or timeZone=Europe/Paris
+    #[arg(long, value_name = "NAME=VALUE", help_heading = "Reading")]
+    option: Vec<String>,
+    /// A reading option for the source
+    #[arg(long, value_name = "NAME=VALUE", help_heading = "Reading")]
+    source_option: Vec<String>,
+    /// A reading option for the target
+    #[arg(long, value_name = "NAME=VALUE", help_heading = "Reading")]
+    target_option: Vec<String>,
+    #[command(flatten)]
+    display: DisplayFlags,
+    /// Write the report tables into this folder
+    #[arg(long, value_name = "DIR", help_heading = "Output")]
+    out: Option<PathBuf>,
+    /// parquet, csv or json [default: parquet]
+    #[arg(long, value_name = "FORMAT", requires = "out", help_heading = "Output")]
+    out_format: Option<OutputFormat>,
+    /// An option for the report tables, such as compression=zstd or escapeFormulas=false
+    #[arg(long, value_name = "NAME=VALUE", requires = "out", help_heading = "Output")]
+    out_option: Vec<String>,
+    /// Name the dataset in the reports [default: the source's file stem]
+    #[arg(long, value_name = "DATASET", help_heading = "Output")]
+    name: Option<String>,
+    /// Leave the unique keys that match out of the row report
+    #[arg(long, help_heading = "Output")]
+    only_differences: bool,
+    /// Write a job file with the rules that forgive the harmless differences
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    suggest: Option<PathBuf>,
+    /// Show these columns only as salted SHA-256, in every output
+    #[arg(long, value_name = "COLS", help_heading = "Output")]
+    mask: Vec<String>,
+    #[command(flatten)]
+    resources: ResourceFlags,
+}
+
+#[derive(Args)]
+pub(super) struct RunCommand {
+    /// A job file, in the JSON form of spark-data-test's configuration
+    job: PathBuf,
+    #[command(flatten)]
+    display: DisplayFlags,
+    #[command(flatten)]
+    resources: ResourceFlags,
+}
+
+#[derive(Args)]
+struct DisplayFlags {
+    /// Print the result as one JSON object
+    #[arg(long, help_heading = "Output")]
+    json: bool,
+    /// Write the result as one self-contained web page
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    html: Option<PathBuf>,
+}
+
+impl CompareCommand {
+    pub fn execute(self, terminal: &Terminal) -> Result<u8> {
+        if [&self.source, &self.target].iter().all(|path| *path == Path::new("-")) {
+            return Err(Error::usage("only one side can be standard input"));
+        }
+        let input = |path: &Path, own: &[String], flag: &str| {
+            with_options(with_options(Input::path(path), &self.option, "--option")?, own, flag)
+        };
+        let source = input(&self.source, &self.source_option, "--source-option")?;
+        let target = input(&self.target, &self.target_option, "--target-option")?;
+        let rules = self.rules.rules()?.allow_duplicates(self.allow_duplicates);
+        let rules = columns(&self.mask, "--mask")?.iter().fold(rules, |rules, column| rules.mask(one_or_all(column)));
+        let mut comparison = Comparison::new(source, target)
+            .key(columns(&self.key, "--key")?)
+            .rules(rules)
+            .resources(self.resources.resources(&terminal.progress)?);
+        comparison = self.name.iter().fold(comparison, Comparison::name);
+        comparison = self.suggest.iter().fold(comparison, Comparison::suggest);
+        if let Some(folder) = &self.out {
+            let output =
+                Output::new(folder).format(self.out_format.unwrap_or_default()).only_differences(self.only_differences);
+            let options = settings(&self.out_option, "--out-option")?;
+            comparison =
+                comparison.output(options.into_iter().fold(output, |output, (name, value)| output.option(name, value)));
+        }
+        self.display.run(comparison.job, terminal)
+    }
+}
+
+impl RunCommand {
+    pub fn execute(self, terminal: &Terminal) -> Result<u8> {
+        if self.display.html.as_ref().is_some_and(|page| {
+            page.canonicalize().is_ok_and(|page| self.job.canonicalize().is_ok_and(|job| job == page))
+        }) {
+            return Err(Error::output(&self.job, "it is the job file"));
+        }
+        self.display.run(Job::from_file(&self.job)?.resources(self.resources.resources(&terminal.progress)?), terminal)
+    }
+}
+
+impl DisplayFlags {
+    fn run(&self, job: Job, terminal: &Terminal) -> Result<u8> {
+        let page = self
+            .html
+            .as_ref()
+            .map(|path| job.check_writable(path).and_then(|()| PendingFile::create(path)))
+            .transpose()?;
+        let report = terminal.showing_progress(|| job.run())?;
+        if let Some(mut page) = page {
+            page.write(report.html().as_bytes())?;
+            page.commit()?;
+        }
+        print_remarks(&report);
+        if self.json {
+            print_json(&report)?
+        } else {
+            print(&report.summary())?
+        }
+        Ok(match report.test_status {
+            Status::Passed => 0,
+            Status::Failed => 1,
+            Status::Error => 2,
+        })
+    }
+}
+
+fn print_remarks(report: &Report) {
+    report.notes.iter().for_each(|note| remark("note", note));
+    for dataset in &report.datasets {
+        let place = if report.job_name.is_some() { format!("{}: ", dataset.dataset_name) } else { String::new() };
+        dataset.notes.iter().for_each(|note| remark("note", &format!("{place}{note}")));
+        dataset.error.iter().for_each(|error| remark("error", &format!("{place}{error}")));
+    }
+}

@@ -1,0 +1,50 @@
+//! The command line: flags become settings, and results become text and an exit status.
+
+mod compare;
+mod flags;
+mod terminal;
+
+use std::ffi::OsString;
+
+use clap::{Parser, Subcommand};
+
+use self::terminal::{Terminal, remark};
+use crate::error::{Error, catch_panic};
+
+/// Compares two tables by key, however large, in a fixed amount of memory.
+#[derive(Parser)]
+#[command(name = "rowdiff", bin_name = "rowdiff", version, max_term_width = 120)]
+#[command(after_help = "Exit status: 0 PASSED, 1 FAILED, 2 error.")]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Compare two tables, and say why they differ
+    Compare(Box<compare::CompareCommand>),
+    /// Run a job file of one or more comparisons
+    Run(compare::RunCommand),
+}
+
+/// Runs the `rowdiff` command with these arguments, the program's name first, and returns its exit status.
+///
+/// It takes over the process: its signals, its panic hook and the settings of its allocator.
+pub fn run_command(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
+    let command = match Arguments::try_parse_from(arguments) {
+        Ok(arguments) => arguments.command,
+        Err(error) => return if error.print().is_ok() && error.exit_code() == 0 { 0 } else { 2 },
+    };
+    // Decoders may panic on corrupt files. Every panic is caught, and reported as an error.
+    std::panic::set_hook(Box::new(|_| {}));
+    let terminal = Terminal::new();
+    let status = catch_panic(Error::internal, || match command {
+        Command::Compare(command) => command.execute(&terminal),
+        Command::Run(command) => command.execute(&terminal),
+    });
+    status.unwrap_or_else(|error| {
+        remark("error", &error.to_string());
+        2
+    })
+}

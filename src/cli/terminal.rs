@@ -1,0 +1,66 @@
+//! Standard output and error, the progress bar, and Ctrl-C.
+
+use std::io::{IsTerminal, Write};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::runtime::Progress;
+use crate::wording::printable;
+
+const STEPS: u64 = 1000;
+
+pub(super) struct Terminal {
+    pub progress: Progress,
+}
+
+impl Terminal {
+    /// The first signal stops the run cleanly, and a second one at once.
+    pub fn new() -> Self {
+        let progress = Progress::default();
+        let signalled = progress.clone();
+        let _ = ctrlc::set_handler(move || match signalled.check() {
+            Ok(()) => signalled.cancel(),
+            Err(_) => std::process::exit(2),
+        });
+        Self { progress }
+    }
+
+    pub fn showing_progress<T>(&self, work: impl FnOnce() -> T) -> T {
+        if !std::io::stderr().is_terminal() {
+            return work();
+        }
+        let (running, ended) = mpsc::channel::<()>();
+        std::thread::scope(|scope| {
+            scope.spawn(move || {
+                let style = ProgressStyle::with_template("{msg:26} [{bar:30}] {percent:>3}%  about {eta} left");
+                let bar = ProgressBar::new(STEPS)
+                    .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()).progress_chars("=> "));
+                while ended.recv_timeout(Duration::from_millis(200)) == Err(RecvTimeoutError::Timeout) {
+                    bar.set_position((self.progress.fraction() * STEPS as f64) as u64);
+                    bar.set_message(self.progress.step());
+                }
+                bar.finish_and_clear();
+            });
+            let _running = running;
+            work()
+        })
+    }
+}
+
+/// A result that cannot be delivered is an error, since exit status 0 would claim that the tables are equal.
+pub(super) fn print(text: &str) -> Result<()> {
+    let mut out = std::io::stdout().lock();
+    let written = out.write_all(text.as_bytes()).and_then(|()| out.flush());
+    written.map_err(|cause| Error::new(ErrorKind::Output, format!("cannot write to standard output: {cause}")))
+}
+
+pub(super) fn print_json(value: &impl serde::Serialize) -> Result<()> {
+    print(&(serde_json::to_string_pretty(value).map_err(Error::internal)? + "\n"))
+}
+
+pub(super) fn remark(label: &str, text: &str) {
+    let _ = writeln!(std::io::stderr(), "{label}: {}", printable(text));
+}

@@ -1,0 +1,150 @@
+//! Guesses about whole columns: which were renamed, and which would make a key.
+
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use super::Rename;
+use super::baseline::{Baseline, is_whole};
+use super::collect::Explainer;
+use crate::cell::Cell;
+use crate::plan::SIDES;
+use crate::value::{Conventions, NANOS_PER_DAY, NANOS_PER_SECOND, Type, Value, loose_name};
+
+const BLANK: u64 = 0;
+
+/// A hash that overlooks type, spaces, case, padding and float noise.
+pub(super) fn likeness(value: &Value) -> u64 {
+    static PLAIN: LazyLock<Conventions> = LazyLock::new(Conventions::default);
+    match value {
+        Value::Null => BLANK,
+        Value::Text(text) => match text.trim() {
+            "" => BLANK,
+            text => {
+                let parsable =
+                    Some(text).filter(|text| text.len() < 40 && text.starts_with(|c: char| !c.is_alphabetic()));
+                let number = parsable.and_then(|text| PLAIN.number(text, true)).map(Value::Number);
+                let spelled = number.or_else(|| PLAIN.moment(parsable?).map(Value::Moment));
+                spelled.map_or_else(|| xxh3_64(loose_name(text).as_bytes()), |value| likeness(&value))
+            }
+        },
+        Value::Number(number) => match number.spelled().map(|decimal| (decimal.in_units(0), decimal)) {
+            Some((Some(whole), _)) => xxh3_64(&whole.to_le_bytes()),
+            Some((None, decimal)) => xxh3_64(&(decimal.to_f64() as f32).to_le_bytes()),
+            None => xxh3_64(number.to_string().to_lowercase().as_bytes()),
+        },
+        Value::Moment(moment) => xxh3_64_with_seed(&moment.nanos().to_le_bytes(), 1),
+        other => xxh3_64(loose_name(&other.to_string()).as_bytes()),
+    }
+}
+
+/// Like `likeness`, but a time of day also survives a change of zone or of unit.
+fn column_likeness(cell: Cell, kind: &Type) -> u64 {
+    if !is_whole(cell) {
+        return xxh3_64(cell.0);
+    }
+    let value = cell.value(kind);
+    let moment = match &value {
+        Value::Moment(moment) => Some(*moment),
+        value => value
+            .as_text()
+            .filter(|text| text.contains(':'))
+            .and_then(|text| Conventions::default().moment(text.trim())),
+    };
+    match moment.map(|moment| moment.nanos()).filter(|nanos| nanos % NANOS_PER_DAY != 0) {
+        Some(nanos) => 1 + nanos.div_euclid(NANOS_PER_SECOND).rem_euclid(15 * 60) as u64,
+        None => likeness(&value),
+    }
+}
+
+pub(super) fn likely_renames(baseline: &Baseline, explainer: &Explainer) -> Vec<Rename> {
+    let sketcher = &explainer.sketcher;
+    let columns = SIDES.map(|side| &explainer.plan.only_in(side)[..sketcher.one_sided[side]]);
+    if columns.iter().any(|columns| columns.is_empty()) {
+        return Vec::new();
+    }
+    let hashes = |rows: [crate::cell::Cells; 2]| {
+        SIDES.map(|side| {
+            rows[side]
+                .skip(sketcher.paired)
+                .zip(columns[side])
+                .map(|(cell, column)| column_likeness(cell, &column.kind))
+                .collect()
+        })
+    };
+    let rows: Vec<[Vec<u64>; 2]> = baseline.pairs().map(hashes).collect();
+    let letters = |name: &str| loose_name(name).replace(|c: char| !c.is_alphanumeric(), "");
+    let mut candidates = Vec::new();
+    for (source, target) in
+        (0..columns[0].len()).flat_map(|source| (0..columns[1].len()).map(move |target| (source, target)))
+    {
+        let cells = || rows.iter().map(|[a, b]| (a[source], b[target]));
+        let (filled, agreeing) = (
+            cells().filter(|&cells| cells != (BLANK, BLANK)).count(),
+            cells().filter(|&(a, b)| a == b && a != BLANK).count(),
+        );
+        // Two flags that are both mostly false also agree with each other's next row.
+        let by_chance = cells().zip(cells().cycle().skip(1)).filter(|&((a, _), (_, b))| a == b && a != BLANK).count();
+        let names = [letters(&columns[0][source].name), letters(&columns[1][target].name)];
+        let similarity = strsim::jaro_winkler(&names[0], &names[1]);
+        let beats_chance = agreeing > by_chance && (agreeing - by_chance) * 2 > filled - by_chance;
+        let is_constant = filled > 0
+            && agreeing == filled
+            && (similarity > 0.7 || filled == 1 || columns.iter().all(|side| side.len() == 1));
+        if beats_chance || is_constant || (names[0] == names[1] && !names[0].is_empty()) {
+            candidates.push((agreeing as f64 / filled.max(1) as f64 + similarity / 10.0, source, target));
+        }
+    }
+    candidates.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let mut chosen: Vec<(usize, usize)> = Vec::new();
+    for (_, source, target) in candidates {
+        if chosen.iter().all(|taken| taken.0 != source && taken.1 != target) {
+            chosen.push((source, target));
+        }
+    }
+    chosen.sort_unstable();
+    chosen
+        .into_iter()
+        .map(|(source, target)| Rename {
+            source: columns[0][source].name.clone(),
+            target: columns[1][target].name.clone(),
+        })
+        .collect()
+}
+
+/// Columns, alone or in twos, that tell all the sampled rows apart. Only for a comparison without a key.
+pub(super) fn likely_keys(baseline: &Baseline, explainer: &Explainer) -> Vec<Vec<String>> {
+    let plan = explainer.plan;
+    let rows = SIDES.map(|side| baseline.rows(side).map(Iterator::collect).collect::<Vec<Vec<Cell>>>());
+    if plan.is_keyed() || rows.iter().any(|rows| rows.len() < 2) {
+        return Vec::new();
+    }
+    let is_eligible = |&position: &usize| {
+        let is_label = |side: usize, cell: Cell| match cell.value(&plan.values[position].kinds[side]) {
+            Value::Number(number) => number.spelled().is_some_and(|decimal| decimal.places() == 0),
+            Value::Text(text) => !(text.contains('.') && text.parse::<f64>().is_ok()),
+            value => !value.is_null(),
+        };
+        SIDES
+            .into_iter()
+            .all(|side| rows[side].iter().all(|row| is_whole(row[position]) && is_label(side, row[position])))
+    };
+    let mut eligible: Vec<usize> = (0..explainer.sketcher.paired).filter(is_eligible).collect();
+    let sounds_like_a_key = |name: &str| {
+        ["id", "key", "code", "number", "no", "symbol", "sku"].iter().any(|end| loose_name(name).ends_with(end))
+    };
+    eligible.sort_by_key(|&position| !sounds_like_a_key(&plan.values[position].name));
+    let is_unique = |positions: &Vec<usize>| {
+        rows.iter().all(|rows| {
+            let mut seen = HashSet::new();
+            rows.iter().all(|row| seen.insert(positions.iter().map(|&position| row[position].0).collect::<Vec<_>>()))
+        })
+    };
+    let mut keys: Vec<_> = eligible.iter().map(|&position| vec![position]).filter(is_unique).take(3).collect();
+    if keys.is_empty() {
+        let twos = (0..eligible.len().min(12)).flat_map(|second| (0..second).map(move |first| [first, second]));
+        keys = twos.map(|two| two.map(|index| eligible[index]).to_vec()).filter(is_unique).take(2).collect();
+    }
+    keys.iter().map(|key| key.iter().map(|&position| plan.values[position].name.clone()).collect()).collect()
+}

@@ -1,0 +1,142 @@
+//! What an explanation consists of.
+
+use serde::Serialize;
+
+/// Why two cells differ. Each cell gets the first kind that fits, in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum CauseKind {
+    /// NULL and the empty string.
+    NullVsEmpty,
+    /// NULL and anything else.
+    NullVsValue,
+    /// Equal once trimmed.
+    Whitespace,
+    /// Equal but for letter case.
+    LetterCase,
+    /// The same digits, padded and not.
+    LeadingZeros,
+    /// The same number, date or boolean, written another way.
+    Spelling,
+    /// The same text in another Unicode form, or garbled by a wrong encoding.
+    Encoding,
+    /// Apart by no more than 1e-12 of their size, and not both whole numbers.
+    FloatNoise,
+    /// The same instant, cut or rounded to a coarser unit, a second at most.
+    TimePrecision,
+    /// Apart by a time zone's offset that recurs in the column, perhaps also cut.
+    TimeShift,
+    /// One is the other rounded or cut to fewer decimals, as recurs in the column.
+    Rounded,
+    /// Apart by a factor of -1 or a power of ten.
+    Scaled,
+    /// One is the start of the other, cut at a length that recurs.
+    Truncated,
+    /// A pair of an old and a new value that recurs.
+    ValueMapping,
+    /// None of these.
+    Other,
+}
+
+impl CauseKind {
+    /// Whether the two values may well mean the same, so that a rule is suggested for them.
+    pub fn is_forgivable(self) -> bool {
+        use CauseKind::*;
+        matches!(self, NullVsEmpty | Whitespace | LetterCase | Spelling | FloatNoise | TimePrecision | TimeShift)
+    }
+
+    pub(crate) fn words(self) -> &'static str {
+        match self {
+            Self::NullVsEmpty => "NULL vs empty",
+            Self::NullVsValue => "NULL vs value",
+            Self::Whitespace => "whitespace",
+            Self::LetterCase => "letter case",
+            Self::LeadingZeros => "leading zeros",
+            Self::Spelling => "spelling",
+            Self::Encoding => "encoding",
+            Self::FloatNoise => "float noise",
+            Self::TimePrecision => "time precision",
+            Self::TimeShift => "time shift",
+            Self::Rounded => "rounded",
+            Self::Scaled => "scaled",
+            Self::Truncated => "truncated",
+            Self::ValueMapping => "value mapping",
+            Self::Other => "other",
+        }
+    }
+}
+
+/// The cells of one column that differ for one reason.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Cause {
+    /// The reason.
+    pub kind: CauseKind,
+    /// The exact number of cells.
+    pub count: u64,
+    /// A phrase for people, such as `x100`.
+    pub detail: Option<String>,
+    /// A value that nearly all of these rows share, and that is much rarer in the table at large.
+    #[serde(rename = "where")]
+    pub location: Option<Location>,
+    /// A few of the cells.
+    pub examples: Vec<Example>,
+}
+
+/// A value of a column.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Location {
+    /// The column's name.
+    pub column: String,
+    /// The value as text, or `None` for NULL.
+    pub value: Option<String>,
+}
+
+/// Two cells that differ, as text. A long one is cut down to the stretch around the first difference.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[non_exhaustive]
+pub struct Example {
+    /// The row's key, part by part. `None` is NULL.
+    pub key: Vec<Option<String>>,
+    /// The source's value.
+    pub source: Option<String>,
+    /// The target's value.
+    pub target: Option<String>,
+}
+
+/// What is known of the rows that only one side has.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct UnpairedRows {
+    /// A value that nearly all of them share, and that is much rarer in the table at large.
+    #[serde(rename = "where")]
+    pub location: Option<Location>,
+    /// Their first key column's range, if they lie together in it.
+    pub key_range: Option<KeyRange>,
+    /// A few of their keys or, where there is no key, the first cells of a few rows.
+    pub examples: Vec<Vec<Option<String>>>,
+}
+
+/// A stretch of a key column, both ends included.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct KeyRange {
+    /// The column's name.
+    pub column: String,
+    /// The least value.
+    pub first: String,
+    /// The greatest value.
+    pub last: String,
+}
+
+/// Two one-sided columns that look like one column under two names.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Rename {
+    /// The name in the source.
+    pub source: String,
+    /// The name in the target.
+    pub target: String,
+}

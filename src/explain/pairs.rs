@@ -1,0 +1,113 @@
+//! The spilled pairs of differing cells. A record's key is the column and the source's cell.
+
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed, xxh3_128};
+
+use super::CauseKind;
+use super::collect::{Explainer, Seen};
+use super::signature::{as_spelled, interpreted};
+use crate::cell::{Cell, Cells, push_bytes, push_int, push_with};
+use crate::error::Result;
+use crate::plan::{Pair, SIDES};
+use crate::spill::Partitioner;
+use crate::value::{Value, loose_name};
+
+/// A longer cell is spilled as a stand-in.
+pub(super) const SHORT_CELL: usize = 200;
+const WHOLE: u8 = 0;
+const STAND_IN: u8 = 1;
+
+#[inline]
+pub(super) fn pair_hash(column: usize, cells: [Cell; 2]) -> u64 {
+    xxh3_64_with_seed(cells[1].0, xxh3_64_with_seed(cells[0].0, column as u64))
+}
+
+pub(super) fn push_pair(
+    seen: &Seen,
+    cells: [Cell; 2],
+    count: u64,
+    explainer: &Explainer,
+    pairs: &mut Partitioner,
+    buffer: &mut Vec<u8>,
+) -> Result<()> {
+    if seen.signature.pattern.kind().is_ok_and(CauseKind::is_forgivable) {
+        return Ok(());
+    }
+    let mut push = |count: u64, longest: usize| {
+        let push_side = |side: usize, out: &mut Vec<u8>| {
+            push_with(out, |out| {
+                if cells[side].0.len() <= longest {
+                    out.push(WHOLE);
+                    return out.extend_from_slice(cells[side].0);
+                }
+                let position = explainer.plan.keys.len() + seen.column;
+                out.push(STAND_IN);
+                push_bytes(explainer.show_briefly(side, position, cells[side]).unwrap_or_default().as_bytes(), out);
+                out.extend_from_slice(&xxh3_128(cells[side].0).to_le_bytes());
+            })
+        };
+        buffer.clear();
+        push_int(seen.column as i64, buffer);
+        push_side(0, buffer);
+        let key_length = buffer.len();
+        push_side(1, buffer);
+        [seen.index.into(), count as i64].into_iter().for_each(|number| push_int(number, buffer));
+        if longest == SHORT_CELL && cells.iter().any(|cell| cell.0.len() > longest) {
+            push_int(pair_hash(seen.column, cells) as i64, buffer);
+        }
+        let (key, body) = buffer.split_at(key_length);
+        pairs.push(pairs.index_of(xxh3_64(key)), key, [body])
+    };
+    push(count, SHORT_CELL)?;
+    // Rules cannot be tried on stand-ins, so long cells that a rule might hide are kept whole too, uncounted.
+    if cells.iter().any(|cell| cell.0.len() > SHORT_CELL) && are_close(&explainer.plan.values[seen.column], cells) {
+        push(0, usize::MAX)?;
+        *buffer = Vec::new();
+    }
+    Ok(())
+}
+
+fn are_close(pair: &Pair, cells: [Cell; 2]) -> bool {
+    let values = interpreted(pair, cells);
+    match values.each_ref().map(|value| if let Value::Null = value { Some("") } else { value.as_text() }) {
+        [Some(a), Some(b)] if a.is_ascii() && b.is_ascii() && a.trim().len() != b.trim().len() => {
+            SIDES.into_iter().all(|side| as_spelled(pair, side, &values[side]).is_some())
+        }
+        [Some(a), Some(b)] => loose_name(a) == loose_name(b) || as_spelled(pair, 0, &values[0]).is_some(),
+        _ => true,
+    }
+}
+
+pub(super) struct PairRecord<'a> {
+    pub column: usize,
+    pub index: usize,
+    pub count: u64,
+    /// Each a mark, then the cell or its stand-in.
+    pub sides: [&'a [u8]; 2],
+    hash: Option<u64>,
+}
+
+impl<'a> PairRecord<'a> {
+    pub fn read(key: &'a [u8], body: &'a [u8]) -> Self {
+        let (mut key, mut body) = (Cells(key), Cells(body));
+        let (column, sides) = (key.cell().int() as usize, [key.cell().bytes(), body.cell().bytes()]);
+        let (index, count) = (body.cell().int() as usize, body.cell().int() as u64);
+        Self { column, index, count, sides, hash: body.next().map(|cell| cell.int() as u64) }
+    }
+
+    /// `None` if either is a stand-in.
+    pub fn cells(&self) -> Option<[Cell<'a>; 2]> {
+        self.sides.iter().all(|side| side[0] == WHOLE).then(|| self.sides.map(|side| Cell(&side[1..])))
+    }
+
+    pub fn hash(&self) -> u64 {
+        self.hash.or_else(|| Some(pair_hash(self.column, self.cells()?))).unwrap_or_default()
+    }
+
+    pub fn show(&self, side: usize, explainer: &Explainer) -> String {
+        let cell = Cells(&self.sides[side][1..]).cell();
+        match self.sides[side][0] {
+            WHOLE => explainer.show_briefly(side, explainer.plan.keys.len() + self.column, cell).unwrap_or_default(),
+            _ => String::from_utf8_lossy(cell.bytes()).into_owned(),
+        }
+    }
+}

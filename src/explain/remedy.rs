@@ -1,0 +1,117 @@
+//! Rules that could be suggested, and how they would compare a column.
+
+use super::spelling::{DIALECTS, Spelling, set_option};
+use crate::plan::{Pair, SIDE_NAMES};
+use crate::rules::{ColumnType, Rules};
+use crate::value::{Decimal, Domain, Equality, Type, parse_duration};
+use crate::wording::{column_list, shell_word};
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Rule {
+    Trim,
+    IgnoreCase,
+    EmptyIsNull,
+    Type(ColumnType),
+    Tolerance(String),
+    RelTolerance(String),
+    TimeTolerance(String),
+    /// A reading option, which holds for all of a side's columns.
+    Reading {
+        side: usize,
+        name: &'static str,
+        value: String,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Remedy {
+    pub column: String,
+    pub rule: Rule,
+}
+
+impl Rule {
+    pub(super) fn for_spelling(spelling: Spelling, pair: &Pair) -> Vec<Self> {
+        let is_text = pair.equality.domain == Domain::Text;
+        match spelling {
+            // Unlike --type, this keeps 007 apart from 7.
+            Spelling::Number if pair.equality.both_untyped => vec![Self::Tolerance("0".into())],
+            Spelling::Number => vec![Self::Type(ColumnType::Number)],
+            Spelling::Time if pair.equality.both_untyped => vec![Self::TimeTolerance("0".into())],
+            Spelling::Time => vec![Self::Type(ColumnType::Timestamp)],
+            Spelling::Boolean => vec![Self::Type(ColumnType::Boolean)],
+            Spelling::Dialect { side, dialect } => {
+                let options = DIALECTS[usize::from(dialect)];
+                let plain = if options[0].0.ends_with("Format") { Spelling::Time } else { Spelling::Number };
+                let readings =
+                    options.iter().map(|&(name, value)| Self::Reading { side: side.into(), name, value: value.into() });
+                readings.chain(if is_text { Self::for_spelling(plain, pair) } else { Vec::new() }).collect()
+            }
+        }
+    }
+
+    /// How a column would be compared with these rules on top of those in force.
+    pub(super) fn trial<'a>(pair: &Pair, rules: impl IntoIterator<Item = &'a Self>) -> Equality {
+        let mut equality = pair.equality.clone();
+        let Equality { domain, interpreters, tolerance, both_untyped } = &mut equality;
+        for rule in rules {
+            match rule {
+                Self::Trim => interpreters.iter_mut().for_each(|side| side.rules.trim = true),
+                Self::IgnoreCase => interpreters.iter_mut().for_each(|side| side.rules.ignore_case = true),
+                Self::EmptyIsNull => interpreters.iter_mut().for_each(|side| side.rules.empty_is_null = true),
+                Self::Type(kind) => {
+                    (*domain, *both_untyped) = (kind.domain(), false);
+                    interpreters.iter_mut().for_each(|side| side.forced = true);
+                }
+                Self::Tolerance(amount) => tolerance.absolute = Decimal::parse(amount),
+                Self::RelTolerance(share) => tolerance.relative = Decimal::parse(share),
+                Self::TimeTolerance(duration) => tolerance.time = parse_duration(duration).or(Some(0)),
+                Self::Reading { side, name, value } => {
+                    set_option(std::sync::Arc::make_mut(&mut interpreters[*side].conventions), name, value)
+                }
+            }
+        }
+        let dated = usize::from(pair.kinds[0] != Type::Date && pair.kinds[1] == Type::Date);
+        if let Some(zone) = interpreters[dated].conventions.zone.or(interpreters[1 - dated].conventions.zone) {
+            interpreters.iter_mut().for_each(|side| side.date_zone = zone);
+        }
+        equality
+    }
+}
+
+impl Remedy {
+    /// Adds it to the rules, or to the reading options of a side.
+    pub fn apply(&self, rules: Rules, options: &mut [Vec<(String, String)>; 2]) -> Rules {
+        let column = Some(self.column.as_str());
+        match &self.rule {
+            Rule::Trim => rules.trim(column),
+            Rule::IgnoreCase => rules.ignore_case(column),
+            Rule::EmptyIsNull => rules.empty_is_null(column),
+            Rule::Type(kind) => rules.column_type(&self.column, *kind),
+            Rule::Tolerance(amount) => rules.tolerance(column, amount),
+            Rule::RelTolerance(share) => rules.rel_tolerance(column, share),
+            Rule::TimeTolerance(duration) => rules.time_tolerance(column, duration),
+            Rule::Reading { side, name, value } => {
+                options[*side].retain(|(given, _)| !given.eq_ignore_ascii_case(name));
+                options[*side].push((name.to_string(), value.clone()));
+                rules
+            }
+        }
+    }
+
+    /// As it is typed on the command line.
+    pub fn flag(&self) -> String {
+        let switch = |flag: &str| format!("--{flag}={}", shell_word(&column_list([&self.column])));
+        let setting =
+            |flag: &str, name: &str, value: &str| format!("--{flag} {}", shell_word(&format!("{name}={value}")));
+        match &self.rule {
+            Rule::Trim => switch("trim"),
+            Rule::IgnoreCase => switch("ignore-case"),
+            Rule::EmptyIsNull => switch("empty-is-null"),
+            Rule::Type(kind) => setting("type", &self.column, kind.name()),
+            Rule::Tolerance(amount) => setting("tolerance", &self.column, amount),
+            Rule::RelTolerance(share) => setting("rel-tolerance", &self.column, share),
+            Rule::TimeTolerance(duration) => setting("time-tolerance", &self.column, duration),
+            Rule::Reading { side, name, value } => setting(&format!("{}-option", SIDE_NAMES[*side]), name, value),
+        }
+    }
+}

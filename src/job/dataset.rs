@@ -1,0 +1,142 @@
+//! Compares one pair of tables.
+
+use crate::engine::{Engine, Outcome, Sink, Timings};
+use crate::error::Result;
+use crate::explain::{Explainer, Explanation, Remedy};
+use crate::input::{Format, Input, Table};
+use crate::output::Mask;
+use crate::plan::{Plan, SIDE_NAMES, SIDES, SOURCE, Shape, TARGET, key_names};
+use crate::report::{ColumnReport, DatasetReport, Output, Sides, Status, Tables, check_outside};
+use crate::rules::Rules;
+use crate::runtime::Runtime;
+use crate::wording::shell_word;
+
+#[derive(Debug)]
+pub(crate) struct Dataset {
+    pub name: String,
+    pub inputs: [Input; 2],
+    pub keys: Vec<String>,
+    pub rules: Rules,
+}
+
+/// What the datasets of one run share.
+#[derive(Clone, Copy)]
+pub(super) struct Context<'a> {
+    pub runtime: &'a Runtime,
+    pub mask: &'a Mask,
+    pub reports: Option<(&'a Output, &'a Tables<'a>)>,
+}
+
+pub(super) struct Compared {
+    pub report: DatasetReport,
+    pub remedies: Vec<Remedy>,
+    pub readings: [Reading; 2],
+}
+
+/// How an input turned out to be read.
+pub(super) struct Reading {
+    pub format: Option<Format>,
+    pub separator: Option<String>,
+    pub can_be_repeated: bool,
+}
+
+impl Dataset {
+    /// What is known of it before it is read.
+    pub(super) fn outline(&self) -> DatasetReport {
+        let name = |input: &Input| input.as_path().map_or("an Arrow stream".into(), |path| path.display().to_string());
+        let (inputs, rules) = (Sides::of(self.inputs.each_ref().map(name)), self.rules.flags());
+        DatasetReport {
+            dataset_name: self.name.clone(),
+            inputs,
+            keys: self.keys.clone(),
+            rules,
+            ..DatasetReport::default()
+        }
+    }
+
+    pub(super) fn compare(self, context: Context, timings: &mut Timings) -> Result<Compared> {
+        let (mut report, Self { name, inputs: [source, target], keys, rules }) = (self.outline(), self);
+        let Context { runtime, mask, reports } = context;
+        rules.check(!keys.is_empty())?;
+        runtime.progress.begin("opening the inputs", 0.0);
+        let open = |input: Input, side: usize| {
+            Table::open(input, &key_names(&keys, &rules, side), runtime).map_err(|error| error.within(SIDE_NAMES[side]))
+        };
+        let tables = timings.measure("open", || Ok([open(source, SOURCE)?, open(target, TARGET)?]))?;
+        if let Some((output, _)) = reports {
+            tables.iter().flat_map(Table::files).try_for_each(|file| check_outside(&output.folder, file))?;
+        }
+        let plan = Plan::new(&tables.each_ref().map(Shape::of), &keys, &rules)?;
+
+        let explainer = Explainer::new(&plan, mask, runtime);
+        let run = |sinks: &[&dyn Sink], timings: &mut Timings| {
+            let outcome = Engine { tables: tables.each_ref(), plan: &plan, sinks, runtime }.run(timings)?;
+            runtime.progress.begin("finding causes", 0.97);
+            timings.measure("explain", || explainer.conclude(outcome.rows)).map(|explanation| (outcome, explanation))
+        };
+        let (outcome, mut explanation) = match reports {
+            Some((_, reports)) => {
+                reports.dataset(&name, &plan, timings, |sink, timings| run(&[&explainer, sink], timings))?
+            }
+            None => run(&[&explainer], timings)?,
+        };
+
+        for side in SIDES {
+            report.notes.extend(
+                tables[side]
+                    .notes
+                    .iter()
+                    .chain(&outcome.notes[side])
+                    .map(|note| format!("{}: {note}", SIDE_NAMES[side])),
+            );
+        }
+        report.notes.extend(plan.notes.iter().cloned());
+        let remedies = std::mem::take(&mut explanation.remedies);
+        fill(&mut report, &plan, &rules, &outcome, explanation);
+        report.suggested_flags.extend(remedies.iter().map(Remedy::flag));
+        let reading = |table: &Table| Reading {
+            format: table.format,
+            separator: table.separator.clone(),
+            can_be_repeated: table.files().next().is_some(),
+        };
+        Ok(Compared { report, remedies, readings: tables.each_ref().map(reading) })
+    }
+}
+
+fn fill(report: &mut DatasetReport, plan: &Plan, rules: &Rules, outcome: &Outcome, explanation: Explanation) {
+    let tally = &outcome.tally;
+    let passed = tally.changed == 0
+        && tally.only_in == [0, 0]
+        && (tally.duplicated == [0, 0] || rules.allow_duplicates)
+        && SIDES.into_iter().all(|side| plan.only_in(side).is_empty());
+    report.test_status = if passed { Status::Passed } else { Status::Failed };
+    report.keys = plan.keys.iter().map(|key| key.name.clone()).collect();
+    report.count = Some(Sides::of(outcome.rows));
+    (report.matched_count, report.changed_count) = (Some(tally.matched), Some(tally.changed));
+    report.duplicate_count = Some(Sides::of(tally.duplicated));
+    report.conflicting_duplicate_count = Some(Sides::of(tally.conflicting));
+    report.missing_rows = Some(Sides::of([tally.only_in[TARGET], tally.only_in[SOURCE]]));
+    report.rows_only_in = Sides::of(explanation.unpaired);
+    report.columns_only_in =
+        Sides::of(SIDES.map(|side| plan.only_in(side).iter().map(|column| column.name.clone()).collect()));
+    for (column, (pair, causes)) in plan.values.iter().zip(explanation.causes).enumerate() {
+        let [unmatched_rows_count, tolerated_count] =
+            [&tally.different, &tally.tolerated].map(|counts| counts.get(column).copied().unwrap_or(0));
+        let types = Sides::of(pair.kinds.each_ref().map(ToString::to_string));
+        report.columns.push(ColumnReport {
+            name: pair.name.clone(),
+            unmatched_rows_count,
+            tolerated_count,
+            types,
+            causes,
+        });
+    }
+    let renames = explanation
+        .renames
+        .iter()
+        .map(|rename| format!("--rename {}", shell_word(&format!("{}={}", rename.source, rename.target))));
+    report.suggested_flags = renames.collect();
+    (report.likely_renames, report.likely_keys, report.hints) =
+        (explanation.renames, explanation.likely_keys, explanation.hints);
+    report.notes.extend(explanation.notes);
+}

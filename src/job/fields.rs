@@ -1,0 +1,87 @@
+//! Takes the fields of a JSON object one by one, with errors that say where in the job they are.
+
+use serde_json::{Map, Value};
+
+use crate::error::{Error, Result};
+use crate::wording::{nearest, quoted, shortened};
+
+pub(super) struct Fields {
+    place: String,
+    left: Map<String, Value>,
+}
+
+impl Fields {
+    /// An unknown field is a note, or an error if it is a near miss of a `known` one.
+    pub fn new(place: String, value: Value, known: &[&str], notes: &mut Vec<String>) -> Result<Self> {
+        let Value::Object(left) = value else { return Err(wrong(&place, &value, "an object")) };
+        for name in left.keys().filter(|name| !known.contains(&name.as_str())) {
+            let bare = |name: &str| name.to_lowercase().replace(['_', '-', ' '], "");
+            let near = nearest(name, known.iter().copied())
+                .filter(|&(near, edits)| edits <= (near.len() / 4).min(3) || bare(near) == bare(name));
+            match near {
+                Some((near, _)) => {
+                    return Err(Error::usage(format!("{place} has no field {}; did you mean {near}?", quoted(name))));
+                }
+                None => notes.push(format!("the field {} of {place} is not known, and was ignored", quoted(name))),
+            }
+        }
+        Ok(Self { place, left })
+    }
+
+    pub fn place_of(&self, name: &str) -> String {
+        if self.place == "the job" { name.into() } else { format!("{}.{name}", self.place) }
+    }
+
+    /// `read` gives `None` for a value that is not what is `expected`. A null is as good as absent.
+    pub fn optional<T>(
+        &mut self,
+        name: &str,
+        expected: &str,
+        read: impl FnOnce(&Value) -> Option<T>,
+    ) -> Result<Option<T>> {
+        let value = self.left.remove(name).filter(|value| !value.is_null());
+        value.map(|value| read(&value).ok_or_else(|| wrong(&self.place_of(name), &value, expected))).transpose()
+    }
+
+    pub fn required<T>(&mut self, name: &str, expected: &str, read: impl FnOnce(&Value) -> Option<T>) -> Result<T> {
+        self.optional(name, expected, read)?
+            .ok_or_else(|| Error::usage(format!("{} is missing; it is {expected}", self.place_of(name))))
+    }
+
+    pub fn object(&mut self, name: &str, known: &[&str], notes: &mut Vec<String>) -> Result<Option<Self>> {
+        let value = self.optional(name, "", |value| Some(value.clone()))?;
+        value.map(|value| Self::new(self.place_of(name), value, known, notes)).transpose()
+    }
+
+    pub fn required_object(&mut self, name: &str, known: &[&str], notes: &mut Vec<String>) -> Result<Self> {
+        self.object(name, known, notes)?.ok_or_else(|| Error::usage(format!("{} is missing", self.place_of(name))))
+    }
+}
+
+fn wrong(place: &str, value: &Value, expected: &str) -> Error {
+    Error::usage(format!("{place} must be {expected}, not {}", shortened(&value.to_string(), 60)))
+}
+
+pub(super) fn text(value: &Value) -> Option<String> {
+    value.as_str().filter(|text| !text.is_empty()).map(String::from)
+}
+
+/// A string, a number or a boolean, as text.
+pub(super) fn scalar(value: &Value) -> Option<String> {
+    value.as_str().map(String::from).or_else(|| (value.is_number() || value.is_boolean()).then(|| value.to_string()))
+}
+
+/// A list of names, or one name.
+pub(super) fn names(value: &Value) -> Option<Vec<String>> {
+    let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+    items.iter().map(|item| item.as_str().map(String::from)).collect()
+}
+
+pub(super) fn scalars_by_name(value: &Value) -> Option<Vec<(String, String)>> {
+    value
+        .as_object()?
+        .iter()
+        .filter(|(_, value)| !value.is_null())
+        .map(|(name, value)| Some((name.clone(), scalar(value)?)))
+        .collect()
+}

@@ -1,0 +1,161 @@
+//! Job files: spark-data-test's configuration, with fields of our own.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use serde_json::Value;
+
+use super::fields::{Fields, names, scalar, scalars_by_name, text};
+use super::{Dataset, Job};
+use crate::error::{Error, Result};
+use crate::input::{Input, local_path};
+use crate::output::FolderNames;
+use crate::report::Output;
+use crate::rules::{Rules, parse_amount};
+use crate::wording::quoted;
+
+const PARAMS: [&str; 15] = [
+    "dataset_name",
+    "primary_keys",
+    "select_cols",
+    "drop_cols",
+    "test_params",
+    "rename",
+    "types",
+    "tolerance",
+    "rel_tolerance",
+    "time_tolerance",
+    "trim",
+    "ignore_case",
+    "empty_is_null",
+    "mask",
+    "allow_duplicates",
+];
+const TEST_PARAMS: [&str; 2] = ["difference_tolerance", "difference_margin"];
+const INPUT: [&str; 3] = ["path", "file_format", "spark_options"];
+const OUTPUT: [&str; 5] = ["output_dir", "output_file_format", "spark_options", "no_of_partitions", "only_differences"];
+const OPTIONS: &str = "an object of options";
+const COLUMNS: &str = "a list of column names";
+
+pub(super) fn parse(json: &str) -> Result<Job> {
+    let value = serde_json::from_str(json).map_err(|cause| Error::usage(format!("it is not valid JSON: {cause}")))?;
+    let mut notes = Vec::new();
+    let mut job = Fields::new("the job".into(), value, &["job_name", "dataset_configs", "output_config"], &mut notes)?;
+    let name = job.required("job_name", "a name", text)?;
+    let configs = job.required("dataset_configs", "a list of one or more datasets", |value| {
+        value.as_array().filter(|list| !list.is_empty()).cloned()
+    })?;
+    let (mut datasets, mut seen) = (Vec::new(), HashSet::new());
+    for (index, config) in configs.into_iter().enumerate() {
+        let mut config = Fields::new(
+            format!("dataset_configs[{index}]"),
+            config,
+            &["params", "source_config", "target_config"],
+            &mut notes,
+        )?;
+        let (name, keys, rules) = params(config.required_object("params", &PARAMS, &mut notes)?, &mut notes)?;
+        let mut side = |field: &str| input(config.required_object(field, &INPUT, &mut notes)?);
+        if !seen.insert(name.clone()) {
+            return Err(Error::usage(format!("two of the dataset_configs have the dataset_name {}", quoted(&name))));
+        }
+        datasets.push(Dataset { name, inputs: [side("source_config")?, side("target_config")?], keys, rules });
+    }
+    let output = job.object("output_config", &OUTPUT, &mut notes)?.map(|config| output(config, &name)).transpose()?;
+    Ok(Job::new(Some(name), datasets, output, notes))
+}
+
+/// The name, the keys and the rules of one dataset.
+#[cfg(feature = "python")]
+pub(crate) fn parse_params(json: &str, notes: &mut Vec<String>) -> Result<(String, Vec<String>, Rules)> {
+    let value = serde_json::from_str(json).map_err(Error::usage)?;
+    params(Fields::new("params".into(), value, &PARAMS, notes)?, notes)
+}
+
+fn params(mut fields: Fields, notes: &mut Vec<String>) -> Result<(String, Vec<String>, Rules)> {
+    let name = fields.required("dataset_name", "a name", text)?;
+    let keys = fields.required("primary_keys", "a list of column names, or [] for no key", names)?;
+    let mut rules = Rules::default()
+        .select(fields.optional("select_cols", COLUMNS, names)?.filter(|names| *names != ["*"]).unwrap_or_default())
+        .drop(fields.optional("drop_cols", COLUMNS, names)?.unwrap_or_default())
+        .allow_duplicates(fields.optional("allow_duplicates", "true or false", Value::as_bool)?.unwrap_or(false));
+    rules.renames =
+        fields.optional("rename", "an object of source names and target names", scalars_by_name)?.unwrap_or_default();
+    for (column, kind) in
+        fields.optional("types", "an object of column names and types", scalars_by_name)?.unwrap_or_default()
+    {
+        rules =
+            rules.column_type(&column, kind.parse().map_err(|error: Error| error.within(fields.place_of("types")))?);
+    }
+    for (field, setting) in [
+        ("tolerance", &mut rules.tolerance),
+        ("rel_tolerance", &mut rules.rel_tolerance),
+        ("time_tolerance", &mut rules.time_tolerance),
+    ] {
+        let by_column = |value: &Value| scalars_by_name(value).or_else(|| Some(vec![("*".into(), scalar(value)?)]));
+        for (column, value) in
+            fields.optional(field, "a value, or an object of values by column", by_column)?.unwrap_or_default()
+        {
+            setting.set(Some(column.as_str()).filter(|&column| column != "*"), &value);
+        }
+    }
+    for (field, scope) in [
+        ("trim", &mut rules.trim),
+        ("ignore_case", &mut rules.ignore_case),
+        ("empty_is_null", &mut rules.empty_is_null),
+        ("mask", &mut rules.mask),
+    ] {
+        let columns =
+            |value: &Value| value.as_bool().map(|all| vec!["*".to_string(); all.into()]).or_else(|| names(value));
+        for column in fields.optional(field, "true, or a list of column names", columns)?.unwrap_or_default() {
+            scope.add(Some(column.as_str()).filter(|&column| column != "*"));
+        }
+    }
+    if let Some(mut test) = fields.object("test_params", &TEST_PARAMS, notes)? {
+        for field in TEST_PARAMS {
+            let Some(amount) = test.optional(field, "a number", scalar)? else { continue };
+            let place = test.place_of(field);
+            let parsed = parse_amount(&amount).map_err(|error| error.within(&place))?;
+            match &rules.tolerance.general {
+                _ if parsed.is_zero() => {}
+                Some(other) if parse_amount(other).ok() != Some(parsed) => {
+                    return Err(Error::usage(format!(
+                        "{place} is {amount}, but the tolerance is also given as {other}; keep one"
+                    )));
+                }
+                _ => rules.tolerance.set(None, &amount),
+            }
+        }
+    }
+    rules.check(!keys.is_empty()).map_err(|error| error.within(format!("dataset {}", quoted(&name))))?;
+    Ok((name, keys, rules))
+}
+
+fn input(mut fields: Fields) -> Result<Input> {
+    let path = fields.required("path", "a path", text)?;
+    let format = fields.optional("file_format", "the name of a format", text)?.unwrap_or_else(|| "parquet".into());
+    let mut input = Input::path(local_path(&path)).option("format", &format);
+    input.options.extend(fields.optional("spark_options", OPTIONS, scalars_by_name)?.unwrap_or_default());
+    input.in_job = true;
+    Ok(input)
+}
+
+fn output(mut fields: Fields, job_name: &str) -> Result<Output> {
+    let folder: PathBuf = local_path(&fields.required("output_dir", "a path", text)?);
+    if folder.to_string_lossy().contains("://") {
+        return Err(Error::usage("output_config.output_dir must be a local folder"));
+    }
+    let mut output = Output::new(folder.join(FolderNames::default().claim(job_name)))
+        .max_files(
+            fields
+                .optional("no_of_partitions", "a whole number", Value::as_i64)?
+                .map_or(0, |count| count.max(0) as usize),
+        )
+        .only_differences(fields.optional("only_differences", "true or false", Value::as_bool)?.unwrap_or(false));
+    if let Some(format) =
+        fields.optional("output_file_format", "parquet, csv or json", |value| value.as_str()?.parse().ok())?
+    {
+        output.format = format;
+    }
+    output.options = fields.optional("spark_options", OPTIONS, scalars_by_name)?.unwrap_or_default();
+    Ok(output)
+}

@@ -1,0 +1,137 @@
+//! Comparisons and jobs: from the settings, through the engine, to a report.
+
+mod dataset;
+mod fields;
+mod file;
+mod run;
+mod suggest;
+
+use std::path::{Path, PathBuf};
+
+pub(crate) use dataset::Dataset;
+#[cfg(feature = "python")]
+pub(crate) use file::parse_params;
+
+use crate::error::{Error, Result, catch_panic};
+use crate::input::Input;
+use crate::report::{Output, Report};
+use crate::rules::Rules;
+use crate::runtime::Resources;
+
+/// A comparison of two tables.
+#[derive(Debug)]
+#[non_exhaustive]
+#[must_use = "nothing is compared until `run`"]
+pub struct Comparison {
+    pub(crate) job: Job,
+}
+
+impl Comparison {
+    /// Compares every column exactly, as multisets of whole rows until a [`key`](Self::key) is given.
+    pub fn new(source: Input, target: Input) -> Self {
+        let name = source.as_path().and_then(stem).unwrap_or_else(|| "dataset".into());
+        let dataset = Dataset { name, inputs: [source, target], keys: Vec::new(), rules: Rules::default() };
+        Self { job: Job::new(None, vec![dataset], None, Vec::new()) }
+    }
+
+    /// Pairs rows by these columns.
+    pub fn key(mut self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.job.datasets[0].keys.extend(columns.into_iter().map(Into::into));
+        self
+    }
+
+    /// Names the dataset in the reports. The default is the source's file stem.
+    pub fn name(mut self, name: impl Into<String>) -> Self {
+        self.job.datasets[0].name = name.into();
+        self
+    }
+
+    /// Which columns to compare, and what to forgive.
+    pub fn rules(mut self, rules: Rules) -> Self {
+        self.job.datasets[0].rules = rules;
+        self
+    }
+
+    /// The memory, threads and scratch space to use.
+    pub fn resources(mut self, resources: Resources) -> Self {
+        self.job.resources = resources;
+        self
+    }
+
+    /// Writes the report tables. Without this, no file is written.
+    pub fn output(mut self, output: Output) -> Self {
+        self.job.output = Some(output);
+        self
+    }
+
+    /// Writes a job file for the same inputs, with the likely renames and the rules that forgive the
+    /// forgivable causes. If there are renames, the inputs are compared a second time to find their causes.
+    pub fn suggest(mut self, job_file: impl Into<PathBuf>) -> Self {
+        self.job.suggestion = Some(job_file.into());
+        self
+    }
+
+    /// Compares the tables. Differences are not an error: see [`Report::passed`].
+    pub fn run(self) -> Result<Report> {
+        self.job.run()
+    }
+}
+
+/// `orders` for `old/orders.csv.gz`, and `old` for `old/*.csv`.
+fn stem(path: &Path) -> Option<String> {
+    let plain = path.iter().rev().map(|part| part.to_string_lossy()).find(|part| !part.contains(['*', '?']))?;
+    let unpacked = [".gz", ".zst"].iter().find_map(|suffix| plain.strip_suffix(suffix)).unwrap_or(&plain);
+    Some(Path::new(unpacked).file_stem()?.to_string_lossy().into_owned()).filter(|stem| stem != "-")
+}
+
+/// Several comparisons with one set of reports, as a job file describes them. See `docs/jobs.md`.
+#[derive(Debug)]
+#[non_exhaustive]
+#[must_use = "nothing is compared until `run`"]
+pub struct Job {
+    /// A lone comparison has no name, and its dataset's failure is the run's.
+    pub(crate) name: Option<String>,
+    pub(crate) datasets: Vec<Dataset>,
+    pub(crate) output: Option<Output>,
+    resources: Resources,
+    pub(crate) notes: Vec<String>,
+    suggestion: Option<PathBuf>,
+}
+
+impl Job {
+    pub(crate) fn new(
+        name: Option<String>,
+        datasets: Vec<Dataset>,
+        output: Option<Output>,
+        notes: Vec<String>,
+    ) -> Self {
+        Self { name, datasets, output, resources: Resources::default(), notes, suggestion: None }
+    }
+
+    /// Reads a job file.
+    pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let read = |bytes: Vec<u8>| match encoding_rs::UTF_8.decode(&bytes) {
+            (text, _, false) => Self::from_json(&text),
+            _ => Err(Error::usage("it is not UTF-8 text; a job file is JSON")),
+        };
+        std::fs::read(path).map_err(Error::usage).and_then(read).map_err(|error| error.within(path.display()))
+    }
+
+    /// Reads the text of a job file.
+    pub fn from_json(text: &str) -> Result<Self> {
+        file::parse(text)
+    }
+
+    /// The memory, threads and scratch space to use.
+    pub fn resources(mut self, resources: Resources) -> Self {
+        self.resources = resources;
+        self
+    }
+
+    /// Runs every dataset. One that cannot be read gets [`Status::Error`](crate::Status::Error), and the others
+    /// still run. A failure to write, or an interruption, is an error of the whole job.
+    pub fn run(self) -> Result<Report> {
+        catch_panic(Error::internal, || run::run(self))
+    }
+}

@@ -1,0 +1,77 @@
+//! Runs a job's datasets in turn, and puts their reports in place.
+
+use std::path::Path;
+use std::time::Instant;
+
+use super::Job;
+use super::dataset::Context;
+use super::suggest::Suggestion;
+use crate::engine::Timings;
+use crate::error::{Error, ErrorKind, Result};
+use crate::output::{Mask, PendingFile};
+use crate::report::{Report, Stats, Tables, check_outside};
+use crate::runtime::Runtime;
+
+impl Job {
+    /// Refuses to write `path` if that would destroy an input, or if the reports would destroy it.
+    pub(crate) fn check_writable(&self, path: &Path) -> Result<()> {
+        let real = path.canonicalize().ok();
+        if real.is_some() && self.input_paths().any(|input| input.canonicalize().ok() == real) {
+            return Err(Error::output(path, "it is one of the inputs"));
+        }
+        self.output.iter().try_for_each(|output| check_outside(&output.folder, path))
+    }
+
+    /// The inputs' paths, and what their globs match.
+    fn input_paths(&self) -> impl Iterator<Item = std::path::PathBuf> {
+        let paths = self.datasets.iter().flat_map(|dataset| &dataset.inputs).filter_map(|input| input.as_path());
+        paths.flat_map(|path| {
+            let matches = path.to_str().filter(|_| !path.exists()).and_then(|pattern| glob::glob(pattern).ok());
+            matches.into_iter().flatten().flatten().chain([path.to_path_buf()])
+        })
+    }
+}
+
+pub(super) fn run(job: Job) -> Result<Report> {
+    let (start, mut timings) = (Instant::now(), Timings::default());
+    let (runtime, mask) = (Runtime::new(&job.resources)?, Mask::from_environment()?);
+    if let Some(output) = &job.output {
+        job.input_paths().try_for_each(|path| check_outside(&output.folder, &path))?;
+    }
+    job.suggestion.iter().try_for_each(|path| job.check_writable(path))?;
+    let Job { name, datasets, output, mut notes, suggestion, .. } = job;
+    let (count, mut reports) = (datasets.len(), Vec::new());
+    let tables = output.as_ref().map(|output| Tables::begin(output, count, &mask, &runtime, &mut notes)).transpose()?;
+    let mut suggestion = suggestion.as_deref().map(PendingFile::create).transpose()?;
+    let context = Context { runtime: &runtime, mask: &mask, reports: output.as_ref().zip(tables.as_ref()) };
+
+    for (index, dataset) in datasets.into_iter().enumerate() {
+        runtime.progress.begin_dataset(index, count);
+        let (mut report, draft) =
+            (dataset.outline(), suggestion.is_some().then(|| Suggestion::of(&dataset)).transpose()?);
+        match dataset.compare(context, &mut timings) {
+            Ok(mut compared) => {
+                if let Some((draft, file)) = draft.zip(suggestion.as_mut()) {
+                    file.write(draft.complete(&mut compared, context, &mut timings)?.as_bytes())?;
+                }
+                report = compared.report;
+            }
+            Err(error) if name.is_none() || matches!(error.kind(), ErrorKind::Output | ErrorKind::Interrupted) => {
+                return Err(error);
+            }
+            Err(error) => report.error = Some(error.to_string()),
+        }
+        reports.push(report);
+    }
+
+    if let Some(tables) = tables
+        && !timings.measure("report", || tables.commit(&reports))?
+    {
+        notes.push("no dataset could be compared, so the earlier reports were left as they were".into());
+    }
+    suggestion.map(PendingFile::commit).transpose()?;
+    let phases = timings.0.into_iter().map(|(phase, seconds)| (phase.into(), seconds)).collect();
+    let stats =
+        Stats { seconds: start.elapsed().as_secs_f64(), spilled_bytes: runtime.scratch.spilled_bytes(), phases };
+    Ok(Report::new(name, reports, notes, stats))
+}

@@ -1,0 +1,127 @@
+//! Writes a comparison as a job file, with the rules that its explanation suggests.
+
+use std::path::PathBuf;
+
+use serde_json::{Map, Value, json};
+
+use super::dataset::{Compared, Context, Dataset, Reading};
+use crate::engine::Timings;
+use crate::error::{Error, Result};
+use crate::input::{Format, Input};
+use crate::plan::SIDES;
+use crate::rules::{PerColumn, Rules, Scope};
+
+pub(super) struct Suggestion {
+    name: String,
+    paths: [PathBuf; 2],
+    options: [Vec<(String, String)>; 2],
+    keys: Vec<String>,
+    rules: Rules,
+}
+
+impl Suggestion {
+    pub fn of(dataset: &Dataset) -> Result<Self> {
+        let [Some(source), Some(target)] = dataset.inputs.each_ref().map(Input::as_path) else {
+            return Err(Error::usage("a job file can be suggested only for inputs that have a path"));
+        };
+        let options = dataset.inputs.each_ref().map(|input| input.options.clone());
+        Ok(Self {
+            name: dataset.name.clone(),
+            paths: [source.into(), target.into()],
+            options,
+            keys: dataset.keys.clone(),
+            rules: dataset.rules.clone(),
+        })
+    }
+
+    /// The text of the job file.
+    pub fn complete(mut self, compared: &mut Compared, context: Context, timings: &mut Timings) -> Result<String> {
+        let (mut remedies, report) = (compared.remedies.clone(), &mut compared.report);
+        self.rules
+            .renames
+            .extend(report.likely_renames.iter().map(|rename| (rename.source.clone(), rename.target.clone())));
+        let can_be_repeated = compared.readings.iter().all(|reading| reading.can_be_repeated);
+        if !can_be_repeated {
+            report.notes.push(
+                "an input is a pipe, so the suggested job needs its path, and has no rules for renamed columns".into(),
+            );
+        } else if !report.likely_renames.is_empty() {
+            let inputs = SIDES.map(|side| {
+                self.options[side]
+                    .iter()
+                    .fold(Input::path(&self.paths[side]), |input, (name, value)| input.option(name, value))
+            });
+            let renamed =
+                Dataset { name: self.name.clone(), inputs, keys: self.keys.clone(), rules: self.rules.clone() };
+            context.runtime.progress.begin_dataset(0, 1);
+            let again = renamed.compare(Context { reports: None, ..context }, timings)?;
+            let news: Vec<_> = again.report.notes.into_iter().filter(|note| !report.notes.contains(note)).collect();
+            report.notes.extend(news);
+            report.suggested_flags.truncate(report.likely_renames.len());
+            report.suggested_flags.extend(again.report.suggested_flags);
+            remedies = again.remedies;
+        }
+        self.rules = remedies.iter().fold(self.rules, |rules, remedy| remedy.apply(rules, &mut self.options));
+
+        let [source, target] = SIDES.map(|side| self.input_config(side, &compared.readings[side]));
+        let config = json!({"params": self.params(), "source_config": source, "target_config": target});
+        let mut job = json!({"job_name": self.name, "dataset_configs": [config]});
+        if let Some((output, _)) = context.reports {
+            let format = format!("{:?}", output.format).to_lowercase();
+            job["output_config"] = json!({"output_dir": output.folder.to_string_lossy(), "output_file_format": format});
+        }
+        Ok(format!("{job:#}\n"))
+    }
+
+    /// A job reads CSV with Spark's defaults, so ours are spelled out.
+    fn input_config(&self, side: usize, reading: &Reading) -> Value {
+        let given = |wanted: &[&str]| {
+            self.options[side]
+                .iter()
+                .rfind(|(name, _)| wanted.iter().any(|wanted| name.trim().eq_ignore_ascii_case(wanted)))
+        };
+        let mut options = Map::new();
+        if matches!(reading.format, Some(Format::Csv | Format::Tsv)) {
+            let no_escape = given(&["quote"]).map_or("\"", |(_, quote)| quote);
+            let defaults = [
+                (&["header"][..], "true"),
+                (&["sep", "delimiter"], reading.separator.as_deref().unwrap_or(",")),
+                (&["escape"], no_escape),
+            ];
+            options.extend(
+                defaults
+                    .into_iter()
+                    .filter(|(names, _)| given(names).is_none())
+                    .map(|(names, value)| (names[0].into(), value.into())),
+            );
+        }
+        let own = self.options[side].iter().filter(|(name, _)| !name.trim().eq_ignore_ascii_case("format"));
+        options.extend(own.map(|(name, value)| (name.clone(), value.as_str().into())));
+        json!({"path": self.paths[side].to_string_lossy(), "file_format": reading.format.map(Format::name), "spark_options": options})
+    }
+
+    fn params(&self) -> Value {
+        let rules = &self.rules;
+        let by_column = |given: &PerColumn| -> Value {
+            let general = given.general.iter().map(|value| ("*".to_string(), value.clone()));
+            general.chain(given.own.iter().cloned()).collect()
+        };
+        let scope = |scope: &Scope| if scope.all { json!(true) } else { json!(scope.columns) };
+        let optional = [
+            ("select_cols", json!(rules.select)),
+            ("drop_cols", json!(rules.drop)),
+            ("rename", rules.renames.iter().cloned().collect()),
+            ("types", rules.types.iter().map(|(column, kind)| (column.clone(), kind.name())).collect()),
+            ("tolerance", by_column(&rules.tolerance)),
+            ("rel_tolerance", by_column(&rules.rel_tolerance)),
+            ("time_tolerance", by_column(&rules.time_tolerance)),
+            ("trim", scope(&rules.trim)),
+            ("ignore_case", scope(&rules.ignore_case)),
+            ("empty_is_null", scope(&rules.empty_is_null)),
+            ("mask", scope(&rules.mask)),
+            ("allow_duplicates", json!(rules.allow_duplicates)),
+        ];
+        let given = optional.into_iter().filter(|(_, value)| ![json!([]), json!({}), json!(false)].contains(value));
+        [("dataset_name", json!(self.name)), ("primary_keys", json!(self.keys))].into_iter().chain(given).collect()
+    }
+}

@@ -1,0 +1,169 @@
+//! The files of one table. Threads encode on their own, and take turns to append.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use parking_lot::Mutex;
+use parquet::errors::ParquetError;
+use parquet::file::writer::SerializedFileWriter;
+
+use super::parquet::{Encoder, Group};
+use super::{OutputFormat, TableFormat};
+use crate::error::{Error, Result};
+use crate::runtime::{Hold, Runtime};
+use crate::value::Column;
+
+const FILE_BYTES: usize = 512 << 20;
+/// What a Parquet writer remembers of each column chunk until it writes the footer.
+const FOOTER_BYTES_PER_CHUNK: usize = 700;
+
+pub(crate) enum Destination {
+    /// `<stem>-00000.<extension>` and so on, in a folder that is made on first need.
+    Parts {
+        folder: PathBuf,
+        stem: String,
+        most_files: Option<usize>,
+    },
+    File(PathBuf),
+}
+
+pub(crate) struct TableWriter<'a> {
+    pub columns: Vec<Column>,
+    pub(super) format: &'a TableFormat,
+    pub(super) encoder: Option<Encoder>,
+    /// What each thread's writer may buffer.
+    pub(super) buffer_bytes: usize,
+    pub(super) runtime: &'a Runtime,
+    destination: Destination,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    open: Option<OpenFile>,
+    paths: Vec<PathBuf>,
+    rows_in_file: u64,
+    footer: Option<Hold>,
+}
+
+enum OpenFile {
+    Parquet(Box<SerializedFileWriter<File>>),
+    Text(File, usize),
+}
+
+/// Where a row group went: the index of its file, and of its first row in that file.
+#[derive(Clone, Copy)]
+pub(crate) struct Placement {
+    pub file: usize,
+    pub row: u64,
+}
+
+impl<'a> TableWriter<'a> {
+    pub fn new(
+        columns: Vec<Column>,
+        format: &'a TableFormat,
+        destination: Destination,
+        buffer_bytes: usize,
+        runtime: &'a Runtime,
+    ) -> Result<Self> {
+        let mut this =
+            Self { columns, format, encoder: None, buffer_bytes, runtime, destination, state: Mutex::default() };
+        if format.format == OutputFormat::Parquet {
+            let encoder = Encoder::new(&this.columns, format.compression, format.statistics, buffer_bytes);
+            this.encoder = Some(encoder.map_err(|cause| this.failure(cause))?);
+        }
+        Ok(this)
+    }
+
+    fn path(&self) -> &Path {
+        match &self.destination {
+            Destination::Parts { folder: path, .. } | Destination::File(path) => path,
+        }
+    }
+
+    pub(super) fn failure(&self, cause: impl Into<ParquetError>) -> Error {
+        match cause.into() {
+            ParquetError::External(cause) => Error::output(self.path(), cause),
+            cause => Error::output(self.path(), cause),
+        }
+    }
+
+    pub(super) fn append_group(&self, group: Group, rows: usize) -> Result<Placement> {
+        let state = &mut *self.state.lock();
+        self.turn_file(state).map_err(|cause| self.failure(cause))?;
+        if let (Some(OpenFile::Parquet(file)), Some(encoder)) = (&mut state.open, &self.encoder) {
+            encoder.append(group, file).map_err(|cause| self.failure(cause))?;
+            let footer = self.footer_bytes(file);
+            state.footer = Some(self.runtime.charge(footer, || "the index of so large a Parquet file".into())?);
+        }
+        state.rows_in_file += rows as u64;
+        Ok(Placement { file: state.paths.len() - 1, row: state.rows_in_file - rows as u64 })
+    }
+
+    pub(super) fn append_text(&self, text: String) -> Result<()> {
+        let bytes = self.format.compress(text).map_err(|cause| self.failure(cause))?;
+        let state = &mut *self.state.lock();
+        self.turn_file(state).map_err(|cause| self.failure(cause))?;
+        if let Some(OpenFile::Text(file, length)) = &mut state.open {
+            file.write_all(&bytes).map_err(|cause| self.failure(cause))?;
+            *length += bytes.len();
+        }
+        Ok(())
+    }
+
+    fn footer_bytes(&self, file: &SerializedFileWriter<File>) -> usize {
+        file.flushed_row_groups().len() * self.encoder.as_ref().map_or(0, Encoder::leaves) * FOOTER_BYTES_PER_CHUNK
+    }
+
+    /// Makes sure that a file is open: a new one if the last is full and another is allowed.
+    fn turn_file(&self, state: &mut State) -> parquet::errors::Result<()> {
+        let is_full = match &state.open {
+            Some(OpenFile::Parquet(file)) => {
+                file.bytes_written() > FILE_BYTES || self.footer_bytes(file) > self.runtime.budget.per_thread / 8
+            }
+            Some(OpenFile::Text(_, length)) => *length > FILE_BYTES,
+            None => false,
+        };
+        let path = match &self.destination {
+            Destination::Parts { folder, stem, most_files } => {
+                if state.open.is_some() && !(is_full && most_files.is_none_or(|most| state.paths.len() < most)) {
+                    return Ok(());
+                }
+                fs::create_dir_all(folder)?;
+                folder.join(format!("{stem}-{:05}.{}", state.paths.len(), self.format.extension()))
+            }
+            Destination::File(_) if state.open.is_some() => return Ok(()),
+            Destination::File(path) => path.clone(),
+        };
+        close(state)?;
+        let mut file = File::create(&path)?;
+        state.paths.push(path);
+        state.open = Some(match &self.encoder {
+            Some(encoder) => OpenFile::Parquet(encoder.start_file(file)?.into()),
+            None => {
+                file.write_all(&self.format.compress(self.format.header_line(&self.columns))?)?;
+                OpenFile::Text(file, 0)
+            }
+        });
+        Ok(())
+    }
+
+    /// Returns the files. A table without rows has one if `even_if_empty`, so that its columns are known.
+    pub fn finish(&self, even_if_empty: bool) -> Result<Vec<PathBuf>> {
+        let state = &mut *self.state.lock();
+        if even_if_empty && state.paths.is_empty() {
+            self.turn_file(state).map_err(|cause| self.failure(cause))?;
+        }
+        close(state).map_err(|cause| self.failure(cause))?;
+        Ok(std::mem::take(&mut state.paths))
+    }
+}
+
+fn close(state: &mut State) -> parquet::errors::Result<()> {
+    if let Some(OpenFile::Parquet(file)) = state.open.take() {
+        file.close()?;
+    }
+    (state.rows_in_file, state.footer) = (0, None);
+    Ok(())
+}

@@ -1,0 +1,150 @@
+//! Encodes Parquet row groups apart from the file that they will join.
+
+use std::fs::File;
+use std::io::Write;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch, new_null_array};
+use arrow::compute::{CastOptions, cast_with_options};
+use arrow::datatypes::{DataType, Schema, SchemaRef};
+use bytes::Bytes;
+use parquet::arrow::ArrowWriter;
+use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves};
+use parquet::basic::Compression;
+use parquet::column::writer::ColumnCloseResult;
+use parquet::errors::{ParquetError, Result};
+use parquet::file::metadata::ColumnChunkMetaData;
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use parquet::file::writer::SerializedFileWriter;
+
+use crate::value::Column;
+
+/// Each dictionary starts with a table of some 40 KB.
+const MOST_DICTIONARIES: usize = 100;
+
+pub(super) struct Encoder {
+    schema: SchemaRef,
+    properties: WriterProperties,
+    factory: ArrowRowGroupWriterFactory,
+    /// The column that each leaf belongs to.
+    roots: Vec<usize>,
+}
+
+impl Encoder {
+    /// `memory` is what one row group may take.
+    pub fn new(columns: &[Column], compression: Compression, statistics: bool, memory: usize) -> Result<Self> {
+        let schema = Arc::new(Schema::new(columns.iter().map(Column::to_arrow).collect::<Vec<_>>()));
+        let properties = WriterProperties::builder()
+            .set_compression(compression)
+            .set_created_by(concat!("rowdiff version ", env!("CARGO_PKG_VERSION")).into())
+            .set_statistics_enabled(if statistics { EnabledStatistics::Chunk } else { EnabledStatistics::None })
+            .set_offset_index_disabled(true)
+            .set_dictionary_enabled(columns.len() <= MOST_DICTIONARIES.min(memory >> 17))
+            .set_dictionary_page_size_limit(32 << 10)
+            .set_data_page_size_limit(128 << 10)
+            .build();
+        let writer = ArrowWriter::try_new(std::io::sink(), schema.clone(), Some(properties.clone()))?;
+        let (file, factory) = writer.into_serialized_writer()?;
+        let leaves = file.schema_descr();
+        let roots = (0..leaves.num_columns()).map(|leaf| leaves.get_column_root_idx(leaf)).collect();
+        Ok(Self { schema, properties, factory, roots })
+    }
+
+    pub fn leaves(&self) -> usize {
+        self.roots.len()
+    }
+
+    pub fn start_file(&self, file: File) -> Result<SerializedFileWriter<File>> {
+        Ok(ArrowWriter::try_new(file, self.schema.clone(), Some(self.properties.clone()))?.into_serialized_writer()?.0)
+    }
+
+    /// A row group of the columns that `vary`; the others will come as [`Constants`].
+    pub fn start_group(&self, varies: impl Fn(usize) -> bool) -> Result<OpenGroup> {
+        let writers = self.factory.create_column_writers(0)?.into_iter().zip(&self.roots);
+        let writers = writers.filter(|&(_, &root)| varies(root)).map(|(writer, &root)| (root, writer)).collect();
+        Ok(OpenGroup { schema: self.schema.clone(), writers, rows: 0 })
+    }
+
+    /// `rows` copies of one row of the columns at `indices`.
+    pub fn constants(&self, indices: &[usize], row: &[ArrayRef], rows: usize) -> Result<Constants> {
+        let schema = Arc::new(self.schema.project(indices)?);
+        let properties = self.properties.clone().into_builder().set_max_row_group_row_count(None);
+        let mut writer =
+            ArrowWriter::try_new(Vec::new(), schema.clone(), Some(properties.set_dictionary_enabled(true).build()))?;
+        let zeros = arrow::array::UInt32Array::from_value(0, rows.min(1024));
+        let batch = arrow::compute::take_record_batch(&RecordBatch::try_new(schema, row.to_vec())?, &zeros)?;
+        (0..rows).step_by(1024).try_for_each(|done| writer.write(&batch.slice(0, zeros.len().min(rows - done))))?;
+        let chunks = writer.finish()?.row_group(0).columns().to_vec();
+        Ok(Constants { rows, bytes: std::mem::take(writer.inner_mut()).into(), chunks })
+    }
+
+    pub fn append(&self, group: Group, file: &mut SerializedFileWriter<impl Write + Send>) -> Result<()> {
+        let mut writer = file.next_row_group()?;
+        let mut varying = group.chunks.into_iter().peekable();
+        let mut constant = group.constants.iter().flat_map(|all| all.chunks.iter().map(|chunk| (&all.bytes, chunk)));
+        for root in &self.roots {
+            if let Some((_, chunk)) = varying.next_if(|(own, _)| own == root) {
+                chunk.append_to_row_group(&mut writer)?;
+            } else if let Some((bytes, chunk)) = constant.next() {
+                let close = ColumnCloseResult {
+                    bytes_written: chunk.compressed_size() as u64,
+                    rows_written: group.rows as u64,
+                    metadata: chunk.clone(),
+                    bloom_filter: None,
+                    column_index: None,
+                    offset_index: None,
+                };
+                writer.append_column(bytes, close)?;
+            }
+        }
+        writer.close().map(drop)
+    }
+}
+
+/// Columns that are the same in every row: encoded once, then copied into each row group of that size.
+pub(super) struct Constants {
+    pub rows: usize,
+    bytes: Bytes,
+    chunks: Vec<ColumnChunkMetaData>,
+}
+
+pub(super) struct OpenGroup {
+    schema: SchemaRef,
+    writers: Vec<(usize, ArrowColumnWriter)>,
+    pub rows: usize,
+}
+
+pub(super) struct Group<'a> {
+    chunks: Vec<(usize, ArrowColumnChunk)>,
+    constants: Option<&'a Constants>,
+    rows: usize,
+}
+
+impl OpenGroup {
+    pub fn write(&mut self, columns: &[ArrayRef], rows: usize) -> Result<()> {
+        for (writers, array) in self.writers.chunk_by_mut(|a, b| a.0 == b.0).zip(columns) {
+            let field = self.schema.field(writers[0].0);
+            let array = match (array.data_type(), field.data_type()) {
+                (DataType::Null, wanted) => new_null_array(wanted, rows),
+                (DataType::Utf8View, DataType::Utf8) | (DataType::BinaryView, DataType::Binary) => array.clone(),
+                (_, wanted) => cast_with_options(array, wanted, &CastOptions { safe: false, ..Default::default() })?,
+            };
+            let field = field.clone().with_data_type(array.data_type().clone());
+            writers
+                .iter_mut()
+                .zip(compute_leaves(&field, &array)?)
+                .try_for_each(|((_, writer), leaf)| writer.write(&leaf))?;
+        }
+        self.rows += rows;
+        Ok(())
+    }
+
+    pub fn memory(&self) -> usize {
+        self.writers.iter().map(|(_, writer)| writer.memory_size()).sum()
+    }
+
+    pub fn close(self, constants: Option<&Constants>) -> Result<Group<'_>> {
+        let chunks = self.writers.into_iter().map(|(root, writer)| Ok::<_, ParquetError>((root, writer.close()?)));
+        Ok(Group { chunks: chunks.collect::<Result<_>>()?, constants, rows: self.rows })
+    }
+}

@@ -1,0 +1,108 @@
+//! Cells on their way out: masked, or brought to the type of the column that shows them.
+
+use sha2::{Digest, Sha256};
+
+use crate::cell::{Cell, Cells, push_bytes, push_null, push_text, store};
+use crate::error::{Error, Result};
+use crate::value::{Type, Value};
+
+/// Stands in for values with their salted SHA-256.
+#[derive(Clone)]
+pub(crate) struct Mask(Sha256);
+
+impl Mask {
+    pub fn from_environment() -> Result<Self> {
+        match std::env::var_os("ROWDIFF_MASK_SALT") {
+            Some(salt) if !salt.is_empty() => Ok(Self(Sha256::new_with_prefix(salt.as_encoded_bytes()))),
+            _ => {
+                let mut salt = [0; 32];
+                getrandom::fill(&mut salt).map_err(|cause| Error::resource(format!("cannot draw a salt: {cause}")))?;
+                Ok(Self(Sha256::new_with_prefix(salt)))
+            }
+        }
+    }
+
+    pub fn hide(&self, value: &Value) -> String {
+        let text = value.as_text().map_or_else(|| value.to_string().into(), std::borrow::Cow::Borrowed);
+        Value::Binary(self.0.clone().chain_update(&*text).finalize().to_vec().into()).to_string()
+    }
+}
+
+/// A type that Parquet can store and that is sure to hold every value of all `kinds`; text if there is none.
+pub(crate) fn common_type<'a>(kinds: impl IntoIterator<Item = &'a Type>) -> Type {
+    let unite = |a: Type, b: &Type| {
+        let lossless = a.shares_cells_with(b) || b.shares_cells_with(&a) || a.places().and(b.places()).is_some();
+        a.widened(b).filter(|_| lossless)
+    };
+    kinds
+        .into_iter()
+        .try_fold(Type::Null, unite)
+        .filter(|kind| *kind != Type::Null && fits_parquet(kind))
+        .unwrap_or(Type::Text)
+}
+
+fn fits_parquet(kind: &Type) -> bool {
+    match kind {
+        &Type::Decimal { precision, scale } => (0..=precision as i8).contains(&scale),
+        Type::List(item) => fits_parquet(item),
+        Type::Map(key, value) => fits_parquet(key) && fits_parquet(value),
+        Type::Struct(fields) => !fields.is_empty() && fields.iter().all(|field| fits_parquet(&field.kind)),
+        _ => true,
+    }
+}
+
+/// Rewrites the cells of rows, column by column.
+#[derive(Clone, Default)]
+pub(crate) struct Recoder {
+    steps: Vec<Step>,
+    changes_something: bool,
+}
+
+#[derive(Clone)]
+enum Step {
+    Keep,
+    Hide(Type, Box<Mask>),
+    Convert(Type, Type),
+}
+
+impl Recoder {
+    /// Adds a column. `to` is a `common_type` of `from`, or text.
+    pub fn add(&mut self, from: &Type, to: &Type, mask: Option<&Mask>) {
+        let step = match mask {
+            Some(mask) => Step::Hide(from.clone(), mask.clone().into()),
+            None if from.shares_cells_with(to) => Step::Keep,
+            None => Step::Convert(from.clone(), to.clone()),
+        };
+        self.changes_something |= !matches!(step, Step::Keep);
+        self.steps.push(step);
+    }
+
+    /// The row as it is to be written, which may be made in `buffer`.
+    #[inline]
+    pub fn apply<'a>(&self, row: &'a [u8], buffer: &'a mut Vec<u8>) -> Result<&'a [u8]> {
+        if !self.changes_something {
+            return Ok(row);
+        }
+        buffer.clear();
+        self.steps.iter().zip(Cells(row)).try_for_each(|(step, cell)| step.apply(cell, buffer))?;
+        Ok(buffer)
+    }
+}
+
+impl Step {
+    #[inline]
+    fn apply(&self, cell: Cell, out: &mut Vec<u8>) -> Result<()> {
+        match self {
+            _ if cell == Cell::NULL => push_null(out),
+            Self::Keep => out.extend_from_slice(cell.0),
+            Self::Hide(kind, mask) => push_bytes(mask.hide(&cell.value(kind)).as_bytes(), out),
+            Self::Convert(Type::Int { signed: true, .. }, Type::Text) => {
+                push_bytes(itoa::Buffer::new().format(cell.int()).as_bytes(), out);
+            }
+            Self::Convert(from, Type::Text | Type::Untyped) => push_text(cell.value(from), out),
+            Self::Convert(from, to) if store(&cell.value(from), to, out) => {}
+            Self::Convert(from, _) => return Err(Error::input(format!("a value does not fit its own type, {from}"))),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,115 @@
+//! One thread's buffer for a table.
+
+use super::files::{Placement, TableWriter};
+use super::parquet::{Constants, Encoder, OpenGroup};
+use crate::cell::{Batch, BatchBuilder, Cell, Cells};
+use crate::error::Result;
+
+const BATCH_ROWS: usize = 2048;
+const GROUP_ROWS: usize = 128 * 1024;
+
+pub(crate) struct RowWriter<'a> {
+    table: &'a TableWriter<'a>,
+    /// For each column, its cell if that is the same in all of this writer's rows.
+    fixed: Vec<Option<Vec<u8>>>,
+    text: String,
+    builder: Option<BatchBuilder>,
+    group: Option<OpenGroup>,
+    constants: Option<Constants>,
+    /// The row groups written since the caller last took them, with their sizes.
+    pub placed: Option<Vec<(Placement, usize)>>,
+}
+
+impl<'a> RowWriter<'a> {
+    /// `fixed` gives the cells of some columns, by index, once for all rows.
+    pub fn new(table: &'a TableWriter<'a>, fixed: impl IntoIterator<Item = (usize, Vec<u8>)>) -> Self {
+        let mut cells = vec![None; table.columns.len()];
+        fixed.into_iter().for_each(|(column, cell)| cells[column] = Some(cell));
+        let varying =
+            table.columns.iter().zip(&cells).filter(|(_, cell)| cell.is_none()).map(|(column, _)| &column.kind);
+        let builder = table.encoder.is_some().then(|| BatchBuilder::new(varying));
+        Self { table, fixed: cells, text: String::new(), builder, group: None, constants: None, placed: None }
+    }
+
+    /// Adds a row whose other cells are those of `parts`, end to end.
+    #[inline]
+    pub fn push<const N: usize>(&mut self, parts: [&[u8]; N]) -> Result<()> {
+        let Some(builder) = &mut self.builder else { return self.push_line(&parts) };
+        parts.into_iter().for_each(|part| builder.push(part));
+        builder.end_row();
+        if builder.rows == BATCH_ROWS || builder.bytes > self.table.buffer_bytes / 4 {
+            self.encode_rows()?;
+        }
+        Ok(())
+    }
+
+    fn push_line(&mut self, parts: &[&[u8]]) -> Result<()> {
+        let mut given = parts.iter().flat_map(|part| Cells(part));
+        let cells =
+            self.fixed.iter().map(|fixed| fixed.as_deref().map(Cell).or_else(|| given.next()).unwrap_or(Cell::NULL));
+        self.table.format.push_line(&self.table.columns, cells, &mut self.text);
+        if self.text.len() > (self.table.buffer_bytes / 4).min(1 << 20) {
+            self.table.append_text(std::mem::take(&mut self.text))?;
+        }
+        Ok(())
+    }
+
+    fn encode_rows(&mut self) -> Result<()> {
+        match self.builder.as_mut().filter(|builder| builder.rows > 0).map(BatchBuilder::finish) {
+            Some(batch) => self.push_batch(&batch?),
+            None => Ok(()),
+        }
+    }
+
+    /// Adds rows whose other columns are those of `batch`.
+    pub fn push_batch(&mut self, batch: &Batch) -> Result<()> {
+        let table = self.table;
+        let Some(encoder) = &table.encoder else {
+            let mut rows = crate::cell::Rows::default();
+            rows.encode(&batch.vectors()?.iter().collect::<Vec<_>>(), batch.rows);
+            return (0..batch.rows).try_for_each(|row| self.push_line(&[rows.row(row)]));
+        };
+        let group = match &mut self.group {
+            Some(group) => group,
+            none => none.insert(
+                encoder.start_group(|column| self.fixed[column].is_none()).map_err(|cause| table.failure(cause))?,
+            ),
+        };
+        group.write(&batch.columns, batch.rows).map_err(|cause| table.failure(cause))?;
+        // Groups of one size share their constants.
+        if group.rows >= self.constants.as_ref().map_or(GROUP_ROWS, |constants| constants.rows.max(GROUP_ROWS / 16))
+            || group.memory() > table.buffer_bytes
+        {
+            self.close_group(encoder)?;
+        }
+        Ok(())
+    }
+
+    fn close_group(&mut self, encoder: &Encoder) -> Result<()> {
+        let (table, Some(group)) = (self.table, self.group.take()) else { return Ok(()) };
+        table.runtime.progress.check()?;
+        let rows = group.rows;
+        let indices: Vec<usize> = (0..self.fixed.len()).filter(|&column| self.fixed[column].is_some()).collect();
+        if !indices.is_empty() && self.constants.as_ref().is_none_or(|constants| constants.rows != rows) {
+            let mut row = BatchBuilder::new(indices.iter().map(|&column| &table.columns[column].kind));
+            self.fixed.iter().flatten().for_each(|cell| row.push(cell));
+            row.end_row();
+            let constants = encoder.constants(&indices, &row.finish()?.columns, rows);
+            self.constants = Some(constants.map_err(|cause| table.failure(cause))?);
+        }
+        let group = group.close(self.constants.as_ref()).map_err(|cause| table.failure(cause))?;
+        let placement = table.append_group(group, rows)?;
+        self.placed.iter_mut().for_each(|placed| placed.push((placement, rows)));
+        Ok(())
+    }
+
+    /// Writes out whatever is buffered. Rows that have not been flushed are lost on drop.
+    pub fn flush(&mut self) -> Result<()> {
+        self.encode_rows()?;
+        match &self.table.encoder {
+            Some(encoder) => self.close_group(encoder),
+            None if self.text.is_empty() => Ok(()),
+            None => self.table.append_text(std::mem::take(&mut self.text)),
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! Rows as CSV and as JSON Lines.
+
+use std::fmt::Write as _;
+use std::io::{self, Write};
+
+use parquet::basic::Compression;
+
+use super::{OutputFormat, TableFormat};
+use crate::cell::Cell;
+use crate::value::{Column, Decimal, Value};
+
+impl TableFormat {
+    pub(super) fn header_line(&self, columns: &[Column]) -> String {
+        let mut line = String::new();
+        if self.format == OutputFormat::Csv && self.header {
+            self.push_csv(columns.iter().map(|column| Value::Text(column.name.as_str().into())), &mut line);
+        }
+        line
+    }
+
+    pub(super) fn push_line<'a>(&self, columns: &'a [Column], cells: impl Iterator<Item = Cell<'a>>, out: &mut String) {
+        let values =
+            columns.iter().zip(cells).map(|(column, cell)| (column.name.as_str().into(), cell.value(&column.kind)));
+        if self.format == OutputFormat::Csv {
+            return self.push_csv(values.map(|(_, value)| value), out);
+        }
+        let _ = Value::Struct(values.collect()).write_json(out);
+        out.push('\n');
+    }
+
+    /// The `csv` crate cannot quote one empty field and not another, which is what tells `''` from NULL.
+    fn push_csv<'a>(&self, values: impl Iterator<Item = Value<'a>>, out: &mut String) {
+        let separator = self.separator.chars().next().unwrap_or(',');
+        for (index, value) in values.enumerate() {
+            out.push_str(if index > 0 { &self.separator } else { "" });
+            if value.is_null() {
+                out.push_str(&self.null_value);
+                continue;
+            }
+            let start = out.len();
+            if self.escape_formulas && value.as_text().is_some_and(is_formula) {
+                out.push('\'');
+            }
+            let _ = write!(out, "{value}");
+            let field = &out[start..];
+            if field.is_empty()
+                || field == self.null_value
+                || field.contains(['"', '\n', '\r', ',', ';', '\t', separator])
+            {
+                let field = out.split_off(start);
+                let _ = write!(out, "\"{}\"", field.replace('"', "\"\""));
+            }
+        }
+        out.push('\n');
+    }
+
+    /// Each stretch becomes a gzip member or a zstd frame of its own, so that threads compress at the same time.
+    pub(super) fn compress(&self, text: String) -> io::Result<Vec<u8>> {
+        match self.compression {
+            Compression::GZIP(_) => {
+                let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
+                encoder.write_all(text.as_bytes())?;
+                encoder.finish()
+            }
+            Compression::ZSTD(_) => zstd::bulk::compress(text.as_bytes(), 1),
+            _ => Ok(text.into_bytes()),
+        }
+    }
+}
+
+fn is_formula(text: &str) -> bool {
+    text.starts_with(['\t', '\r'])
+        || (text.trim_start().starts_with(['=', '+', '-', '@']) && Decimal::parse(text).is_none())
+}

@@ -1,0 +1,157 @@
+//! The sink that writes one dataset's tables.
+
+use std::path::Path;
+
+use parking_lot::Mutex;
+
+use super::cells::{CellReport, CellWriter};
+use super::keys::{DeferredKeys, KeyLayout, KeyReport, KeyWriter};
+use super::staging::ONLY_IN;
+use super::tables::Tables;
+use crate::cell::{Cell, Cells};
+use crate::engine::{Difference, KeyOutcome, Observer, Sink};
+use crate::error::Result;
+use crate::output::{Recoder, RowWriter, TableWriter, common_type};
+use crate::plan::{Plan, SOURCE, Side, TARGET};
+use crate::runtime::Block;
+use crate::value::{Column, Type};
+
+const DEFERRED_BLOCK_BYTES: usize = 256 << 10;
+
+pub(crate) struct DatasetTables<'a> {
+    tables: &'a Tables<'a>,
+    layout: KeyLayout,
+    /// Absent if the row report is deferred.
+    keys: Option<KeyReport<'a>>,
+    deferred: Mutex<Vec<Block>>,
+    only_in: [UnpairedReport<'a>; 2],
+    cells: CellReport<'a>,
+}
+
+/// The rows that only one side has, with their columns in that side's order and spelling.
+struct UnpairedReport<'a> {
+    table: TableWriter<'a>,
+    recoder: Recoder,
+    order: Vec<usize>,
+}
+
+impl<'a> UnpairedReport<'a> {
+    fn new(tables: &'a Tables, folder: &Path, side: &Side) -> Result<Self> {
+        let mut order: Vec<usize> = (0..side.read.len()).collect();
+        order.sort_by_key(|&position| side.read[position]);
+        let (mut recoder, mut columns) = (Recoder::default(), Vec::new());
+        for &position in &order {
+            let (Column { name, kind }, is_masked) = (&side.columns[position], side.masked[position]);
+            let shown = if is_masked { Type::Text } else { common_type([kind]) };
+            recoder.add(kind, &shown, is_masked.then_some(tables.mask));
+            columns.push(Column::new(name, shown));
+        }
+        Ok(Self { table: tables.table(folder, columns)?, recoder, order })
+    }
+}
+
+impl<'a> DatasetTables<'a> {
+    pub(super) fn new(tables: &'a Tables<'a>, name: &'a str, folder: &str, plan: &'a Plan) -> Result<Self> {
+        let layout = KeyLayout { dataset: name.into(), keys: plan.keys.clone() };
+        let keys = tables.deferred.is_none().then(|| KeyReport::new(tables, &[&layout])).transpose()?;
+        let only_in =
+            |side: usize| UnpairedReport::new(tables, &Path::new(ONLY_IN[side]).join(folder), &plan.sides[side]);
+        let cells = CellReport::new(tables, name, folder, plan);
+        Ok(Self {
+            tables,
+            layout,
+            keys,
+            deferred: Mutex::default(),
+            only_in: [only_in(SOURCE)?, only_in(TARGET)?],
+            cells,
+        })
+    }
+
+    pub(super) fn finish(self) -> Result<()> {
+        self.only_in.iter().try_for_each(|report| self.tables.seal(&report.table, false))?;
+        self.keys.iter().try_for_each(|report| self.tables.seal(&report.table, true))?;
+        self.cells.write()?;
+        if let Some(deferred) = &self.tables.deferred {
+            deferred.lock().push(DeferredKeys { layout: self.layout, blocks: self.deferred.into_inner() });
+        }
+        Ok(())
+    }
+}
+
+impl Sink for DatasetTables<'_> {
+    fn observer(&self) -> Box<dyn Observer + '_> {
+        let (keys, cells) = (self.keys.as_ref().map(|report| report.writer(0)), self.cells.writer());
+        Box::new(Writer {
+            dataset: self,
+            keys,
+            deferred: Vec::new(),
+            only_in: [None, None],
+            cells,
+            buffers: Default::default(),
+        })
+    }
+}
+
+struct Writer<'a> {
+    dataset: &'a DatasetTables<'a>,
+    keys: Option<KeyWriter<'a>>,
+    deferred: Vec<u8>,
+    only_in: [Option<RowWriter<'a>>; 2],
+    cells: CellWriter<'a>,
+    buffers: [Vec<u8>; 2],
+}
+
+impl Writer<'_> {
+    /// Full blocks go straight to disk, where they do not crowd the datasets that follow.
+    fn defer(&mut self) -> Result<()> {
+        if !self.deferred.is_empty() {
+            let mut shelf = self.dataset.tables.shelf.lock();
+            let is_full = self.deferred.len() >= DEFERRED_BLOCK_BYTES;
+            self.dataset.deferred.lock().push(if is_full {
+                shelf.put_on_disk(&self.deferred)?
+            } else {
+                shelf.put(&self.deferred)?
+            });
+            self.deferred.clear();
+        }
+        Ok(())
+    }
+}
+
+impl Observer for Writer<'_> {
+    fn key(&mut self, outcome: &KeyOutcome) -> Result<()> {
+        if self.dataset.tables.output.only_differences && outcome.matched && outcome.rows == [1, 1] {
+            return Ok(());
+        }
+        if let Some(writer) = &mut self.keys {
+            return writer.push(outcome);
+        }
+        DeferredKeys::encode(outcome, &mut self.deferred);
+        if self.deferred.len() >= DEFERRED_BLOCK_BYTES { self.defer() } else { Ok(()) }
+    }
+
+    fn changed(&mut self, rows: [&[u8]; 2], differences: &[Difference]) -> Result<()> {
+        self.cells.push(rows[SOURCE], differences)
+    }
+
+    fn unpaired(&mut self, side: usize, row: &[u8], _surplus: bool) -> Result<()> {
+        let mut row = row;
+        let (report, [ordered, recoded]) = (&self.dataset.only_in[side], &mut self.buffers);
+        if !report.order.is_sorted() {
+            let cells: Vec<Cell> = Cells(row).collect();
+            ordered.clear();
+            report.order.iter().for_each(|&position| ordered.extend_from_slice(cells[position].0));
+            row = ordered;
+        }
+        self.only_in[side]
+            .get_or_insert_with(|| RowWriter::new(&report.table, []))
+            .push([report.recoder.apply(row, recoded)?])
+    }
+
+    fn finish(mut self: Box<Self>) -> Result<()> {
+        self.keys.iter_mut().try_for_each(KeyWriter::flush)?;
+        self.only_in.iter_mut().flatten().try_for_each(RowWriter::flush)?;
+        self.defer()?;
+        self.cells.finish()
+    }
+}

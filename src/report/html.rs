@@ -1,0 +1,224 @@
+//! The web page. It has no script, loads nothing, and escapes every text.
+
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+use super::phrases::{key_text, name, particulars, split_at_difference};
+use super::{ColumnReport, DatasetReport, Report, Status};
+use crate::explain::{Cause, Example};
+use crate::plan::{SIDE_NAMES, SIDES};
+use crate::wording::{counted, grouped, printable, shortened};
+
+const MOST_LISTED_DATASETS: usize = 500;
+const MOST_DETAILED_DATASETS: usize = 30;
+/// Across the whole page.
+const MOST_COLUMNS: usize = 120;
+const MOST_EXAMPLES: usize = 500;
+const MOST_ITEMS: usize = 40;
+
+pub(super) fn render(report: &Report) -> String {
+    let datasets = report.worst_first();
+    let detailed = &datasets[..datasets.len().min(MOST_DETAILED_DATASETS)];
+    let title = name(
+        report.job_name.as_deref().or(datasets.first().map(|dataset| &*dataset.dataset_name)).unwrap_or_default(),
+        80,
+    );
+    let columns_each = (MOST_COLUMNS / detailed.len().max(1)).min(60);
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
+                title { (report.test_status) ": " (title) " - rowdiff" }
+                style { (PreEscaped(include_str!("page.css"))) }
+            }
+            body {
+                header {
+                    h1 { (badge(report.test_status)) " " (title) }
+                    p.lead { @if let [dataset] = datasets[..] { (shortened(&dataset.headline(), 600)) } @else { (report.headline()) } }
+                }
+                @if datasets.len() > 1 { (overview(&datasets)) }
+                @for (index, dataset) in detailed.iter().enumerate() {
+                    article id={ "dataset-" (index) } {
+                        @if datasets.len() > 1 {
+                            h2 { (badge(dataset.test_status)) " " (name(&dataset.dataset_name, 80)) }
+                            p.lead { (shortened(&dataset.headline(), 600)) }
+                        }
+                        @if dataset.error.is_none() { (details(dataset, columns_each, MOST_EXAMPLES / detailed.len())) }
+                    }
+                }
+                (list("Notes on the job", &report.notes))
+                footer { "rowdiff " (env!("CARGO_PKG_VERSION")) ", " (format!("{:.2}", report.stats.seconds)) " s" }
+            }
+        }
+    };
+    page.into_string()
+}
+
+fn badge(status: Status) -> Markup {
+    html! { span.badge.(status.to_string().to_lowercase()) { (status) } }
+}
+
+fn overview(datasets: &[&DatasetReport]) -> Markup {
+    html! {
+        section {
+            table.overview {
+                @for (index, dataset) in datasets.iter().enumerate().take(MOST_LISTED_DATASETS) {
+                    @let label = name(&dataset.dataset_name, 60);
+                    tr {
+                        td { (badge(dataset.test_status)) }
+                        th { @if index < MOST_DETAILED_DATASETS { a href={ "#dataset-" (index) } { (label) } } @else { (label) } }
+                        td { (shortened(&dataset.headline(), 200)) }
+                    }
+                }
+            }
+            (more(datasets.len(), MOST_LISTED_DATASETS, "more dataset"))
+        }
+    }
+}
+
+fn more(count: usize, shown: usize, noun: &str) -> Markup {
+    html! { @if count > shown { p.quiet { "and " (counted((count - shown) as u64, noun)) } } }
+}
+
+fn list(title: &str, items: &[String]) -> Markup {
+    html! {
+        @if !items.is_empty() {
+            section {
+                h3 { (title) }
+                ul { @for item in items.iter().take(MOST_ITEMS) { li { (name(item, 400)) } } }
+                (more(items.len(), MOST_ITEMS, "other"))
+            }
+        }
+    }
+}
+
+fn flags(flags: &[String]) -> Markup {
+    html! {
+        p.flags { @for flag in flags.iter().take(MOST_ITEMS) { code { (name(flag, 300)) } " " } }
+        (more(flags.len(), MOST_ITEMS, "more flag"))
+    }
+}
+
+/// `parts` are a class, a label and a count.
+fn bar(parts: &[(String, String, u64)], whole: u64) -> Markup {
+    html! {
+        div.bar role="img" aria-label=(parts.iter().map(|(_, label, count)| format!("{count} {label}")).collect::<Vec<_>>().join(", ")) {
+            @for (class, label, count) in parts.iter().filter(|part| part.2 > 0) {
+                span.(class) style=(format!("width:{:.3}%", *count as f64 * 100.0 / whole.max(1) as f64)) title={ (grouped(*count)) " " (label) } {}
+            }
+        }
+    }
+}
+
+fn details(dataset: &DatasetReport, most_columns: usize, most_examples: usize) -> Markup {
+    let parts = [
+        ("matched", "matched", dataset.matched_count.unwrap_or(0)),
+        ("changed", "changed", dataset.changed_count.unwrap_or(0)),
+        ("source", "only in source", dataset.only_in()[0]),
+        ("target", "only in target", dataset.only_in()[1]),
+    ];
+    let parts = parts.map(|(class, label, count)| (class.to_string(), label.to_string(), count));
+    let differing = dataset.differing();
+    let shown = &differing[..differing.len().min(most_columns)];
+    let examples_each = (most_examples / shown.iter().map(|column| column.causes.len()).sum::<usize>().max(1)).min(3);
+    html! {
+        section {
+            h3 { @if dataset.keys.is_empty() { "Rows, compared whole" } @else { "Rows, paired by " (name(&dataset.keys.join(", "), 200)) } }
+            (bar(&parts, parts.iter().map(|part| part.2).sum()))
+            div.counts { @for (class, label, count) in &parts { div { b { (grouped(*count)) } span { i.dot.(class) {} (label) } } } }
+            table.inputs {
+                @for side in SIDES {
+                    tr {
+                        th { (SIDE_NAMES[side]) }
+                        td.number { (counted(dataset.count.map_or(0, |count| *count.both()[side]), "row")) }
+                        td { code { (name(dataset.inputs.both()[side], 200)) } }
+                    }
+                }
+            }
+        }
+        (list("Findings", &dataset.findings()))
+        @if !shown.is_empty() {
+            section {
+                h3 { (grouped(differing.len() as u64)) " of " (counted(dataset.columns.len() as u64, "column")) @if differing.len() == 1 { " differs" } @else { " differ" } }
+                @for own in shown { (column(own, shown[0].unmatched_rows_count, examples_each)) }
+                (more(differing.len(), shown.len(), "more column"))
+            }
+        }
+        @if !dataset.suggested_flags.is_empty() {
+            section { h3 { "To forgive the harmless differences" } (flags(&dataset.suggested_flags)) }
+        }
+        section {
+            h3 { "Rules in force" }
+            @if dataset.rules.is_empty() { p.quiet { "None: every column is compared exactly." } } @else { (flags(&dataset.rules)) }
+        }
+        (list("Notes", &dataset.notes))
+    }
+}
+
+/// Real faults are in warm colours, and forgivable ones in cool.
+fn colour(cause: &Cause, causes: &[Cause]) -> String {
+    let is_forgivable = cause.kind.is_forgivable();
+    let rank = causes
+        .iter()
+        .take_while(|other| other.kind != cause.kind)
+        .filter(|other| other.kind.is_forgivable() == is_forgivable)
+        .count();
+    format!("{}{}", if is_forgivable { "mild" } else { "real" }, rank % 3)
+}
+
+fn column(column: &ColumnReport, worst: u64, most_examples: usize) -> Markup {
+    let parts: Vec<_> = column
+        .causes
+        .iter()
+        .map(|cause| (colour(cause, &column.causes), cause.kind.words().to_string(), cause.count))
+        .collect();
+    let types = column.types.both().map(|kind| name(kind, 40));
+    html! {
+        div.column {
+            div.title {
+                h4 { (name(&column.name, 80)) }
+                span.quiet { (types[0]) @if types[0] != types[1] { " → " (types[1]) } }
+                b { (counted(column.unmatched_rows_count, "cell")) }
+            }
+            (bar(&parts, worst))
+            @for (cause, (class, label, count)) in column.causes.iter().zip(&parts) {
+                p.cause {
+                    i.dot.(class) {} b { (grouped(*count)) " " (label) }
+                    @if let Some(text) = particulars(cause) { ": " (text) }
+                    @if cause.kind.is_forgivable() { " " span.tag { "forgivable" } }
+                }
+                @if most_examples > 0 && !cause.examples.is_empty() {
+                    table.examples {
+                        tr { th { "key" } th { "source" } th { "target" } }
+                        @for own in cause.examples.iter().take(most_examples) { (example(own)) }
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn example(example: &Example) -> Markup {
+    let values = [&example.source, &example.target];
+    let parts = split_at_difference(values.map(|value| value.as_deref().unwrap_or_default()));
+    html! {
+        tr {
+            td { (key_text(&example.key)) }
+            @for side in SIDES {
+                td.(SIDE_NAMES[side].to_string() + "-value") {
+                    @match values[side].as_deref() {
+                        None => em { "NULL" },
+                        Some("") => em { "empty" },
+                        Some(_) => {
+                            (printable(parts[side][0]))
+                            @if !parts[side][1].is_empty() { mark { (printable(parts[side][1]).replace(' ', "␣")) } }
+                            (printable(parts[side][2]))
+                        }
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! The result of a run. It serializes to what `--json` prints.
+
+use serde::Serialize;
+
+use crate::explain::{Cause, Rename, UnpairedRows};
+
+/// The verdict on a dataset or a job.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "UPPERCASE")]
+#[non_exhaustive]
+pub enum Status {
+    /// Every key is matched, none is duplicated, and no column is on one side only.
+    Passed,
+    /// The tables differ.
+    Failed,
+    /// A dataset could not be compared.
+    #[default]
+    Error,
+}
+
+impl std::fmt::Display for Status {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(["PASSED", "FAILED", "ERROR"][*self as usize])
+    }
+}
+
+/// One of something for each of the two tables.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Sides<T> {
+    /// The source's.
+    pub source: T,
+    /// The target's.
+    pub target: T,
+}
+
+impl<T> Sides<T> {
+    pub(crate) fn of([source, target]: [T; 2]) -> Self {
+        Self { source, target }
+    }
+
+    pub(crate) fn both(&self) -> [&T; 2] {
+        [&self.source, &self.target]
+    }
+}
+
+/// The result of a comparison or a job.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+#[must_use = "a comparison that finds differences is not an error; look at `passed`"]
+pub struct Report {
+    format_version: u32,
+    /// The job's name. A single comparison has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub job_name: Option<String>,
+    /// The worst of the datasets' verdicts.
+    pub test_status: Status,
+    /// In the job's order.
+    pub datasets: Vec<DatasetReport>,
+    /// Remarks on the job as a whole.
+    pub notes: Vec<String>,
+    /// What the run cost.
+    pub stats: Stats,
+}
+
+impl Report {
+    pub(crate) fn new(
+        job_name: Option<String>,
+        datasets: Vec<DatasetReport>,
+        notes: Vec<String>,
+        stats: Stats,
+    ) -> Self {
+        let worst = datasets.iter().map(|dataset| dataset.test_status).max_by_key(|&status| status as u8);
+        Self { format_version: 1, job_name, test_status: worst.unwrap_or_default(), datasets, notes, stats }
+    }
+
+    /// Whether every dataset passed.
+    pub fn passed(&self) -> bool {
+        self.test_status == Status::Passed
+    }
+
+    /// The one-screen summary that the command prints.
+    pub fn summary(&self) -> String {
+        super::summary::render(self)
+    }
+
+    /// One self-contained web page.
+    pub fn html(&self) -> String {
+        super::html::render(self)
+    }
+}
+
+/// The result for one pair of tables. The counts are `None` if its status is [`Status::Error`].
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct DatasetReport {
+    /// Its name in the job.
+    pub dataset_name: String,
+    /// The verdict.
+    pub test_status: Status,
+    /// Why it could not be compared.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    /// The paths, as they were given.
+    pub inputs: Sides<String>,
+    /// The key columns, in the source's spelling.
+    pub keys: Vec<String>,
+    /// Rows.
+    pub count: Option<Sides<u64>>,
+    /// Keys whose rows pair off with no difference. Without a key, such rows.
+    pub matched_count: Option<u64>,
+    /// The other keys that both sides have.
+    pub changed_count: Option<u64>,
+    /// Keys that a side has more than once.
+    pub duplicate_count: Option<Sides<u64>>,
+    /// The duplicated keys whose rows are not all alike.
+    pub conflicting_duplicate_count: Option<Sides<u64>>,
+    /// Keys that are absent **from** a side. Without a key, such rows.
+    pub missing_rows: Option<Sides<u64>>,
+    /// What is known of the rows that **only** a side has.
+    pub rows_only_in: Sides<UnpairedRows>,
+    /// Every compared column that is not a key.
+    pub columns: Vec<ColumnReport>,
+    /// The columns that have no partner.
+    pub columns_only_in: Sides<Vec<String>>,
+    /// Those of them that look renamed.
+    pub likely_renames: Vec<Rename>,
+    /// If no key was given, sets of columns that look like one.
+    pub likely_keys: Vec<Vec<String>>,
+    /// Remarks on one-sided keys that would pair under a rule.
+    pub hints: Vec<String>,
+    /// The rules in force, as command-line flags.
+    pub rules: Vec<String>,
+    /// Flags that would pair the renamed columns and forgive the forgivable causes.
+    pub suggested_flags: Vec<String>,
+    /// Whatever was skipped, assumed or left unread.
+    pub notes: Vec<String>,
+}
+
+impl DatasetReport {
+    /// The keys that only each side has.
+    pub(crate) fn only_in(&self) -> [u64; 2] {
+        self.missing_rows.map_or([0; 2], |missing| [missing.target, missing.source])
+    }
+
+    /// The columns that differ, worst first.
+    pub(crate) fn differing(&self) -> Vec<&ColumnReport> {
+        let mut columns: Vec<_> = self.columns.iter().filter(|column| column.unmatched_rows_count > 0).collect();
+        columns.sort_by_key(|column| std::cmp::Reverse(column.unmatched_rows_count));
+        columns
+    }
+}
+
+/// The result for one pair of columns.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct ColumnReport {
+    /// In the source's spelling.
+    pub name: String,
+    /// The cells that differ.
+    pub unmatched_rows_count: u64,
+    /// The cells that are equal only under a tolerance.
+    pub tolerated_count: u64,
+    /// The types as they were read, for people.
+    pub types: Sides<String>,
+    /// Largest first. They add up to `unmatched_rows_count`.
+    pub causes: Vec<Cause>,
+}
+
+/// What a run cost.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Stats {
+    /// Wall-clock time.
+    pub seconds: f64,
+    /// Bytes written to scratch files.
+    pub spilled_bytes: u64,
+    /// Seconds by phase, in the order in which they ran.
+    #[serde(serialize_with = "as_map")]
+    pub phases: Vec<(String, f64)>,
+}
+
+fn as_map<S: serde::Serializer>(phases: &[(String, f64)], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(phases.iter().map(|(phase, seconds)| (phase, seconds)))
+}

@@ -12,7 +12,8 @@
 //! # Ok::<(), rowdiff::Error>(())
 //! ```
 //!
-//! [`Input::arrow`] takes any Arrow `RecordBatchReader`, and [`Job`] runs a job file.
+//! [`Input::arrow`] takes any Arrow `RecordBatchReader`, [`Job`] runs a job file, and [`Capture`] keeps the
+//! history of a table in a [`Store`].
 
 #![warn(missing_docs)]
 
@@ -47,10 +48,13 @@ mod report;
 
 mod job;
 
+mod capture;
+
 mod cli;
 
 /// The version of Arrow whose batches [`Input::arrow`] takes.
 pub use arrow;
+pub use capture::{Capture, Load, Store, Version};
 pub use cli::run_command;
 pub use error::{Error, ErrorKind, Result};
 pub use explain::{Cause, CauseKind, Example, KeyRange, Location, Rename, UnpairedRows};

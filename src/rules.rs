@@ -52,7 +52,7 @@ impl FromStr for ColumnType {
 }
 
 /// A setting for every column, which some columns override.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct PerColumn {
     pub general: Option<String>,
     pub own: Vec<(String, String)>,
@@ -75,7 +75,7 @@ impl PerColumn {
 }
 
 /// The columns that a switch is on for.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Scope {
     pub all: bool,
     pub columns: Vec<String>,
@@ -109,6 +109,8 @@ pub struct Rules {
     pub(crate) empty_is_null: Scope,
     pub(crate) allow_duplicates: bool,
     pub(crate) mask: Scope,
+    /// Columns that are read with their rows but not compared.
+    pub(crate) carried: Vec<String>,
 }
 
 impl Rules {

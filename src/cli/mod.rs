@@ -1,5 +1,6 @@
 //! The command line: flags become settings, and results become text and an exit status.
 
+mod capture;
 mod compare;
 mod flags;
 mod terminal;
@@ -26,6 +27,14 @@ enum Command {
     Compare(Box<compare::CompareCommand>),
     /// Run a job file of one or more comparisons
     Run(compare::RunCommand),
+    /// Load an export into a store's snapshot and history tables
+    Capture(Box<capture::CaptureCommand>),
+    /// List a store's loads, or one key's versions
+    Log(capture::LogCommand),
+    /// Write a store's rows as they are now, or were on a date
+    Export(capture::ExportCommand),
+    /// Check that a store is whole; exit with 1 if it is not
+    Verify(capture::StoreFlags),
 }
 
 /// Runs the `rowdiff` command with these arguments, the program's name first, and returns its exit status.
@@ -42,6 +51,10 @@ pub fn run_command(arguments: impl IntoIterator<Item = impl Into<OsString> + Clo
     let status = catch_panic(Error::internal, || match command {
         Command::Compare(command) => command.execute(&terminal),
         Command::Run(command) => command.execute(&terminal),
+        Command::Capture(command) => command.execute(&terminal),
+        Command::Log(command) => command.execute(&terminal),
+        Command::Export(command) => command.execute(&terminal),
+        Command::Verify(command) => command.verify(&terminal),
     });
     status.unwrap_or_else(|error| {
         remark("error", &error.to_string());

@@ -7,7 +7,6 @@ use arrow::array::BooleanBufferBuilder;
 use super::Engine;
 use crate::error::Result;
 use crate::input::Scanned;
-use crate::plan::SIDE_NAMES;
 use crate::row::{RowCoder, key_hash};
 use crate::runtime::{Queue, Runtime};
 use crate::spill::{Partition, Partitioner, gather};
@@ -129,7 +128,7 @@ impl Engine<'_> {
                 outlet.finish()?;
                 suspects.finish()
             });
-            shares.extend(fetched.map_err(|error| error.within(SIDE_NAMES[side]))?);
+            shares.extend(fetched.map_err(|error| self.blame(side, error))?);
         }
         Ok(gather(shares))
     }

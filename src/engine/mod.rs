@@ -21,9 +21,11 @@ pub(crate) use sink::{Difference, KeyOutcome, Observer, Sink, Tally};
 
 use self::scan::KeyFilter;
 use self::sink::Outlet;
-use crate::error::Result;
+use crate::cell::Batch;
+use crate::error::{Error, ErrorKind, Result};
 use crate::input::{Size, Table};
 use crate::plan::{Plan, SIDE_NAMES, SIDES};
+use crate::row::Digest;
 use crate::runtime::Runtime;
 use crate::spill::most_partitions;
 
@@ -36,7 +38,19 @@ pub(crate) struct Engine<'a> {
     pub tables: [&'a Table; 2],
     pub plan: &'a Plan,
     pub sinks: &'a [&'a dyn Sink],
+    pub stored: Option<StoredSource<'a>>,
     pub runtime: &'a Runtime,
+}
+
+/// Says that the source is a store's snapshot. Its keys are unique, and its last column is its rows' numbers.
+#[derive(Clone, Copy)]
+pub(crate) struct StoredSource<'a> {
+    pub digests: Option<&'a dyn KnownDigests>,
+}
+
+pub(crate) trait KnownDigests: Sync {
+    /// Appends the digests of a batch whose last column is its rows' numbers.
+    fn append(&self, batch: &Batch, out: &mut Vec<Digest>) -> Result<()>;
 }
 
 pub(crate) struct Outcome {
@@ -65,14 +79,14 @@ impl<'a> Engine<'a> {
         for side in SIDES {
             self.tables[side]
                 .prepare(&self.plan.sides[side].read, self.runtime)
-                .map_err(|error| error.within(SIDE_NAMES[side]))?;
+                .map_err(|error| self.blame(side, error))?;
         }
         let outcome = match self.small_side() {
             Some((small, size)) => self.stream_past(small, size, timings)?,
             None => self.match_and_fetch(timings)?,
         };
         for side in SIDES {
-            self.tables[side].check_unchanged().map_err(|error| error.within(SIDE_NAMES[side]))?;
+            self.tables[side].check_unchanged().map_err(|error| self.blame(side, error))?;
         }
         Ok(outcome)
     }
@@ -128,6 +142,7 @@ impl<'a> Engine<'a> {
         self.runtime.progress.begin("matching keys", 0.9);
         let (mut tally, _) =
             timings.measure("match", || self.match_digests([source.lone_keys, target.lone_keys], None))?;
+        source.tallies.into_iter().chain(target.tallies).for_each(|share| tally.add(share));
         self.runtime.progress.begin("comparing cells", 0.95);
         tally.add(timings.measure("compare", || self.compare_cells([source.rows, target.rows]))?);
         Ok(Outcome {
@@ -142,6 +157,11 @@ impl<'a> Engine<'a> {
         let enough_for_threads = (bytes / (PARTITION_BYTES / 8)).min(4 * budget.threads as u64);
         (bytes / PARTITION_BYTES).max(enough_for_threads).clamp(1, most_partitions(budget.per_thread / 2) as u64)
             as usize
+    }
+
+    /// A load has one input, and its errors name no side.
+    fn blame(&self, side: usize, error: Error) -> Error {
+        if self.stored.is_some() || error.kind() == ErrorKind::Output { error } else { error.within(SIDE_NAMES[side]) }
     }
 
     fn outlet(&self) -> Outlet<'a> {

@@ -3,11 +3,11 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::Engine;
-use super::sink::Outlet;
+use super::sink::{Outlet, Tally};
 use crate::error::Result;
 use crate::input::{Scan, Scanned};
-use crate::plan::{SIDE_NAMES, SIDES};
-use crate::row::{RowCoder, key_hash};
+use crate::plan::{SIDES, SOURCE};
+use crate::row::{Digest, RowCoder, key_hash};
 use crate::runtime::{Hold, Runtime};
 use crate::spill::{Partition, Partitioner, gather};
 
@@ -24,6 +24,8 @@ pub(super) struct Sifted<'a> {
     pub rows: Vec<Partition>,
     /// Key and a short digest for the others, which is enough to count duplicates.
     pub lone_keys: Vec<Partition>,
+    /// Lone keys that are known to be unique are only counted.
+    pub tallies: Vec<Tally>,
 }
 
 /// The bytes of a digest that tell identical duplicates from conflicting ones. No verdict rests on that.
@@ -38,9 +40,13 @@ impl<'a> Engine<'a> {
     pub(super) fn scan_digests(&self, side: usize, partitions: usize) -> Result<Digested<'a>> {
         let read = &self.plan.sides[side].read[..];
         // Columns without a partner matter here only if they might be renames of each other.
-        let might_be_renamed = SIDES.iter().all(|&side| !self.plan.only_in(side).is_empty());
-        let first = if might_be_renamed { read } else { &read[..self.plan.paired()] };
-        let scan = Scan::new(self.tables[side], first, Some(read), self.runtime);
+        let might_be_renamed = self.stored.is_none() && SIDES.iter().all(|&side| !self.plan.only_in(side).is_empty());
+        let known = self.stored.and_then(|stored| stored.digests).filter(|_| side == SOURCE);
+        let first = match known {
+            Some(_) => [&read[..self.plan.keys.len()], &read[read.len() - 1..]].concat(),
+            None => read[..if might_be_renamed { read.len() } else { self.plan.paired() }].to_vec(),
+        };
+        let scan = Scan::new(self.tables[side], &first, Some(read), self.runtime);
         let (carries_key, sampler) = (self.carries_key(side), self.sampler(side));
         let shares = self.runtime.on_each_thread(|| {
             let (mut coder, mut outlet) = (RowCoder::new(self.plan, side), self.outlet());
@@ -50,7 +56,10 @@ impl<'a> Engine<'a> {
                     row_bytes = row_bytes.max(batch.weight() / batch.rows);
                 }
                 coder.load(&batch)?;
-                coder.make_digests();
+                match known {
+                    Some(known) => coder.set_digests(|out| known.append(&batch, out))?,
+                    None => coder.make_digests(),
+                }
                 if carries_key {
                     coder.make_rows(self.plan.keys.len());
                 }
@@ -76,7 +85,7 @@ impl<'a> Engine<'a> {
             Ok((records.finish()?, row_bytes))
         });
         let (records, row_bytes): (Vec<_>, Vec<_>) =
-            shares.map_err(|error| error.within(SIDE_NAMES[side]))?.into_iter().unzip();
+            shares.map_err(|error| self.blame(side, error))?.into_iter().unzip();
         Ok(Digested {
             scanned: scan.finish(),
             records: gather(records),
@@ -94,13 +103,16 @@ impl<'a> Engine<'a> {
     ) -> Result<Sifted<'a>> {
         let scan = Scan::new(self.tables[side], &self.plan.sides[side].read, None, self.runtime);
         let (key_cells, sampler) = (if self.carries_key(side) { self.plan.keys.len() } else { 0 }, self.sampler(side));
+        let finds_conflicts = !is_small && self.plan.is_keyed() && self.stored.is_none();
+        let is_unique = self.stored.is_some() && side == SOURCE;
         let shares = self.runtime.on_each_thread(|| {
             let (mut coder, mut outlet) = (RowCoder::new(self.plan, side), self.outlet());
+            let mut tally = Tally::default();
             let [mut rows, mut lone_keys] = partitions.map(|count| Partitioner::new(count, self.runtime));
             scan.read(|batch, _| {
                 coder.load(&batch)?;
                 coder.make_rows(batch.columns.len());
-                if !is_small {
+                if finds_conflicts {
                     coder.make_digests();
                 }
                 let threshold = sampler.threshold(batch.rows);
@@ -112,9 +124,13 @@ impl<'a> Engine<'a> {
                     }
                     if filter.may_contain(hash) {
                         rows.push(rows.index_of(hash), key, [cells])?;
+                    } else if is_unique {
+                        tally.only_in[side] += 1;
+                        outlet.unpaired(side, cells, false)?;
                     } else {
                         let as_read = crate::cell::Cells(cells).take_bytes(key_cells);
-                        let digest = &coder.digest(row)[..if self.plan.is_keyed() { SHORT_DIGEST } else { 0 }];
+                        let digest = if finds_conflicts { coder.digest(row) } else { &Digest::default() };
+                        let digest = &digest[..if self.plan.is_keyed() { SHORT_DIGEST } else { 0 }];
                         lone_keys.push(lone_keys.index_of(hash), key, [digest, as_read])?;
                         outlet.unpaired(side, cells, false)?;
                     }
@@ -126,11 +142,11 @@ impl<'a> Engine<'a> {
                 Ok(())
             })?;
             outlet.finish()?;
-            Ok((rows.finish()?, lone_keys.finish()?))
+            Ok(((rows.finish()?, lone_keys.finish()?), tally))
         });
-        let (rows, lone_keys): (Vec<_>, Vec<_>) =
-            shares.map_err(|error| error.within(SIDE_NAMES[side]))?.into_iter().unzip();
-        Ok(Sifted { scanned: scan.finish(), rows: gather(rows), lone_keys: gather(lone_keys) })
+        let ((rows, lone_keys), tallies): ((Vec<_>, Vec<_>), Vec<_>) =
+            shares.map_err(|error| self.blame(side, error))?.into_iter().unzip();
+        Ok(Sifted { scanned: scan.finish(), rows: gather(rows), lone_keys: gather(lone_keys), tallies })
     }
 
     fn sampler(&self, side: usize) -> Sampler {

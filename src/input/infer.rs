@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 
-use crate::cell::{BatchBuilder, Vector, store};
+use super::part::{Request, changed_while_read};
+use super::table::Table;
+use crate::cell::{Batch, BatchBuilder, Vector, store};
 use crate::error::Result;
-use crate::input::part::changed_while_read;
+use crate::runtime::Runtime;
 use crate::value::{Conventions, Domain, FloatWidth, Interpreter, Moment, Number, Type, Unit, Value};
 
 const BOOL: u8 = 1;
@@ -119,6 +121,68 @@ impl Guess {
             families if families & !DATE == LOCAL => Type::Timestamp(unit?, None),
             _ => return None,
         })
+    }
+}
+
+impl Table {
+    pub(super) fn infer_types(&mut self, runtime: &Runtime) -> Result<()> {
+        let untyped: Vec<usize> =
+            (0..self.columns.len()).filter(|&index| self.columns[index].kind == Type::Untyped).collect();
+        if untyped.is_empty() {
+            return Ok(());
+        }
+        let guesses = self.survey(&untyped, runtime, |guess, text| {
+            if !text.is_empty() || self.options.null_value.is_some() {
+                guess.see_text(text, &self.conventions);
+            }
+        })?;
+        for (index, guess) in untyped.into_iter().zip(guesses) {
+            self.columns[index].kind =
+                guess.kind().filter(|kind| !matches!(kind, Type::Null | Type::Text)).unwrap_or(Type::Untyped);
+        }
+        Ok(())
+    }
+
+    /// A type that holds the numbers of a text column, exactly if one can, and with room for larger ones.
+    pub fn number_type(&self, column: usize, runtime: &Runtime) -> Result<Type> {
+        let guess = self.survey(&[column], runtime, |guess, text| {
+            self.conventions.number(text.trim(), true).iter().for_each(|number| guess.see_number(number));
+        })?[0];
+        let (whole, scale) = guess.places;
+        Ok(match (whole.max(19) + scale, whole + scale) {
+            _ if !guess.beyond_i64 => Type::INT64,
+            (roomy, ..=38) => Type::Decimal { precision: roomy.min(38) as u8, scale: scale as i8 },
+            (_, digits @ ..=76) if guess.beyond_double => Type::Decimal { precision: digits as u8, scale: scale as i8 },
+            _ => Type::Float(FloatWidth::Double),
+        })
+    }
+
+    /// Shows every cell of some text columns to that column's guess.
+    fn survey(
+        &self,
+        columns: &[usize],
+        runtime: &Runtime,
+        see: impl Fn(&mut Guess, &str) + Sync,
+    ) -> Result<Vec<Guess>> {
+        let (feed, blank) = (self.feed(runtime), vec![Guess::default(); columns.len()]);
+        let shares = runtime.on_each_thread(|| {
+            let mut guesses = blank.clone();
+            let mut see_all = |batch: Batch| {
+                for (texts, guess) in batch.vectors()?.iter().zip(&mut guesses) {
+                    (0..batch.rows).filter_map(|row| texts.text(row)).for_each(|text| see(guess, text));
+                }
+                Ok(())
+            };
+            feed.drain(|cut| {
+                self.decode(cut.part, cut.piece, Request { columns, rows: None }, runtime, &mut see_all).map(drop)
+            })?;
+            Ok(guesses)
+        })?;
+        let mut guesses = blank;
+        shares
+            .into_iter()
+            .for_each(|share| guesses.iter_mut().zip(share).for_each(|(guess, other)| guess.merge(other)));
+        Ok(guesses)
     }
 }
 

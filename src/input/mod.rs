@@ -26,7 +26,7 @@ pub(crate) use files::local_path;
 pub(crate) use options::{Format, ReadOptions};
 pub(crate) use part::Size;
 pub(crate) use scan::{Scan, Scanned};
-pub(crate) use table::Table;
+pub(crate) use table::{ROW_NUMBER, Table};
 
 pub(crate) const MOST_COLUMNS: usize = 20_000;
 
@@ -37,6 +37,8 @@ pub struct Input {
     pub(crate) options: Vec<(String, String)>,
     /// From a job file: Spark's defaults hold, and an unknown option is only a note.
     pub(crate) in_job: bool,
+    /// A pipe must be kept, since it will be surveyed before it is read.
+    pub(crate) is_read_twice: bool,
 }
 
 pub(crate) enum Origin {
@@ -47,12 +49,12 @@ pub(crate) enum Origin {
 impl Input {
     /// A file, a folder, a glob or a pipe; `-` is standard input.
     pub fn path(path: impl Into<PathBuf>) -> Self {
-        Self { origin: Origin::Path(path.into()), options: Vec::new(), in_job: false }
+        Self { origin: Origin::Path(path.into()), options: Vec::new(), in_job: false, is_read_twice: false }
     }
 
     /// Arrow batches, which are read once.
     pub fn arrow(reader: impl RecordBatchReader + Send + 'static) -> Self {
-        Self { origin: Origin::Batches(Box::new(reader)), options: Vec::new(), in_job: false }
+        Self { origin: Origin::Batches(Box::new(reader)), options: Vec::new(), in_job: false, is_read_twice: false }
     }
 
     /// Sets a reading option, such as `sep`, `nullValue` or `timeZone`. They are listed in `docs/inputs.md`.

@@ -1,6 +1,6 @@
 //! Works out what an input is, and opens each of its files with the reader for its format.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use super::batches::BatchesPart;
@@ -40,7 +40,14 @@ impl Table {
     pub fn open(input: Input, keys: &[String], runtime: &Runtime) -> Result<Self> {
         let mut notes = Vec::new();
         let options = ReadOptions::parse(&input.options, input.in_job, &mut notes)?;
-        let mut opener = Opener { options: &options, keys, runtime, notes, ..Opener::new(&options, runtime) };
+        let mut opener = Opener {
+            options: &options,
+            keys,
+            runtime,
+            notes,
+            is_read_twice: input.is_read_twice || options.infer_schema,
+            ..Opener::new(&options, runtime)
+        };
         let (name, memory) = match input.origin {
             Origin::Batches(reader) => {
                 let part = Arc::new(BatchesPart::new(reader)?);
@@ -77,7 +84,24 @@ impl Table {
             notes.push(format!("{} skipped", counted(empty_files, "empty file")));
         }
         let format = format.map(|(format, _)| format);
-        Self::assemble(name, members, options, format, separator, notes, memory, runtime)
+        let mut table = Self::assemble(members, options, notes, runtime)?;
+        if table.columns.is_empty() {
+            return Err(Error::input("it is empty, so it has no columns").within(&name));
+        }
+        (table.format, table.separator, table._memory) = (format, separator, memory);
+        Ok(table)
+    }
+
+    /// Exactly these Parquet files, in this order, each with the name and the value of its partition.
+    pub fn of_files(files: Vec<(PathBuf, Option<(String, String)>)>, runtime: &Runtime) -> Result<Self> {
+        let options = ReadOptions { format: Some(Format::Parquet), ..ReadOptions::default() };
+        let mut opener = Opener::new(&options, runtime);
+        for (path, partition) in files {
+            let metadata = path.metadata().map_err(|cause| Error::input(cause).within(path.display()))?;
+            let partition = partition.into_iter().map(|(name, value)| (name, Some(value))).collect();
+            opener.add(path.display().to_string(), &path, Bytes::Blob(Blob::file(&path, &metadata)), partition)?;
+        }
+        Self::assemble(opener.members, options, Vec::new(), runtime)
     }
 }
 
@@ -96,6 +120,7 @@ struct Opener<'a> {
     format: Option<(Format, String)>,
     separator: Option<String>,
     empty_files: u64,
+    is_read_twice: bool,
     /// Files nearly always have the columns of the one before, and share them.
     last_columns: Arc<Vec<Column>>,
     footers: Arc<FooterCache>,
@@ -114,6 +139,7 @@ impl<'a> Opener<'a> {
             format: None,
             separator: None,
             empty_files: 0,
+            is_read_twice: false,
             last_columns: Arc::default(),
             footers: Arc::default(),
             json_schema: Arc::default(),
@@ -185,7 +211,7 @@ impl<'a> Opener<'a> {
             return Err(Error::input("it is Parquet or Arrow, not text; unpack it, or correct the option format"));
         }
         let format = named.unwrap_or(if looks_like_json(&head) { Format::Json } else { Format::Csv });
-        if blob.is_none() && (format == Format::Json || self.options.infer_schema) {
+        if blob.is_none() && (format == Format::Json || self.is_read_twice) {
             let spooled = blob.insert(Blob::spool(text.stream, self.runtime)?);
             encoding = None;
             text = Text::new(Box::new(spooled.open()?), None, self.runtime)?;

@@ -25,6 +25,11 @@ pub(super) trait Part: Send + Sync {
     /// Starts at the first row. A part that can be read only once may fail the second time.
     fn cutter<'a>(&'a self, runtime: &'a Runtime) -> Result<Box<dyn Cutter<'a> + 'a>>;
 
+    /// The number of the piece's first row in the part, which only Parquet knows.
+    fn first_row(&self, _piece: &Piece, _runtime: &Runtime) -> Result<u64> {
+        Err(wrong_piece())
+    }
+
     fn decode(&self, piece: Piece, request: Request, runtime: &Runtime, each: EachBatch) -> Result<Irregular>;
 }
 

@@ -22,7 +22,7 @@ pub(crate) struct Scan<'a> {
     runtime: &'a Runtime,
     feed: Feed<'a>,
     /// The columns of the first read, and those of the second if there will be one.
-    first: &'a [usize],
+    first: Vec<usize>,
     second: Option<&'a [usize]>,
     done: Mutex<Done>,
 }
@@ -70,8 +70,8 @@ pub(crate) struct Position {
 }
 
 impl<'a> Scan<'a> {
-    pub fn new(table: &'a Table, first: &'a [usize], second: Option<&'a [usize]>, runtime: &'a Runtime) -> Self {
-        Self { table, runtime, feed: table.feed(runtime), first, second, done: Mutex::default() }
+    pub fn new(table: &'a Table, first: &[usize], second: Option<&'a [usize]>, runtime: &'a Runtime) -> Self {
+        Self { table, runtime, feed: table.feed(runtime), first: first.to_vec(), second, done: Mutex::default() }
     }
 
     /// Passes batches to `each` until the table ends. Every thread calls this, and gets a share.
@@ -83,7 +83,7 @@ impl<'a> Scan<'a> {
             let irregular = self.table.decode(
                 member,
                 piece,
-                Request { columns: self.first, rows: None },
+                Request { columns: &self.first, rows: None },
                 self.runtime,
                 &mut |batch| {
                     let position = Position { piece: index, row: rows };
@@ -125,6 +125,13 @@ impl<'a> Scan<'a> {
                 Place::Cells { bytes: shelf.pack(&bytes)?, length: bytes.len() }
             }
         })
+    }
+
+    /// A first read that only finds the pieces.
+    pub fn skim(self) -> Result<Scanned<'a>> {
+        let runtime = self.runtime;
+        runtime.progress.hold(|| runtime.on_each_thread(|| self.read(|_, _| Ok(()))))?;
+        Ok(self.finish())
     }
 
     /// Ends the first read.

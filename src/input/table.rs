@@ -4,13 +4,13 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, NullArray, StringArray};
+use arrow::array::{ArrayRef, Int64Array, NullArray, StringArray};
 
 use super::MOST_COLUMNS;
 use super::blob::Blob;
 use super::feed::{Feed, blame, damaged};
 use super::files::Partition;
-use super::infer::{Guess, parse_column};
+use super::infer::parse_column;
 use super::options::{Format, ReadOptions};
 use super::part::{EachBatch, Irregular, Part, Piece, Request, Size};
 use crate::cell::{Batch, convert};
@@ -18,6 +18,9 @@ use crate::error::{Error, Result, catch_panic};
 use crate::runtime::{Hold, Runtime};
 use crate::value::{Column, Conventions, Type, loose_name};
 use crate::wording::{counted, grouped, listed, quoted};
+
+/// The name under which [`Table::recast`] adds the rows' numbers.
+pub(crate) const ROW_NUMBER: &str = "\0row";
 
 pub(crate) struct Table {
     pub columns: Vec<Column>,
@@ -28,7 +31,7 @@ pub(crate) struct Table {
     pub separator: Option<String>,
     pub notes: Vec<String>,
     pub(super) members: Vec<Member>,
-    _memory: Option<Hold>,
+    pub(super) _memory: Option<Hold>,
 }
 
 pub(super) struct Member {
@@ -38,18 +41,20 @@ pub(super) struct Member {
     partition: Partition,
     /// Where each of the table's columns comes from.
     sources: Arc<Vec<Source>>,
+    first_row: u64,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum Source {
     Own(usize),
     Folder(usize),
+    RowNumber,
     Absent,
 }
 
 impl Member {
     pub fn new(name: String, part: Arc<dyn Part>, blob: Option<Blob>, partition: Partition) -> Self {
-        Self { name, part, blob, partition, sources: Arc::default() }
+        Self { name, part, blob, partition, sources: Arc::default(), first_row: 0 }
     }
 
     pub fn for_feed(&self) -> (&str, &dyn Part) {
@@ -72,15 +77,10 @@ impl Member {
 }
 
 impl Table {
-    #[expect(clippy::too_many_arguments)]
     pub(super) fn assemble(
-        name: String,
         mut members: Vec<Member>,
         options: ReadOptions,
-        format: Option<Format>,
-        separator: Option<String>,
         mut notes: Vec<String>,
-        memory: Option<Hold>,
         runtime: &Runtime,
     ) -> Result<Self> {
         let (mut lineup, mut last_sources) = (Lineup::default(), Arc::default());
@@ -92,9 +92,6 @@ impl Table {
             member.sources = last_sources.clone();
         }
         let columns = lineup.columns;
-        if columns.is_empty() {
-            return Err(Error::input("it is empty, so it has no columns").within(&name));
-        }
         let lacks = |member: &Member, column: usize| member.source(column) == Source::Absent;
         let patchy: Vec<_> =
             (0..columns.len()).filter(|&column| members.iter().any(|member| lacks(member, column))).collect();
@@ -108,45 +105,40 @@ impl Table {
             ));
         }
         let conventions = Arc::new(options.conventions.clone());
-        let mut table =
-            Self { columns, options, conventions, format, separator, notes: merged(notes), members, _memory: memory };
+        let mut table = Self {
+            columns,
+            options,
+            conventions,
+            format: None,
+            separator: None,
+            notes: merged(notes),
+            members,
+            _memory: None,
+        };
         if table.options.infer_schema {
             table.infer_types(runtime)?;
         }
         Ok(table)
     }
 
-    fn infer_types(&mut self, runtime: &Runtime) -> Result<()> {
-        let untyped: Vec<usize> =
-            (0..self.columns.len()).filter(|&index| self.columns[index].kind == Type::Untyped).collect();
-        if untyped.is_empty() {
-            return Ok(());
-        }
-        let feed = self.feed(runtime);
-        let surveys = runtime.on_each_thread(|| {
-            let mut guesses = vec![Guess::default(); untyped.len()];
-            let mut see = |batch: Batch| {
-                for (texts, guess) in batch.vectors()?.iter().zip(&mut guesses) {
-                    let filled = (0..batch.rows)
-                        .filter_map(|row| texts.text(row))
-                        .filter(|text| !text.is_empty() || self.options.null_value.is_some());
-                    filled.for_each(|text| guess.see_text(text, &self.conventions));
-                }
-                Ok(())
+    /// Presents a table of Parquet files as these columns. `own_name` finds each among its own; the others are NULL.
+    pub fn recast<'a>(&mut self, columns: &'a [Column], own_name: impl Fn(&'a str) -> &'a str) {
+        let indices: HashMap<&str, usize> =
+            self.columns.iter().zip(0..).map(|(column, index)| (&*column.name, index)).collect();
+        let (mut last, mut rows) = (<(Arc<Vec<Source>>, Arc<Vec<Source>>)>::default(), 0);
+        for member in &mut self.members {
+            let source = |column: &'a Column| match indices.get(own_name(&column.name)) {
+                _ if column.name == ROW_NUMBER => Source::RowNumber,
+                Some(&index) => member.source(index),
+                None => Source::Absent,
             };
-            feed.drain(|cut| {
-                self.decode(cut.part, cut.piece, Request { columns: &untyped, rows: None }, runtime, &mut see).map(drop)
-            })?;
-            Ok(guesses)
-        })?;
-        drop(feed);
-        for (place, &index) in untyped.iter().enumerate() {
-            let mut guess = Guess::default();
-            surveys.iter().for_each(|guesses| guess.merge(guesses[place]));
-            self.columns[index].kind =
-                guess.kind().filter(|kind| !matches!(kind, Type::Null | Type::Text)).unwrap_or(Type::Untyped);
+            if !Arc::ptr_eq(&last.0, &member.sources) {
+                last = (member.sources.clone(), Arc::new(columns.iter().map(source).collect()));
+            }
+            (member.sources, member.first_row) = (last.1.clone(), rows);
+            rows += member.part.size().map_or(0, |size| size.rows);
         }
-        Ok(())
+        self.columns = columns.to_vec();
     }
 
     /// `None` if some part gives nothing to go by.
@@ -193,7 +185,13 @@ impl Table {
     ) -> Result<Irregular> {
         let member = &self.members[member];
         let own = member.own_columns(request.columns);
-        let column = |batch: &Batch, index: usize| -> Result<ArrayRef> {
+        let is_numbered = request.columns.iter().any(|&column| member.source(column) == Source::RowNumber);
+        let first_row = if is_numbered { member.first_row + member.part.first_row(&piece, runtime)? } else { 0 };
+        let mut offsets: Box<dyn Iterator<Item = usize>> = match request.rows {
+            Some(wanted) => Box::new(wanted.set_indices()),
+            None => Box::new(0..),
+        };
+        let mut column = |batch: &Batch, index: usize| -> Result<ArrayRef> {
             let (array, kind): (ArrayRef, _) = match member.source(index) {
                 Source::Own(index) => (
                     batch.columns[own.partition_point(|&other| other < index)].clone(),
@@ -203,11 +201,17 @@ impl Table {
                     Some(value) => (Arc::new(StringArray::new_repeated(value, batch.rows)), &Type::Untyped),
                     None => return Ok(Arc::new(NullArray::new(batch.rows))),
                 },
+                Source::RowNumber => {
+                    let numbers = offsets.by_ref().take(batch.rows).map(|offset| first_row as i64 + offset as i64);
+                    return Ok(Arc::new(Int64Array::from_iter_values(numbers)));
+                }
                 Source::Absent => return Ok(Arc::new(NullArray::new(batch.rows))),
             };
             let Column { name, kind: wanted } = &self.columns[index];
             match kind {
                 _ if kind.shares_cells_with(wanted) => Ok(array),
+                // A store keeps JSON as strings.
+                Type::Text if *wanted == Type::Json => Ok(array),
                 Type::Untyped => parse_column(&array, wanted, &self.conventions),
                 _ => convert(&array, kind, wanted).map_err(|error| error.within(format!("column {}", quoted(name)))),
             }

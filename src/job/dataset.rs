@@ -70,7 +70,8 @@ impl Dataset {
 
         let explainer = Explainer::new(&plan, mask, runtime);
         let run = |sinks: &[&dyn Sink], timings: &mut Timings| {
-            let outcome = Engine { tables: tables.each_ref(), plan: &plan, sinks, runtime }.run(timings)?;
+            let outcome =
+                Engine { tables: tables.each_ref(), plan: &plan, sinks, stored: None, runtime }.run(timings)?;
             runtime.progress.begin("finding causes", 0.97);
             timings.measure("explain", || explainer.conclude(outcome.rows)).map(|explanation| (outcome, explanation))
         };

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use super::fields::{Fields, names, scalar, scalars_by_name, text};
+use super::params::{PARAMS, read_rules};
 use super::{Dataset, Job};
 use crate::error::{Error, Result};
 use crate::input::{Input, local_path};
@@ -14,28 +15,10 @@ use crate::report::Output;
 use crate::rules::{Rules, parse_amount};
 use crate::wording::quoted;
 
-const PARAMS: [&str; 15] = [
-    "dataset_name",
-    "primary_keys",
-    "select_cols",
-    "drop_cols",
-    "test_params",
-    "rename",
-    "types",
-    "tolerance",
-    "rel_tolerance",
-    "time_tolerance",
-    "trim",
-    "ignore_case",
-    "empty_is_null",
-    "mask",
-    "allow_duplicates",
-];
 const TEST_PARAMS: [&str; 2] = ["difference_tolerance", "difference_margin"];
 const INPUT: [&str; 3] = ["path", "file_format", "spark_options"];
 const OUTPUT: [&str; 5] = ["output_dir", "output_file_format", "spark_options", "no_of_partitions", "only_differences"];
 const OPTIONS: &str = "an object of options";
-const COLUMNS: &str = "a list of column names";
 
 pub(super) fn parse(json: &str) -> Result<Job> {
     let value = serde_json::from_str(json).map_err(|cause| Error::usage(format!("it is not valid JSON: {cause}")))?;
@@ -74,42 +57,7 @@ pub(crate) fn parse_params(json: &str, notes: &mut Vec<String>) -> Result<(Strin
 fn params(mut fields: Fields, notes: &mut Vec<String>) -> Result<(String, Vec<String>, Rules)> {
     let name = fields.required("dataset_name", "a name", text)?;
     let keys = fields.required("primary_keys", "a list of column names, or [] for no key", names)?;
-    let mut rules = Rules::default()
-        .select(fields.optional("select_cols", COLUMNS, names)?.filter(|names| *names != ["*"]).unwrap_or_default())
-        .drop(fields.optional("drop_cols", COLUMNS, names)?.unwrap_or_default())
-        .allow_duplicates(fields.optional("allow_duplicates", "true or false", Value::as_bool)?.unwrap_or(false));
-    rules.renames =
-        fields.optional("rename", "an object of source names and target names", scalars_by_name)?.unwrap_or_default();
-    for (column, kind) in
-        fields.optional("types", "an object of column names and types", scalars_by_name)?.unwrap_or_default()
-    {
-        rules =
-            rules.column_type(&column, kind.parse().map_err(|error: Error| error.within(fields.place_of("types")))?);
-    }
-    for (field, setting) in [
-        ("tolerance", &mut rules.tolerance),
-        ("rel_tolerance", &mut rules.rel_tolerance),
-        ("time_tolerance", &mut rules.time_tolerance),
-    ] {
-        let by_column = |value: &Value| scalars_by_name(value).or_else(|| Some(vec![("*".into(), scalar(value)?)]));
-        for (column, value) in
-            fields.optional(field, "a value, or an object of values by column", by_column)?.unwrap_or_default()
-        {
-            setting.set(Some(column.as_str()).filter(|&column| column != "*"), &value);
-        }
-    }
-    for (field, scope) in [
-        ("trim", &mut rules.trim),
-        ("ignore_case", &mut rules.ignore_case),
-        ("empty_is_null", &mut rules.empty_is_null),
-        ("mask", &mut rules.mask),
-    ] {
-        let columns =
-            |value: &Value| value.as_bool().map(|all| vec!["*".to_string(); all.into()]).or_else(|| names(value));
-        for column in fields.optional(field, "true, or a list of column names", columns)?.unwrap_or_default() {
-            scope.add(Some(column.as_str()).filter(|&column| column != "*"));
-        }
-    }
+    let mut rules = read_rules(&mut fields)?;
     if let Some(mut test) = fields.object("test_params", &TEST_PARAMS, notes)? {
         for field in TEST_PARAMS {
             let Some(amount) = test.optional(field, "a number", scalar)? else { continue };

@@ -3,6 +3,7 @@
 mod dataset;
 mod fields;
 mod file;
+mod params;
 mod run;
 mod suggest;
 
@@ -11,6 +12,7 @@ use std::path::{Path, PathBuf};
 pub(crate) use dataset::Dataset;
 #[cfg(feature = "python")]
 pub(crate) use file::parse_params;
+pub(crate) use params::{rules_from_json, rules_to_json};
 
 use crate::error::{Error, Result, catch_panic};
 use crate::input::Input;

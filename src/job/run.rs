@@ -70,8 +70,5 @@ pub(super) fn run(job: Job) -> Result<Report> {
         notes.push("no dataset could be compared, so the earlier reports were left as they were".into());
     }
     suggestion.map(PendingFile::commit).transpose()?;
-    let phases = timings.0.into_iter().map(|(phase, seconds)| (phase.into(), seconds)).collect();
-    let stats =
-        Stats { seconds: start.elapsed().as_secs_f64(), spilled_bytes: runtime.scratch.spilled_bytes(), phases };
-    Ok(Report::new(name, reports, notes, stats))
+    Ok(Report::new(name, reports, notes, Stats::new(start, timings, &runtime)))
 }

@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use serde_json::{Map, Value, json};
 
 use super::dataset::{Compared, Context, Dataset, Reading};
+use super::params::rules_to_json;
 use crate::engine::Timings;
 use crate::error::{Error, Result};
 use crate::input::{Format, Input};
 use crate::plan::SIDES;
-use crate::rules::{PerColumn, Rules, Scope};
+use crate::rules::Rules;
 
 pub(super) struct Suggestion {
     name: String,
@@ -101,27 +102,7 @@ impl Suggestion {
     }
 
     fn params(&self) -> Value {
-        let rules = &self.rules;
-        let by_column = |given: &PerColumn| -> Value {
-            let general = given.general.iter().map(|value| ("*".to_string(), value.clone()));
-            general.chain(given.own.iter().cloned()).collect()
-        };
-        let scope = |scope: &Scope| if scope.all { json!(true) } else { json!(scope.columns) };
-        let optional = [
-            ("select_cols", json!(rules.select)),
-            ("drop_cols", json!(rules.drop)),
-            ("rename", rules.renames.iter().cloned().collect()),
-            ("types", rules.types.iter().map(|(column, kind)| (column.clone(), kind.name())).collect()),
-            ("tolerance", by_column(&rules.tolerance)),
-            ("rel_tolerance", by_column(&rules.rel_tolerance)),
-            ("time_tolerance", by_column(&rules.time_tolerance)),
-            ("trim", scope(&rules.trim)),
-            ("ignore_case", scope(&rules.ignore_case)),
-            ("empty_is_null", scope(&rules.empty_is_null)),
-            ("mask", scope(&rules.mask)),
-            ("allow_duplicates", json!(rules.allow_duplicates)),
-        ];
-        let given = optional.into_iter().filter(|(_, value)| ![json!([]), json!({}), json!(false)].contains(value));
-        [("dataset_name", json!(self.name)), ("primary_keys", json!(self.keys))].into_iter().chain(given).collect()
+        let own = [("dataset_name".into(), json!(self.name)), ("primary_keys".into(), json!(self.keys))];
+        Value::Object(own.into_iter().chain(rules_to_json(&self.rules)).collect())
     }
 }

@@ -8,6 +8,7 @@ mod recode;
 mod rows;
 mod text;
 
+use std::path::Path;
 use std::str::FromStr;
 
 use ::parquet::basic::Compression;
@@ -70,6 +71,32 @@ impl TableFormat {
             this.set(name, value, notes).map_err(|error| error.within("output"))?;
         }
         Ok(this)
+    }
+
+    /// The format that a file's name asks for. Its text is data, not a report, so formulas are left as they are.
+    pub fn for_file(path: &Path, options: &[(String, String)]) -> Result<Self> {
+        let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
+        let mut endings = name.rsplit('.').peekable();
+        let packing = endings.next_if(|ending| ["gz", "zst"].contains(ending));
+        let mut own = vec![("escapeFormulas", "false")];
+        own.extend(packing.map(|ending| ("compression", if ending == "gz" { "gzip" } else { "zstd" })));
+        let format = match endings.next().and_then(Format::named) {
+            Some(Format::Parquet) if packing.is_none() => OutputFormat::Parquet,
+            Some(Format::Json) => OutputFormat::Json,
+            Some(format @ (Format::Csv | Format::Tsv)) => {
+                own.extend((format == Format::Tsv).then_some(("sep", "\t")));
+                OutputFormat::Csv
+            }
+            _ => {
+                return Err(Error::usage(format!(
+                    "{} does not name a format; end it in .parquet, .csv, .tsv or .jsonl",
+                    path.display()
+                )));
+            }
+        };
+        let (own, mut notes) = (own.into_iter().map(|(name, value)| (name.into(), value.into())), Vec::new());
+        let format = Self::new(format, &own.chain(options.iter().cloned()).collect::<Vec<_>>(), &mut notes)?;
+        notes.pop().map_or(Ok(format), |note| Err(Error::usage(note.split(", and").next().unwrap_or_default())))
     }
 
     fn set(&mut self, name: &str, value: &str, notes: &mut Vec<String>) -> Result<()> {

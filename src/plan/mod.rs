@@ -82,9 +82,16 @@ impl Plan {
             }
         }
         let settings = Settings::resolve(&names, rules)?;
+        let carried = rules.carried.iter().map(|name| names.find(name, "--ignore")).collect::<Result<Vec<_>>>()?;
+        if let Some(&key) = carried.iter().find(|entry| key_entries.contains(entry)) {
+            return Err(Error::usage(format!(
+                "--ignore: {} is a key, so it cannot be ignored",
+                quoted(names.name(key))
+            )));
+        }
+        let is_paired = |entry: usize| names.entries[entry].iter().all(Option::is_some) && !carried.contains(&entry);
         let others = (0..kept.len()).filter(|entry| kept[*entry] && !key_entries.contains(entry));
-        let (paired, alone): (Vec<_>, Vec<_>) =
-            others.partition(|&entry| names.entries[entry].iter().all(Option::is_some));
+        let (paired, alone): (Vec<_>, Vec<_>) = others.partition(|&entry| is_paired(entry));
         if keys.is_empty() && paired.is_empty() {
             return Err(Error::usage("the tables have no column in common to compare; pair some with --rename"));
         }
@@ -99,7 +106,7 @@ impl Plan {
                     plan.sides[side].masked.push(settings[entry].masked);
                 }
             }
-            if let [Some(source), Some(target)] = columns {
+            if let ([Some(source), Some(target)], true) = (columns, is_paired(entry)) {
                 let role = if key_entries.contains(&entry) {
                     Role::Key
                 } else if keys.is_empty() {
@@ -131,6 +138,11 @@ impl Plan {
     pub fn only_in(&self, side: usize) -> &[Column] {
         &self.sides[side].columns[self.paired()..]
     }
+}
+
+/// Each column's index on each side.
+pub(crate) fn partners(shapes: &[Shape; 2], renames: &[(String, String)]) -> Result<Vec<[Option<usize>; 2]>> {
+    Ok(Names::pair(shapes, renames)?.entries)
 }
 
 /// The names by which the target knows the keys, which are usually given as the source's.

@@ -39,6 +39,7 @@ pub(crate) struct Pair {
     pub anchor: Option<Type>,
     pub steps: [Step; 2],
     pub masked: bool,
+    pub forced: Option<ColumnType>,
     /// Cells with the same bytes are read alike on both sides.
     same_bytes_are_equal: bool,
 }
@@ -102,7 +103,16 @@ impl Pair {
             step => step,
         });
         let equality = Equality { domain, interpreters, tolerance, both_untyped };
-        Self { name, kinds, equality, anchor, steps, masked: settings.masked, same_bytes_are_equal }
+        Self {
+            name,
+            kinds,
+            equality,
+            anchor,
+            steps,
+            masked: settings.masked,
+            forced: settings.forced,
+            same_bytes_are_equal,
+        }
     }
 
     #[inline]

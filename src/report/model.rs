@@ -1,8 +1,12 @@
 //! The result of a run. It serializes to what `--json` prints.
 
+use std::time::Instant;
+
 use serde::Serialize;
 
+use crate::engine::Timings;
 use crate::explain::{Cause, Rename, UnpairedRows};
+use crate::runtime::Runtime;
 
 /// The verdict on a dataset or a job.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -168,7 +172,7 @@ pub struct ColumnReport {
 }
 
 /// What a run cost.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Stats {
     /// Wall-clock time.
@@ -178,6 +182,13 @@ pub struct Stats {
     /// Seconds by phase, in the order in which they ran.
     #[serde(serialize_with = "as_map")]
     pub phases: Vec<(String, f64)>,
+}
+
+impl Stats {
+    pub(crate) fn new(start: Instant, timings: Timings, runtime: &Runtime) -> Self {
+        let phases = timings.0.into_iter().map(|(phase, seconds)| (phase.into(), seconds)).collect();
+        Self { seconds: start.elapsed().as_secs_f64(), spilled_bytes: runtime.scratch.spilled_bytes(), phases }
+    }
 }
 
 fn as_map<S: serde::Serializer>(phases: &[(String, f64)], serializer: S) -> Result<S::Ok, S::Error> {

@@ -10,6 +10,9 @@ use crate::cell::{Batch, Rows, Vector};
 use crate::error::Result;
 use crate::plan::{Pair, Plan};
 
+/// Goes up whenever a row's canonical bytes change, so that stored digests are computed again.
+pub(crate) const ENCODING_VERSION: u32 = 1;
+
 /// The hash that routes a key to its partition.
 #[inline]
 pub(crate) fn key_hash(key: &[u8]) -> u64 {
@@ -67,6 +70,11 @@ impl<'a> RowCoder<'a> {
     #[inline]
     pub fn key(&self, row: usize) -> &[u8] {
         if self.plan.is_keyed() { self.keys.row(row) } else { &self.digests[row] }
+    }
+
+    /// Takes the batch's digests from elsewhere.
+    pub fn set_digests(&mut self, append: impl FnOnce(&mut Vec<Digest>) -> Result<()>) -> Result<()> {
+        append(&mut self.digests)
     }
 
     pub fn make_digests(&mut self) {

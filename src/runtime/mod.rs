@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 pub(crate) use budget::{Budget, Loan};
-pub(crate) use positioned::read_at;
+pub(crate) use positioned::{read_at, write_at};
 pub use progress::Progress;
 pub use resources::Resources;
 pub(crate) use resources::parse_size;

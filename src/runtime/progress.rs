@@ -62,6 +62,14 @@ impl Progress {
         position.span = position.span.end..until.max(position.span.end);
     }
 
+    /// Runs `work`, which takes no time worth showing, and undoes the progress that it reports.
+    pub(crate) fn hold<T>(&self, work: impl FnOnce() -> T) -> T {
+        let fraction = self.0.position.lock().fraction;
+        let result = work();
+        self.0.position.lock().fraction = fraction;
+        result
+    }
+
     pub(crate) fn reach(&self, share_of_step: f64) {
         let mut position = self.0.position.lock();
         let Range { start, end } = position.span;

@@ -194,6 +194,12 @@ impl Part for ParquetPart {
         Ok(Box::new(pieces.into_iter()))
     }
 
+    fn first_row(&self, piece: &Piece, runtime: &Runtime) -> Result<u64> {
+        let Piece::Rows { group, rows } = piece else { return Err(wrong_piece()) };
+        let footer = self.footer(&self.blob.open()?, runtime)?;
+        Ok(footer.groups()[..*group].iter().map(|group| group.num_rows() as u64).sum::<u64>() + rows.start as u64)
+    }
+
     fn decode(&self, piece: Piece, request: Request, runtime: &Runtime, each: EachBatch) -> Result<Irregular> {
         let Piece::Rows { group: index, rows } = piece else { return Err(wrong_piece()) };
         let file = self.blob.open()?;

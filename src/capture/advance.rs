@@ -1,0 +1,245 @@
+//! Takes stored rows one step forward: the engine finds the changes, and this sink sends each row on its way.
+
+use std::collections::BTreeSet;
+
+use arrow::array::{AsArray, BooleanArray};
+use arrow::compute::{filter, not};
+use parking_lot::Mutex;
+
+use super::conversion::push_stored;
+use super::digests::{NewSnapshot, SnapshotWriter, StoredDigests};
+use super::tables::{RowSet, Taker, read_rows};
+use crate::cell::{Batch, Cell, Cells, push_bytes};
+use crate::engine::{Difference, Engine, KeyOutcome, KnownDigests, Observer, Outcome, Sink, StoredSource, Timings};
+use crate::error::{Error, Result};
+use crate::input::Table;
+use crate::output::{RowWriter, TableWriter};
+use crate::plan::{Pair, Plan, SOURCE, TARGET};
+use crate::runtime::Runtime;
+use crate::wording::{counted, quoted};
+
+const NAMED_DUPLICATES: usize = 5;
+
+/// Where rows go.
+pub(super) enum Route<'a> {
+    /// A dry run.
+    Nowhere,
+    /// The first load of a date.
+    Tables { snapshot: &'a NewSnapshot<'a>, history: &'a TableWriter<'a>, replaced: &'a TableWriter<'a> },
+    /// A further load of that date. The keys that the date has touched are set aside, as they were `before` it and as
+    /// they are `after`, and a second step from the one to the other finds their net change.
+    Aside { snapshot: &'a NewSnapshot<'a>, before: &'a TableWriter<'a>, after: &'a TableWriter<'a> },
+}
+
+pub(super) struct Step<'a> {
+    pub stored: &'a Table,
+    pub digests: Option<&'a StoredDigests>,
+    pub incoming: &'a Table,
+    pub plan: &'a Plan,
+    /// A plan that also pairs the ignored columns.
+    pub storage: &'a Plan,
+    pub partial: bool,
+    /// The cell of the load's date.
+    pub date: &'a [u8],
+    pub route: Route<'a>,
+    pub runtime: &'a Runtime,
+}
+
+struct Router<'a> {
+    step: &'a Step<'a>,
+    /// For each data column: its position in each side's rows, and its pair.
+    columns: Vec<([usize; 2], &'a Pair)>,
+    gone: RowSet,
+    duplicates: Mutex<BTreeSet<String>>,
+}
+
+fn operation(letter: &str) -> Vec<u8> {
+    let mut cell = Vec::new();
+    push_bytes(letter.as_bytes(), &mut cell);
+    cell
+}
+
+impl Step<'_> {
+    /// Routes the rows that change. Returns the stored ones among them.
+    pub fn find_changes(&self, timings: &mut Timings) -> Result<(Outcome, RowSet)> {
+        let mut columns: Vec<_> = self.storage.pairs().enumerate().collect();
+        columns.sort_by_key(|&(position, _)| self.storage.sides[SOURCE].read[position]);
+        let positions = self
+            .plan
+            .sides
+            .each_ref()
+            .map(|side| side.read.iter().zip(0..).collect::<std::collections::HashMap<_, _>>());
+        let place = |(position, pair): (usize, _)| {
+            ([SOURCE, TARGET].map(|side| positions[side][&self.storage.sides[side].read[position]]), pair)
+        };
+        let columns = columns.into_iter().map(place).collect();
+        let router =
+            Router { step: self, columns, gone: RowSet::new(self.stored, self.runtime)?, duplicates: Mutex::default() };
+        let stored = Some(StoredSource { digests: self.digests.map(|digests| digests as _) });
+        let outcome = Engine {
+            tables: [self.stored, self.incoming],
+            plan: self.plan,
+            sinks: &[&router],
+            stored,
+            runtime: self.runtime,
+        }
+        .run(timings)?;
+
+        let named = router.duplicates.into_inner().into_iter().collect::<Vec<_>>().join("; ");
+        match outcome.tally.duplicated {
+            [0, 0] => Ok((outcome, router.gone)),
+            [_, 0] => Err(Error::input(format!(
+                "stored keys become duplicates when read as the input's key type, such as {named}; export the key as text"
+            ))),
+            [_, count] => Err(Error::input(format!(
+                "the input has {}, such as {named}; a store holds one row for each key",
+                counted(count, "duplicate key")
+            ))),
+        }
+    }
+
+    /// Routes the stored rows that did not change.
+    pub fn keep_the_rest(&self, gone: &RowSet) -> Result<()> {
+        let (snapshot, after) = match self.route {
+            Route::Nowhere => return Ok(()),
+            Route::Tables { snapshot, .. } => (snapshot, None),
+            Route::Aside { snapshot, after, .. } => (snapshot, Some(after)),
+        };
+        let keeper = || {
+            let snapshot = SnapshotWriter::new(snapshot, (self.stored.columns.len() - 3, operation("N")));
+            Keeper { digests: self.digests, snapshot, after: after.map(|table| RowWriter::new(table, [])) }
+        };
+        read_rows(self.stored, self.stored.columns.len(), |row| !gone.contains(row), self.runtime, keeper)
+    }
+}
+
+struct Keeper<'a> {
+    digests: Option<&'a StoredDigests>,
+    snapshot: SnapshotWriter<'a>,
+    after: Option<RowWriter<'a>>,
+}
+
+impl Taker for Keeper<'_> {
+    fn take(&mut self, mut batch: Batch) -> Result<()> {
+        let operation = batch.columns.len() - 3;
+        if let Some(after) = &mut self.after {
+            let is_touched: BooleanArray =
+                batch.columns[operation].as_string_view().iter().map(|letter| Some(letter != Some("N"))).collect();
+            let only = |mask: &BooleanArray| {
+                let columns = batch.columns.iter().map(|column| filter(column, mask).map_err(Error::internal));
+                Ok::<_, Error>(Batch { columns: columns.collect::<Result<_>>()?, rows: mask.true_count() })
+            };
+            if is_touched.true_count() > 0 {
+                after.push_batch(&only(&is_touched)?)?;
+                batch = only(&not(&is_touched).map_err(Error::internal)?)?;
+            }
+        }
+        let mut known = Vec::new();
+        self.digests.iter().try_for_each(|digests| digests.append(&batch, &mut known))?;
+        batch.columns.remove(operation);
+        if batch.rows == 0 { Ok(()) } else { self.snapshot.push_batch(&batch, self.digests.map(|_| &known[..])) }
+    }
+
+    fn finish(mut self) -> Result<()> {
+        self.after.iter_mut().try_for_each(RowWriter::flush)?;
+        self.snapshot.flush()
+    }
+}
+
+impl Sink for Router<'_> {
+    fn observer(&self) -> Box<dyn Observer + '_> {
+        let (date, writer) =
+            ((self.columns.len() + 1, self.step.date.to_vec()), |table| Some(RowWriter::new(table, [])));
+        let (snapshot, new, old) = match self.step.route {
+            Route::Nowhere => (None, None, None),
+            Route::Tables { snapshot, history, replaced } => {
+                (Some(SnapshotWriter::new(snapshot, date)), writer(history), writer(replaced))
+            }
+            Route::Aside { before, after, .. } => (None, Some(RowWriter::new(after, [date])), writer(before)),
+        };
+        Box::new(Courier { router: self, snapshot, new, old, row: Vec::new() })
+    }
+}
+
+struct Courier<'a> {
+    router: &'a Router<'a>,
+    snapshot: Option<SnapshotWriter<'a>>,
+    /// History, or the rows after the date.
+    new: Option<RowWriter<'a>>,
+    /// The rows before the date.
+    old: Option<RowWriter<'a>>,
+    row: Vec<u8>,
+}
+
+impl Courier<'_> {
+    /// An updated row keeps its stored key, so that a key is spelled alike throughout its history.
+    fn arrive(&mut self, incoming: &[u8], stored: Option<&[u8]>) -> Result<()> {
+        let cells: Vec<Cell> = Cells(incoming).collect();
+        self.row.clear();
+        for &([own, given], pair) in &self.router.columns {
+            match stored.filter(|_| own < self.router.step.plan.keys.len()).and_then(|row| Cells(row).nth(own)) {
+                Some(key) => self.row.extend_from_slice(key.0),
+                None => push_stored(pair, cells[given], &mut self.row)?,
+            }
+        }
+        push_bytes(if stored.is_some() { b"U" } else { b"I" }, &mut self.row);
+        self.snapshot.iter_mut().try_for_each(|snapshot| snapshot.push(&self.row))?;
+        self.new.iter_mut().try_for_each(|new| new.push([&self.row]))
+    }
+
+    fn leave(&mut self, stored: &[u8], is_deleted: bool) -> Result<()> {
+        let cells: Vec<Cell> = Cells(stored).collect();
+        let &[.., was, date, number] = &cells[..] else {
+            return Err(Error::internal("a stored row lacks its audit columns"));
+        };
+        self.router.gone.insert(number.int());
+        self.row.clear();
+        self.router.columns.iter().for_each(|([own, _], _)| self.row.extend_from_slice(cells[*own].0));
+        let is_first_of_date = self.snapshot.is_some();
+        if is_first_of_date || was.bytes() == b"N" {
+            self.old.iter_mut().try_for_each(|old| old.push([&self.row, &operation("N"), date.0]))?;
+        }
+        self.new
+            .iter_mut()
+            .filter(|_| is_first_of_date && is_deleted)
+            .try_for_each(|history| history.push([&self.row, &operation("D")]))
+    }
+}
+
+impl Observer for Courier<'_> {
+    fn key(&mut self, outcome: &KeyOutcome) -> Result<()> {
+        if outcome.rows.iter().any(|&rows| rows > 1) {
+            let parts = self.router.step.plan.keys.iter().zip(Cells(outcome.cells)).map(|(pair, cell)| {
+                match cell.value(&pair.kinds[outcome.side]) {
+                    value if value.is_null() => format!("{} NULL", pair.name),
+                    value => format!("{} {}", pair.name, quoted(&value.to_string())),
+                }
+            });
+            let mut duplicates = self.router.duplicates.lock();
+            duplicates.insert(parts.collect::<Vec<_>>().join(", "));
+            if duplicates.len() > NAMED_DUPLICATES {
+                duplicates.pop_last();
+            }
+        }
+        Ok(())
+    }
+
+    fn changed(&mut self, rows: [&[u8]; 2], _: &[Difference]) -> Result<()> {
+        self.leave(rows[SOURCE], false)?;
+        self.arrive(rows[TARGET], Some(rows[SOURCE]))
+    }
+
+    fn unpaired(&mut self, side: usize, row: &[u8], surplus: bool) -> Result<()> {
+        match side {
+            _ if surplus => Ok(()),
+            TARGET => self.arrive(row, None),
+            _ if self.router.step.partial => Ok(()),
+            _ => self.leave(row, true),
+        }
+    }
+
+    fn finish(mut self: Box<Self>) -> Result<()> {
+        self.snapshot.iter_mut().try_for_each(SnapshotWriter::flush)?;
+        self.new.iter_mut().chain(&mut self.old).try_for_each(RowWriter::flush)
+    }
+}

@@ -1,0 +1,55 @@
+//! Incoming cells as the stored columns hold them.
+
+use crate::cell::{Cell, push_text, store};
+use crate::error::{Error, Result};
+use crate::plan::{Pair, SOURCE, TARGET};
+use crate::value::{Domain, Interpreter, Moment, NANOS_PER_SECOND, TextRules, Value, Verdict};
+use crate::wording::quoted;
+
+/// Appends the stored cell that equals an incoming one, so that the same input is no change the next time.
+#[inline]
+pub(super) fn push_stored(pair: &Pair, cell: Cell, out: &mut Vec<u8>) -> Result<()> {
+    if cell == Cell::NULL || pair.kinds[TARGET].shares_cells_with(&pair.kinds[SOURCE]) {
+        out.extend_from_slice(cell.0);
+        return Ok(());
+    }
+    convert(pair, cell, out)
+}
+
+fn convert(pair: &Pair, cell: Cell, out: &mut Vec<u8>) -> Result<()> {
+    let (stored, value, start) = (&pair.kinds[SOURCE], cell.value(&pair.kinds[TARGET]), out.len());
+    if stored.is_text() {
+        push_text(&value, out);
+        return Ok(());
+    }
+    let own = &pair.equality.interpreters[TARGET];
+    // Rules decide what is a change, not what is stored, unless nothing else lets the value in.
+    let plain = || Interpreter { rules: TextRules::default(), ..own.clone() };
+    let domain = Domain::common(stored, &pair.kinds[TARGET]);
+    let attempts: [&dyn Fn() -> Option<Value<'static>>; 5] = [
+        &|| value.as_text().is_none().then(|| value.clone().into_owned()),
+        &|| {
+            own.conventions
+                .moment(value.as_text().filter(|_| matches!(domain, Domain::Date | Domain::Timestamp))?.trim())
+                .map(Value::Moment)
+        },
+        &|| Some(plain().interpret(value.clone(), &domain).into_owned()),
+        &|| match plain().interpret(value.clone(), &domain) {
+            Value::Moment(Moment::Instant(nanos)) => Some(Value::Moment(Moment::Local(
+                nanos + i128::from(own.conventions.zone().offset_at(nanos)) * NANOS_PER_SECOND,
+            ))),
+            _ => None,
+        },
+        &|| Some(own.interpret(value.clone(), &pair.equality.domain).into_owned()),
+    ];
+    for candidate in attempts.iter().filter_map(|attempt| attempt()) {
+        if store(&candidate, stored, out) && pair.verdict(Cell(&out[start..]), cell) == Verdict::Equal {
+            return Ok(());
+        }
+        out.truncate(start);
+    }
+    let (name, shown) = (quoted(&pair.name), quoted(&value.to_string()));
+    Err(Error::input(format!(
+        "column {name} is stored as {stored}, which cannot hold {shown}; mend the value, or set a reading option such as nullValue or dateFormat"
+    )))
+}

@@ -1,0 +1,57 @@
+//! Every file operation of a commit. They are all here so that tests can fail each one in turn.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::Path;
+
+pub(super) fn make_folder(path: &Path) -> io::Result<()> {
+    step().and_then(|()| fs::create_dir_all(path))
+}
+
+pub(super) fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    step().and_then(|()| fs::write(path, bytes))
+}
+
+pub(super) fn rename(from: &Path, to: &Path) -> io::Result<()> {
+    step().and_then(|()| fs::rename(from, to))
+}
+
+pub(super) fn remove_folder(path: &Path) -> io::Result<()> {
+    if path.exists() { step().and_then(|()| fs::remove_dir_all(path)) } else { Ok(()) }
+}
+
+/// Makes a file's bytes, or a folder's entries, survive a loss of power.
+pub(super) fn sync(path: &Path) -> io::Result<()> {
+    step()?;
+    match path.is_dir() {
+        true if cfg!(windows) => Ok(()),
+        true => File::open(path)?.sync_all(),
+        false => File::options().write(true).open(path)?.sync_all(),
+    }
+}
+
+pub(super) fn sync_tree(path: &Path) -> io::Result<()> {
+    if path.is_dir() {
+        fs::read_dir(path)?.try_for_each(|entry| sync_tree(&entry?.path()))?;
+    }
+    sync(path)
+}
+
+#[cfg(not(test))]
+fn step() -> io::Result<()> {
+    Ok(())
+}
+
+#[cfg(test)]
+thread_local! {
+    /// The operations so far, and the range of those that fail.
+    pub(super) static FAULTS: std::cell::RefCell<(usize, std::ops::Range<usize>)> = Default::default();
+}
+
+#[cfg(test)]
+fn step() -> io::Result<()> {
+    FAULTS.with_borrow_mut(|(count, failing)| {
+        *count += 1;
+        if failing.contains(&(*count - 1)) { Err(io::ErrorKind::StorageFull.into()) } else { Ok(()) }
+    })
+}

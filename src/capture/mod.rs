@@ -1,0 +1,134 @@
+//! Keeps a snapshot table and a history table from repeated exports. The format is in `docs/store-format.md`.
+
+mod advance;
+mod conversion;
+mod digests;
+mod disk;
+mod journal;
+mod load;
+mod manifest;
+mod replay;
+mod schema;
+mod settings;
+mod store;
+mod tables;
+mod versions;
+
+use std::path::PathBuf;
+
+pub use manifest::Load;
+pub use store::Store;
+pub use versions::Version;
+
+use crate::error::{Error, Result, catch_panic};
+use crate::input::Input;
+use crate::rules::Rules;
+use crate::runtime::Resources;
+
+/// One load of an export into a [`Store`], which the first load creates.
+///
+/// The key, the ignore list and the rules are remembered, so later loads need only the input.
+#[derive(Debug)]
+#[non_exhaustive]
+#[must_use = "nothing is loaded until `run`"]
+pub struct Capture {
+    input: Input,
+    request: Request,
+}
+
+#[derive(Debug, Default)]
+struct Request {
+    store: PathBuf,
+    keys: Vec<String>,
+    ignore: Option<Vec<String>>,
+    date: Option<String>,
+    partial: bool,
+    max_deleted: f64,
+    dry_run: bool,
+    rules: Rules,
+    reset_rules: bool,
+    operation_column: Option<String>,
+    date_column: Option<String>,
+    resources: Resources,
+}
+
+impl Capture {
+    /// Loads `incoming` into the store at this folder.
+    pub fn new(store: impl Into<PathBuf>, incoming: Input) -> Self {
+        Self { input: incoming, request: Request { store: store.into(), max_deleted: 50.0, ..Request::default() } }
+    }
+
+    /// The key columns. The first load needs them, and they cannot change.
+    pub fn key(mut self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.request.keys.extend(columns.into_iter().map(Into::into));
+        self
+    }
+
+    /// Columns that are stored but never make a row updated. Replaces the remembered list.
+    pub fn ignore(mut self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.request.ignore.get_or_insert_default().extend(columns.into_iter().map(Into::into));
+        self
+    }
+
+    /// The load's date as `YYYY-MM-DD`. The default is today in UTC.
+    pub fn date(mut self, date: impl Into<String>) -> Self {
+        self.request.date = Some(date.into());
+        self
+    }
+
+    /// The input holds only some of the rows, so none is deleted.
+    pub fn partial(mut self, partial: bool) -> Self {
+        self.request.partial = partial;
+        self
+    }
+
+    /// Refuses a load that deletes more than this percentage of the rows. The default is 50.
+    pub fn max_deleted(mut self, percent: f64) -> Self {
+        self.request.max_deleted = percent;
+        self
+    }
+
+    /// Counts and checks everything, but writes nothing.
+    pub fn dry_run(mut self, dry_run: bool) -> Self {
+        self.request.dry_run = dry_run;
+        self
+    }
+
+    /// What does not count as a change. Each kind of rule that is given replaces the remembered ones of its kind.
+    pub fn rules(mut self, rules: Rules) -> Self {
+        self.request.rules = rules;
+        self
+    }
+
+    /// Forgets the remembered ignore list and rules, but for those that normalise the key.
+    pub fn reset_rules(mut self, reset: bool) -> Self {
+        self.request.reset_rules = reset;
+        self
+    }
+
+    /// On the first load, names the audit column of I, U, D and N. The default is `row_opern`.
+    pub fn operation_column(mut self, name: impl Into<String>) -> Self {
+        self.request.operation_column = Some(name.into());
+        self
+    }
+
+    /// On the first load, names the audit column of dates. The default is `rec_eff_dt`.
+    pub fn date_column(mut self, name: impl Into<String>) -> Self {
+        self.request.date_column = Some(name.into());
+        self
+    }
+
+    /// The memory, threads and scratch space to use.
+    pub fn resources(mut self, resources: Resources) -> Self {
+        self.request.resources = resources;
+        self
+    }
+
+    /// Loads the input, wholly or not at all.
+    pub fn run(self) -> Result<Load> {
+        catch_panic(Error::internal, || load::load(self.input, &self.request))
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,151 @@
+//! Replays history key by key, to find a date's rows or to hold them against the snapshot.
+
+use std::collections::BTreeMap;
+
+use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
+
+use super::tables::{RowSet, Stored};
+use crate::cell::{Cells, Rows};
+use crate::error::{Error, Result};
+use crate::input::{Scan, Table};
+use crate::spill::{Group, Partition, Partitioner, Visitor, gather, join, most_partitions};
+use crate::wording::counted;
+
+/// One version of a key's row.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Entry {
+    date: i64,
+    operation: u8,
+    number: i64,
+    /// Of the data columns, if they were read.
+    hash: u128,
+}
+
+impl Entry {
+    fn read(body: &[u8]) -> Self {
+        let mut cells = Cells(body);
+        let (operation, date, number) =
+            (cells.cell().bytes().first().copied().unwrap_or(0), cells.cell().int(), cells.cell().int());
+        Self { date, operation, number, hash: cells.0.first_chunk().map_or(0, |&hash| u128::from_le_bytes(hash)) }
+    }
+}
+
+impl Stored<'_> {
+    pub fn key_columns(&self) -> Result<Vec<usize>> {
+        let position = |name: &String| self.columns.iter().position(|column| column.name == *name);
+        let positions: Option<_> = self.manifest.settings.key.iter().map(|key| position(&key.name)).collect();
+        positions.ok_or_else(|| Error::input("the store is damaged: its key is not among its columns"))
+    }
+
+    /// A key is spelled alike throughout its history, so its cells identify it as they are.
+    fn entries(&self, table: &Table, with_hashes: bool, partitions: usize) -> Result<Vec<Partition>> {
+        let (keys, data, runtime) = (self.key_columns()?, self.columns.len(), self.runtime);
+        let others = (0..data).filter(|column| with_hashes && !keys.contains(column));
+        let columns: Vec<usize> = keys.iter().copied().chain(data..data + 3).chain(others).collect();
+        table.prepare(&columns, runtime)?;
+        let scan = Scan::new(table, &columns, None, runtime);
+        let shares = runtime.on_each_thread(|| {
+            let (mut rows, mut entries) = (Rows::default(), Partitioner::new(partitions, runtime));
+            scan.read(|batch, _| {
+                rows.encode(&batch.vectors()?.iter().collect::<Vec<_>>(), batch.rows);
+                (0..batch.rows).try_for_each(|row| {
+                    let mut cells = Cells(rows.row(row));
+                    let (key, audit) = (cells.take_bytes(keys.len()), cells.take_bytes(3));
+                    let hash = xxh3_128(cells.0).to_le_bytes();
+                    entries.push(entries.index_of(xxh3_64(key)), key, [audit, if with_hashes { &hash } else { &[] }])
+                })
+            })?;
+            entries.finish()
+        })?;
+        Ok(gather(shares))
+    }
+
+    fn replay(&self, history: &Table, snapshot: Option<&Table>, alive: Option<&RowSet>) -> Result<Vec<String>> {
+        let rows = history.size().map_or(0, |size| size.rows) as usize;
+        let partitions = (rows / 20_000).clamp(1, most_partitions(self.runtime.budget.per_thread / 2));
+        self.runtime.progress.begin("reading the history", 0.4);
+        let versions = self.entries(history, snapshot.is_some(), partitions)?;
+        self.runtime.progress.begin("reading the snapshot", 0.6);
+        let current = snapshot.map(|table| self.entries(table, true, partitions)).transpose()?.unwrap_or_default();
+        self.runtime.progress.begin("replaying the history", 0.75);
+        let today = super::manifest::parse_date(self.manifest.latest_date())?.to_epoch_days().into();
+        let replayer = || {
+            Ok(Replayer { alive, today: snapshot.map(|_| today), entries: Default::default(), faults: BTreeMap::new() })
+        };
+        let mut faults = BTreeMap::<&str, u64>::new();
+        for (fault, count) in join([versions, current], self.runtime, replayer)?.into_iter().flatten() {
+            *faults.entry(fault).or_default() += count;
+        }
+        Ok(faults.into_iter().map(|(fault, count)| format!("{fault}, for {}", counted(count, "key"))).collect())
+    }
+
+    /// The rows of `history` that are in force at its end.
+    pub fn alive(&self, history: &Table) -> Result<RowSet> {
+        let alive = RowSet::new(history, self.runtime)?;
+        match self.replay(history, None, Some(&alive))?.first() {
+            Some(fault) => Err(Error::input(format!("the store is damaged: {fault}"))),
+            None => Ok(alive),
+        }
+    }
+
+    pub fn disagreements(&self, history: &Table, snapshot: &Table) -> Result<Vec<String>> {
+        self.replay(history, Some(snapshot), None)
+    }
+}
+
+struct Replayer<'a> {
+    alive: Option<&'a RowSet>,
+    /// The snapshot's date, if it is to be checked.
+    today: Option<i64>,
+    /// One key's, so at most one for each date.
+    entries: [Vec<Entry>; 2],
+    faults: BTreeMap<&'static str, u64>,
+}
+
+impl Replayer<'_> {
+    fn judge(&mut self) -> std::result::Result<(), &'static str> {
+        self.entries[0].sort_unstable();
+        let mut current: Option<Entry> = None;
+        for (index, &entry) in self.entries[0].iter().enumerate() {
+            let is_later = index == 0 || self.entries[0][index - 1].date < entry.date;
+            current = match (current, entry.operation) {
+                (None, b'I') | (Some(_), b'U') if is_later => Some(entry),
+                (Some(last), b'D') if is_later && last.hash == entry.hash => None,
+                _ => return Err("the history's inserts, updates and deletes do not follow on each other"),
+            };
+        }
+        if let Some((alive, entry)) = self.alive.zip(current) {
+            alive.insert(entry.number);
+        }
+        let Some(today) = self.today else { return Ok(()) };
+        let expected =
+            current.map(|entry| (entry.date, if entry.date == today { entry.operation } else { b'N' }, entry.hash));
+        let agrees = self.entries[1].iter().map(|entry| (entry.date, entry.operation, entry.hash)).eq(expected);
+        if agrees { Ok(()) } else { Err("the history does not replay to the snapshot") }
+    }
+}
+
+impl Visitor for Replayer<'_> {
+    type Output = BTreeMap<&'static str, u64>;
+
+    fn visit(&mut self, _: &[u8], group: Group) -> Result<()> {
+        for (side, entries) in self.entries.iter_mut().enumerate() {
+            entries.clear();
+            match group {
+                Group::Unique(bodies) => entries.extend(bodies[side].map(Entry::read)),
+                Group::Several(runs) => runs[side].for_each(|body| {
+                    entries.push(Entry::read(body));
+                    Ok(())
+                })?,
+            }
+        }
+        if let Err(fault) = self.judge() {
+            *self.faults.entry(fault).or_default() += 1;
+        }
+        Ok(())
+    }
+
+    fn finish(self) -> Result<Self::Output> {
+        Ok(self.faults)
+    }
+}

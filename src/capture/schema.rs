@@ -1,0 +1,170 @@
+//! The store's columns after a load, and the plans that compare against them.
+
+use super::manifest::{Settings, StoredColumn};
+use super::tables::{DATE, OPERATION};
+use crate::error::{Error, Result};
+use crate::input::{ROW_NUMBER, Table};
+use crate::output::common_type;
+use crate::plan::{Plan, SOURCE, Shape, TARGET, partners};
+use crate::rules::{ColumnType, Rules};
+use crate::runtime::Runtime;
+use crate::value::{Column, Type, Unit, loose_name};
+use crate::wording::{listed, quoted};
+
+pub(super) struct Schema {
+    /// The data columns: the stored ones, widened, and then the new ones.
+    pub columns: Vec<Column>,
+    /// The input, with the columns that are stored under their stored names, and the others hidden.
+    incoming: Shape,
+    /// By stored names.
+    rules: Rules,
+    keys: Vec<String>,
+    pub notes: Vec<String>,
+}
+
+impl Schema {
+    pub fn evolve(
+        stored: &[Column],
+        input: &Table,
+        settings: &Settings,
+        rules: &Rules,
+        runtime: &Runtime,
+    ) -> Result<Self> {
+        let (mut incoming, mut rules) = (Shape::of(input), rules.clone());
+        let has =
+            |columns: &[Column], name: &str| columns.iter().any(|column| loose_name(&column.name) == loose_name(name));
+        // A remembered rename may outlive the name that it mended.
+        rules
+            .renames
+            .retain(|(own, given)| has(&input.columns, given) || !has(&input.columns, own) || stored.is_empty());
+
+        let mut columns = stored.to_vec();
+        let (known, unknown): (Vec<_>, Vec<_>) = rules.renames.iter().cloned().partition(|(own, _)| has(stored, own));
+        for entry in partners(&[Shape { columns: columns.clone(), ..incoming.clone() }, incoming.clone()], &known)? {
+            if let [None, Some(index)] = entry {
+                let name = &input.columns[index].name;
+                let rename = unknown.iter().find(|(_, given)| loose_name(given) == loose_name(name));
+                columns.push(Column::new(rename.map_or(name, |(own, _)| own), Type::Null));
+            }
+        }
+        let shapes = [Shape { columns: columns.clone(), ..incoming.clone() }, incoming.clone()];
+        let keys = settings.key_names();
+        let unmatched = partners(&shapes, &rules.renames)?.into_iter().filter(|entry| entry[TARGET].is_none());
+        let missing: Vec<_> = unmatched.filter_map(|entry| Some(&columns[entry[SOURCE]?].name)).collect();
+        if !missing.is_empty() {
+            let advice = "if it has another name now, give --rename STORED_NAME=NEW_NAME";
+            return Err(Error::input(format!(
+                "the input is missing the store's column {}; {advice}",
+                listed(&missing, 5)
+            )));
+        }
+        let mut plan = Plan::new(&shapes, &keys, &Rules { carried: settings.ignore.clone(), ..rules.clone() })?;
+        let ignored: Vec<String> = plan.only_in(SOURCE).iter().map(|column| column.name.clone()).collect();
+        let mut notes: Vec<String> =
+            std::mem::take(&mut plan.notes).into_iter().filter(|note| note.starts_with("--drop")).collect();
+        let plan = Plan::new(&shapes, &keys, &rules)?;
+
+        let mut is_kept = vec![false; columns.len()];
+        incoming.columns.iter_mut().enumerate().for_each(|(index, column)| column.name = format!("\0{index}"));
+        for (position, pair) in plan.pairs().enumerate() {
+            let [own, given] = plan.sides.each_ref().map(|side| side.read[position]);
+            let offered = offered_type(input, given, pair.forced, runtime)?;
+            let kind = if offered == Type::Null { None } else { columns[own].kind.widened(&common_type([&offered])) };
+            let kind = kind.filter(|kind| common_type([kind]) == *kind).unwrap_or(columns[own].kind.clone());
+            match stored.get(own) {
+                Some(old) if old.kind != kind && !(old.kind.is_text() && kind.is_text()) => {
+                    notes.push(format!("{} widens from {} to {kind}", quoted(&old.name), old.kind));
+                }
+                None if !stored.is_empty() => {
+                    notes.push(format!("{} is a new column, and NULL in older rows", quoted(&pair.name)))
+                }
+                _ => {}
+            }
+            (columns[own].kind, is_kept[own]) = (kind, true);
+            incoming.columns[given].name = pair.name.clone();
+        }
+        if let Some((dropped, _)) = stored.iter().zip(&is_kept).find(|(_, is_kept)| !**is_kept) {
+            return Err(Error::usage(format!(
+                "{} is stored, so it cannot be left out; --ignore keeps it from making rows updated",
+                quoted(&dropped.name)
+            )));
+        }
+        let columns: Vec<Column> =
+            columns.into_iter().zip(is_kept).filter_map(|(column, is_kept)| is_kept.then_some(column)).collect();
+        for (flag, name) in
+            [("--operation-column", &settings.operation_column), ("--date-column", &settings.date_column)]
+        {
+            if has(&columns, name) {
+                return Err(Error::usage(format!(
+                    "the input's column {} has the name of an audit column; --drop it, or give {flag} on the first load",
+                    quoted(name)
+                )));
+            }
+        }
+        let keys = plan.keys.iter().map(|key| key.name.clone()).collect();
+        Ok(Self { columns, incoming, rules: by_stored_name(&plan, ignored), keys, notes })
+    }
+
+    pub fn described(&self) -> Vec<StoredColumn> {
+        self.columns
+            .iter()
+            .map(|column| StoredColumn { name: column.name.clone(), kind: column.kind.to_string() })
+            .collect()
+    }
+
+    /// The columns of a stored table as a load reads them.
+    pub fn with_audit(columns: &[Column]) -> Vec<Column> {
+        let audit = [(OPERATION, Type::Text), (DATE, Type::Date), (ROW_NUMBER, Type::INT64)];
+        columns.iter().cloned().chain(audit.map(|(name, kind)| Column::new(name, kind))).collect()
+    }
+
+    /// Against the input, or against other stored rows. Ignored columns are carried along unless `all` are wanted.
+    pub fn plan(&self, against_input: bool, all: bool) -> Result<Plan> {
+        let stored = Shape { columns: Self::with_audit(&self.columns), ..self.incoming.clone() };
+        let incoming = if against_input {
+            self.incoming.clone()
+        } else {
+            Shape { columns: self.columns.clone(), ..stored.clone() }
+        };
+        let hidden: Vec<_> =
+            incoming.columns.iter().map(|column| column.name.clone()).filter(|name| name.starts_with('\0')).collect();
+        let carried = if all { Vec::new() } else { self.rules.carried.clone() };
+        Plan::new(&[stored, incoming], &self.keys, &Rules { carried, ..self.rules.clone().drop(hidden) })
+    }
+}
+
+/// CSV is text, unless `--type` says otherwise.
+fn offered_type(input: &Table, column: usize, forced: Option<ColumnType>, runtime: &Runtime) -> Result<Type> {
+    Ok(match (&input.columns[column].kind, forced) {
+        (Type::Untyped, Some(ColumnType::Number)) => input.number_type(column, runtime)?,
+        (Type::Untyped, Some(ColumnType::Boolean)) => Type::Bool,
+        (Type::Untyped, Some(ColumnType::Date)) => Type::Date,
+        (Type::Untyped, Some(ColumnType::Timestamp)) => Type::Timestamp(Unit::Micro, Some("UTC".into())),
+        (kind, _) => kind.clone(),
+    })
+}
+
+/// The rules that fall on each of the plan's columns.
+fn by_stored_name(plan: &Plan, carried: Vec<String>) -> Rules {
+    let mut rules = Rules { carried, ..Rules::default() };
+    for pair in plan.pairs() {
+        let (name, text, tolerance) =
+            (pair.name.clone(), pair.equality.interpreters[SOURCE].rules, &pair.equality.tolerance);
+        for (is_on, scope) in [
+            (text.trim, &mut rules.trim),
+            (text.ignore_case, &mut rules.ignore_case),
+            (text.empty_is_null, &mut rules.empty_is_null),
+        ] {
+            scope.columns.extend(is_on.then(|| name.clone()));
+        }
+        rules.types.extend(pair.forced.map(|kind| (name.clone(), kind)));
+        rules.tolerance.own.extend(tolerance.absolute.as_ref().map(|amount| (name.clone(), amount.to_string())));
+        rules.rel_tolerance.own.extend(tolerance.relative.as_ref().map(|share| (name.clone(), share.to_string())));
+        rules.time_tolerance.own.extend(
+            tolerance
+                .time
+                .map(|nanos| (name.clone(), format!("{}.{:09}s", nanos / 1_000_000_000, nanos % 1_000_000_000))),
+        );
+    }
+    rules
+}

@@ -1,0 +1,131 @@
+//! Joins what a load asks for with what the store remembers.
+
+use super::Request;
+use super::manifest::{KeyColumn, Settings};
+use crate::error::{Error, Result};
+use crate::job::{rules_from_json, rules_to_json};
+use crate::plan::Plan;
+use crate::rules::Rules;
+use crate::value::{Type, loose_name};
+use crate::wording::{listed, quoted};
+
+/// The settings of this load. Its key is as it was typed, until `settle_key`.
+pub(super) fn resolve(request: &Request, stored: Option<&Settings>) -> Result<(Settings, Rules)> {
+    if request.rules.allow_duplicates || request.rules.mask != Default::default() {
+        return Err(Error::usage(
+            "a store holds one real row for each key, so it takes neither --allow-duplicates nor a mask",
+        ));
+    }
+    if !(0.0..=100.0).contains(&request.max_deleted) {
+        return Err(Error::usage("--max-deleted must be from 0% to 100%"));
+    }
+    let mut settings = stored.cloned().map_or_else(|| first_settings(request), Ok)?;
+    let audit = [
+        ("--operation-column", &request.operation_column, &settings.operation_column),
+        ("--date-column", &request.date_column, &settings.date_column),
+    ];
+    if let Some((flag, _, name)) =
+        audit.iter().find(|(_, given, name)| given.as_ref().is_some_and(|given| given != *name))
+    {
+        return Err(Error::usage(format!("{flag}: the store calls it {}, and that cannot change", quoted(name))));
+    }
+    if request.reset_rules {
+        (settings.rules, settings.ignore) = Default::default();
+    }
+    settings.ignore = request.ignore.clone().unwrap_or(settings.ignore);
+    settings.rules.extend(rules_to_json(&request.rules));
+    let rules = rules_from_json(settings.rules.clone()).map_err(|error| error.within("the store's rules"))?;
+    rules.check(true)?;
+
+    let names = |keys: &mut dyn Iterator<Item = &String>| {
+        let stored_name = |name: &String| {
+            rules.renames.iter().find(|(_, incoming)| incoming == name).map_or(name, |(stored, _)| stored).clone()
+        };
+        keys.map(|name| loose_name(&stored_name(name)).into_owned()).collect::<std::collections::BTreeSet<_>>()
+    };
+    if !request.keys.is_empty()
+        && names(&mut request.keys.iter()) != names(&mut settings.key.iter().map(|key| &key.name))
+    {
+        return Err(Error::usage(format!(
+            "--key: the store's key is {}, and that cannot change",
+            listed(&settings.key_names(), 10)
+        )));
+    }
+    let rules = settings.key_rules(rules);
+    Ok((settings, rules))
+}
+
+fn first_settings(request: &Request) -> Result<Settings> {
+    if request.keys.is_empty() {
+        return Err(Error::usage(format!(
+            "there is no store at {} yet, and its first load needs --key",
+            request.store.display()
+        )));
+    }
+    let operation_column = request.operation_column.clone().unwrap_or("row_opern".into());
+    let date_column = request.date_column.clone().unwrap_or("rec_eff_dt".into());
+    // It names folders, which readers must neither skip nor unescape.
+    if !(date_column.starts_with(char::is_alphanumeric)
+        && date_column.len() <= 100
+        && date_column.chars().all(|c| c.is_alphanumeric() || "_-".contains(c)))
+    {
+        return Err(Error::usage(
+            "--date-column takes a name of letters, digits, _ and -, that starts with a letter or a digit",
+        ));
+    }
+    if operation_column.trim().is_empty() || loose_name(&operation_column) == loose_name(&date_column) {
+        return Err(Error::usage("--operation-column and --date-column take two different names"));
+    }
+    let key = request.keys.iter().map(|name| KeyColumn { name: name.clone(), ..KeyColumn::default() }).collect();
+    Ok(Settings { key, operation_column, date_column, ..Settings::default() })
+}
+
+impl Settings {
+    pub fn key_names(&self) -> Vec<String> {
+        self.key.iter().map(|key| key.name.clone()).collect()
+    }
+
+    /// Adds the rules that normalise the key, which hold whatever else is replaced or reset.
+    pub fn key_rules(&self, mut rules: Rules) -> Rules {
+        for key in &self.key {
+            for (is_on, scope) in [
+                (key.trim, &mut rules.trim),
+                (key.ignore_case, &mut rules.ignore_case),
+                (key.empty_is_null, &mut rules.empty_is_null),
+            ] {
+                scope.columns.extend(is_on.then(|| key.name.clone()));
+            }
+            rules.types.splice(..0, key.read_as.map(|kind| (key.name.clone(), kind)));
+        }
+        rules
+    }
+
+    /// Records how the plan normalises the key, or refuses a plan that does so otherwise than before.
+    pub fn settle_key(&mut self, plan: &Plan, is_first: bool) -> Result<()> {
+        let found = plan.keys.iter().map(|pair| {
+            let rules = pair.equality.interpreters[0].rules;
+            KeyColumn {
+                name: pair.name.clone(),
+                trim: rules.trim,
+                ignore_case: rules.ignore_case,
+                empty_is_null: rules.empty_is_null,
+                read_as: pair.forced,
+            }
+        });
+        if is_first {
+            self.key = found.collect();
+            return Ok(());
+        }
+        for ((now, before), pair) in found.zip(&self.key).zip(&plan.keys) {
+            let may_hold_text =
+                matches!(pair.kinds[0], Type::Text | Type::Untyped | Type::Json) || pair.kinds[0].is_nested();
+            if now.read_as != before.read_as || (may_hold_text && now != *before) {
+                let name = quoted(&before.name);
+                return Err(Error::usage(format!(
+                    "how the key {name} is normalised cannot change; name the other columns in --trim=COLS, --ignore-case=COLS, --empty-is-null=COLS and --type"
+                )));
+            }
+        }
+        Ok(())
+    }
+}

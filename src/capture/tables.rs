@@ -1,0 +1,185 @@
+//! Reads and writes the store's Parquet tables.
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use arrow::buffer::BooleanBuffer;
+
+use super::manifest::{Manifest, SNAPSHOT, Settings};
+use super::schema::Schema;
+use crate::cell::Batch;
+use crate::error::{Error, Result};
+use crate::input::{Scan, Table};
+use crate::output::{Destination, OutputFormat, TableFormat, TableWriter, common_type};
+use crate::runtime::{Hold, Queue, Runtime};
+use crate::value::{Column, Type};
+use crate::wording::counted;
+
+/// The audit columns go by names that no input's column has.
+pub(super) const OPERATION: &str = "\0operation";
+pub(super) const DATE: &str = "\0date";
+
+/// The store's folder, and what its files hold.
+pub(super) struct Stored<'a> {
+    pub root: &'a Path,
+    pub manifest: &'a Manifest,
+    pub columns: Vec<Column>,
+    pub runtime: &'a Runtime,
+}
+
+impl<'a> Stored<'a> {
+    pub fn open(root: &'a Path, manifest: &'a Manifest, runtime: &'a Runtime) -> Result<Self> {
+        let first = manifest.files_in(SNAPSHOT).into_iter().take(1).map(|file| (root.join(&file.path), None));
+        let in_file = Table::of_files(first.collect(), runtime)?.columns;
+        if !manifest
+            .columns
+            .iter()
+            .map(|column| &column.name)
+            .eq(in_file.iter().map(|column| &column.name).take(in_file.len().saturating_sub(2)))
+        {
+            return Err(Error::input("the store is damaged: its snapshot does not have the columns of its manifest"));
+        }
+        let column = |(stored, in_file): (&super::manifest::StoredColumn, Column)| {
+            let meant =
+                [Type::Null, Type::Untyped, Type::Json].into_iter().find(|kind| kind.to_string() == stored.kind);
+            Column { kind: meant.filter(|_| in_file.kind == Type::Text).unwrap_or(in_file.kind), ..in_file }
+        };
+        Ok(Self { root, manifest, columns: manifest.columns.iter().zip(in_file).map(column).collect(), runtime })
+    }
+
+    pub fn paths(&self, folder: &str) -> Vec<PathBuf> {
+        self.manifest.files_in(folder).iter().map(|file| self.root.join(&file.path)).collect()
+    }
+
+    /// The snapshot, or the rows that it replaced, with these data columns.
+    pub fn table(&self, folder: &str, columns: &[Column]) -> Result<Table> {
+        open(
+            self.paths(folder).into_iter().map(|path| (path, None)).collect(),
+            columns,
+            &self.manifest.settings,
+            self.runtime,
+        )
+    }
+
+    pub fn history(&self, dates: &[&str], columns: &[Column]) -> Result<Table> {
+        let settings = &self.manifest.settings;
+        let of_date = |date: &&str| {
+            let partition = Some((settings.date_column.clone(), date.to_string()));
+            self.paths(&settings.history_folder(date)).into_iter().map(move |path| (path, partition.clone()))
+        };
+        open(dates.iter().flat_map(of_date).collect(), columns, settings, self.runtime)
+    }
+}
+
+/// Files of the store as a table of the data `columns`, the operation, the date and the row's number.
+pub(super) fn open(
+    files: Vec<(PathBuf, Option<(String, String)>)>,
+    columns: &[Column],
+    settings: &Settings,
+    runtime: &Runtime,
+) -> Result<Table> {
+    let mut table = Table::of_files(files, runtime)?;
+    table.recast(&Schema::with_audit(columns), |name| match name {
+        OPERATION => &settings.operation_column,
+        DATE => &settings.date_column,
+        name => name,
+    });
+    Ok(table)
+}
+
+pub(super) fn format() -> Result<TableFormat> {
+    let mut format = TableFormat::new(OutputFormat::Parquet, &[], &mut Vec::new())?;
+    format.statistics = true;
+    Ok(format)
+}
+
+/// A column of nothing but NULLs is stored as strings, since few readers take Parquet's own type for it.
+pub(super) fn writable(columns: &[Column]) -> Vec<Column> {
+    columns.iter().map(|column| Column::new(&column.name, common_type([&column.kind]))).collect()
+}
+
+pub(super) struct Layout<'a> {
+    pub columns: &'a [Column],
+    pub settings: &'a Settings,
+    pub format: &'a TableFormat,
+    /// Files are named after their load, so that no reader mistakes one for a file that it has cached.
+    pub load: usize,
+    pub runtime: &'a Runtime,
+}
+
+impl<'a> Layout<'a> {
+    /// `share` is the part of a thread's memory that each of its writers may take.
+    pub fn writer(&self, folder: PathBuf, has_date: bool, share: usize) -> Result<TableWriter<'a>> {
+        let mut columns = writable(self.columns);
+        columns.push(Column::new(&self.settings.operation_column, Type::Text));
+        columns.extend(has_date.then(|| Column::new(&self.settings.date_column, Type::Date)));
+        let destination = Destination::Parts { folder, stem: format!("part-{:05}", self.load), most_files: None };
+        TableWriter::new(columns, self.format, destination, self.runtime.budget.per_thread / share, self.runtime)
+    }
+}
+
+/// A bit for each row of a table, which threads may set at once.
+pub(super) struct RowSet {
+    words: Vec<AtomicU64>,
+    _memory: Hold,
+}
+
+impl RowSet {
+    pub fn new(table: &Table, runtime: &Runtime) -> Result<Self> {
+        let rows = table.size().map_or(0, |size| size.rows);
+        let memory = runtime.charge(rows as usize / 8, || format!("a bit for each of {}", counted(rows, "row")))?;
+        Ok(Self { words: (0..rows.div_ceil(64)).map(|_| AtomicU64::new(0)).collect(), _memory: memory })
+    }
+
+    pub fn insert(&self, row: i64) {
+        self.words[row as usize / 64].fetch_or(1 << (row % 64), Ordering::Relaxed);
+    }
+
+    pub fn contains(&self, row: u64) -> bool {
+        self.words[row as usize / 64].load(Ordering::Relaxed) >> (row % 64) & 1 == 1
+    }
+}
+
+/// Takes one thread's share of some rows.
+pub(super) trait Taker {
+    fn take(&mut self, batch: Batch) -> Result<()>;
+
+    fn finish(self) -> Result<()>;
+}
+
+impl Taker for crate::output::RowWriter<'_> {
+    fn take(&mut self, batch: Batch) -> Result<()> {
+        self.push_batch(&batch)
+    }
+
+    fn finish(mut self) -> Result<()> {
+        self.flush()
+    }
+}
+
+/// Hands the first `columns` of the rows that `is_wanted` picks by number to the threads' takers.
+pub(super) fn read_rows<T: Taker>(
+    table: &Table,
+    columns: usize,
+    is_wanted: impl Fn(u64) -> bool + Sync,
+    runtime: &Runtime,
+    taker: impl Fn() -> T + Sync,
+) -> Result<()> {
+    let columns: Vec<usize> = (0..columns).collect();
+    table.prepare(&columns, runtime)?;
+    let scanned = Scan::new(table, &[], Some(&columns), runtime).skim()?;
+    let starts =
+        scanned.piece_rows().scan(0, |next: &mut u64, rows| Some((std::mem::replace(next, *next + rows as u64), rows)));
+    let queue = Queue::new(starts.enumerate());
+    let read_share = || {
+        let mut taker = taker();
+        while let Some((piece, (first, rows))) = queue.next(runtime)? {
+            let wanted = BooleanBuffer::collect_bool(rows, |row| is_wanted(first + row as u64));
+            if wanted.count_set_bits() > 0 {
+                scanned.read_again(piece, &wanted, &mut |batch| taker.take(batch))?;
+            }
+        }
+        taker.finish()
+    };
+    runtime.on_each_thread(read_share).map(drop)
+}

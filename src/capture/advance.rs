@@ -27,7 +27,8 @@ pub(super) enum Route<'a> {
     /// The first load of a date.
     Tables { snapshot: &'a NewSnapshot<'a>, history: &'a TableWriter<'a>, replaced: &'a TableWriter<'a> },
     /// A further load of that date. The keys that the date has touched are set aside, as they were `before` it and as
-    /// they are `after`, and a second step from the one to the other finds their net change.
+    /// they are `after`, and a second step from the one to the other finds their net change. That step compares the
+    /// operation too. Only this load's rows are N on both sides, so new rules cannot undo an earlier load's update.
     Aside { snapshot: &'a NewSnapshot<'a>, before: &'a TableWriter<'a>, after: &'a TableWriter<'a> },
 }
 
@@ -182,7 +183,12 @@ impl Courier<'_> {
                 None => push_stored(pair, cells[given], &mut self.row)?,
             }
         }
-        push_bytes(if stored.is_some() { b"U" } else { b"I" }, &mut self.row);
+        let letter = match (&self.snapshot, stored) {
+            (None, _) => b"N",
+            (_, Some(_)) => b"U",
+            (_, None) => b"I",
+        };
+        push_bytes(letter, &mut self.row);
         self.snapshot.iter_mut().try_for_each(|snapshot| snapshot.push(&self.row))?;
         self.new.iter_mut().try_for_each(|new| new.push([&self.row]))
     }

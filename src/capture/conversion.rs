@@ -1,9 +1,9 @@
 //! Incoming cells as the stored columns hold them.
 
-use crate::cell::{Cell, push_text, store};
+use crate::cell::{Cell, store};
 use crate::error::{Error, Result};
 use crate::plan::{Pair, SOURCE, TARGET};
-use crate::value::{Domain, Interpreter, Moment, NANOS_PER_SECOND, TextRules, Value, Verdict};
+use crate::value::{Domain, Interpreter, Moment, NANOS_PER_SECOND, TextRules, Type, Value, Verdict, json};
 use crate::wording::quoted;
 
 /// Appends the stored cell that equals an incoming one, so that the same input is no change the next time.
@@ -18,15 +18,18 @@ pub(super) fn push_stored(pair: &Pair, cell: Cell, out: &mut Vec<u8>) -> Result<
 
 fn convert(pair: &Pair, cell: Cell, out: &mut Vec<u8>) -> Result<()> {
     let (stored, value, start) = (&pair.kinds[SOURCE], cell.value(&pair.kinds[TARGET]), out.len());
-    if stored.is_text() {
-        push_text(&value, out);
-        return Ok(());
-    }
+
     let own = &pair.equality.interpreters[TARGET];
     // Rules decide what is a change, not what is stored, unless nothing else lets the value in.
     let plain = || Interpreter { rules: TextRules::default(), ..own.clone() };
     let domain = Domain::common(stored, &pair.kinds[TARGET]);
-    let attempts: [&dyn Fn() -> Option<Value<'static>>; 5] = [
+    let attempts: [&dyn Fn() -> Option<Value<'static>>; 7] = [
+        &|| match &value {
+            _ if !stored.is_text() => None,
+            Value::Binary(bytes) => Some(Value::Text(String::from_utf8(bytes.to_vec()).ok()?.into())),
+            value => Some(Value::Text(value.to_string().into())),
+        },
+        &|| json::parse(value.as_text().filter(|_| pair.kinds == [Type::Json, Type::Untyped])?).map(Value::into_owned),
         &|| value.as_text().is_none().then(|| value.clone().into_owned()),
         &|| {
             own.conventions

@@ -18,7 +18,7 @@ use crate::engine::{Outcome, Timings};
 use crate::error::{Error, Result};
 use crate::input::{Input, Table};
 use crate::output::RowWriter;
-use crate::plan::{Plan, TARGET, key_names};
+use crate::plan::{Plan, TARGET, open_side};
 use crate::report::Stats;
 use crate::rules::ColumnType;
 use crate::runtime::{Queue, Runtime};
@@ -42,14 +42,14 @@ pub(super) fn load(mut input: Input, request: &Request) -> Result<Load> {
 
     let path = input.as_path().map_or("an Arrow stream".into(), |path| path.display().to_string());
     input.is_read_twice = rules.types.iter().any(|(_, kind)| *kind == ColumnType::Number);
-    let incoming =
-        timings.measure("open", || Table::open(input, &key_names(&settings.key_names(), &rules, TARGET), &runtime))?;
+    let incoming = timings.measure("open", || open_side(input, TARGET, &settings.key_names(), &rules, &runtime))?;
     let schema =
         Schema::evolve(stored.as_ref().map_or(&[], |stored| &stored.columns), &incoming, &settings, &rules, &runtime)?;
     let plan = schema.plan(true, false)?;
     settings.settle_key(&plan, stored.is_none())?;
     let loaded_at = now.to_rfc3339_opts(chrono::SecondsFormat::Secs, true);
-    let notes = [&incoming.notes[..], &schema.notes].concat();
+    let replaced = manifest.as_ref().map(|manifest| settings.replacements(&manifest.settings)).unwrap_or_default();
+    let notes = [&incoming.notes[..], &schema.notes, &replaced].concat();
     let load = Load { date, partial: request.partial, input: path, loaded_at, notes, ..Load::default() };
 
     let loader = Loader { request, stored, incoming, schema, plan, settings, date_cell, runtime: &runtime };

@@ -9,7 +9,7 @@ use crate::plan::{Plan, SOURCE, Shape, TARGET, partners};
 use crate::rules::{ColumnType, Rules};
 use crate::runtime::Runtime;
 use crate::value::{Column, Type, Unit, loose_name};
-use crate::wording::{listed, quoted};
+use crate::wording::{listed, quoted, shell_word};
 
 pub(super) struct Schema {
     /// The data columns: the stored ones, widened, and then the new ones.
@@ -44,7 +44,15 @@ impl Schema {
             if let [None, Some(index)] = entry {
                 let name = &input.columns[index].name;
                 let rename = unknown.iter().find(|(_, given)| loose_name(given) == loose_name(name));
-                columns.push(Column::new(rename.map_or(name, |(own, _)| own), Type::Null));
+                let own = rename.map_or(name, |(own, _)| own);
+                if columns.iter().any(|column| column.name == *own) {
+                    return Err(Error::usage(format!(
+                        "two of the input's columns would be stored as {}; give the new one another name with --rename {}",
+                        quoted(own),
+                        shell_word(&format!("OTHER_NAME={name}"))
+                    )));
+                }
+                columns.push(Column::new(own, Type::Null));
             }
         }
         let shapes = [Shape { columns: columns.clone(), ..incoming.clone() }, incoming.clone()];
@@ -71,6 +79,14 @@ impl Schema {
             let offered = offered_type(input, given, pair.forced, runtime)?;
             let kind = if offered == Type::Null { None } else { columns[own].kind.widened(&common_type([&offered])) };
             let kind = kind.filter(|kind| common_type([kind]) == *kind).unwrap_or(columns[own].kind.clone());
+            let is_huge = |kind: &Type| matches!(kind, Type::Decimal { precision: 39.., .. });
+            let kind = match kind {
+                // Spark and DuckDB read no more digits. Each value is checked as it is stored.
+                Type::Decimal { precision: 39.., scale } if !is_huge(&offered) && !is_huge(&columns[own].kind) => {
+                    Type::Decimal { precision: 38, scale }
+                }
+                kind => kind,
+            };
             match stored.get(own) {
                 Some(old) if old.kind != kind && !(old.kind.is_text() && kind.is_text()) => {
                     notes.push(format!("{} widens from {} to {kind}", quoted(&old.name), old.kind));
@@ -118,16 +134,21 @@ impl Schema {
         columns.iter().cloned().chain(audit.map(|(name, kind)| Column::new(name, kind))).collect()
     }
 
-    /// Against the input, or against other stored rows. Ignored columns are carried along unless `all` are wanted.
+    /// Against the input, or against other stored rows and their operations.
+    /// Ignored columns are carried along unless `all` are wanted.
     pub fn plan(&self, against_input: bool, all: bool) -> Result<Plan> {
         let stored = Shape { columns: Self::with_audit(&self.columns), ..self.incoming.clone() };
         let incoming = if against_input {
             self.incoming.clone()
         } else {
-            Shape { columns: self.columns.clone(), ..stored.clone() }
+            Shape { columns: stored.columns[..self.columns.len() + usize::from(!all)].to_vec(), ..stored.clone() }
         };
-        let hidden: Vec<_> =
-            incoming.columns.iter().map(|column| column.name.clone()).filter(|name| name.starts_with('\0')).collect();
+        let hidden: Vec<_> = incoming
+            .columns
+            .iter()
+            .map(|column| column.name.clone())
+            .filter(|name| against_input && name.starts_with('\0'))
+            .collect();
         let carried = if all { Vec::new() } else { self.rules.carried.clone() };
         Plan::new(&[stored, incoming], &self.keys, &Rules { carried, ..self.rules.clone().drop(hidden) })
     }

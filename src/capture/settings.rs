@@ -85,6 +85,15 @@ impl Settings {
         self.key.iter().map(|key| key.name.clone()).collect()
     }
 
+    /// Notes on the remembered rules that these settings no longer have.
+    pub fn replacements(&self, before: &Self) -> Vec<String> {
+        let rules = before.rules.iter().filter(|&(field, value)| self.rules.get(field) != Some(value));
+        let rules =
+            rules.map(|(field, value)| format!("the remembered rule {field} was {value}, and is replaced or cleared"));
+        let compared: Vec<_> = before.ignore.iter().filter(|name| !self.ignore.contains(name)).collect();
+        rules.chain((!compared.is_empty()).then(|| format!("{} no longer ignored", listed(&compared, 5)))).collect()
+    }
+
     /// Adds the rules that normalise the key, which hold whatever else is replaced or reset.
     pub fn key_rules(&self, mut rules: Rules) -> Rules {
         for key in &self.key {

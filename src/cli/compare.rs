@@ -87,6 +87,14 @@ impl CompareCommand {
         if [&self.source, &self.target].iter().all(|path| *path == Path::new("-")) {
             return Err(Error::usage("only one side can be standard input"));
         }
+        if self
+            .suggest
+            .as_ref()
+            .zip(self.display.html.as_ref())
+            .is_some_and(|(job, page)| std::path::absolute(job).ok() == std::path::absolute(page).ok())
+        {
+            return Err(Error::usage("--suggest and --html name the same file"));
+        }
         let input = |path: &Path, own: &[String], flag: &str| {
             with_options(with_options(Input::path(path), &self.option, "--option")?, own, flag)
         };

@@ -59,12 +59,12 @@ pub(super) fn advise(
     let zone = adviser.best_zone();
     for (&column, recurring) in columns {
         for (kind, _) in recurring.counts().into_iter().filter(|(kind, _)| kind.is_forgivable()) {
-            let rules = if kind == CauseKind::TimeShift {
-                adviser.for_shift(column, zone.as_ref())
-            } else {
-                adviser.rules_for(column, kind)
+            let choices = match kind {
+                CauseKind::TimeShift => vec![adviser.for_shift(column, zone.as_ref())],
+                CauseKind::Spelling => adviser.for_spellings(column),
+                _ => vec![adviser.rules_for(column, kind)],
             };
-            adviser.propose(Proposal { column, kind, rules });
+            choices.into_iter().for_each(|rules| adviser.propose(Proposal { column, kind, rules }));
         }
     }
     while adviser.drop_hiding(pairs, signatures)? {}
@@ -101,28 +101,41 @@ impl Adviser<'_> {
         let is_text = pair.equality.domain == Domain::Text;
         let typed = |kind: ColumnType, needed: bool| (is_text && needed).then_some(Rule::Type(kind)).into_iter();
         let strings = !pair.equality.both_untyped;
-        // One tolerance serves both causes of a column.
-        let cuts = [CauseKind::TimePrecision, CauseKind::TimeShift].map(|kind| recurring.coarsest_cut(kind));
-        let cut = cuts.into_iter().flatten().max().map(|digits| Rule::TimeTolerance(time_unit(digits)));
-        match (kind, recurring.patterns(kind).max_by_key(|&(pattern, count)| (count, pattern))) {
-            (CauseKind::NullVsEmpty, _) => vec![Rule::EmptyIsNull],
-            (CauseKind::Whitespace, _) => vec![Rule::Trim],
-            (CauseKind::LetterCase, _) => vec![Rule::IgnoreCase],
-            (_, Some((Pattern::Spelling(spelling), _))) => {
-                let is_subsumed = |rule: &Rule| matches!(rule, Rule::TimeTolerance(_)) && cut.is_some();
-                Rule::for_spelling(spelling, pair)
-                    .into_iter()
-                    .map(|rule| cut.clone().filter(|_| is_subsumed(&rule)).unwrap_or(rule))
-                    .collect()
-            }
-            (CauseKind::FloatNoise, _) => match recurring.patterns(kind).map(|(pattern, _)| pattern).max() {
+        match kind {
+            CauseKind::NullVsEmpty => vec![Rule::EmptyIsNull],
+            CauseKind::Whitespace => vec![Rule::Trim],
+            CauseKind::LetterCase => vec![Rule::IgnoreCase],
+            CauseKind::FloatNoise => match recurring.patterns(kind).map(|(pattern, _)| pattern).max() {
                 Some(Pattern::FloatNoise { exponent }) => {
                     typed(ColumnType::Number, strings).chain([Rule::RelTolerance(format!("1e{exponent}"))]).collect()
                 }
                 _ => Vec::new(),
             },
-            _ => typed(ColumnType::Timestamp, strings || kind == CauseKind::TimeShift).chain(cut).collect(),
+            _ => {
+                typed(ColumnType::Timestamp, strings || kind == CauseKind::TimeShift).chain(self.cut(column)).collect()
+            }
         }
+    }
+
+    /// One time tolerance serves all the causes of a column.
+    fn cut(&self, column: usize) -> Option<Rule> {
+        let cuts =
+            [CauseKind::TimePrecision, CauseKind::TimeShift].map(|kind| self.columns[&column].coarsest_cut(kind));
+        cuts.into_iter().flatten().max().map(|digits| Rule::TimeTolerance(time_unit(digits)))
+    }
+
+    /// The rules for each way in which the column is respelled, commonest first.
+    fn for_spellings(&self, column: usize) -> Vec<Vec<Rule>> {
+        let mut patterns: Vec<_> = self.columns[&column].patterns(CauseKind::Spelling).collect();
+        patterns.sort_by_key(|&(pattern, count)| std::cmp::Reverse((count, pattern)));
+        let widen = |rule: Rule| self.cut(column).filter(|_| matches!(rule, Rule::TimeTolerance(_))).unwrap_or(rule);
+        let rules = |(pattern, _)| match pattern {
+            Pattern::Spelling(spelling) => {
+                Some(Rule::for_spelling(spelling, self.pair(column)).into_iter().map(widen).collect())
+            }
+            _ => None,
+        };
+        patterns.into_iter().filter_map(rules).collect()
     }
 
     fn shifted_cells(&self, column: usize) -> Option<&BTreeMap<u64, [Vec<u8>; 2]>> {

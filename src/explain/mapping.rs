@@ -1,14 +1,18 @@
 //! Finds the old values that keep becoming one new value.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::CauseKind;
+use super::baseline::Baseline;
 use super::collect::{Explainer, Seen};
 use super::pairs::PairRecord;
 use super::recurrence::Recurring;
+use crate::cell::Cell;
 use crate::error::Result;
+use crate::plan::SIDES;
 use crate::spill::{Group, Partition, Run, Sorter, Visitor, join};
+use crate::value::Verdict;
 use crate::wording::{counted, quoted, shortened};
 
 /// The recurring pairs of one column.
@@ -49,6 +53,7 @@ pub(super) fn find(
     pairs: &[Partition],
     signatures: &[Seen],
     columns: &BTreeMap<usize, Recurring>,
+    baseline: &Baseline,
     explainer: &Explainer,
 ) -> Result<BTreeMap<usize, Mapping>> {
     let is_other: Vec<bool> =
@@ -57,9 +62,10 @@ pub(super) fn find(
     if !is_other.contains(&true) {
         return Ok(all);
     }
+    let usual = columns.keys().map(|&column| (column, Usual::of(column, baseline, explainer))).collect();
     let finder = || {
         let (sorter, sorted, found) = (Sorter::new(explainer.runtime), Run::default(), BTreeMap::new());
-        Ok(Finder { explainer, columns, is_other: &is_other, most, sorter, sorted, found })
+        Ok(Finder { explainer, columns, usual: &usual, is_other: &is_other, most, sorter, sorted, found })
     };
     for (column, mapping) in join([pairs.to_vec(), Vec::new()], explainer.runtime, finder)?.into_iter().flatten() {
         all.entry(column).or_default().absorb(mapping, most);
@@ -67,9 +73,42 @@ pub(super) fn find(
     Ok(all)
 }
 
+/// How common each value is among a column's sampled cells that are equal.
+struct Usual<'a> {
+    shares: [HashMap<&'a [u8], f64>; 2],
+    /// The chance that two of them differ.
+    variety: f64,
+}
+
+impl<'a> Usual<'a> {
+    fn of(column: usize, baseline: &'a Baseline, explainer: &Explainer) -> Self {
+        let (pair, position) = (&explainer.plan.values[column], explainer.plan.keys.len() + column);
+        let sampled = baseline.paired_cells(position).take_while(|_| position < explainer.sketcher.paired);
+        let equal: Vec<_> = sampled.filter(|cells| pair.verdict(cells[0], cells[1]) == Verdict::Equal).collect();
+        let counts = SIDES.map(|side| {
+            let mut counts = HashMap::<&[u8], u64>::new();
+            equal.iter().for_each(|cells| *counts.entry(cells[side].0).or_default() += 1);
+            counts
+        });
+        let total = equal.len().max(1) as f64;
+        let variety = 1.0 - counts[0].values().map(|count| count * count).sum::<u64>() as f64 / total / total;
+        Self {
+            shares: counts.map(|counts| counts.into_iter().map(|(cell, count)| (cell, count as f64 / total)).collect()),
+            variety,
+        }
+    }
+
+    /// The share of random changes that would turn the one cell into the other. In a flag, that is half of them.
+    fn chance(&self, cells: [Cell; 2]) -> f64 {
+        let [old, new] = SIDES.map(|side| self.shares[side].get(cells[side].0).copied().unwrap_or(0.0));
+        (old * new / self.variety.min(1.0 - old).max(1e-6)).min(1.0)
+    }
+}
+
 struct Finder<'a> {
     explainer: &'a Explainer<'a>,
     columns: &'a BTreeMap<usize, Recurring>,
+    usual: &'a BTreeMap<usize, Usual<'a>>,
     /// By signature.
     is_other: &'a [bool],
     most: usize,
@@ -81,7 +120,13 @@ struct Finder<'a> {
 impl Finder<'_> {
     /// Random changes spread an old value over its alternatives, so the most frequent must stand well above the next.
     fn judge(&mut self, record: &PairRecord, count: u64, runner_up: u64) {
-        if count >= 4 * runner_up + 5 || (count > 2 * runner_up && self.columns[&record.column].dominates(count)) {
+        let recurring = &self.columns[&record.column];
+        let beats_chance = || {
+            let chance = record.cells().map_or(0.0, |cells| self.usual[&record.column].chance(cells));
+            let expected = chance * recurring.total as f64;
+            count as f64 > 1.25 * expected + 3.0 * (expected * (1.0 - chance)).sqrt()
+        };
+        if (count >= 4 * runner_up + 5 || (count > 2 * runner_up && recurring.dominates(count))) && beats_chance() {
             let [old, new] = [0, 1].map(|side| quoted(&shortened(&record.show(side, self.explainer), 30)));
             let largest = BTreeSet::from([(Reverse(count), format!("{old} -> {new}"), record.hash())]);
             self.found.entry(record.column).or_default().absorb(Mapping { cells: count, pairs: 1, largest }, self.most);

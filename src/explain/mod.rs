@@ -64,7 +64,7 @@ impl Explainer<'_> {
         signatures.iter().for_each(|seen| by_column.entry(seen.column).or_default().push((seen.signature, seen.count)));
         let mut columns: BTreeMap<usize, Recurring> =
             by_column.into_iter().map(|(column, all)| (column, Recurring::new(all))).collect();
-        let mappings = mapping::find(&pairs, &signatures, &columns, self)?;
+        let mappings = mapping::find(&pairs, &signatures, &columns, &baseline, self)?;
         for (column, mapping) in mappings {
             columns.entry(column).and_modify(|recurring| recurring.mapping = mapping);
         }

@@ -113,6 +113,17 @@ impl OpenBlob {
         self.from(offset).read_exact(&mut bytes)?;
         Ok(bytes)
     }
+
+    /// Where files were joined end to end, the last footer leaves about the others' length `unaccounted` for,
+    /// and at that offset one file's closing `magic` meets the next one's opening one.
+    pub fn refuse_joined_files(&self, magic: &[u8], unaccounted: u64) -> Result<()> {
+        let window = unaccounted.saturating_sub(64 << 10)..(unaccounted + magic.len() as u64).min(self.length);
+        let bytes = self.bytes(window.start, window.end.saturating_sub(window.start) as usize).map_err(read_error)?;
+        match memchr::memmem::find(&bytes, &magic.repeat(2)) {
+            Some(_) => Err(Error::input("it is several files joined end to end; name their folder or a glob instead")),
+            None => Ok(()),
+        }
+    }
 }
 
 impl Read for OpenBlob {

@@ -74,10 +74,10 @@ impl Lister<'_> {
     fn glob(&mut self, pattern: &str) -> Result<()> {
         let is_literal = |part: &std::path::Component| !part.as_os_str().to_string_lossy().contains(['*', '?', '[']);
         let root: PathBuf = Path::new(pattern).components().take_while(is_literal).collect();
-        refuse_inside_managed_table(&Path::new(".").join(&root))?;
+
         let matches =
             glob::glob(pattern).map_err(|cause| Error::usage(format!("{pattern} is not a valid glob: {cause}")))?;
-        let mut last_folder: Option<PathBuf> = None;
+        let (mut last_folder, mut last_parent) = (None::<PathBuf>, PathBuf::new());
         for path in matches {
             let path = path.map_err(|cause| unreadable(cause.path(), cause.error()))?;
             let below = path
@@ -92,6 +92,11 @@ impl Lister<'_> {
                 continue;
             }
             let metadata = path.metadata().map_err(|cause| unreadable(&path, cause))?;
+            let parent = Path::new(".").join(if metadata.is_dir() { &path } else { path.parent().unwrap_or(&path) });
+            if parent != last_parent {
+                refuse_inside_managed_table(&parent)?;
+                last_parent = parent;
+            }
             let folders = &names[..names.len().saturating_sub(usize::from(!metadata.is_dir()))];
             let partition = folders.iter().filter_map(|name| self.partition_value(name)).collect();
             if metadata.is_dir() {

@@ -9,7 +9,9 @@ use super::table::Table;
 use crate::cell::{Batch, BatchBuilder, Vector, store};
 use crate::error::Result;
 use crate::runtime::Runtime;
-use crate::value::{Conventions, Domain, FloatWidth, Interpreter, Moment, Number, Type, Unit, Value};
+use crate::value::{
+    Column, Conventions, Domain, FloatWidth, Interpreter, Moment, Number, Type, Unit, Value, loose_name,
+};
 
 const BOOL: u8 = 1;
 const NUMBER: u8 = 2;
@@ -60,10 +62,13 @@ impl Guess {
         let whole = decimal.as_ref().and_then(|decimal| decimal.in_units(0));
         self.beyond_i32 |= whole.is_none_or(|whole| i32::try_from(whole).is_err());
         self.beyond_i64 |= whole.is_none_or(|whole| i64::try_from(whole).is_err());
-        // A double also equals its exact value, but would not show it again.
-        let double = number.as_float(FloatWidth::Double).map(|float| Number::Float(float, FloatWidth::Double));
-        self.beyond_double |= whole.is_none_or(|whole| whole.unsigned_abs() > 1 << 53)
-            && double.is_none_or(|double| double.spelled() != decimal);
+        self.beyond_double |= match whole {
+            // A larger one would make a double that also equals a nearby integer.
+            Some(whole) => whole.unsigned_abs() > 1 << 53,
+            None => number
+                .as_float(FloatWidth::Double)
+                .is_none_or(|float| Number::Float(float, FloatWidth::Double).spelled() != decimal),
+        };
         let places = match (whole, decimal) {
             (Some(whole), _) => (whole.unsigned_abs().checked_ilog10().unwrap_or(0) as i32 + 1, 0),
             (None, Some(decimal)) => {
@@ -125,9 +130,12 @@ impl Guess {
 }
 
 impl Table {
-    pub(super) fn infer_types(&mut self, runtime: &Runtime) -> Result<()> {
-        let untyped: Vec<usize> =
-            (0..self.columns.len()).filter(|&index| self.columns[index].kind == Type::Untyped).collect();
+    /// The `declared` columns stay text, since `--type` reads them as they are spelled.
+    pub(super) fn infer_types(&mut self, declared: &[String], runtime: &Runtime) -> Result<()> {
+        let is_open = |column: &Column| {
+            column.kind == Type::Untyped && !declared.iter().any(|name| loose_name(name) == loose_name(&column.name))
+        };
+        let untyped: Vec<usize> = (0..self.columns.len()).filter(|&index| is_open(&self.columns[index])).collect();
         if untyped.is_empty() {
             return Ok(());
         }

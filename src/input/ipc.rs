@@ -142,7 +142,12 @@ fn index_of_file(file: &OpenBlob) -> Result<(SchemaRef, Vec<u64>)> {
     let bytes = file.bytes(tail_start.wrapping_sub(length as u64), length).map_err(read_error)?;
     let footer = root_as_footer(&bytes).map_err(invalid)?;
     let blocks = footer.dictionaries().into_iter().flatten().chain(footer.recordBatches().into_iter().flatten());
-    Ok((schema_of(footer.schema())?, blocks.map(|block| block.offset() as u64).collect()))
+    let blocks: Vec<_> = blocks.collect();
+    let ends = blocks
+        .iter()
+        .map(|block| block.offset().saturating_add(block.metaDataLength().into()).saturating_add(block.bodyLength()));
+    file.refuse_joined_files(FILE_MAGIC, (tail_start - length as u64).saturating_sub(ends.max().unwrap_or(0) as u64))?;
+    Ok((schema_of(footer.schema())?, blocks.iter().map(|block| block.offset() as u64).collect()))
 }
 
 fn index_of_stream(file: &OpenBlob) -> Result<(SchemaRef, Vec<u64>)> {

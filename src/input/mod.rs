@@ -39,6 +39,8 @@ pub struct Input {
     pub(crate) in_job: bool,
     /// A pipe must be kept, since it will be surveyed before it is read.
     pub(crate) is_read_twice: bool,
+    /// The columns whose type the user names, so that none is inferred.
+    pub(crate) declared: Vec<String>,
 }
 
 pub(crate) enum Origin {
@@ -49,12 +51,16 @@ pub(crate) enum Origin {
 impl Input {
     /// A file, a folder, a glob or a pipe; `-` is standard input.
     pub fn path(path: impl Into<PathBuf>) -> Self {
-        Self { origin: Origin::Path(path.into()), options: Vec::new(), in_job: false, is_read_twice: false }
+        Self::of(Origin::Path(path.into()))
     }
 
     /// Arrow batches, which are read once.
     pub fn arrow(reader: impl RecordBatchReader + Send + 'static) -> Self {
-        Self { origin: Origin::Batches(Box::new(reader)), options: Vec::new(), in_job: false, is_read_twice: false }
+        Self::of(Origin::Batches(Box::new(reader)))
+    }
+
+    fn of(origin: Origin) -> Self {
+        Self { origin, options: Vec::new(), in_job: false, is_read_twice: false, declared: Vec::new() }
     }
 
     /// Sets a reading option, such as `sep`, `nullValue` or `timeZone`. They are listed in `docs/inputs.md`.

@@ -84,7 +84,10 @@ impl Table {
             notes.push(format!("{} skipped", counted(empty_files, "empty file")));
         }
         let format = format.map(|(format, _)| format);
-        let mut table = Self::assemble(members, options, notes, runtime)?;
+        let mut table = Self::assemble(members, options, notes)?;
+        if table.options.infer_schema {
+            table.infer_types(&input.declared, runtime)?;
+        }
         if table.columns.is_empty() {
             return Err(Error::input("it is empty, so it has no columns").within(&name));
         }
@@ -101,7 +104,7 @@ impl Table {
             let partition = partition.into_iter().map(|(name, value)| (name, Some(value))).collect();
             opener.add(path.display().to_string(), &path, Bytes::Blob(Blob::file(&path, &metadata)), partition)?;
         }
-        Self::assemble(opener.members, options, Vec::new(), runtime)
+        Self::assemble(opener.members, options, Vec::new())
     }
 }
 

@@ -77,15 +77,10 @@ impl Member {
 }
 
 impl Table {
-    pub(super) fn assemble(
-        mut members: Vec<Member>,
-        options: ReadOptions,
-        mut notes: Vec<String>,
-        runtime: &Runtime,
-    ) -> Result<Self> {
+    pub(super) fn assemble(mut members: Vec<Member>, options: ReadOptions, mut notes: Vec<String>) -> Result<Self> {
         let (mut lineup, mut last_sources) = (Lineup::default(), Arc::default());
         for member in &mut members {
-            let sources = lineup.add(member).map_err(|error| error.within(&member.name))?;
+            let sources = lineup.add(member, &mut notes).map_err(|error| error.within(&member.name))?;
             if *last_sources != sources {
                 last_sources = Arc::new(sources);
             }
@@ -105,7 +100,7 @@ impl Table {
             ));
         }
         let conventions = Arc::new(options.conventions.clone());
-        let mut table = Self {
+        Ok(Self {
             columns,
             options,
             conventions,
@@ -114,11 +109,7 @@ impl Table {
             notes: merged(notes),
             members,
             _memory: None,
-        };
-        if table.options.infer_schema {
-            table.infer_types(runtime)?;
-        }
-        Ok(table)
+        })
     }
 
     /// Presents a table of Parquet files as these columns. `own_name` finds each among its own; the others are NULL.
@@ -236,7 +227,7 @@ struct Lineup {
 }
 
 impl Lineup {
-    fn add(&mut self, member: &Member) -> Result<Vec<Source>> {
+    fn add(&mut self, member: &Member, notes: &mut Vec<String>) -> Result<Vec<Source>> {
         let own = member
             .part
             .columns()
@@ -260,15 +251,13 @@ impl Lineup {
             entries.iter().filter_map(|entry| self.by_name.get(entry.0).copied()).collect();
         let mut names = std::collections::HashSet::new();
         for (name, kind, source) in entries {
-            match (names.insert(name), source) {
-                (true, _) => {}
-                // Some writers keep a partition's column in its files too.
-                (false, Source::Folder(_)) if member.part.columns().iter().any(|column| column.name == name) => {
-                    continue;
-                }
-                (false, _) => {
-                    return Err(Error::input(format!("it has two columns named {}; rename one", quoted(name))));
-                }
+            let is_in_file = || member.part.columns().iter().any(|column| loose_name(&column.name) == loose_name(name));
+            if matches!(source, Source::Folder(_)) && is_in_file() {
+                notes.push(format!("{} is read from the file, not from its folder's name", quoted(name)));
+                continue;
+            }
+            if !names.insert(name) {
+                return Err(Error::input(format!("it has two columns named {}; rename one", quoted(name))));
             }
             let loosely = || {
                 self.by_loose_name.get(&*loose_name(name)).filter(|&&index| {
@@ -293,6 +282,12 @@ impl Lineup {
                     sources.push(source);
                 }
             }
+        }
+        let is_csv = member.part.columns().first().is_some_and(|column| column.kind == Type::Untyped);
+        if is_csv && known > 0 && !sources[..known].iter().any(|source| matches!(source, Source::Own(_))) {
+            return Err(Error::input(
+                "it shares no column with the earlier files; if it has no header, give it one, or set the option header to false",
+            ));
         }
         Ok(sources)
     }

@@ -1,14 +1,15 @@
 //! Compares one pair of tables.
 
 use crate::engine::{Engine, Outcome, Sink, Timings};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::explain::{Explainer, Explanation, Remedy};
 use crate::input::{Format, Input, Table};
 use crate::output::Mask;
-use crate::plan::{Plan, SIDE_NAMES, SIDES, SOURCE, Shape, TARGET, key_names};
+use crate::plan::{Plan, SIDE_NAMES, SIDES, SOURCE, Shape, TARGET, open_side};
 use crate::report::{ColumnReport, DatasetReport, Output, Sides, Status, Tables, check_outside};
-use crate::rules::Rules;
+use crate::rules::{Rules, Scope};
 use crate::runtime::Runtime;
+use crate::value::loose_name;
 use crate::wording::shell_word;
 
 #[derive(Debug)]
@@ -55,12 +56,17 @@ impl Dataset {
     }
 
     pub(super) fn compare(self, context: Context, timings: &mut Timings) -> Result<Compared> {
+        let masked = self.rules.mask.clone();
+        self.compare_tables(context, timings).map_err(|error| without_partition_values(error, &masked))
+    }
+
+    fn compare_tables(self, context: Context, timings: &mut Timings) -> Result<Compared> {
         let (mut report, Self { name, inputs: [source, target], keys, rules }) = (self.outline(), self);
         let Context { runtime, mask, reports } = context;
         rules.check(!keys.is_empty())?;
         runtime.progress.begin("opening the inputs", 0.0);
         let open = |input: Input, side: usize| {
-            Table::open(input, &key_names(&keys, &rules, side), runtime).map_err(|error| error.within(SIDE_NAMES[side]))
+            open_side(input, side, &keys, &rules, runtime).map_err(|error| error.within(SIDE_NAMES[side]))
         };
         let tables = timings.measure("open", || Ok([open(source, SOURCE)?, open(target, TARGET)?]))?;
         if let Some((output, _)) = reports {
@@ -102,6 +108,21 @@ impl Dataset {
         };
         Ok(Compared { report, remedies, readings: tables.each_ref().map(reading) })
     }
+}
+
+/// An error names its file, whose `k=v` folders may spell out a masked column.
+fn without_partition_values(error: Error, masked: &Scope) -> Error {
+    let hide = |part: &str| match part.split_once('=') {
+        Some((name, _))
+            if part.ends_with(std::path::is_separator)
+                && (masked.all
+                    || masked.columns.iter().any(|column| loose_name(name).ends_with(&*loose_name(column)))) =>
+        {
+            format!("{name}=…{}", std::path::MAIN_SEPARATOR)
+        }
+        _ => part.to_string(),
+    };
+    Error::new(error.kind(), error.to_string().split_inclusive(std::path::is_separator).map(hide).collect::<String>())
 }
 
 fn fill(report: &mut DatasetReport, plan: &Plan, rules: &Rules, outcome: &Outcome, explanation: Explanation) {

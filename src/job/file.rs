@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::fields::{Fields, names, scalar, scalars_by_name, text};
 use super::params::{PARAMS, read_rules};
@@ -13,6 +14,7 @@ use crate::input::{Input, local_path};
 use crate::output::FolderNames;
 use crate::report::Output;
 use crate::rules::{Rules, parse_amount};
+use crate::value::json::Members;
 use crate::wording::quoted;
 
 const TEST_PARAMS: [&str; 2] = ["difference_tolerance", "difference_margin"];
@@ -22,6 +24,9 @@ const OPTIONS: &str = "an object of options";
 
 pub(super) fn parse(json: &str) -> Result<Job> {
     let value = serde_json::from_str(json).map_err(|cause| Error::usage(format!("it is not valid JSON: {cause}")))?;
+    if let Some(name) = repeated_field(json.trim()) {
+        return Err(Error::usage(format!("the field {} appears twice in one object", quoted(&name))));
+    }
     let mut notes = Vec::new();
     let mut job = Fields::new("the job".into(), value, &["job_name", "dataset_configs", "output_config"], &mut notes)?;
     let name = job.required("job_name", "a name", text)?;
@@ -45,6 +50,17 @@ pub(super) fn parse(json: &str) -> Result<Job> {
     }
     let output = job.object("output_config", &OUTPUT, &mut notes)?.map(|config| output(config, &name)).transpose()?;
     Ok(Job::new(Some(name), datasets, output, notes))
+}
+
+/// A parser keeps only the last of two fields of one name, which could drop a dataset or a key.
+fn repeated_field(json: &str) -> Option<String> {
+    let Ok(Members(members)) = serde_json::from_str(json) else {
+        return serde_json::from_str::<Vec<&RawValue>>(json).ok()?.iter().find_map(|item| repeated_field(item.get()));
+    };
+    let mut seen = HashSet::new();
+    members
+        .iter()
+        .find_map(|(name, value)| if seen.insert(name) { repeated_field(value) } else { Some(name.to_string()) })
 }
 
 /// The name, the keys and the rules of one dataset.

@@ -15,9 +15,9 @@ use crate::runtime::Runtime;
 impl Job {
     /// Refuses to write `path` if that would destroy an input, or if the reports would destroy it.
     pub(crate) fn check_writable(&self, path: &Path) -> Result<()> {
-        let real = path.canonicalize().ok();
-        if real.is_some() && self.input_paths().any(|input| input.canonicalize().ok() == real) {
-            return Err(Error::output(path, "it is one of the inputs"));
+        let mut inputs = self.input_paths().filter_map(|input| input.canonicalize().ok());
+        if path.canonicalize().is_ok_and(|real| inputs.any(|input| real.starts_with(input))) {
+            return Err(Error::output(path, "it is one of the inputs, or a part of one"));
         }
         self.output.iter().try_for_each(|output| check_outside(&output.folder, path))
     }

@@ -9,10 +9,11 @@ use names::Names;
 pub(crate) use pair::{Pair, Role, Step};
 
 use crate::error::{Error, Result};
-use crate::input::Table;
+use crate::input::{Input, Table};
 use crate::rules::{PerColumn, Rules, Scope, parse_amount, parse_time_tolerance};
+use crate::runtime::Runtime;
 use crate::value::{Column, Conventions, TextRules, Tolerance};
-use crate::wording::quoted;
+use crate::wording::{listed, quoted};
 
 /// Whatever comes in twos is indexed by these.
 pub(crate) const SOURCE: usize = 0;
@@ -59,7 +60,7 @@ pub(crate) struct Side {
 impl Plan {
     pub fn new(shapes: &[Shape; 2], keys: &[String], rules: &Rules) -> Result<Self> {
         let mut notes = Vec::new();
-        let names = Names::pair(shapes, &rules.renames)?;
+        let names = Names::pair(shapes, &rules.renames, rules.mask != Scope::default())?;
         let mut key_entries = Vec::new();
         for key in keys {
             let entry = names.key(key)?;
@@ -81,7 +82,8 @@ impl Plan {
                 None => notes.push(names.unknown(name, "--drop").to_string()),
             }
         }
-        let settings = Settings::resolve(&names, rules)?;
+        let mut settings = Settings::resolve(&names, rules, &mut notes)?;
+        mask_possible_renames(&names, &mut settings, &mut notes);
         let carried = rules.carried.iter().map(|name| names.find(name, "--ignore")).collect::<Result<Vec<_>>>()?;
         if let Some(&key) = carried.iter().find(|entry| key_entries.contains(entry)) {
             return Err(Error::usage(format!(
@@ -142,17 +144,48 @@ impl Plan {
 
 /// Each column's index on each side.
 pub(crate) fn partners(shapes: &[Shape; 2], renames: &[(String, String)]) -> Result<Vec<[Option<usize>; 2]>> {
-    Ok(Names::pair(shapes, renames)?.entries)
+    Ok(Names::pair(shapes, renames, false)?.entries)
 }
 
-/// The names by which the target knows the keys, which are usually given as the source's.
-pub(crate) fn key_names(keys: &[String], rules: &Rules, side: usize) -> Vec<String> {
+/// Opens one side, telling its reader what the keys and the rules say of its columns.
+pub(crate) fn open_side(
+    mut input: Input,
+    side: usize,
+    keys: &[String],
+    rules: &Rules,
+    runtime: &Runtime,
+) -> Result<Table> {
+    let typed: Vec<String> = rules.types.iter().map(|(name, _)| name.clone()).collect();
+    input.declared = own_names(&typed, rules, side);
+    Table::open(input, &own_names(keys, rules, side), runtime)
+}
+
+/// The names by which a side knows these columns, which may be given as the other side's.
+fn own_names(keys: &[String], rules: &Rules, side: usize) -> Vec<String> {
     let renamed = |key: &String| {
         let is_key = |name: &String| crate::value::loose_name(name) == crate::value::loose_name(key);
         let rename = rules.renames.iter().find(|(source, target)| is_key(source) || is_key(target));
         rename.map_or(key, |(source, target)| [source, target][side]).clone()
     };
     keys.iter().map(renamed).collect()
+}
+
+/// A masked column that has no partner may be on the other side under any of its one-sided names.
+fn mask_possible_renames(names: &Names, settings: &mut [Settings], notes: &mut Vec<String>) {
+    let alone_on =
+        |side: usize| (0..names.entries.len()).filter(move |&entry| names.entries[entry][1 - side].is_none());
+    let hides = SIDES.map(|side| alone_on(side).any(|entry| settings[entry].masked));
+    let exposed: Vec<usize> = SIDES
+        .into_iter()
+        .filter(|&side| hides[1 - side])
+        .flat_map(alone_on)
+        .filter(|&entry| !settings[entry].masked)
+        .collect();
+    if !exposed.is_empty() {
+        let exposed_names: Vec<_> = exposed.iter().map(|&entry| names.name(entry)).collect();
+        notes.push(format!("{} masked too, since a masked column may have been renamed", listed(&exposed_names, 5)));
+    }
+    exposed.into_iter().for_each(|entry| settings[entry].masked = true);
 }
 
 /// The rules that fall on one column.
@@ -166,7 +199,7 @@ struct Settings {
 }
 
 impl Settings {
-    fn resolve(names: &Names, rules: &Rules) -> Result<Vec<Self>> {
+    fn resolve(names: &Names, rules: &Rules, notes: &mut Vec<String>) -> Result<Vec<Self>> {
         let mut all = vec![Self::default(); names.entries.len()];
         for (name, kind) in &rules.types {
             all[names.find(name, "--type")?].forced = Some(*kind);
@@ -199,6 +232,17 @@ impl Settings {
         set(&rules.time_tolerance, "--time-tolerance", |tolerance, text| {
             parse_time_tolerance(text).map(|nanos| tolerance.time = Some(nanos))
         })?;
+        for (own, other, flag) in [
+            (&rules.tolerance, &rules.rel_tolerance, "--rel-tolerance"),
+            (&rules.rel_tolerance, &rules.tolerance, "--tolerance"),
+        ] {
+            let is_overridden =
+                |name: &String| other.general.is_none() || other.own.iter().any(|(column, _)| column == name);
+            let both: Vec<_> = own.own.iter().map(|(name, _)| name).filter(|name| !is_overridden(name)).collect();
+            notes.extend((!both.is_empty()).then(|| {
+                format!("the general {flag} also applies to {}; {flag} COL=0 turns it off there", listed(&both, 5))
+            }));
+        }
         Ok(all)
     }
 }

@@ -18,11 +18,13 @@ struct Index<'a> {
     columns: &'a [Column],
     exact: HashMap<&'a str, usize>,
     loose: HashMap<String, Vec<usize>>,
+    /// In a file that lacks its header the names are values, so under a mask errors do not list them.
+    discreet: bool,
 }
 
 impl<'a> Index<'a> {
-    fn new(columns: &'a [Column]) -> Self {
-        let mut index = Self { columns, exact: HashMap::new(), loose: HashMap::new() };
+    fn new(columns: &'a [Column], discreet: bool) -> Self {
+        let mut index = Self { columns, exact: HashMap::new(), loose: HashMap::new(), discreet };
         for (position, column) in columns.iter().enumerate() {
             index.exact.insert(&column.name, position);
             index.loose.entry(loose_name(&column.name).into()).or_default().push(position);
@@ -55,18 +57,19 @@ impl<'a> Index<'a> {
             ["_c0", "_c1", ..] | ["_c0"] => {
                 "its columns are _c0 and so on; if its first line names them, set the option header to true".into()
             }
-            [only] if only.contains([',', ';', '\t', '|', ' ', ':']) => {
+            [only] if !self.discreet && only.contains([',', ';', '\t', '|', ' ', ':']) => {
                 format!("its only column is {}; if that is several, set the option sep", quoted(only))
             }
-            ref names => suggestion(name, names),
+            ref names => suggestion(name, names, self.discreet),
         };
         Error::usage(format!("{flag}: the {} has no column {}; {advice}", SIDE_NAMES[side], quoted(name)))
     }
 }
 
-fn suggestion(name: &str, names: &[&str]) -> String {
+fn suggestion(name: &str, names: &[&str], discreet: bool) -> String {
     match nearest(name, names.iter().copied()) {
         Some((near, edits)) if edits <= name.len().div_ceil(3) => format!("did you mean {}?", quoted(near)),
+        _ if discreet => "check its header (the names are not listed under --mask)".into(),
         Some((near, _)) if names.len() > 8 => format!("the nearest is {}, among {}", quoted(near), listed(names, 8)),
         _ => format!("the columns are {}", listed(names, 8)),
     }
@@ -74,8 +77,8 @@ fn suggestion(name: &str, names: &[&str]) -> String {
 
 impl<'a> Names<'a> {
     /// Pairs by rename, then by exact name, then ignoring case and spaces where only one pairing is possible.
-    pub fn pair(shapes: &'a [Shape; 2], renames: &[(String, String)]) -> Result<Self> {
-        let sides = SIDES.map(|side| Index::new(&shapes[side].columns));
+    pub fn pair(shapes: &'a [Shape; 2], renames: &[(String, String)], discreet: bool) -> Result<Self> {
+        let sides = SIDES.map(|side| Index::new(&shapes[side].columns, discreet));
         let mut partners = SIDES.map(|side| vec![None; sides[side].columns.len()]);
         for (source_name, target_name) in renames {
             let find = |side: usize, name: &str| {
@@ -146,7 +149,11 @@ impl<'a> Names<'a> {
 
     pub fn unknown(&self, name: &str, flag: &str) -> Error {
         let names: Vec<_> = (0..self.entries.len()).map(|entry| self.name(entry)).collect();
-        Error::usage(format!("{flag}: neither table has a column {}; {}", quoted(name), suggestion(name, &names)))
+        Error::usage(format!(
+            "{flag}: neither table has a column {}; {}",
+            quoted(name),
+            suggestion(name, &names, self.sides[SOURCE].discreet)
+        ))
     }
 
     /// A key must be on both sides.

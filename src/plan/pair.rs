@@ -58,7 +58,8 @@ impl Pair {
         let date_zone = shapes[dated].conventions.zone.or(shapes[1 - dated].conventions.zone).unwrap_or(Zone::UTC);
         let interpreters = SIDES.map(|side| Interpreter {
             conventions: shapes[side].conventions.clone(),
-            rules: settings.text,
+            // Bytes have no spaces and no letter case, also where the other side has them as text.
+            rules: if domain == Domain::Binary { TextRules::default() } else { settings.text },
             quoted_empty_is_null: kinds[side] == Type::Untyped
                 && !matches!(kinds[1 - side], Type::Text | Type::Json | Type::Binary)
                 && !shapes.iter().any(|shape| shape.has_null_value),

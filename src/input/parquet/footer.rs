@@ -36,6 +36,10 @@ impl Footer {
             .with_column_stats_policy(ParquetStatisticsPolicy::SkipAll)
             .with_encoding_stats_policy(ParquetStatisticsPolicy::SkipAll);
         let declared = ArrowReaderMetadata::load(file, options.clone()).map_err(invalid)?;
+        file.refuse_joined_files(
+            MAGIC,
+            file.length.saturating_sub(8 + length as u64).saturating_sub(data_end(declared.metadata())),
+        )?;
         let descriptor = declared.parquet_schema();
         let mut entries = declared.metadata().file_metadata().key_value_metadata().into_iter().flatten();
         let by_spark = entries.any(|entry| entry.key.starts_with("org.apache.spark."));
@@ -120,6 +124,21 @@ fn footer_length(file: &OpenBlob) -> Result<usize> {
     } else {
         Ok(length as usize)
     }
+}
+
+/// The offset after the last byte that the footer points to.
+fn data_end(metadata: &ParquetMetaData) -> u64 {
+    let ends = metadata.row_groups().iter().flat_map(|group| group.columns()).flat_map(|chunk| {
+        let first_page =
+            chunk.dictionary_page_offset().filter(|&offset| offset > 0).unwrap_or(chunk.data_page_offset());
+        [
+            Some((first_page, chunk.compressed_size())),
+            chunk.column_index_offset().zip(chunk.column_index_length().map(i64::from)),
+            chunk.offset_index_offset().zip(chunk.offset_index_length().map(i64::from)),
+            chunk.bloom_filter_offset().zip(chunk.bloom_filter_length().map(i64::from)),
+        ]
+    });
+    ends.flatten().map(|(offset, length)| offset.saturating_add(length).max(0) as u64).max().unwrap_or(0)
 }
 
 /// Some writers get the file's total of rows wrong, and the reader would stop at it.

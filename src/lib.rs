@@ -52,6 +52,12 @@ mod capture;
 
 mod cli;
 
+#[cfg(feature = "python")]
+mod python;
+
+#[cfg(test)]
+mod fuzz;
+
 /// The version of Arrow whose batches [`Input::arrow`] takes.
 pub use arrow;
 pub use capture::{Capture, Load, Store, Version};

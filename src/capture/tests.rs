@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -6,7 +7,7 @@ use arrow::array::{ArrayRef, Int64Array, RecordBatch, RecordBatchIterator};
 use super::disk::FAULTS;
 use super::{Capture, Load, Store};
 use crate::error::Result;
-use crate::input::Input;
+use crate::{Comparison, Input, Resources};
 
 /// Keys 0 and up. With `wide`, there is a new column, so that all of history is written again.
 fn load(store: &Path, date: &str, values: &[i64], wide: bool) -> Result<Load> {
@@ -66,6 +67,71 @@ fn a_fault_at_any_file_operation_leaves_the_old_state_or_the_new() {
             assert!(found == new || (found == old && !succeeded), "load {count}, operations {failing:?}");
             load(&store, date, values, wide).unwrap();
             assert!(state(&store) == new && !store.join(".pending").exists(), "load {count}, operations {failing:?}");
+        }
+    }
+}
+
+/// Each key's values, without the NULLs of columns that it has not had yet.
+type Model = BTreeMap<u32, Vec<u8>>;
+
+fn as_csv(rows: &Model, width: usize) -> Vec<String> {
+    let line = |(key, values): (&u32, &Vec<u8>)| {
+        let cells = (0..width).map(|column| values.get(column).map_or(",".into(), |value| format!(",{value}")));
+        format!("{key}{}", cells.collect::<String>())
+    };
+    let header = format!("id{}", (0..width).map(|column| format!(",c{column}")).collect::<String>());
+    std::iter::once(header).chain(rows.iter().map(line)).collect()
+}
+
+/// Inserted, updated and deleted.
+fn changes(old: &Model, new: &Model) -> [u64; 3] {
+    let inserted = new.keys().filter(|key| !old.contains_key(key)).count();
+    let updated = new.iter().filter(|(key, values)| old.get(key).is_some_and(|known| known != *values)).count();
+    [inserted, updated, old.len() + inserted - new.len()].map(|count| count as u64)
+}
+
+#[test]
+fn after_random_loads_every_date_exports_what_the_model_holds() {
+    for seed in 0..24 {
+        let (mut random, folder) = (fastrand::Rng::with_seed(seed), tempfile::tempdir().unwrap());
+        let (root, file) = (folder.path().join("store"), folder.path().join("rows.csv"));
+        let mut resources = Resources::default().threads(1 + seed as usize % 3).memory(128 << 20);
+        resources.force_spill = seed % 2 == 0;
+        let (keys, mut width, mut day) = ([6, 500][random.usize(..2)], 1, 1);
+        let mut by_date = BTreeMap::<String, Model>::new();
+        for _ in 0..7 {
+            (day, width) = (day + random.u32(..2) * 2, width + usize::from(random.u8(..5) == 0));
+            let (date, partial) = (format!("2026-01-{day:02}"), random.u8(..3) == 0);
+            let old = by_date.values().last().cloned().unwrap_or_default();
+            let mut incoming = Model::new();
+            for key in 0..keys {
+                match (random.u8(..8), old.get(&key)) {
+                    _ if partial && random.u8(..20) > 0 => {}
+                    (0, _) => {}
+                    (3.., Some(values)) => drop(incoming.insert(key, values.clone())),
+                    _ => drop(incoming.insert(key, (0..random.usize(..=width)).map(|_| random.u8(..2)).collect())),
+                }
+            }
+            std::fs::write(&file, as_csv(&incoming, width).join("\n")).unwrap();
+            let capture = Capture::new(&root, Input::path(&file)).key(["id"]).date(&date).partial(partial);
+            let load = capture.max_deleted(100.0).resources(resources.clone()).run().unwrap();
+            let new = old.clone().into_iter().filter(|_| partial).chain(incoming).collect();
+            assert_eq!([load.inserted, load.updated, load.deleted], changes(&old, &new), "seed {seed}");
+            by_date.insert(date, new);
+        }
+        let (store, mut before) = (Store::at(&root).resources(resources), &Model::new());
+        assert_eq!(store.verify().unwrap(), [""; 0], "seed {seed}");
+        for (date, rows) in &by_date {
+            store.export(&file, Some(date)).unwrap();
+            let exported = std::fs::read_to_string(&file).unwrap();
+            let (mut found, mut expected) = (exported.lines().collect::<Vec<_>>(), as_csv(rows, width));
+            found.sort_unstable();
+            expected.sort_unstable();
+            assert_eq!(found, expected, "seed {seed}, {date}");
+            let history = || Input::path(root.join(format!("history/rec_eff_dt={date}")));
+            let recorded = Comparison::new(history(), history()).run().unwrap().datasets[0].matched_count;
+            assert_eq!(recorded, Some(changes(before, rows).iter().sum()), "seed {seed}, {date}");
+            before = rows;
         }
     }
 }

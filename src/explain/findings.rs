@@ -4,6 +4,7 @@ use serde::Serialize;
 
 /// Why two cells differ. Each cell gets the first kind that fits, in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[cfg_attr(feature = "python", derive(serde::Deserialize))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum CauseKind {
@@ -69,6 +70,7 @@ impl CauseKind {
 
 /// The cells of one column that differ for one reason.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "python", derive(serde::Deserialize))]
 #[non_exhaustive]
 pub struct Cause {
     /// The reason.
@@ -86,6 +88,7 @@ pub struct Cause {
 
 /// A value of a column.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "python", derive(serde::Deserialize))]
 #[non_exhaustive]
 pub struct Location {
     /// The column's name.
@@ -96,6 +99,7 @@ pub struct Location {
 
 /// Two cells that differ, as text. A long one is cut down to the stretch around the first difference.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[cfg_attr(feature = "python", derive(serde::Deserialize))]
 #[non_exhaustive]
 pub struct Example {
     /// The row's key, part by part. `None` is NULL.
@@ -108,6 +112,7 @@ pub struct Example {
 
 /// What is known of the rows that only one side has.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(feature = "python", derive(serde::Deserialize))]
 #[non_exhaustive]
 pub struct UnpairedRows {
     /// A value that nearly all of them share, and that is much rarer in the table at large.
@@ -121,6 +126,7 @@ pub struct UnpairedRows {
 
 /// A stretch of a key column, both ends included.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "python", derive(serde::Deserialize))]
 #[non_exhaustive]
 pub struct KeyRange {
     /// The column's name.
@@ -133,6 +139,7 @@ pub struct KeyRange {
 
 /// Two one-sided columns that look like one column under two names.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "python", derive(serde::Deserialize))]
 #[non_exhaustive]
 pub struct Rename {
     /// The name in the source.

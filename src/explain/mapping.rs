@@ -62,7 +62,10 @@ pub(super) fn find(
     if !is_other.contains(&true) {
         return Ok(all);
     }
-    let usual = columns.keys().map(|&column| (column, Usual::of(column, baseline, explainer))).collect();
+    let usual = columns
+        .iter()
+        .map(|(&column, recurring)| (column, Usual::of(column, recurring, baseline, explainer)))
+        .collect();
     let finder = || {
         let (sorter, sorted, found) = (Sorter::new(explainer.runtime), Run::default(), BTreeMap::new());
         Ok(Finder { explainer, columns, usual: &usual, is_other: &is_other, most, sorter, sorted, found })
@@ -78,10 +81,12 @@ struct Usual<'a> {
     shares: [HashMap<&'a [u8], f64>; 2],
     /// The chance that two of them differ.
     variety: f64,
+    /// The differing cells that no other kind accounts for.
+    unexplained: u64,
 }
 
 impl<'a> Usual<'a> {
-    fn of(column: usize, baseline: &'a Baseline, explainer: &Explainer) -> Self {
+    fn of(column: usize, recurring: &Recurring, baseline: &'a Baseline, explainer: &Explainer) -> Self {
         let (pair, position) = (&explainer.plan.values[column], explainer.plan.keys.len() + column);
         let sampled = baseline.paired_cells(position).take_while(|_| position < explainer.sketcher.paired);
         let equal: Vec<_> = sampled.filter(|cells| pair.verdict(cells[0], cells[1]) == Verdict::Equal).collect();
@@ -95,6 +100,7 @@ impl<'a> Usual<'a> {
         Self {
             shares: counts.map(|counts| counts.into_iter().map(|(cell, count)| (cell, count as f64 / total)).collect()),
             variety,
+            unexplained: recurring.population(CauseKind::Other),
         }
     }
 
@@ -123,7 +129,7 @@ impl Finder<'_> {
         let recurring = &self.columns[&record.column];
         let beats_chance = || {
             let chance = record.cells().map_or(0.0, |cells| self.usual[&record.column].chance(cells));
-            let expected = chance * recurring.total as f64;
+            let expected = chance * self.usual[&record.column].unexplained as f64;
             count as f64 > 1.25 * expected + 3.0 * (expected * (1.0 - chance)).sqrt()
         };
         if (count >= 4 * runner_up + 5 || (count > 2 * runner_up && recurring.dominates(count))) && beats_chance() {

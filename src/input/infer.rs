@@ -22,8 +22,8 @@ const TEXT: u8 = 32;
 const OTHER: u8 = 64;
 
 /// What has been seen of a column. Guesses merge in any order to the same result.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Guess {
+#[derive(Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
+pub(crate) struct Guess {
     families: u8,
     beyond_i32: bool,
     beyond_i64: bool,
@@ -131,7 +131,12 @@ impl Guess {
 
 impl Table {
     /// The `declared` columns stay text, since `--type` reads them as they are spelled.
-    pub(super) fn infer_types(&mut self, declared: &[String], runtime: &Runtime) -> Result<()> {
+    pub(super) fn infer_types(
+        &mut self,
+        declared: &[String],
+        surveys: Vec<Vec<Guess>>,
+        runtime: &Runtime,
+    ) -> Result<()> {
         let is_open = |column: &Column| {
             column.kind == Type::Untyped && !declared.iter().any(|name| loose_name(name) == loose_name(&column.name))
         };
@@ -139,16 +144,23 @@ impl Table {
         if untyped.is_empty() {
             return Ok(());
         }
-        let guesses = self.survey(&untyped, runtime, |guess, text| {
-            if !text.is_empty() || self.options.null_value.is_some() {
-                guess.see_text(text, &self.conventions);
-            }
-        })?;
+        let guesses = match merged(surveys) {
+            all if all.is_empty() => self.guess_types(&untyped, runtime)?,
+            all => untyped.iter().map(|&index| all[index]).collect(),
+        };
         for (index, guess) in untyped.into_iter().zip(guesses) {
             self.columns[index].kind =
                 guess.kind().filter(|kind| !matches!(kind, Type::Null | Type::Text)).unwrap_or(Type::Untyped);
         }
         Ok(())
+    }
+
+    pub fn guess_types(&self, columns: &[usize], runtime: &Runtime) -> Result<Vec<Guess>> {
+        self.survey(columns, runtime, |guess, text| {
+            if !text.is_empty() || self.options.null_value.is_some() {
+                guess.see_text(text, &self.conventions);
+            }
+        })
     }
 
     /// A type that holds the numbers of a text column, exactly if one can, and with room for larger ones.
@@ -172,9 +184,9 @@ impl Table {
         runtime: &Runtime,
         see: impl Fn(&mut Guess, &str) + Sync,
     ) -> Result<Vec<Guess>> {
-        let (feed, blank) = (self.feed(runtime), vec![Guess::default(); columns.len()]);
+        let feed = self.feed(runtime);
         let shares = runtime.on_each_thread(|| {
-            let mut guesses = blank.clone();
+            let mut guesses = vec![Guess::default(); columns.len()];
             let mut see_all = |batch: Batch| {
                 for (texts, guess) in batch.vectors()?.iter().zip(&mut guesses) {
                     (0..batch.rows).filter_map(|row| texts.text(row)).for_each(|text| see(guess, text));
@@ -186,12 +198,16 @@ impl Table {
             })?;
             Ok(guesses)
         })?;
-        let mut guesses = blank;
-        shares
-            .into_iter()
-            .for_each(|share| guesses.iter_mut().zip(share).for_each(|(guess, other)| guess.merge(other)));
-        Ok(guesses)
+        Ok(merged(shares))
     }
+}
+
+fn merged(shares: Vec<Vec<Guess>>) -> Vec<Guess> {
+    let merge = |mut all: Vec<Guess>, share: Vec<Guess>| {
+        all.iter_mut().zip(share).for_each(|(guess, other)| guess.merge(other));
+        all
+    };
+    shares.into_iter().reduce(merge).unwrap_or_default()
 }
 
 /// A column of CSV text as the type that was inferred for it.

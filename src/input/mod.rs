@@ -41,6 +41,8 @@ pub struct Input {
     pub(crate) is_read_twice: bool,
     /// The columns whose type the user names, so that none is inferred.
     pub(crate) declared: Vec<String>,
+    /// If the input is a share of a table: what each share showed of every column, to infer types from.
+    pub(crate) surveys: Vec<Vec<infer::Guess>>,
 }
 
 pub(crate) enum Origin {
@@ -60,7 +62,14 @@ impl Input {
     }
 
     fn of(origin: Origin) -> Self {
-        Self { origin, options: Vec::new(), in_job: false, is_read_twice: false, declared: Vec::new() }
+        Self {
+            origin,
+            options: Vec::new(),
+            in_job: false,
+            is_read_twice: false,
+            declared: Vec::new(),
+            surveys: Vec::new(),
+        }
     }
 
     /// Sets a reading option, such as `sep`, `nullValue` or `timeZone`. They are listed in `docs/inputs.md`.

@@ -86,7 +86,7 @@ impl Table {
         let format = format.map(|(format, _)| format);
         let mut table = Self::assemble(members, options, notes)?;
         if table.options.infer_schema {
-            table.infer_types(&input.declared, runtime)?;
+            table.infer_types(&input.declared, input.surveys, runtime)?;
         }
         if table.columns.is_empty() {
             return Err(Error::input("it is empty, so it has no columns").within(&name));

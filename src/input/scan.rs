@@ -78,7 +78,7 @@ impl<'a> Scan<'a> {
     pub fn read(&self, mut each: impl FnMut(Batch, Position) -> Result<()>) -> Result<()> {
         let (mut shelf, expected) = (self.runtime.shelf(), self.table.size());
         self.feed.drain(|Cut { index, part: member, piece }| {
-            let place = self.second.map(|columns| self.keep(member, &piece, columns, &mut shelf)).transpose()?;
+            let place = self.second.map(|columns| self.keep(&piece, columns, &mut shelf)).transpose()?;
             let mut rows = 0;
             let irregular = self.table.decode(
                 member,
@@ -104,7 +104,7 @@ impl<'a> Scan<'a> {
         })
     }
 
-    fn keep(&self, member: usize, piece: &Piece, columns: &[usize], shelf: &mut Shelf) -> Result<Place> {
+    fn keep(&self, piece: &Piece, columns: &[usize], shelf: &mut Shelf) -> Result<Place> {
         Ok(match *piece {
             Piece::Rows { group, ref rows } => Place::Rows { group, rows: rows.clone() },
             Piece::Text { ref bytes, line, offset: Some(offset) } => {
@@ -115,13 +115,8 @@ impl<'a> Scan<'a> {
             }
             Piece::Batch(ref batch) => {
                 let (mut rows, mut bytes) = (Rows::default(), Vec::new());
-                self.table.decode(
-                    member,
-                    Piece::Batch(batch.clone()),
-                    Request { columns, rows: None },
-                    self.runtime,
-                    &mut |batch| rows.append(&batch, &mut bytes),
-                )?;
+                self.table
+                    .decode_batch(batch.clone(), columns, self.runtime, &mut |batch| rows.append(&batch, &mut bytes))?;
                 Place::Cells { bytes: shelf.pack(&bytes)?, length: bytes.len() }
             }
         })

@@ -165,6 +165,11 @@ impl Table {
         Feed::new(self.members.iter().map(Member::for_feed).collect(), runtime)
     }
 
+    /// For a table of a caller's batches: these columns of one more batch, as the table would read them.
+    pub fn decode_batch(&self, batch: Batch, columns: &[usize], runtime: &Runtime, each: EachBatch) -> Result<()> {
+        self.decode(0, Piece::Batch(batch), Request { columns, rows: None }, runtime, each).map(drop)
+    }
+
     /// Decodes a piece into batches that hold the table's `request.columns`, in that order.
     pub(super) fn decode(
         &self,

@@ -43,7 +43,7 @@ pub(super) struct Reading {
 
 impl Dataset {
     /// What is known of it before it is read.
-    pub(super) fn outline(&self) -> DatasetReport {
+    pub fn outline(&self) -> DatasetReport {
         let name = |input: &Input| input.as_path().map_or("an Arrow stream".into(), |path| path.display().to_string());
         let (inputs, rules) = (Sides::of(self.inputs.each_ref().map(name)), self.rules.flags());
         DatasetReport {

@@ -64,12 +64,6 @@ fn repeated_field(json: &str) -> Option<String> {
 }
 
 /// The name, the keys and the rules of one dataset.
-#[cfg(feature = "python")]
-pub(crate) fn parse_params(json: &str, notes: &mut Vec<String>) -> Result<(String, Vec<String>, Rules)> {
-    let value = serde_json::from_str(json).map_err(Error::usage)?;
-    params(Fields::new("params".into(), value, &PARAMS, notes)?, notes)
-}
-
 fn params(mut fields: Fields, notes: &mut Vec<String>) -> Result<(String, Vec<String>, Rules)> {
     let name = fields.required("dataset_name", "a name", text)?;
     let keys = fields.required("primary_keys", "a list of column names, or [] for no key", names)?;

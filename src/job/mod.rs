@@ -7,11 +7,11 @@ mod params;
 mod run;
 mod suggest;
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 pub(crate) use dataset::Dataset;
-#[cfg(feature = "python")]
-pub(crate) use file::parse_params;
+
 pub(crate) use params::{rules_from_json, rules_to_json};
 
 use crate::error::{Error, Result, catch_panic};
@@ -98,6 +98,8 @@ pub struct Job {
     resources: Resources,
     pub(crate) notes: Vec<String>,
     suggestion: Option<PathBuf>,
+    /// For masks, where several runs must share one.
+    pub(crate) salt: Option<OsString>,
 }
 
 impl Job {
@@ -107,7 +109,7 @@ impl Job {
         output: Option<Output>,
         notes: Vec<String>,
     ) -> Self {
-        Self { name, datasets, output, resources: Resources::default(), notes, suggestion: None }
+        Self { name, datasets, output, resources: Resources::default(), notes, suggestion: None, salt: None }
     }
 
     /// Reads a job file.
@@ -137,3 +139,6 @@ impl Job {
         catch_panic(Error::internal, || run::run(self))
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -34,7 +34,7 @@ impl Job {
 
 pub(super) fn run(job: Job) -> Result<Report> {
     let (start, mut timings) = (Instant::now(), Timings::default());
-    let (runtime, mask) = (Runtime::new(&job.resources)?, Mask::from_environment()?);
+    let (runtime, mask) = (Runtime::new(&job.resources)?, Mask::new(job.salt.clone())?);
     if let Some(output) = &job.output {
         job.input_paths().try_for_each(|path| check_outside(&output.folder, &path))?;
     }

@@ -11,8 +11,9 @@ use crate::value::{Type, Value};
 pub(crate) struct Mask(Sha256);
 
 impl Mask {
-    pub fn from_environment() -> Result<Self> {
-        match std::env::var_os("ROWDIFF_MASK_SALT") {
+    /// Without a salt, it takes the environment's, or else a random one.
+    pub fn new(salt: Option<std::ffi::OsString>) -> Result<Self> {
+        match salt.or_else(|| std::env::var_os("ROWDIFF_MASK_SALT")) {
             Some(salt) if !salt.is_empty() => Ok(Self(Sha256::new_with_prefix(salt.as_encoded_bytes()))),
             _ => {
                 let mut salt = [0; 32];

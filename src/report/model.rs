@@ -10,6 +10,7 @@ use crate::runtime::Runtime;
 
 /// The verdict on a dataset or a job.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "python", derive(serde::Deserialize))]
 #[serde(rename_all = "UPPERCASE")]
 #[non_exhaustive]
 pub enum Status {
@@ -30,6 +31,7 @@ impl std::fmt::Display for Status {
 
 /// One of something for each of the two tables.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "python", derive(serde::Deserialize))]
 #[non_exhaustive]
 pub struct Sides<T> {
     /// The source's.
@@ -50,6 +52,7 @@ impl<T> Sides<T> {
 
 /// The result of a comparison or a job.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "python", derive(serde::Deserialize))]
 #[non_exhaustive]
 #[must_use = "a comparison that finds differences is not an error; look at `passed`"]
 pub struct Report {
@@ -96,6 +99,7 @@ impl Report {
 
 /// The result for one pair of tables. The counts are `None` if its status is [`Status::Error`].
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(feature = "python", derive(serde::Deserialize))]
 #[non_exhaustive]
 pub struct DatasetReport {
     /// Its name in the job.
@@ -157,6 +161,7 @@ impl DatasetReport {
 
 /// The result for one pair of columns.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "python", derive(serde::Deserialize))]
 #[non_exhaustive]
 pub struct ColumnReport {
     /// In the source's spelling.
@@ -173,6 +178,7 @@ pub struct ColumnReport {
 
 /// What a run cost.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(feature = "python", derive(serde::Deserialize))]
 #[non_exhaustive]
 pub struct Stats {
     /// Wall-clock time.
@@ -180,7 +186,7 @@ pub struct Stats {
     /// Bytes written to scratch files.
     pub spilled_bytes: u64,
     /// Seconds by phase, in the order in which they ran.
-    #[serde(serialize_with = "as_map")]
+    #[serde(serialize_with = "as_map", skip_deserializing)]
     pub phases: Vec<(String, f64)>,
 }
 

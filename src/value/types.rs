@@ -13,6 +13,8 @@ use crate::wording::quoted;
 pub(crate) const MOST_NESTING: usize = 64;
 const EXTENSION: &str = "ARROW:extension:name";
 const UUID: &str = "arrow.uuid";
+/// Marks the strings that Spark read from CSV.
+const UNTYPED: &str = "rowdiff.untyped";
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Column {
@@ -101,6 +103,7 @@ impl Type {
             Arrow::Time32(u) | Arrow::Time64(u) => Self::Time(unit(u)),
             Arrow::Timestamp(u, zone) => Self::Timestamp(unit(u), zone.clone().filter(|zone| !zone.is_empty())),
             Arrow::Duration(u) => Self::Duration(unit(u)),
+            Arrow::Utf8 | Arrow::LargeUtf8 if field.metadata().get(UNTYPED).is_some() => Self::Untyped,
             Arrow::Utf8 | Arrow::LargeUtf8 | Arrow::Utf8View | Arrow::Interval(_) => Self::Text,
             Arrow::FixedSizeBinary(16) if field.extension_type_name() == Some(UUID) => Self::Uuid,
             Arrow::Binary | Arrow::LargeBinary | Arrow::BinaryView | Arrow::FixedSizeBinary(_) => Self::Binary,

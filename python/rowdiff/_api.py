@@ -1,0 +1,168 @@
+"""The public functions."""
+
+from __future__ import annotations
+
+import datetime
+import json
+import os
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rowdiff import _native
+from rowdiff._config import ComparisonJobConfig, DatasetParams, OutputConfig
+from rowdiff._errors import InputError, UsageError
+from rowdiff._results import JobResult, Load, Result, load_of
+from rowdiff._settings import SIDES, FilePath, Json, Limits, Names, Settings, job_of, names, split, to_json
+from rowdiff._sources import is_a, is_on_spark, source_of
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+Options = Mapping[str, Any]
+
+
+def compare(
+    source: object,
+    target: object,
+    key: Names = (),
+    *,
+    name: str | None = None,
+    out: FilePath | None = None,
+    source_options: Options | None = None,
+    target_options: Options | None = None,
+    **settings: Unpack[Settings],
+) -> Result:
+    """Compares two tables by key or, without one, as multisets of whole rows.
+
+    Each is a path, anything that exports an Arrow stream, or a Spark DataFrame. `out` is a folder for the reports.
+    """
+    tables, own_options = (source, target), (source_options, target_options)
+    if out is not None or is_on_spark(source):
+        output = None if out is None else {"output_dir": out}
+        folder = None if out is None or is_on_spark(source) else Path(out).absolute()
+        return Result(_compare(tables, own_options, key, name, output, settings), folder)
+    # A folder that does not exist is left to the engine, which names it in its error.
+    parent = settings.get("temp_dir")
+    scratch = tempfile.TemporaryDirectory(prefix="rowdiff-", dir=os.fspath(parent) if parent and os.path.isdir(parent) else None)
+    output = {"output_dir": scratch.name, "only_differences": True}
+    return Result(_compare(tables, own_options, key, name, output, settings), Path(scratch.name), scratch)
+
+
+def assert_equal(
+    source: object,
+    target: object,
+    key: Names = (),
+    *,
+    source_options: Options | None = None,
+    target_options: Options | None = None,
+    **settings: Unpack[Settings],
+) -> None:
+    """Raises `AssertionError` with the summary unless the tables pass `compare`."""
+    __tracebackhide__ = True
+    result = Result(_compare((source, target), (source_options, target_options), key, None, None, settings), None)
+    if not result.passed:
+        raise AssertionError(result.summary() + "".join(f"note: {note}\n" for note in result.notes))
+
+
+def capture(
+    store: FilePath,
+    incoming: object,
+    key: Names = (),
+    *,
+    ignore: Names | None = None,
+    date: datetime.date | str | None = None,
+    partial: bool = False,
+    max_deleted: float = 50,
+    dry_run: bool = False,
+    reset_rules: bool = False,
+    operation_column: str | None = None,
+    date_column: str | None = None,
+    **settings: Unpack[Settings],
+) -> Load:
+    """Loads an export into a store's snapshot and history tables. `max_deleted` is a percentage."""
+    rules, options, limits = split(settings)
+    request = {
+        "key": names(key),
+        "ignore": None if ignore is None else names(ignore),
+        "date": None if date is None else str(date),
+        "partial": partial,
+        "max_deleted": max_deleted,
+        "dry_run": dry_run,
+        "reset_rules": reset_rules,
+        "operation_column": operation_column,
+        "date_column": date_column,
+        "rules": rules,
+    }
+    return load_of(_native.capture(store, source_of(incoming, options, "incoming"), to_json(request), limits))
+
+
+def run_comparison_job(
+    spark: Any,
+    config: ComparisonJobConfig | Mapping[str, Any],
+    *,
+    memory: int | str | None = None,
+    threads: int | None = None,
+    temp_dir: FilePath | None = None,
+) -> JobResult:
+    """Runs a job on the executors of a Spark session or, if `spark` is None, on this machine.
+
+    If a dataset cannot be compared, the others' reports are written and then `InputError` is raised.
+    """
+    limits = Limits.of(memory, threads, temp_dir)
+    if spark is None:
+        return _job_result(_native.run(to_json(config), [], limits))
+    from rowdiff._spark.job import run_job
+
+    return _job_result(run_job(spark, to_json(config), limits))
+
+
+def run_comparison_job_from_dfs(
+    spark: Any,
+    job_name: str,
+    source_df: object,
+    target_df: object,
+    params: DatasetParams | Mapping[str, Any],
+    output_config: OutputConfig | Mapping[str, Any],
+    *,
+    memory: int | str | None = None,
+    threads: int | None = None,
+    temp_dir: FilePath | None = None,
+) -> JobResult:
+    """Compares two DataFrames as a job: Spark's in their own session, and any others on this machine."""
+    job, limits = job_of(job_name, [params], output_config), Limits.of(memory, threads, temp_dir)
+    return _job_result(_run(job, (source_df, target_df), [{}, {}], limits, lone=False))
+
+
+def _compare(
+    tables: tuple[object, object],
+    own_options: tuple[Options | None, Options | None],
+    key: Names,
+    name: str | None,
+    output: Mapping[str, object] | None,
+    settings: Settings,
+) -> str:
+    rules, options, limits = split(settings)
+    stem = Path(tables[0]).stem if isinstance(tables[0], str | os.PathLike) else None
+    params = {"dataset_name": name or stem or "dataset", "primary_keys": names(key), **rules}
+    each_side = [{**options, **(own or {})} for own in own_options]
+    return _run(job_of("lone", [params], output), tables, each_side, limits, lone=True)
+
+
+def _run(job: Json, tables: tuple[Any, Any], options: list[Json], limits: Limits, *, lone: bool) -> str:
+    if all(map(is_on_spark, tables)):
+        from rowdiff._spark.job import run_frames
+
+        return run_frames(tables, options, to_json(job), limits, lone=lone)
+    if tables[0] is tables[1] and is_a(tables[0], "pyarrow", "RecordBatchReader"):
+        raise UsageError("one stream cannot be both the source and the target")
+    inputs = [source_of(*side) for side in zip(tables, options, SIDES, strict=True)]
+    return _native.run(to_json(job), [inputs], limits, lone=lone)
+
+
+def _job_result(report: str) -> JobResult:
+    datasets = json.loads(report)["datasets"]
+    if errors := [f"{dataset['dataset_name']}: {dataset['error']}" for dataset in datasets if "error" in dataset]:
+        raise InputError("\n".join(errors))
+    return JobResult(report)

@@ -1,0 +1,146 @@
+"""What comparisons and loads return."""
+
+from __future__ import annotations
+
+import html
+import json
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rowdiff import _native
+from rowdiff._errors import UsageError
+from rowdiff._settings import Json
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+@dataclass(frozen=True)
+class Cause:
+    """The cells of one column that differ for one reason."""
+
+    column: str
+    kind: str
+    count: int
+    detail: str | None
+    where: dict[str, str | None] | None
+
+
+class DatasetResult:
+    """The verdict and the counts for one pair of tables, named as in `--json`. It is true if they passed."""
+
+    def __init__(self, dataset: Json) -> None:
+        self.dataset_name: str = dataset["dataset_name"]
+        self.test_status: str = dataset["test_status"]
+        self.passed = self.test_status == "PASSED"
+        self.count: dict[str, int] = dataset["count"]
+        self.matched_count: int = dataset["matched_count"]
+        self.changed_count: int = dataset["changed_count"]
+        self.duplicate_count: dict[str, int] = dataset["duplicate_count"]
+        self.missing_rows: dict[str, int] = dataset["missing_rows"]
+        self.columns: dict[str, int] = {column["name"]: column["unmatched_rows_count"] for column in dataset["columns"]}
+        self.columns_only_in: dict[str, list[str]] = dataset["columns_only_in"]
+        self.causes = [
+            Cause(column["name"], cause["kind"], cause["count"], cause["detail"], cause["where"])
+            for column in dataset["columns"]
+            for cause in column["causes"]
+        ]
+        self.notes: list[str] = dataset["notes"]
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+
+class _Rendered:
+    _report: str
+
+    def to_dict(self) -> Json:
+        """All that `--json` prints."""
+        return dict(json.loads(self._report))
+
+    def summary(self) -> str:
+        """The one-screen summary that the command prints."""
+        return _native.summary(self._report)
+
+    def html(self) -> str:
+        """One self-contained web page."""
+        return _native.html(self._report)
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    def _repr_html_(self) -> str:
+        # A frame keeps the page's styles out of the notebook.
+        return f'<iframe sandbox style="width:100%;height:40rem;border:0" srcdoc="{html.escape(self.html())}"></iframe>'
+
+
+class JobResult(_Rendered):
+    """The result of a job. It is true if every dataset passed."""
+
+    def __init__(self, report: str) -> None:
+        self._report = report
+        parsed = self.to_dict()
+        self.test_status: str = parsed["test_status"]
+        self.passed = self.test_status == "PASSED"
+        self.datasets = {dataset["dataset_name"]: DatasetResult(dataset) for dataset in parsed["datasets"]}
+        self.notes: list[str] = parsed["notes"]
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+
+class Result(_Rendered, DatasetResult):
+    """The result of `compare`. The rows that differ wait on disk until they are asked for."""
+
+    def __init__(self, report: str, folder: Path | None, keep_alive: object = None) -> None:
+        self._report, self._folder, self._keep_alive = report, folder, keep_alive
+        super().__init__(self.to_dict()["datasets"][0])
+
+    def unmatched_rows(self, column: str) -> pa.Table:
+        """The keys whose cells differ in a column, with both values."""
+        folders = dict(zip(self.columns, _native.folder_names(list(self.columns)), strict=True))
+        if column not in folders:
+            raise UsageError(f"{column!r} is not one of the compared columns")
+        return self._read(f"unmatched_rows/*/{folders[column].replace('[', '[[]')}")
+
+    def only_in_source(self) -> pa.Table:
+        """The source's rows that have no partner."""
+        return self._read("only_in_source/*")
+
+    def only_in_target(self) -> pa.Table:
+        """The target's rows that have no partner."""
+        return self._read("only_in_target/*")
+
+    def differing_keys(self) -> pa.Table:
+        """The row report of every key that is changed, duplicated or on one side only."""
+        import pyarrow.compute as pc
+
+        return self._read("row_lvl_test_report").filter(~pc.field("all_rows_matched") | (pc.field("duplicate_count") > 0))
+
+    def _read(self, pattern: str) -> pa.Table:
+        """A table that has no rows has no files, and so no columns."""
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        if self._folder is None:
+            raise UsageError("Spark's rows stay on Spark; give compare out=, and read the reports from there")
+        parts = [pq.ParquetFile(part).read() for part in sorted(self._folder.glob(f"{pattern}/part-*"))]
+        return pa.concat_tables(parts) if parts else pa.table({})
+
+
+@dataclass(frozen=True)
+class Load:
+    """One load's counts, against the snapshot that it found."""
+
+    date: str
+    inserted: int
+    updated: int
+    deleted: int
+    unchanged: int
+    notes: list[str]
+
+
+def load_of(report: str) -> Load:
+    load = json.loads(report)
+    return Load(*(load[field.name] for field in fields(Load)))

@@ -1,0 +1,88 @@
+"""Arguments, as the JSON that a job file would hold."""
+
+import dataclasses
+import json
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import timedelta
+from decimal import Decimal
+from typing import Any, NamedTuple, TypedDict
+
+from rowdiff._errors import UsageError
+
+Json = dict[str, Any]
+FilePath = str | os.PathLike[str]
+Names = str | Sequence[str]
+Switch = bool | Names
+Amounts = float | Decimal | str | Mapping[str, float | Decimal | str]
+Durations = timedelta | str | Mapping[str, timedelta | str]
+
+SIDES = ("source", "target")
+
+
+class Settings(TypedDict, total=False):
+    """The rules and the resources that `compare`, `assert_equal` and `capture` take by keyword."""
+
+    select: Names
+    drop: Names
+    rename: Mapping[str, str]
+    types: Mapping[str, str]
+    tolerance: Amounts
+    rel_tolerance: Amounts
+    time_tolerance: Durations
+    trim: Switch
+    ignore_case: Switch
+    empty_is_null: Switch
+    mask: Switch
+    allow_duplicates: bool
+    options: Mapping[str, Any]
+    memory: int | str
+    threads: int
+    temp_dir: FilePath
+
+
+class Limits(NamedTuple):
+    memory: str | None = None
+    threads: int | None = None
+    temp_dir: FilePath | None = None
+
+    @classmethod
+    def of(cls, memory: int | str | None, threads: int | None, temp_dir: FilePath | None) -> "Limits":
+        return cls(None if memory is None else str(memory), None if threads is None else max(threads, 0), temp_dir)
+
+
+def split(settings: Settings) -> tuple[Json, Mapping[str, Any], Limits]:
+    """The rules as a job's `params`, the reading options, and the limits."""
+    if unknown := settings.keys() - Settings.__annotations__:
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    rules: Json = dict(settings)
+    options = rules.pop("options", None) or {}
+    limits = Limits.of(*(rules.pop(name, None) for name in Limits._fields))
+    return {f"{name}_cols" if name in ("select", "drop") else name: rule for name, rule in rules.items()}, options, limits
+
+
+def names(columns: Names) -> list[str]:
+    return [columns] if isinstance(columns, str) else list(columns)
+
+
+def to_json(value: object) -> str:
+    return json.dumps(value, default=_plain)
+
+
+def _plain(value: object) -> object:
+    if dataclasses.is_dataclass(value):
+        return vars(value)
+    if isinstance(value, timedelta):
+        return f"{value // timedelta(microseconds=1)}us"
+    if isinstance(value, Decimal | os.PathLike):
+        return str(value)
+    if isinstance(value, Iterable):
+        return dict(value) if isinstance(value, Mapping) else list(value)
+    raise UsageError(f"{value!r} is not a setting that a job can hold")
+
+
+def job_of(name: str, params: Iterable[object], output: object = None) -> Json:
+    """A job whose inputs are given apart from it."""
+    unread = {f"{side}_config": {"path": side} for side in SIDES}
+    datasets = [{"params": own, **unread} for own in params]
+    return {"job_name": name, "dataset_configs": datasets, "output_config": output}

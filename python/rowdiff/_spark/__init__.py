@@ -1,0 +1,1 @@
+"""The comparison on Spark's executors. Only this package imports PySpark."""

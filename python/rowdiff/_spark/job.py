@@ -1,0 +1,171 @@
+"""The driver's part: it plans the job, merges the partitions' summaries, and sees no row."""
+
+import base64
+import functools
+import json
+import os
+import secrets
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import pyarrow as pa
+from py4j.protocol import Py4JJavaError
+from pyspark import StorageLevel
+from pyspark.errors import PySparkException
+from pyspark.sql import DataFrame, SparkSession
+
+from rowdiff import _native
+from rowdiff._errors import InputError, OutputError, UsageError
+from rowdiff._settings import SIDES, Json, Limits, job_of, to_json
+from rowdiff._spark import fragments, merge
+from rowdiff._spark.inputs import Side, plainly_named, read, side_of
+from rowdiff._spark.reports import Reports
+from rowdiff._spark.tasks import ROUTED_SCHEMA, ROWS, SUMMARY, Work, report_files, schema_of
+
+SPARK_ERRORS = (Py4JJavaError, PySparkException)
+TASK_MEMORY = "512MiB"
+
+Tables = dict[str, tuple[pa.Schema, list[DataFrame]]]
+# Opens one side of one dataset.
+Opener = Callable[[int, int], tuple[DataFrame, Side]]
+
+
+def run_job(spark: SparkSession, config: str, limits: Limits) -> str:
+    job, limits = json.loads(config), _task_limits(spark, limits)
+
+    def open_side(dataset: int, side: int) -> tuple[DataFrame, Side]:
+        return read(spark, job["dataset_configs"][dataset][f"{SIDES[side]}_config"], limits)
+
+    return _run(spark, job, open_side, limits, lone=False)
+
+
+def run_frames(frames: Sequence[DataFrame], options: Sequence[Json], config: str, limits: Limits, *, lone: bool) -> str:
+    def open_side(_: int, side: int) -> tuple[DataFrame, Side]:
+        return frames[side], side_of(frames[side], options[side])
+
+    spark = frames[0].sparkSession
+    return _run(spark, json.loads(config), open_side, _task_limits(spark, limits), lone=lone)
+
+
+def _task_limits(spark: SparkSession, limits: Limits) -> Limits:
+    if type(spark).__module__.startswith("pyspark.sql.connect"):
+        raise UsageError("Spark Connect is not supported; use a classic session")
+    cpus = int(spark.conf.get("spark.task.cpus", None) or 1)
+    return limits._replace(memory=limits.memory or TASK_MEMORY, threads=limits.threads or cpus)
+
+
+def _run(spark: SparkSession, job: Json, open_side: Opener, limits: Limits, *, lone: bool) -> str:
+    start, report = time.monotonic(), _outline(job)
+    params = [dataset["params"] for dataset in job["dataset_configs"]]
+    subfolder = "" if lone else _native.folder_names([job["job_name"]])[0]
+    reports = None if job.get("output_config") is None else Reports(spark, job["output_config"], subfolder)
+
+    datasets, opened, here = report["datasets"], {}, limits._replace(temp_dir=None)
+    for index, own in enumerate(params):
+        try:
+            frames, sides = zip(*(open_side(index, side) for side in range(2)), strict=True)
+            empty = _native.run(to_json(job_of("job", [own])), [[side.source() for side in sides]], here, lone=lone)
+            datasets[index] = {**json.loads(empty)["datasets"][0], "inputs": datasets[index]["inputs"]}
+        except SPARK_ERRORS as error:
+            datasets[index] = merge.failed(datasets[index], _brief(error))
+        if "error" not in datasets[index]:
+            opened[index] = frames, sides
+    for frame in (frame for frames, _ in opened.values() for frame in frames):
+        if reports:
+            reports.check_outside(frame)
+
+    salt = os.environ.get("ROWDIFF_MASK_SALT") or secrets.token_hex(32)
+    sides = tuple(sides for _, sides in opened.values())
+    work = Work([params[index] for index in opened], sides, reports.engine_output if reports else None, limits, salt, _routes(spark))
+    work = replace(work, sides=[_only_what_is_read(work, place) for place in range(len(opened))])
+    tables: Tables = {}
+    cached = []
+    try:
+        for place, (index, (frames, _)) in enumerate(opened.items()):
+            cached.append(_compared(work, place, frames).persist(StorageLevel.DISK_ONLY))
+            try:
+                summaries = _summaries(cached[-1])
+            except SPARK_ERRORS as error:
+                datasets[index] = merge.failed(datasets[index], _brief(error))
+                continue
+            datasets[index] = merge.merged(datasets[index], [summary["dataset"] for summary in summaries])
+            report["stats"]["spilled_bytes"] += sum(summary["stats"]["spilled_bytes"] for summary in summaries)
+            schemas = {folder: schema for summary in summaries for folder, schema in summary["schemas"].items()}
+            for folder, schema in schemas.items() if "error" not in datasets[index] else ():
+                tables.setdefault(folder, (pa.ipc.read_schema(pa.py_buffer(base64.b64decode(schema))), []))[1].append(cached[-1])
+        if lone and "error" in datasets[0]:
+            raise InputError(datasets[0]["error"])
+        report["test_status"] = max((dataset["test_status"] for dataset in datasets), key=["PASSED", "FAILED", "ERROR"].index)
+        if reports and (tables or not reports.exist()):
+            _write(spark, reports, work, to_json(report), tables)
+    finally:
+        for frame in cached:
+            frame.unpersist()
+    report["stats"] |= {"seconds": time.monotonic() - start, "phases": {}}
+    return to_json({name: value for name, value in report.items() if not (lone and name == "job_name")})
+
+
+def _outline(job: Json) -> Json:
+    """Has the engine check the job and outline the result. Only Spark knows the output's formats."""
+    output = job.get("output_config")
+    local = {**output, "output_dir": "unused", "output_file_format": "parquet"} if isinstance(output, dict) else output
+    report: Json = json.loads(_native.outline(to_json({**job, "output_config": local})))
+    return report
+
+
+def _routes(spark: SparkSession) -> list[int]:
+    """Partitions need not fit in memory, so Spark's default of 200 is taken only where the cluster may grow."""
+    configured = spark.conf.get("spark.sql.shuffle.partitions", None) or ""
+    may_grow = spark.conf.get("spark.dynamicAllocation.enabled", None) == "true"
+    count = int(configured) if configured.isdigit() else 200 if may_grow else 2 * spark.sparkContext.defaultParallelism
+    # Spark hashes the routes again. These hash apart, so no partition gets two.
+    numbers = spark.range(0, 30 * count, 1, 1).selectExpr("id", f"pmod(hash(id), {count}) AS partition").collect()
+    by_partition = {row.partition: row.id for row in numbers}
+    return [by_partition.get(partition, 0) for partition in range(count)]
+
+
+def _only_what_is_read(work: Work, dataset: int) -> list[Side]:
+    router = work.router(dataset)
+    return [side.keeping(router.columns(index)) for index, side in enumerate(work.sides[dataset])]
+
+
+def _compared(work: Work, dataset: int, frames: Sequence[DataFrame]) -> DataFrame:
+    def routed(side: int) -> DataFrame:
+        fields = enumerate(work.sides[dataset][side].schema)
+        columns = plainly_named(frames[side]).select([f"c{index}" for index, field in fields if field.type != pa.null()])
+        return columns.mapInArrow(functools.partial(work.route, dataset, side), ROUTED_SCHEMA)
+
+    shuffled = routed(0).union(routed(1)).repartition(len(work.routes), "route")
+    in_order = shuffled.sortWithinPartitions("side", "task", "position").select("side", "data")
+    return in_order.mapInArrow(functools.partial(work.compare, dataset), fragments.FILES_SCHEMA)
+
+
+def _summaries(compared: DataFrame) -> list[Json]:
+    files: defaultdict[str, bytearray] = defaultdict(bytearray)
+    for row in compared.where(compared.folder == SUMMARY).collect():
+        files[row.file] += row.data
+    return [json.loads(data) for data in files.values()]
+
+
+def _write(spark: SparkSession, reports: Reports, work: Work, report: str, tables: Tables) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        work.write_totals(report, scratch)
+        for path, folder in report_files(Path(scratch)):
+            if folder != ROWS or ROWS not in tables:
+                rows = [tuple(row.values()) for batch in fragments.of_file(path, folder, path.name) for row in batch.to_pylist()]
+                frame = spark.createDataFrame(spark.sparkContext.parallelize(rows, 1), fragments.FILES_SCHEMA)
+                tables[folder] = schema_of(path), [frame]
+    try:
+        reports.write(tables, work.limits)
+    except SPARK_ERRORS as error:
+        raise OutputError(f"cannot write the reports: {_brief(error)}") from error
+
+
+def _brief(error: Exception) -> str:
+    """Spark's message without its stack traces."""
+    lines = [line for line in str(error).splitlines() if line.strip() and not line.startswith(("\t", "    "))]
+    return " ".join(dict.fromkeys(lines))[:2000]

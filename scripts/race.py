@@ -1,0 +1,155 @@
+"""Runs rowdiff and its peers in turns, checks every answer, and prints median seconds and peak memory.
+
+`scripts/bench` installs what this needs, but for GNU time. The data takes 12 GB.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from workloads import DATASETS, make
+
+PROJECT = Path(__file__).resolve().parents[1]
+ROWDIFF = os.environ.get("ROWDIFF", PROJECT / "target/release/rowdiff")
+HASHING = ("duckdb-hash", "polars-hash", "compara")
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Workload:
+    dataset: str
+    peers: Sequence[str] = ()
+    source: str = "source.parquet"
+    target: str = "shuffled.parquet"
+    flags: Sequence[str] = ("--memory=512MiB",)
+
+
+WORKLOADS = {
+    "shuffled": Workload("sf1", HASHING),
+    "ordered": Workload("sf1", HASHING, target="ordered.parquet"),
+    "csv": Workload("sf1", HASHING, "source.csv", "shuffled.csv"),
+    "mixed": Workload("sf1", HASHING, target="shuffled.csv"),
+    "everywhere": Workload("sf1", ("duckdb-join", "polars-join"), target="everywhere.parquet"),
+    "large": Workload("sf10", ("duckdb-hash",)),
+    "wide": Workload("wide", HASHING),
+    "uuid": Workload("uuid", HASHING),
+    "text": Workload("text", HASHING),
+    "one-thread": Workload("sf1", flags=("--memory=512MiB", "--threads=1")),
+    "large-128": Workload("sf10", flags=("--memory=128MiB",)),
+    "capture": Workload("sf1", ("duckdb-capture",)),
+    "capture-large": Workload("sf10"),
+}
+
+
+class Stopwatch:
+    def __init__(self, scratch: Path) -> None:
+        self.scratch = scratch
+        self.seconds: defaultdict[str, list[float]] = defaultdict(list)
+        self.peak: defaultdict[str, int] = defaultdict(int)
+        self.spilled: dict[str, int] = {}
+
+    def run(self, runner: str, command: Sequence[object]) -> Json:
+        figures, start = self.scratch / "figures", time.perf_counter()
+        done = subprocess.run(["time", "-f%M", "-o", figures, *map(str, command)], capture_output=True, text=True)
+        self.seconds[runner].append(time.perf_counter() - start)
+        if not done.stdout:
+            sys.exit(f"{runner}: {done.stderr}")
+        answer: Json = json.loads(done.stdout)
+        self.peak[runner] = max(self.peak[runner], int(figures.read_text().split()[-1]) // 1024)
+        if runner.startswith("rowdiff"):
+            self.spilled[runner] = answer["stats"]["spilled_bytes"]
+        return answer
+
+    def figures(self, runner: str) -> str:
+        return f"{median(self.seconds[runner]):.2f} s, {self.peak[runner]:,} MiB"
+
+
+def check(runner: str, answer: Json, expected: Json) -> None:
+    if wrong := {field: answer[field] for field in expected if answer[field] != expected[field]}:
+        sys.exit(f"{runner} found {wrong}, not {expected}")
+
+
+def peer_command(peer: str, workload: Workload, *paths: Path) -> list[object]:
+    cap = ["512MiB"] if workload.dataset == "sf10" else []
+    return [sys.executable, PROJECT / "scripts/peers.py", peer, DATASETS[workload.dataset].keys, *paths, *cap]
+
+
+def compare(workload: Workload, source: Path, target: Path, truth: Json, watch: Stopwatch) -> None:
+    out, arguments = watch.scratch / "out", ["compare", source, target, "-k", DATASETS[workload.dataset].keys]
+    for peer in workload.peers:
+        if peer == "compara":
+            command = [Path(sys.executable).with_name(peer), *arguments, "--json", "-", "--export-dir", out]
+            counts = watch.run(peer, command)["counts"]
+            check(peer, {"equal": counts["matched"] - counts["changed"]}, {"equal": truth["matched_count"]})
+        else:
+            answer = watch.run(peer, peer_command(peer, workload, source, target, out))
+            check(peer, answer, {field: truth[field] for field in answer})
+        shutil.rmtree(out)
+    (answer,) = watch.run("rowdiff", [ROWDIFF, *arguments, "--json", "--out", out, *workload.flags])["datasets"]
+    columns = {column["name"]: count for column in answer["columns"] if (count := column["unmatched_rows_count"])}
+    check("rowdiff", {**answer, "columns": columns}, truth)
+    shutil.rmtree(out)
+
+
+def capture(workload: Workload, source: Path, target: Path, truth: Json, watch: Stopwatch) -> None:
+    store = watch.scratch / "store"
+    load = [ROWDIFF, "capture", store, "-k", DATASETS[workload.dataset].keys, "--json", *workload.flags]
+    first = watch.run("rowdiff, first load", [*load, source, "--date=2026-01-01"])
+    check("the first load", first, {"inserted": truth["count"]["source"]})
+    missing = truth["missing_rows"]
+    changes = {"inserted": missing["source"], "updated": sum(truth["columns"].values()), "deleted": missing["target"]}
+    for peer in workload.peers:
+        paths = store / "snapshot/*.parquet", target, store.with_name("out")
+        check(peer, watch.run(peer, peer_command(peer, workload, *paths)), changes)
+        shutil.rmtree(paths[-1])
+    second = watch.run("rowdiff", [*load, target, "--date=2026-01-02"])
+    check("the second load", second, {**changes, "unchanged": truth["matched_count"]})
+    shutil.rmtree(store)
+
+
+def race(name: str, runs: int, data: Path) -> None:
+    workload = WORKLOADS[name]
+    truth, folder = make(workload.dataset, data), data / workload.dataset
+    if name == "everywhere":
+        truth["columns"]["l_tax"] = truth["count"]["source"] - truth["missing_rows"]["target"]
+        truth["matched_count"] = 0
+    with tempfile.TemporaryDirectory(dir=data) as scratch:
+        watch, lap = Stopwatch(Path(scratch)), capture if name.startswith("capture") else compare
+        for _ in range(runs):
+            lap(workload, folder / workload.source, folder / workload.target, truth, watch)
+    fastest = min(workload.peers, key=lambda peer: median(watch.seconds[peer]), default=None)
+    for runner, spilled in watch.spilled.items():
+        against = ["", ""]
+        if fastest and runner == "rowdiff":
+            ratio = median(watch.seconds[runner]) / median(watch.seconds[fastest])
+            against = [f"{fastest}: {watch.figures(fastest)}", f"{ratio:.2f}"]
+        cells = [f"`{name}`{runner.removeprefix('rowdiff')}", watch.figures(runner), f"{spilled / 1e6:,.0f} MB", *against]
+        print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workloads", nargs="*", help=f"any of {', '.join(WORKLOADS)}; all by default")
+    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--data", type=Path, default=PROJECT / "target/bench-data")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.workloads) - WORKLOADS.keys():
+        parser.error(f"there is no workload {min(unknown)}")
+    print("| workload | rowdiff | spilled | fastest peer | ratio |\n|---|---|---|---|---|")
+    for name in arguments.workloads or WORKLOADS:
+        race(name, arguments.runs, arguments.data)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,192 @@
+//! `rowdiff._native`, which the Python package is built on. Settings and results cross over as JSON.
+
+mod spark;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
+use pyo3::prelude::*;
+use pyo3_arrow::PyRecordBatchReader;
+use serde::Deserialize;
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::job::rules_from_json;
+use crate::output::FolderNames;
+use crate::runtime::parse_size;
+use crate::{Capture, Input, Job, Progress, Report, Resources};
+
+/// A conversion of our own, since `From` would become part of the Rust API.
+fn raise(error: Error) -> PyErr {
+    let class = match error.kind() {
+        ErrorKind::Usage => "UsageError",
+        ErrorKind::Input => "InputError",
+        ErrorKind::Resource => "ResourceError",
+        ErrorKind::Output => "OutputError",
+        ErrorKind::Interrupted | ErrorKind::Internal => "InternalError",
+    };
+    let exception =
+        |py: Python| Ok(PyErr::from_value(py.import("rowdiff._errors")?.call_method1(class, (error.to_string(),))?));
+    Python::attach(exception).unwrap_or_else(|failure| failure)
+}
+
+fn from_json<'a, T: Deserialize<'a>>(json: &'a str) -> PyResult<T> {
+    serde_json::from_str(json).map_err(|cause| raise(Error::usage(cause)))
+}
+
+fn to_json(value: &impl serde::Serialize) -> Result<String> {
+    serde_json::to_string(value).map_err(Error::internal)
+}
+
+/// `rowdiff._sources.Source`.
+#[derive(FromPyObject)]
+struct Source {
+    path: Option<PathBuf>,
+    stream: Option<PyRecordBatchReader>,
+    options: Vec<(String, String)>,
+    surveys: Vec<String>,
+}
+
+impl Source {
+    fn into_input(self) -> PyResult<Input> {
+        let mut input = match self.stream {
+            Some(stream) => Input::arrow(stream.into_reader()?),
+            None => Input::path(self.path.unwrap_or_default()),
+        };
+        input.options = self.options;
+        input.surveys = self.surveys.iter().map(|survey| from_json(survey)).collect::<PyResult<_>>()?;
+        Ok(input)
+    }
+}
+
+/// `rowdiff._settings.Limits`.
+#[derive(FromPyObject)]
+struct Limits {
+    memory: Option<String>,
+    threads: Option<usize>,
+    temp_dir: Option<PathBuf>,
+}
+
+impl Limits {
+    fn resources(self) -> Result<Resources> {
+        let memory = self.memory.as_deref().map(parse_size).transpose()?;
+        let resources = memory.into_iter().fold(Resources::default(), Resources::memory);
+        let resources = self.threads.into_iter().fold(resources, Resources::threads);
+        Ok(self.temp_dir.into_iter().fold(resources, Resources::temp_dir))
+    }
+
+    /// Works on another thread, so that this one can let go of the interpreter and still run its signal handlers.
+    fn run<T: Send>(self, py: Python, work: impl FnOnce(Resources) -> Result<T> + Send) -> PyResult<T> {
+        let progress = Progress::default();
+        let resources = self.resources().map_err(raise)?.progress(progress.clone());
+        py.detach(|| {
+            std::thread::scope(|scope| {
+                let (sender, results) = mpsc::channel();
+                scope.spawn(move || drop(sender.send(work(resources))));
+                loop {
+                    match results.recv_timeout(Duration::from_millis(50)) {
+                        Ok(result) => return result.map_err(raise),
+                        Err(RecvTimeoutError::Disconnected) => return Err(raise(Error::internal("a thread ended"))),
+                        Err(RecvTimeoutError::Timeout) => {
+                            Python::attach(|py| py.check_signals()).inspect_err(|_| progress.cancel())?
+                        }
+                    }
+                }
+            })
+        })
+    }
+}
+
+/// A job, whose first datasets read `inputs` in place of their own.
+fn job_with(config: &str, inputs: Vec<[Source; 2]>) -> PyResult<Job> {
+    let mut job = Job::from_json(config).map_err(raise)?;
+    for (dataset, [source, target]) in job.datasets.iter_mut().zip(inputs) {
+        dataset.inputs = [source.into_input()?, target.into_input()?];
+    }
+    Ok(job)
+}
+
+/// A `lone` comparison has no job name, in its result or in its folder, and its dataset's failure is raised.
+#[pyfunction]
+#[pyo3(signature = (config, inputs, limits, *, lone = false, salt = None))]
+fn run(
+    py: Python,
+    config: &str,
+    inputs: Vec<[Source; 2]>,
+    limits: Limits,
+    lone: bool,
+    salt: Option<OsString>,
+) -> PyResult<String> {
+    let mut job = job_with(config, inputs)?;
+    job.salt = salt;
+    if lone {
+        job.name = None;
+        job.output.iter_mut().for_each(|output| _ = output.folder.pop());
+    }
+    limits.run(py, |resources| to_json(&job.resources(resources).run()?))
+}
+
+#[derive(Deserialize)]
+struct LoadSettings {
+    key: Vec<String>,
+    ignore: Option<Vec<String>>,
+    date: Option<String>,
+    partial: bool,
+    max_deleted: f64,
+    dry_run: bool,
+    reset_rules: bool,
+    operation_column: Option<String>,
+    date_column: Option<String>,
+    rules: serde_json::Map<String, serde_json::Value>,
+}
+
+#[pyfunction]
+fn capture(py: Python, store: PathBuf, incoming: Source, settings: &str, limits: Limits) -> PyResult<String> {
+    let settings: LoadSettings = from_json(settings)?;
+    let mut capture = Capture::new(store, incoming.into_input()?)
+        .key(settings.key)
+        .partial(settings.partial)
+        .max_deleted(settings.max_deleted)
+        .dry_run(settings.dry_run)
+        .reset_rules(settings.reset_rules)
+        .rules(rules_from_json(settings.rules).map_err(raise)?);
+    capture = settings.ignore.into_iter().fold(capture, Capture::ignore);
+    capture = settings.date.into_iter().fold(capture, Capture::date);
+    capture = settings.operation_column.into_iter().fold(capture, Capture::operation_column);
+    capture = settings.date_column.into_iter().fold(capture, Capture::date_column);
+    limits.run(py, |resources| to_json(&capture.resources(resources).run()?))
+}
+
+#[pyfunction]
+fn summary(report: &str) -> PyResult<String> {
+    Ok(from_json::<Report>(report)?.summary())
+}
+
+#[pyfunction]
+fn html(report: &str) -> PyResult<String> {
+    Ok(from_json::<Report>(report)?.html())
+}
+
+/// The folders that these names get, side by side.
+#[pyfunction]
+fn folder_names(names: Vec<String>) -> Vec<String> {
+    let mut folders = FolderNames::default();
+    names.iter().map(|name| folders.claim(name)).collect()
+}
+
+#[pyfunction]
+fn run_command(py: Python, arguments: Vec<OsString>) -> u8 {
+    py.detach(|| crate::run_command(arguments))
+}
+
+#[pymodule]
+mod _native {
+    #[pymodule_export]
+    use super::spark::{Router, outline, survey, write_totals};
+    #[pymodule_export]
+    use super::{capture, folder_names, html, run, run_command, summary};
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

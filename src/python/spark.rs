@@ -1,0 +1,113 @@
+//! What it takes to compare one partition at a time.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use arrow::array::UInt32Array;
+use pyo3::prelude::*;
+use pyo3_arrow::{PyArray, PyRecordBatch};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::{Limits, Source, from_json, job_with, raise, to_json};
+use crate::cell::Batch;
+use crate::error::{Error, Result, catch_panic};
+use crate::input::Table;
+use crate::job::Dataset;
+use crate::output::Mask;
+use crate::plan::{Plan, SOURCE, Shape, TARGET, open_side};
+use crate::report::Tables;
+use crate::row::RowCoder;
+use crate::runtime::Runtime;
+use crate::{Output, Report};
+
+/// Not one of the engine's own seeds, or a partition's keys would all hash alike there.
+const SEED: u64 = u64::MAX;
+
+/// Sends the keys that the engine would pair to one partition, by hashing their canonical form.
+#[pyclass(frozen)]
+pub(super) struct Router {
+    tables: [Table; 2],
+    plan: Plan,
+    runtime: Runtime,
+}
+
+#[pymethods]
+impl Router {
+    /// For the job's first dataset. Only the schemas of the inputs are read.
+    #[new]
+    fn new(py: Python, config: &str, inputs: [Source; 2], limits: Limits) -> PyResult<Self> {
+        let Dataset { inputs: [source, target], keys, rules, .. } =
+            job_with(config, vec![inputs])?.datasets.swap_remove(0);
+        limits.run(py, |resources| {
+            let runtime = Runtime::new(&resources)?;
+            let open = |input, side| open_side(input, side, &keys, &rules, &runtime);
+            let tables = [open(source, SOURCE)?, open(target, TARGET)?];
+            let plan = Plan::new(&tables.each_ref().map(Shape::of), &keys, &rules)?;
+            Ok(Self { tables, plan, runtime })
+        })
+    }
+
+    /// The indices of the columns that the comparison reads.
+    fn columns(&self, side: usize) -> Vec<usize> {
+        self.plan.sides[side].read.clone()
+    }
+
+    /// Each row's partition.
+    fn route(&self, side: usize, batch: PyRecordBatch, partitions: u32) -> PyResult<PyArray> {
+        let batch = batch.into_inner();
+        let batch = Batch { columns: batch.columns().to_vec(), rows: batch.num_rows() };
+        let routes = catch_panic(Error::internal, || self.routes(side, batch, partitions)).map_err(raise)?;
+        Ok(PyArray::from_array_ref(Arc::new(UInt32Array::from(routes))))
+    }
+}
+
+impl Router {
+    fn routes(&self, side: usize, batch: Batch, partitions: u32) -> Result<Vec<u32>> {
+        let (plan, mut routes) = (&self.plan, Vec::with_capacity(batch.rows));
+        let columns = &plan.sides[side].read[..if plan.is_keyed() { plan.keys.len() } else { plan.paired() }];
+        let mut coder = RowCoder::new(plan, side);
+        self.tables[side].decode_batch(batch, columns, &self.runtime, &mut |batch| {
+            coder.load(&batch)?;
+            routes.extend((0..batch.rows).map(|row| xxh3_64_with_seed(coder.key(row), SEED) as u32 % partitions));
+            Ok(())
+        })?;
+        Ok(routes)
+    }
+}
+
+/// Checks a job, and returns its result as far as that is known before anything is read.
+#[pyfunction]
+pub(super) fn outline(config: &str) -> PyResult<String> {
+    let job = job_with(config, Vec::new())?;
+    let datasets = job.datasets.iter().map(Dataset::outline).collect();
+    to_json(&Report::new(job.name, datasets, job.notes, Default::default())).map_err(raise)
+}
+
+/// What one partition of CSV text shows of its columns' types.
+#[pyfunction]
+pub(super) fn survey(py: Python, source: Source, limits: Limits) -> PyResult<String> {
+    let input = source.into_input()?;
+    limits.run(py, |resources| {
+        let runtime = Runtime::new(&resources)?;
+        let table = Table::open(input, &[], &runtime)?;
+        to_json(&table.guess_types(&(0..table.columns.len()).collect::<Vec<_>>(), &runtime)?)
+    })
+}
+
+/// Writes the overall and the column report of a result that was merged from partitions.
+#[pyfunction]
+pub(super) fn write_totals(
+    py: Python,
+    report: &str,
+    folder: PathBuf,
+    format: &str,
+    options: Vec<(String, String)>,
+    limits: Limits,
+) -> PyResult<()> {
+    let report: Report = from_json(report)?;
+    limits.run(py, |resources| {
+        let output = Output { options, ..Output::new(folder).format(format.parse()?) };
+        let (runtime, mask) = (Runtime::new(&resources)?, Mask::new(None)?);
+        Tables::begin(&output, 1, &mask, &runtime, &mut Vec::new())?.commit(&report.datasets).map(drop)
+    })
+}

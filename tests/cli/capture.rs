@@ -1,0 +1,147 @@
+use crate::lab::{Lab, column};
+
+/// Inserted, updated, deleted and unchanged.
+#[track_caller]
+fn load(lab: &Lab, incoming: &str, day: u32, flags: &str) -> [u64; 4] {
+    let counts = lab.run(&format!("capture store {incoming} -k id --date 2026-01-{day:02} --json {flags}")).json();
+    assert_eq!(lab.run("verify store").status, 0);
+    ["inserted", "updated", "deleted", "unchanged"].map(|field| counts[field].as_u64().unwrap())
+}
+
+#[test]
+fn the_tables_hold_the_data_and_the_audit_columns() {
+    let lab = Lab::new();
+    load(&lab, &lab.csv("id,v\na,1\nb,2\n,3\nc,4\n"), 1, "--operation-column op --date-column day");
+    assert_eq!(load(&lab, &lab.csv("id,v\na,1\nb,9\n,3\nd,5\n"), 2, ""), [1, 1, 1, 2]);
+    let snapshot = ["id|v|op|day", "a|1|N|2026-01-01", "b|9|U|2026-01-02", "d|5|I|2026-01-02", "~|3|N|2026-01-01"];
+    assert_eq!(lab.table("store/snapshot"), snapshot);
+    assert_eq!(lab.table("store/history/day=2026-01-02"), ["id|v|op", "b|9|U", "c|4|D", "d|5|I"]);
+    assert_eq!(lab.run("log store --json").json()["loads"][1]["deleted"], 1);
+    assert_eq!(lab.run("log store --row id=b --json").json()["versions"][1]["row"]["v"], "9");
+}
+
+#[test]
+fn rules_are_remembered_replaced_and_reset_without_false_updates() {
+    let lab = Lab::new();
+    let day = |v: &str, stamp: u32| lab.csv(format!("id,v,stamp\na,{v},{stamp}\n"));
+    load(&lab, &day("1.0", 1), 1, "");
+    assert_eq!(load(&lab, &day("1.06", 20), 2, "--ignore stamp --tolerance v=0.1"), [0, 0, 0, 1]);
+    assert_eq!(lab.table("store/snapshot")[1], "a|1.0|1|N|2026-01-01");
+    // Drift is measured from the stored value, so it cannot add up unseen.
+    assert_eq!(load(&lab, &day("1.12", 30), 3, ""), [0, 1, 0, 0]);
+    let replaced = lab.run(&format!("capture store {} --date 2026-01-04 --tolerance v=0.2", day("1.3", 40)));
+    assert!(replaced.stdout.contains("0 updated") && replaced.stderr.contains("remembered rule tolerance"));
+    assert_eq!(load(&lab, &day("1.12", 30), 5, "--reset-rules"), [0, 0, 0, 1]);
+    assert_eq!(load(&lab, &day("1.12", 60), 6, ""), [0, 1, 0, 0]);
+}
+
+#[test]
+fn new_rules_do_not_undo_an_update_of_the_same_date() {
+    let lab = Lab::new();
+    load(&lab, &lab.texts(["a", "b"]), 1, "");
+    load(&lab, &lab.texts(["A", "b"]), 2, "");
+    assert_eq!(load(&lab, &lab.texts(["A", "c"]), 2, "--ignore-case=v"), [0, 1, 0, 1]);
+    assert_eq!(lab.table("store/history/rec_eff_dt=2026-01-02")[1..], ["1|A|U", "2|c|U"]);
+    let before = lab.files("store");
+    assert_eq!(load(&lab, &lab.texts(["A", "c"]), 2, ""), [0, 0, 0, 2]);
+    assert!(lab.files("store") == before);
+}
+
+#[test]
+fn types_widen_and_text_is_read_as_the_stored_type() {
+    let lab = Lab::new();
+    load(&lab, &lab.values(column("Int8", "1|2")), 1, "");
+    assert_eq!(load(&lab, &lab.values(column("Decimal128(38, 30)", "1|2.5")), 2, ""), [0, 1, 0, 1]);
+    assert_eq!(load(&lab, &lab.texts(["1.0", "3"]), 3, ""), [0, 1, 0, 1]);
+    assert!(lab.read("store/rowdiff-store.json").contains("decimal(38,30)"));
+    assert_eq!(load(&lab, &lab.values(column("Int64", "1|3")), 4, ""), [0, 0, 0, 2]);
+    assert!(lab.read("store/rowdiff-store.json").contains("decimal(38,30)"));
+    lab.refused(&format!("capture store {} --date 2026-01-05", lab.texts(["1", "n/a"])), &["'v'", "'n/a'"]);
+}
+
+#[test]
+fn other_types_are_stored_in_text_so_that_they_match_again() {
+    for incoming in [column("Binary", "é"), column("Float64", "0.1"), column("Date32", "2026-01-01")] {
+        let lab = Lab::new();
+        let incoming = lab.values(incoming);
+        load(&lab, &lab.texts(["a"]), 1, "");
+        assert_eq!([2, 3].map(|day| load(&lab, &incoming, day, "")), [[0, 1, 0, 0], [0, 0, 0, 1]]);
+    }
+}
+
+#[test]
+fn refusals_and_dry_runs_leave_the_store_untouched() {
+    let lab = Lab::new();
+    load(&lab, &lab.texts(["a", "b", "c"]), 5, "");
+    let (before, changed) = (lab.files("store"), lab.texts(["a", "b", "x"]));
+    for (incoming, flags, words) in [
+        (&*lab.texts(["a"]), "", "--max-deleted"),
+        (&lab.csv("id,v\n1,a\n2,b\n77,c\n77,d\n"), "", "'77'"),
+        (&lab.csv("id\n1\n2\n3\n"), "", "'v'"),
+        (&lab.csv("id,v\n1,a\n2,b\n3,\"c"), "", "cut short"),
+        (&lab.csv("id,v,row_opern\n1,a,\n2,b,\n3,c,\n"), "", "audit column"),
+        (&lab.csv("id,v,w\n1,a,\n2,b,\n3,c,\n"), "--rename v=w", "stored as 'v'"),
+        (&changed, "--date 2026-01-04", "2026-01-05"),
+        (&changed, "--date 6.1.2026", "YYYY-MM-DD"),
+        (&changed, "--key v", "cannot change"),
+        (&changed, "--trim", "cannot change"),
+        (&changed, "--ignore id", "is a key"),
+    ] {
+        lab.refused(&format!("capture store {incoming} {flags}"), &[words]);
+    }
+    assert_eq!(load(&lab, &changed, 6, "--dry-run"), [0, 1, 0, 2]);
+    lab.refused("export store --as-of 2026-01-04 --out then.csv", &["2026-01-05"]);
+    assert!(lab.files("store") == before);
+    assert_eq!(load(&lab, &lab.texts(["a"]), 6, "--max-deleted 100%"), [0, 0, 2, 1]);
+
+    lab.file("other/notes.txt", "mine");
+    lab.refused(&format!("capture other {changed} -k id"), &["not a store"]);
+    assert_eq!(lab.files("other").len(), 1);
+    lab.file("store/rowdiff-store.json", r#"{"format_version": 99}"#);
+    lab.refused(&format!("capture store {changed}"), &["newer"]);
+}
+
+#[test]
+fn verify_sees_any_file_that_is_lost_changed_or_added() {
+    let lab = Lab::new();
+    load(&lab, &lab.texts(["a"]), 1, "");
+    load(&lab, &lab.texts(["b"]), 2, "");
+    for (name, bytes) in lab.files("store").into_iter().filter(|(name, _)| name.contains("part-")) {
+        let (name, mut changed) = (format!("store/{name}"), bytes.clone());
+        changed[bytes.len() / 2] ^= 1;
+        lab.file(&name, changed);
+        assert_eq!(lab.run("verify store").status, 1, "{name}");
+        std::fs::remove_file(lab.path(&name)).unwrap();
+        assert_eq!(lab.run("verify store").status, 1, "{name}");
+        lab.file(&name, bytes);
+    }
+    assert_eq!(lab.run("verify store").status, 0);
+    lab.file("store/snapshot/extra.parquet", "");
+    assert_eq!(lab.run("verify store").status, 1);
+}
+
+#[test]
+fn damaged_digests_are_computed_again() {
+    let lab = Lab::new();
+    load(&lab, &lab.texts(["a"]), 1, "");
+    lab.file("store/_digests/part-00000.bin", [0; 16]);
+    assert_eq!(load(&lab, &lab.texts(["a"]), 2, ""), [0, 0, 0, 1]);
+}
+
+/// The fixture is never made again: every release must open it as it is.
+#[test]
+fn a_store_of_format_1_opens_whole_and_takes_more_loads() {
+    let lab = Lab::with_fixtures();
+    std::fs::rename(lab.path("fixtures/store-v1"), lab.path("store")).unwrap();
+    let first = "fixtures/every-type.parquet";
+    let assert_history = || {
+        assert_eq!(lab.run("export store --as-of 2026-01-01 --out then.parquet").status, 0);
+        assert_eq!(lab.same(first, "then.parquet", "-k id").tally()[0], 2);
+        let versions = lab.run("log store --row id=2 --json").json()["versions"].take();
+        assert!(versions[1]["operation"] == "D" && versions[1]["date"] == "2026-01-02");
+    };
+    assert_history();
+    assert_eq!(lab.run("verify store").status, 0);
+    assert_eq!(load(&lab, first, 3, ""), [1, 1, 1, 0]);
+    assert_history();
+}

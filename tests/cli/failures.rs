@@ -1,0 +1,91 @@
+//! Full disks, signals, closed pipes and inputs that change.
+#![cfg(unix)]
+
+use std::io::Write;
+use std::process::{Child, Stdio};
+
+use crate::lab::{Done, Lab};
+
+/// A limit on the size of files fails a write as a full disk does, and needs no privileges.
+const FULL_DISK: &str = "trap '' XFSZ; ulimit -f 64;";
+
+fn many_rows(lab: &Lab, rows: u64, seed: u64) -> String {
+    let mut random = fastrand::Rng::with_seed(seed);
+    lab.texts((0..rows).map(|_| format!("{:0100x}", random.u128(..))))
+}
+
+/// A run that has read a good deal of its standard input, and waits for more.
+fn waiting(lab: &Lab, arguments: &str) -> Child {
+    let mut child = lab.command(arguments).stdin(Stdio::piped()).spawn().unwrap();
+    let rows: String = (0..300_000).map(|key| format!("{key},some text\n")).collect();
+    write!(child.stdin.as_ref().unwrap(), "id,v\n{rows}").unwrap();
+    assert!(child.try_wait().unwrap().is_none());
+    child
+}
+
+#[test]
+fn a_full_disk_loses_nothing() {
+    let lab = Lab::new();
+    let (small, source, target) = (lab.texts(["a"]), many_rows(&lab, 150_000, 1), many_rows(&lab, 150_000, 2));
+    lab.same(&small, &small, "-k id --out kept/out");
+    assert_eq!(lab.run(&format!("capture kept/store {small} -k id")).status, 0);
+    let before = lab.files("kept");
+    for (command, words) in [
+        (format!("compare {source} {target} -k id --out kept/out"), "cannot write"),
+        (format!("compare {source} {target} -k id --memory 64MB"), "--temp-dir"),
+        (format!("capture kept/store {source} --date 9999-01-01"), "cannot write"),
+    ] {
+        lab.shell(&format!("{FULL_DISK} rowdiff {command}")).assert_refused(&[words]);
+        assert!(lab.files("kept") == before, "{command}");
+    }
+}
+
+#[test]
+fn a_signal_leaves_the_earlier_reports_and_no_spill_file() {
+    let lab = Lab::new();
+    let (small, large) = (lab.texts(["a"]), many_rows(&lab, 150_000, 1));
+    lab.same(&small, &small, "-k id --out out");
+    std::fs::create_dir(lab.path("tmp")).unwrap();
+    let before = lab.table("out/overall_test_report");
+    for signal in ["INT", "TERM", "KILL"] {
+        let mut child = waiting(&lab, &format!("compare {large} - -k id --out out --memory 64MB --temp-dir tmp"));
+        let _still_open = child.stdin.take();
+        lab.shell(&format!("kill -{signal} {}", child.id()));
+        let output = child.wait_with_output().unwrap();
+        assert!(output.stdout.is_empty() && output.status.code() == (signal != "KILL").then_some(2));
+        assert!(lab.table("out/overall_test_report") == before && lab.files("tmp").is_empty());
+    }
+    lab.same(&small, &small, "-k id --out out");
+    assert!(!lab.path("out/.rowdiff-staging").exists());
+}
+
+#[test]
+fn a_verdict_that_cannot_be_printed_is_an_error() {
+    let lab = Lab::new();
+    let table = lab.texts(["a"]);
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    Done::of(lab.command(&format!("compare {table} {table}")).stdout(writer).output().unwrap())
+        .assert_refused(&["standard output"]);
+}
+
+#[test]
+fn an_input_that_changes_is_refused() {
+    let lab = Lab::new();
+    let source = many_rows(&lab, 10, 1);
+    let child = waiting(&lab, &format!("compare {source} - -k id"));
+    lab.file(&source, "id,v\n");
+    Done::of(child.wait_with_output().unwrap()).assert_refused(&["changed while"]);
+}
+
+#[test]
+fn a_store_has_one_writer_and_outlives_a_killed_one() {
+    let lab = Lab::new();
+    let table = lab.texts(["a"]);
+    lab.run(&format!("capture store {table} -k id --date 2026-01-01"));
+    let mut child = waiting(&lab, "capture store -");
+    lab.refused(&format!("capture store {table}"), &["another load"]);
+    child.kill().and_then(|()| child.wait()).unwrap();
+    assert_eq!(lab.run("verify store").status, 0);
+    assert_eq!(lab.run(&format!("capture store {table} --json")).json()["unchanged"], 1);
+}

@@ -1,0 +1,56 @@
+//! `--memory` caps resident memory. Needs GNU time.
+#![cfg(target_os = "linux")]
+
+use crate::lab::{Done, Lab};
+
+const LEAST: u64 = 64_000_000;
+
+#[track_caller]
+fn capped(lab: &Lab, before: &str, arguments: &str) -> Done {
+    let done = lab.shell(&format!("{before} command time -f %M -o peak rowdiff {arguments} --memory {LEAST}"));
+    let peak: u64 = lab.read("peak").lines().last().unwrap().parse().unwrap();
+    assert!(peak * 1024 <= LEAST, "{arguments} took {peak} KiB");
+    done
+}
+
+fn table(lab: &Lab, rows: u64, width: usize, key: fn(u64) -> u64, mark: &str) -> String {
+    let line = |row: u64| {
+        format!("{},{mark}{}\n", key(row), format!("{:016x}", row.wrapping_mul(0x9e37_79b9_7f4a_7c15)).repeat(width))
+    };
+    lab.csv(format!("id,v\n{}", (0..rows).map(line).collect::<String>()))
+}
+
+#[test]
+fn the_cap_holds_when_every_row_differs_whatever_the_shape() {
+    let unique: fn(u64) -> u64 = |row| row;
+    for (rows, width, key, keys) in [(200_000, 12, unique, 200_000), (200_000, 12, |_| 0, 1), (400, 8000, unique, 400)]
+    {
+        let lab = Lab::new();
+        let (source, target) = (table(&lab, rows, width, key, "a"), table(&lab, rows, width, key, "b"));
+        let done = capped(&lab, &format!("cat {target} |"), &format!("compare {source} - -k id --json --out out"));
+        assert_eq!((done.dataset().tally(), done.dataset().unmatched()), ([0, keys, 0, 0], format!("v={rows}")));
+        assert!(done.json()["stats"]["spilled_bytes"] != 0);
+    }
+}
+
+#[test]
+fn the_cap_holds_for_a_store() {
+    let lab = Lab::new();
+    let [first, second] = ["a", "b"].map(|mark| table(&lab, 200_000, 12, |row| row, mark));
+    for arguments in [
+        &*format!("capture store {first} -k id --date 2026-01-01"),
+        &format!("capture store {second} --date 2026-01-02"),
+        "export store --as-of 2026-01-01 --out then.jsonl",
+        "log store --row id=7",
+        "verify store",
+        &format!("compare {first} then.jsonl -k id"),
+    ] {
+        assert_eq!(capped(&lab, "", arguments).status, 0, "{arguments}");
+    }
+}
+
+#[test]
+fn small_inputs_never_touch_the_disk() {
+    let done = Lab::with_fixtures().run("run fixtures/job.json --json --memory 64MB");
+    assert_eq!(done.json()["stats"]["spilled_bytes"], 0);
+}

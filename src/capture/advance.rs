@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use arrow::array::{AsArray, BooleanArray};
+use arrow::array::BooleanArray;
 use arrow::compute::{filter, not};
 use parking_lot::Mutex;
 
 use super::conversion::push_stored;
 use super::digests::{NewSnapshot, SnapshotWriter, StoredDigests};
 use super::tables::{RowSet, Taker, read_rows};
-use crate::cell::{Batch, Cell, Cells, push_bytes};
+use crate::cell::{Batch, Cell, Cells, Vector, push_bytes};
 use crate::engine::{Difference, Engine, KeyOutcome, KnownDigests, Observer, Outcome, Sink, StoredSource, Timings};
 use crate::error::{Error, Result};
 use crate::input::Table;
@@ -124,8 +124,8 @@ impl Taker for Keeper<'_> {
     fn take(&mut self, mut batch: Batch) -> Result<()> {
         let operation = batch.columns.len() - 3;
         if let Some(after) = &mut self.after {
-            let is_touched: BooleanArray =
-                batch.columns[operation].as_string_view().iter().map(|letter| Some(letter != Some("N"))).collect();
+            let letters = Vector::new(&batch.columns[operation])?;
+            let is_touched: BooleanArray = (0..batch.rows).map(|row| Some(letters.text(row) != Some("N"))).collect();
             let only = |mask: &BooleanArray| {
                 let columns = batch.columns.iter().map(|column| filter(column, mask).map_err(Error::internal));
                 Ok::<_, Error>(Batch { columns: columns.collect::<Result<_>>()?, rows: mask.true_count() })

@@ -49,7 +49,7 @@ fn input(rows: &[Row], path: &Path, random: &mut Rng) -> Input {
     };
     let words: ArrayRef = Arc::new(rows.iter().map(|row| row.1.1.clone()).collect::<StringArray>());
     let batch =
-        RecordBatch::try_from_iter([("word", words), ("id", numbers(|row| row.0)), ("number", numbers(|row| row.1.0))])
+        RecordBatch::try_from_iter([("number", numbers(|row| row.1.0)), ("word", words), ("id", numbers(|row| row.0))])
             .unwrap();
     let file = std::fs::File::create(path).unwrap();
     match random.u8(..3) {

@@ -1,6 +1,10 @@
 //! Turns columns into rows, a column at a time, in a buffer that is used again and again.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
+
+use arrow::array::BinaryViewArray;
+use fearless_simd::{Level, dispatch};
 
 use super::{Batch, LONG, Layout, MOST_SHORT, NULL, SHORT, Vector, int_length};
 use crate::error::Result;
@@ -21,9 +25,19 @@ pub(crate) struct Rows {
 
 impl Rows {
     pub fn encode(&mut self, columns: &[&Vector], rows: usize) {
-        self.lay_out(columns, rows);
-        for (index, ends) in self.ends.chunks_mut(TILE).enumerate() {
-            let rows = index * TILE..index * TILE + ends.len();
+        self.encode_range(columns, 0..rows);
+    }
+
+    /// Compiled for each generation of CPU, since an integer's length takes one instruction on the newer ones.
+    pub fn encode_range(&mut self, columns: &[&Vector], rows: Range<usize>) {
+        dispatch!(Level::new(), _ => self.fill(columns, rows));
+    }
+
+    #[inline(always)]
+    fn fill(&mut self, columns: &[&Vector], rows: Range<usize>) {
+        self.lay_out(columns, rows.clone());
+        for (first, ends) in rows.step_by(TILE).zip(self.ends.chunks_mut(TILE)) {
+            let rows = first..first + ends.len();
             for column in columns {
                 match &column.nulls {
                     None => write_column(&column.layout, rows.clone(), |_| true, &mut self.buffer, ends),
@@ -38,10 +52,11 @@ impl Rows {
     }
 
     /// Gives each row room for the most that it could need.
-    fn lay_out(&mut self, columns: &[&Vector], rows: usize) {
+    #[inline(always)]
+    fn lay_out(&mut self, columns: &[&Vector], rows: Range<usize>) {
         let sizes = &mut self.ends;
         sizes.clear();
-        sizes.resize(rows, 0);
+        sizes.resize(rows.len(), 0);
         let mut fixed = SLACK;
         for column in columns {
             fixed += match &column.layout {
@@ -49,15 +64,19 @@ impl Rows {
                 Layout::Wide(_) => 9,
                 Layout::Views(views) if views.data_buffers().is_empty() => 1 + INLINE_VIEW,
                 Layout::Views(views) => {
-                    sizes.iter_mut().zip(views.views()).for_each(|(size, &view)| *size += view as u32 as usize);
+                    for (size, &view) in sizes.iter_mut().zip(&views.views()[rows.clone()]) {
+                        *size += view as u32 as usize;
+                    }
                     5
                 }
                 Layout::Offsets(values) => {
-                    sizes.iter_mut().zip(values.offsets().lengths()).for_each(|(size, length)| *size += length);
+                    for (size, span) in sizes.iter_mut().zip(values.value_offsets()[rows.start..].windows(2)) {
+                        *size += (span[1] - span[0]) as usize;
+                    }
                     5
                 }
                 Layout::Encoded(cells) => {
-                    sizes.iter_mut().zip(cells.cells()).for_each(|(size, cell)| *size += cell.0.len());
+                    sizes.iter_mut().zip(rows.clone()).for_each(|(size, row)| *size += cells.get(row).len());
                     0
                 }
             };
@@ -116,7 +135,8 @@ fn write_column(
     match layout {
         Layout::Narrow(values) => {
             for (row, (&value, end)) in values[rows].iter().zip(ends).enumerate() {
-                write_short(value.to_le_bytes(), int_length(value.into()), is_valid(row), buffer, end);
+                let (header, length) = header(int_length(value.into()), is_valid(row));
+                write_window(((value as u64) << 8 | u64::from(header)).to_le_bytes(), length, buffer, end);
             }
         }
         Layout::Wide(values) => {
@@ -124,27 +144,12 @@ fn write_column(
                 write_short(value.to_le_bytes(), int_length(value), is_valid(row), buffer, end);
             }
         }
-        Layout::Views(values) => {
-            let pages = values.data_buffers();
-            for (row, (&view, end)) in values.views()[rows].iter().zip(ends).enumerate() {
-                let length = view as u32 as usize;
-                if length <= INLINE_VIEW || !is_valid(row) {
-                    write_short((view >> 32).to_le_bytes(), length, is_valid(row), buffer, end);
-                } else {
-                    let (page, offset) = ((view >> 64) as u32 as usize, (view >> 96) as usize);
-                    write_bytes(&pages[page][offset..], length, buffer, end);
-                }
-            }
-        }
+        Layout::Views(values) => write_views(values, rows, is_valid, buffer, ends),
         Layout::Offsets(values) => {
             let offsets = values.value_offsets()[rows.start..].windows(2);
             for (row, (span, end)) in offsets.zip(ends).enumerate() {
-                match is_valid(row) {
-                    true => {
-                        write_bytes(&values.value_data()[span[0] as usize..], (span[1] - span[0]) as usize, buffer, end)
-                    }
-                    false => write_short([], 0, false, buffer, end),
-                }
+                let length = select_unpredictable(is_valid(row), (span[1] - span[0]) as usize, 0);
+                write_bytes(&values.value_data()[span[0] as usize..], length, is_valid(row), buffer, end);
             }
         }
         Layout::Encoded(cells) => {
@@ -156,24 +161,65 @@ fn write_column(
     }
 }
 
-/// Writes all `N` bytes but keeps only `length` of them, which avoids a branch and a call.
 #[inline(always)]
-fn write_short<const N: usize>(bytes: [u8; N], length: usize, valid: bool, buffer: &mut [u8], end: &mut usize) {
-    let slot = &mut buffer[*end..*end + N + 1];
-    slot[0] = if valid { (length + SHORT) as u8 } else { NULL };
-    slot[1..].copy_from_slice(&bytes);
-    *end += 1 + if valid { length } else { 0 };
+fn write_views(
+    values: &BinaryViewArray,
+    rows: Range<usize>,
+    is_valid: impl Fn(usize) -> bool,
+    buffer: &mut [u8],
+    ends: &mut [usize],
+) {
+    let (views, pages) = (&values.views()[rows.clone()], values.data_buffers());
+    if pages.is_empty() || views.iter().fold(0, |longest, &view| (view as u32).max(longest)) <= INLINE_VIEW as u32 {
+        for (row, (&view, end)) in views.iter().zip(ends).enumerate() {
+            let (header, length) = header(view as u32 as usize, is_valid(row));
+            write_window((view >> 32 << 8 | u128::from(header)).to_le_bytes(), length, buffer, end);
+        }
+        return;
+    }
+    // Short and long texts come in no order, so the choice between a view and its page must not be a branch.
+    let inline = &values.views().inner()[rows.start * 16..];
+    for (row, (&view, end)) in views.iter().zip(ends).enumerate() {
+        let length = select_unpredictable(is_valid(row), view as u32 as usize, 0);
+        let is_inline = length <= INLINE_VIEW;
+        let page = pages[select_unpredictable(is_inline, 0, (view >> 64) as u32 as usize)].as_slice();
+        let offset = select_unpredictable(is_inline, row * 16 + 4, (view >> 96) as usize);
+        write_bytes(&select_unpredictable(is_inline, inline, page)[offset..], length, is_valid(row), buffer, end);
+    }
 }
 
-/// Writes the first `length` bytes of `source`.
+/// The header of a short cell, and the cell's length.
 #[inline(always)]
-fn write_bytes(source: &[u8], length: usize, buffer: &mut [u8], end: &mut usize) {
+fn header(body: usize, valid: bool) -> (u8, usize) {
+    select_unpredictable(valid, ((body + SHORT) as u8, 1 + body), (NULL, 1))
+}
+
+/// Writes all `N` bytes but keeps only `length` of them, which avoids a branch and a call.
+#[inline(always)]
+fn write_window<const N: usize>(bytes: [u8; N], length: usize, buffer: &mut [u8], end: &mut usize) {
+    let start = *end;
+    buffer[start..][..N].copy_from_slice(&bytes);
+    *end = start + length;
+}
+
+#[inline(always)]
+fn write_short<const N: usize>(bytes: [u8; N], length: usize, valid: bool, buffer: &mut [u8], end: &mut usize) {
+    let (start, (header, length)) = (*end, header(length, valid));
+    let slot = &mut buffer[start..][..N + 1];
+    slot[0] = header;
+    slot[1..].copy_from_slice(&bytes);
+    *end = start + length;
+}
+
+/// Writes the first `length` bytes of `source`. The length of a NULL is 0.
+#[inline(always)]
+fn write_bytes(source: &[u8], length: usize, valid: bool, buffer: &mut [u8], end: &mut usize) {
     const WINDOW: usize = SLACK - 16;
     if let (..=WINDOW, Some(window)) = (length, source.first_chunk::<WINDOW>()) {
-        return write_short(*window, length, true, buffer, end);
+        return write_short(*window, length, valid, buffer, end);
     }
     if length <= MOST_SHORT {
-        buffer[*end] = (length + SHORT) as u8;
+        buffer[*end] = header(length, valid).0;
         *end += 1;
     } else {
         buffer[*end] = LONG;

@@ -104,9 +104,19 @@ impl<'a> Cell<'a> {
     /// The body as an integer, wrapped to 64 bits.
     #[inline]
     pub fn int(self) -> i64 {
-        let body = &self.0[1..];
-        let sign = body.last().map_or(0, |&top| i64::from(top as i8) >> 8);
-        body.iter().rev().fold(sign, |value, &byte| value << 8 | i64::from(byte))
+        // Reads that overlap take the place of a loop over the bytes.
+        let body = &self.0[1..self.0.len().min(9)];
+        let length = body.len();
+        let bits = match (body.first_chunk(), body.last_chunk()) {
+            (Some(&low), Some(&high)) => {
+                u64::from(u32::from_le_bytes(low)) | u64::from(u32::from_le_bytes(high)) << (8 * (length - 4))
+            }
+            _ if length == 0 => return 0,
+            _ => {
+                [0, length / 2, length - 1].iter().fold(0, |bits, &index| bits | u64::from(body[index]) << (8 * index))
+            }
+        };
+        (bits << (64 - 8 * length)) as i64 >> (64 - 8 * length)
     }
 }
 
@@ -135,7 +145,7 @@ impl<'a> Cells<'a> {
 impl<'a> Iterator for Cells<'a> {
     type Item = Cell<'a>;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Cell<'a>> {
         let length = match *self.0 {
             [] => return None,
@@ -150,6 +160,12 @@ impl<'a> Iterator for Cells<'a> {
 
 pub(crate) fn push_null(out: &mut Vec<u8>) {
     out.push(NULL);
+}
+
+/// The header of a cell whose body is this long, if that is a single byte.
+#[inline]
+pub(crate) fn short_header(length: usize) -> Option<u8> {
+    (length <= MOST_SHORT).then_some((length + SHORT) as u8)
 }
 
 #[inline]
@@ -208,7 +224,7 @@ pub(crate) fn push_foreign(value: &crate::value::Value, out: &mut Vec<u8>) {
     push_with(out, |out| value.write_ordered(out));
 }
 
-#[inline]
+#[inline(always)]
 fn int_length(value: i64) -> usize {
     (72 - (value ^ (value >> 63)).leading_zeros() as usize) / 8
 }

@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::input::Scanned;
 use crate::plan::SIDES;
 use crate::row::Digest;
-use crate::spill::{Group, Partition, Run, Sorter, Visitor, join};
+use crate::spill::{Group, Partition, Run, Sorter, Visitor, join, same_bytes};
 
 impl Engine<'_> {
     /// Without `scanned`, the records are those of lone keys, whose rows the sinks have had already.
@@ -115,10 +115,10 @@ impl Matcher<'_> {
 impl Visitor for Matcher<'_> {
     type Output = (Tally, Vec<Partition>);
 
-    #[inline]
+    #[inline(always)]
     fn visit(&mut self, key: &[u8], group: Group) -> Result<()> {
         match group {
-            Group::Unique([Some(source), Some(target)]) if self.digest(source) == self.digest(target) => {
+            Group::Unique([Some(source), Some(target)]) if same_bytes(self.digest(source), self.digest(target)) => {
                 self.outlet.key(self.key_as_read(0, key, source), [1, 1], true)
             }
             Group::Unique([Some(source), Some(target)]) => {

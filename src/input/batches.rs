@@ -3,7 +3,7 @@
 use arrow::array::RecordBatchReader;
 use parking_lot::Mutex;
 
-use super::part::{Cutter, EachBatch, Irregular, Part, Piece, Request, Size, keep_wanted, wrong_piece};
+use super::part::{Cutter, Decoded, EachBatch, Part, Piece, Request, Size, keep_wanted, wrong_piece};
 use crate::cell::Batch;
 use crate::error::{Error, Result};
 use crate::runtime::{Loan, Runtime};
@@ -35,11 +35,11 @@ impl Part for BatchesPart {
         Ok(Box::new(Slicer { reader, rest: Batch { columns: Vec::new(), rows: 0 }, runtime }))
     }
 
-    fn decode(&self, piece: Piece, request: Request, _: &Runtime, each: EachBatch) -> Result<Irregular> {
+    fn decode(&self, piece: Piece, request: Request, _: &Runtime, each: EachBatch) -> Result<Decoded> {
         let Piece::Batch(batch) = piece else { return Err(wrong_piece()) };
         let columns = request.columns.iter().map(|&index| batch.columns[index].clone()).collect();
         each(keep_wanted(Batch { columns, rows: batch.rows }, 0, request.rows)?)?;
-        Ok(Irregular::default())
+        Ok(Decoded::default())
     }
 }
 

@@ -10,7 +10,7 @@ use arrow::ipc::{Message, RecordBatch, root_as_footer, root_as_message};
 
 use super::blob::{Blob, OpenBlob, read_error};
 use super::feed::damaged;
-use super::part::{Cutter, EachBatch, Irregular, Part, Piece, Request, Size, keep_wanted, wrong_piece};
+use super::part::{Cutter, Decoded, EachBatch, Part, Piece, Request, Size, keep_wanted, wrong_piece};
 use crate::cell::Batch;
 use crate::error::{Error, Result};
 use crate::runtime::Runtime;
@@ -185,7 +185,7 @@ impl Part for IpcPart {
         Ok(Box::new(pieces.collect::<Vec<_>>().into_iter()))
     }
 
-    fn decode(&self, piece: Piece, request: Request, runtime: &Runtime, each: EachBatch) -> Result<Irregular> {
+    fn decode(&self, piece: Piece, request: Request, runtime: &Runtime, each: EachBatch) -> Result<Decoded> {
         let Piece::Rows { group, .. } = piece else { return Err(wrong_piece()) };
         let (entry, file) = (&self.batches[group], self.blob.open()?);
         let _loan = runtime
@@ -215,6 +215,6 @@ impl Part for IpcPart {
         for first in (0..batch.rows).step_by(2048) {
             each(keep_wanted(batch.slice(first, (batch.rows - first).min(2048)), first, request.rows)?)?;
         }
-        Ok(Irregular::default())
+        Ok(Decoded::default())
     }
 }

@@ -10,7 +10,7 @@ use super::feed::Feed;
 use super::infer::Guess;
 use super::options::Mode;
 use super::part::{
-    Cutter, EachBatch, Irregular, Part, Piece, Request, Size, batch_rows, changed_while_read, wrong_piece,
+    Cutter, Decoded, EachBatch, Irregular, Part, Piece, Request, Size, batch_rows, changed_while_read, wrong_piece,
 };
 use super::text::{Boundaries, TextSource, check_utf8, error_at};
 use crate::cell::{BatchBuilder, push_bytes, push_null, store};
@@ -112,7 +112,7 @@ impl Part for JsonPart {
         self.source.cutter(Grammar { by_line: self.by_line, expecting: Expecting::Anything }, runtime)
     }
 
-    fn decode(&self, piece: Piece, request: Request, runtime: &Runtime, each: EachBatch) -> Result<Irregular> {
+    fn decode(&self, piece: Piece, request: Request, runtime: &Runtime, each: EachBatch) -> Result<Decoded> {
         let (Piece::Text { bytes, line, .. }, Some(schema)) = (piece, self.schema.get()) else {
             return Err(wrong_piece());
         };
@@ -145,7 +145,7 @@ impl Part for JsonPart {
             if builder.rows == most_rows { each(builder.finish()?) } else { Ok(()) }
         })?;
         each(builder.finish()?)?;
-        Ok(irregular)
+        Ok(Decoded { irregular, stretches: None })
     }
 }
 

@@ -16,6 +16,7 @@ mod options;
 mod parquet;
 mod part;
 mod scan;
+mod stretches;
 mod table;
 mod text;
 

@@ -5,6 +5,7 @@ use std::ops::Range;
 use arrow::array::BooleanArray;
 use arrow::buffer::BooleanBuffer;
 
+use super::stretches::Stretches;
 use crate::cell::Batch;
 use crate::error::{Error, Result};
 use crate::runtime::{Budget, Loan, Runtime};
@@ -30,7 +31,7 @@ pub(super) trait Part: Send + Sync {
         Err(wrong_piece())
     }
 
-    fn decode(&self, piece: Piece, request: Request, runtime: &Runtime, each: EachBatch) -> Result<Irregular>;
+    fn decode(&self, piece: Piece, request: Request, runtime: &Runtime, each: EachBatch) -> Result<Decoded>;
 }
 
 /// Cuts a part into pieces. One thread at a time does this, so it does as little as it can.
@@ -74,6 +75,13 @@ pub(crate) type EachBatch<'a> = &'a mut dyn FnMut(Batch) -> Result<()>;
 pub(crate) struct Size {
     pub rows: u64,
     pub bytes: u64,
+}
+
+/// What was learnt of a piece, beside its rows.
+#[derive(Default)]
+pub(super) struct Decoded {
+    pub irregular: Irregular,
+    pub stretches: Option<Stretches>,
 }
 
 /// Lines that were not read as plain rows, to be counted in notes.

@@ -10,11 +10,12 @@ use parking_lot::Mutex;
 
 use super::blob::read_error;
 use super::feed::{Cut, Feed, blame};
-use super::part::{EachBatch, Irregular, Piece, Request, changed_while_read, keep_wanted, wrong_piece};
+use super::part::{Decoded, EachBatch, Irregular, Piece, Request, changed_while_read, keep_wanted, wrong_piece};
+use super::stretches::Stretches;
 use super::table::Table;
 use crate::cell::{Batch, BatchBuilder, Cells, Rows};
 use crate::error::Result;
-use crate::runtime::{Packed, Runtime, Shelf};
+use crate::runtime::{Hold, Packed, Runtime, Shelf};
 use crate::wording::counted;
 
 pub(crate) struct Scan<'a> {
@@ -32,12 +33,16 @@ struct Done {
     pieces: Vec<Option<Kept>>,
     rows: u64,
     irregular: Irregular,
+    /// The size of the stretches that were kept, and the charge for them.
+    stretch_bytes: usize,
+    memory: Option<Hold>,
 }
 
 struct Kept {
     member: usize,
     rows: usize,
     place: Place,
+    stretches: Option<Stretches>,
 }
 
 enum Place {
@@ -80,7 +85,7 @@ impl<'a> Scan<'a> {
         self.feed.drain(|Cut { index, part: member, piece }| {
             let place = self.second.map(|columns| self.keep(&piece, columns, &mut shelf)).transpose()?;
             let mut rows = 0;
-            let irregular = self.table.decode(
+            let Decoded { irregular, stretches } = self.table.decode(
                 member,
                 piece,
                 Request { columns: &self.first, rows: None },
@@ -97,7 +102,14 @@ impl<'a> Scan<'a> {
             if let Some(place) = place {
                 let count = done.pieces.len().max(index + 1);
                 done.pieces.resize_with(count, || None);
-                done.pieces[index] = Some(Kept { member, rows, place });
+                // They only save time, so a table that is too long goes on without them.
+                let stretches = stretches.filter(|_| done.stretch_bytes < self.runtime.budget.for_pages() / 16);
+                if let Some(stretches) = &stretches {
+                    done.stretch_bytes += stretches.memory();
+                    let Done { stretch_bytes, memory, .. } = &mut *done;
+                    memory.get_or_insert_with(|| self.runtime.scratch.charge(0)).grow_to(*stretch_bytes);
+                }
+                done.pieces[index] = Some(Kept { member, rows, place, stretches });
             }
             self.runtime.progress.reach(expected.map_or(0.0, |size| done.rows as f64 / size.rows.max(1) as f64));
             Ok(())
@@ -131,7 +143,7 @@ impl<'a> Scan<'a> {
 
     /// Ends the first read.
     pub fn finish(self) -> Scanned<'a> {
-        let Done { pieces, rows, irregular } = self.done.into_inner();
+        let Done { pieces, rows, irregular, memory, .. } = self.done.into_inner();
         let counts = [
             (irregular.separators_only, "row", "of separators alone skipped"),
             (irregular.comments, "comment line", "skipped"),
@@ -151,6 +163,7 @@ impl<'a> Scan<'a> {
             pieces,
             rows,
             notes,
+            _memory: memory,
         }
     }
 }
@@ -162,6 +175,7 @@ pub(crate) struct Scanned<'a> {
     pieces: Vec<Kept>,
     pub rows: u64,
     pub notes: Vec<String>,
+    _memory: Option<Hold>,
 }
 
 impl Scanned<'_> {
@@ -188,13 +202,27 @@ impl Scanned<'_> {
             }
             Place::Rows { .. } => None,
         };
+        let near = kept.stretches.as_ref().and_then(|stretches| stretches.around(wanted));
+        let (ranges, wanted) = near.as_ref().map_or((None, wanted), |(ranges, wanted)| (Some(ranges), wanted));
         let piece = match kept.place {
             Place::Rows { group, ref rows } => Piece::Rows { group, rows: rows.clone() },
             Place::InFile { offset, length, line } => {
                 let file = self.table.members[kept.member].blob.as_ref().ok_or_else(wrong_piece)?.open()?;
-                Piece::Text { bytes: file.bytes(offset, length).map_err(read_error)?, line, offset: None }
+                let read =
+                    |range: &Range<usize>| file.bytes(offset + range.start as u64, range.len()).map_err(read_error);
+                let bytes = match ranges {
+                    Some(ranges) if ranges.len() > 1 => ranges.iter().map(read).collect::<Result<Vec<_>>>()?.concat(),
+                    _ => read(ranges.and_then(|ranges| ranges.first()).unwrap_or(&(0..length)))?,
+                };
+                Piece::Text { bytes, line, offset: None }
             }
-            Place::Text { ref bytes, line, .. } => Piece::Text { bytes: bytes.unpack()?, line, offset: None },
+            Place::Text { ref bytes, line, .. } => {
+                let mut bytes = bytes.unpack()?;
+                if let Some(ranges) = ranges {
+                    bytes = ranges.iter().map(|range| &bytes[range.clone()]).collect::<Vec<_>>().concat();
+                }
+                Piece::Text { bytes, line, offset: None }
+            }
             Place::Cells { ref bytes, .. } => {
                 let mut builder = BatchBuilder::new(self.columns.iter().map(|&index| &self.table.columns[index].kind));
                 builder.push_rows(Cells(&bytes.unpack()?));

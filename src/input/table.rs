@@ -12,7 +12,7 @@ use super::feed::{Feed, blame, damaged};
 use super::files::Partition;
 use super::infer::parse_column;
 use super::options::{Format, ReadOptions};
-use super::part::{EachBatch, Irregular, Part, Piece, Request, Size};
+use super::part::{Decoded, EachBatch, Part, Piece, Request, Size};
 use crate::cell::{Batch, convert};
 use crate::error::{Error, Result, catch_panic};
 use crate::runtime::{Hold, Runtime};
@@ -178,7 +178,7 @@ impl Table {
         request: Request,
         runtime: &Runtime,
         each: EachBatch,
-    ) -> Result<Irregular> {
+    ) -> Result<Decoded> {
         let member = &self.members[member];
         let own = member.own_columns(request.columns);
         let is_numbered = request.columns.iter().any(|&column| member.source(column) == Source::RowNumber);

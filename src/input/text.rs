@@ -194,7 +194,8 @@ impl<'a, B: Boundaries> Cutter<'a> for TextCutter<'a, B> {
 impl<B> TextCutter<'_, B> {
     fn fill(&mut self, bytes: &mut Vec<u8>, size: usize) -> Result<()> {
         let mut filled = bytes.len();
-        bytes.reserve_exact(size.saturating_sub(filled));
+        // With room for the padding that a tokenizer adds.
+        bytes.reserve_exact(size.saturating_sub(filled) + 64);
         bytes.resize(size.max(filled), 0);
         while filled < size && !self.ended {
             let count = self.text.stream.read(&mut bytes[filled..]).map_err(read_error)?;

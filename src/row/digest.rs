@@ -30,9 +30,12 @@ impl Digester {
         Self { platform: Platform::detect(), by_blocks: Default::default(), hashes: Vec::new() }
     }
 
+    /// Appends a digest for each row.
     pub fn digest(&mut self, rows: &mut Rows, digests: &mut Vec<Digest>) {
         rows.pad();
-        digests.resize(rows.len(), Digest::default());
+        let first = digests.len();
+        digests.resize(first + rows.len(), Digest::default());
+        let digests = &mut digests[first..];
         for (index, digest) in digests.iter_mut().enumerate() {
             match self.by_blocks.get_mut(rows.row(index).len() / BLOCK - 1) {
                 Some(group) => group.push(index),

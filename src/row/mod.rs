@@ -13,6 +13,9 @@ use crate::plan::{Pair, Plan};
 /// Goes up whenever a row's canonical bytes change, so that stored digests are computed again.
 pub(crate) const ENCODING_VERSION: u32 = 1;
 
+/// Enough rows to fill the lanes, and few enough to stay in cache between the encoder and the digest.
+const DIGESTED_AT_ONCE: usize = 512;
+
 /// The hash that routes a key to its partition.
 #[inline]
 pub(crate) fn key_hash(key: &[u8]) -> u64 {
@@ -53,7 +56,7 @@ impl<'a> RowCoder<'a> {
         (self.vectors, self.rows) = (batch.vectors()?, batch.rows);
         self.digests.clear();
         if self.plan.is_keyed() {
-            encode_canonical(&self.plan.keys, &self.vectors, self.side, self.rows, &mut self.keys);
+            with_canonical(&self.plan.keys, &self.vectors, self.side, |columns| self.keys.encode(columns, batch.rows));
         } else {
             self.make_digests();
         }
@@ -79,14 +82,12 @@ impl<'a> RowCoder<'a> {
 
     pub fn make_digests(&mut self) {
         if self.digests.is_empty() {
-            encode_canonical(
-                &self.plan.values,
-                &self.vectors[self.plan.keys.len()..],
-                self.side,
-                self.rows,
-                &mut self.canonical,
-            );
-            self.digester.digest(&mut self.canonical, &mut self.digests);
+            with_canonical(&self.plan.values, &self.vectors[self.plan.keys.len()..], self.side, |columns| {
+                for first in (0..self.rows).step_by(DIGESTED_AT_ONCE) {
+                    self.canonical.encode_range(columns, first..self.rows.min(first + DIGESTED_AT_ONCE));
+                    self.digester.digest(&mut self.canonical, &mut self.digests);
+                }
+            });
         }
     }
 
@@ -111,10 +112,10 @@ impl<'a> RowCoder<'a> {
     }
 }
 
-fn encode_canonical(pairs: &[Pair], vectors: &[Vector], side: usize, rows: usize, out: &mut Rows) {
+fn with_canonical(pairs: &[Pair], vectors: &[Vector], side: usize, work: impl FnOnce(&[&Vector])) {
     let converted: Vec<_> =
         pairs.iter().zip(vectors).map(|(pair, vector)| canonical::convert(pair, side, vector)).collect();
     let columns: Vec<&Vector> =
         converted.iter().zip(vectors).map(|(converted, vector)| converted.as_ref().unwrap_or(vector)).collect();
-    out.encode(&columns, rows);
+    work(&columns);
 }

@@ -71,12 +71,10 @@ impl Scratch {
     }
 
     /// Counts memory that cannot spill against the pages, so that more of those go to disk.
-    pub(super) fn charge(self: &Arc<Self>, bytes: usize) -> Hold {
-        let (mut pages, count) = (self.pages.lock(), bytes.div_ceil(PAGE_BYTES));
-        pages.held += count;
-        let kept = pages.free.len().saturating_sub(count);
-        pages.free.truncate(kept);
-        Hold { scratch: self.clone(), count, pages: Vec::new() }
+    pub fn charge(self: &Arc<Self>, bytes: usize) -> Hold {
+        let mut hold = Hold { scratch: self.clone(), count: 0, pages: Vec::new() };
+        hold.grow_to(bytes);
+        hold
     }
 
     fn failure(&self, cause: io::Error) -> Error {
@@ -93,6 +91,16 @@ pub(crate) struct Hold {
     scratch: Arc<Scratch>,
     count: usize,
     pages: Vec<Page>,
+}
+
+impl Hold {
+    pub fn grow_to(&mut self, bytes: usize) {
+        let (mut pages, more) = (self.scratch.pages.lock(), bytes.div_ceil(PAGE_BYTES).saturating_sub(self.count));
+        pages.held += more;
+        self.count += more;
+        let kept = pages.free.len().saturating_sub(more);
+        pages.free.truncate(kept);
+    }
 }
 
 impl Drop for Hold {

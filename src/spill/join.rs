@@ -2,6 +2,7 @@
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
+use super::short::{prefetch, same_bytes};
 use super::{Partition, Partitioner, Run, most_partitions, next_record};
 use crate::error::Result;
 use crate::runtime::{Queue, Runtime, Shelf};
@@ -10,6 +11,9 @@ use crate::runtime::{Queue, Runtime, Shelf};
 const TABLE_BYTES: u64 = 28;
 /// A slot holds eight bits of the key's hash, and the index of its entry plus one.
 const INDEX_BITS: u32 = 24;
+
+/// Records are asked for this many turns before they are needed.
+const AHEAD: usize = 16;
 
 /// The bodies of one key's records, by side.
 pub(crate) enum Group<'a> {
@@ -118,7 +122,11 @@ impl<V: Visitor> Joiner<'_, V> {
         repeats.sort_unstable();
         let mut repeats = &repeats[..];
         for (index, entry) in entries.iter().enumerate() {
-            let firsts = entry.map(|start| record_at(records, start));
+            if let Some(later) = entries.get(index + AHEAD) {
+                prefetch(records, later[1] as usize);
+                prefetch(records, later[1] as usize + 31);
+            }
+            let firsts = [record_at(records, entry[0]), record_at(records, entry[1])];
             let key = firsts[0].or(firsts[1]).unwrap_or_default().0;
             let count = repeats.iter().take_while(|repeat| repeat.0 == index as u32).count();
             if count == 0 {
@@ -141,7 +149,7 @@ impl<V: Visitor> Joiner<'_, V> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn record_at(records: &[u8], start_plus_one: u32) -> Option<(&[u8], &[u8])> {
     next_record(&mut &records[start_plus_one.checked_sub(1)? as usize..])
 }
@@ -164,35 +172,45 @@ impl Table {
     }
 
     fn index(&mut self, first: usize, side: usize) {
-        let (records, mask) = (&self.records[..], self.slots.len() - 1);
-        let mut rest = &records[first..];
-        loop {
-            let start = (records.len() - rest.len()) as u32 + 1;
-            let Some((key, _)) = next_record(&mut rest) else { return };
-            let hash = xxh3_64(key);
-            let (tag, mut position) = (hash as u32 >> INDEX_BITS, hash as usize & mask);
-            loop {
-                let slot = self.slots[position];
-                if slot == 0 {
-                    self.entries.push(if side == 0 { [start, 0] } else { [0, start] });
-                    self.slots[position] = tag << INDEX_BITS | self.entries.len() as u32;
-                    break;
-                }
-                if slot >> INDEX_BITS == tag {
-                    let index = (slot & ((1 << INDEX_BITS) - 1)) - 1;
-                    let entry = &mut self.entries[index as usize];
-                    if record_at(records, if entry[0] > 0 { entry[0] } else { entry[1] })
-                        .is_some_and(|known| known.0 == key)
-                    {
-                        if entry[side] == 0 {
-                            entry[side] = start
-                        } else {
-                            self.repeats.push((index, side as u8, start))
-                        }
+        let Self { records, slots, entries, repeats } = self;
+        let (mask, mut rest) = (slots.len() - 1, &records[first..]);
+        let entry_of = |slot: u32| (slot & ((1 << INDEX_BITS) - 1)).wrapping_sub(1);
+        let mut chunk: [(&[u8], u32, u32); 2 * AHEAD] = Default::default();
+        while !rest.is_empty() {
+            let mut count = 0;
+            for (key, hash, start) in &mut chunk {
+                *start = (records.len() - rest.len()) as u32 + 1;
+                let Some((own, _)) = next_record(&mut rest) else { break };
+                (*key, *hash, count) = (own, xxh3_64(own) as u32, count + 1);
+            }
+            // This loop has no branch to get wrong, so its misses in the cache overlap.
+            for &(_, hash, _) in &chunk[..count] {
+                let index = (entry_of(slots[hash as usize & mask]) as usize).min(entries.len().saturating_sub(1));
+                prefetch(records, entries.get(index).map_or(0, |entry| entry[0] as usize));
+            }
+            for &(key, hash, start) in &chunk[..count] {
+                let (tag, mut position) = (hash >> INDEX_BITS, hash as usize & mask);
+                loop {
+                    let slot = slots[position];
+                    if slot == 0 {
+                        entries.push(if side == 0 { [start, 0] } else { [0, start] });
+                        slots[position] = tag << INDEX_BITS | entries.len() as u32;
                         break;
                     }
+                    if slot >> INDEX_BITS == tag {
+                        let entry = &mut entries[entry_of(slot) as usize];
+                        let known = record_at(records, if entry[0] > 0 { entry[0] } else { entry[1] });
+                        if known.is_some_and(|(known, _)| same_bytes(known, key)) {
+                            if entry[side] == 0 {
+                                entry[side] = start
+                            } else {
+                                repeats.push((entry_of(slot), side as u8, start))
+                            }
+                            break;
+                        }
+                    }
+                    position = (position + 1) & mask;
                 }
-                position = (position + 1) & mask;
             }
         }
     }

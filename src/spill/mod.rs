@@ -5,15 +5,17 @@
 mod join;
 mod partition;
 mod run;
+mod short;
 
 pub(crate) use join::{Group, Visitor, join};
 pub(crate) use partition::{Partition, Partitioner, gather, most_partitions};
 pub(crate) use run::{Run, Sorter};
+pub(crate) use short::same_bytes;
 
 use crate::cell::Cells;
 
 /// The key and the body of the record at the start of `bytes`, which then moves past it.
-#[inline]
+#[inline(always)]
 pub(crate) fn next_record<'a>(bytes: &mut &'a [u8]) -> Option<(&'a [u8], &'a [u8])> {
     let mut cells = Cells(bytes);
     let record = (cells.next()?.bytes(), cells.cell().bytes());

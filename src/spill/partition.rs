@@ -1,7 +1,8 @@
 use std::sync::Arc;
 
 use super::next_record;
-use crate::cell::{push_bytes, push_header};
+use super::short::{copy, prefetch};
+use crate::cell::{push_bytes, push_header, short_header};
 use crate::error::Result;
 use crate::runtime::{PAGE_BYTES, Page, Pile, Runtime, Shelf};
 
@@ -95,10 +96,25 @@ impl Partitioner {
             self.turn_page(index, room)?;
         }
         let open = &mut self.open[index];
+        open.records += 1;
+        if let (Some(key_header), Some(body_header)) = (short_header(key.len()), short_header(body)) {
+            let start = open.page.len();
+            // Hundreds of pages fill by turns, which is more than the processor can foresee.
+            prefetch(&open.page, start + 128);
+            let (spare, mut written) = (open.page.spare_capacity_mut(), 0);
+            copy(&[key_header], spare, &mut written);
+            copy(key, spare, &mut written);
+            copy(&[body_header], spare, &mut written);
+            for part in parts {
+                copy(part, spare, &mut written);
+            }
+            // SAFETY: the `written` bytes after `start` were just filled. Growing the page part by part doubles the cost.
+            unsafe { open.page.set_len(start + written) };
+            return Ok(());
+        }
         push_bytes(key, &mut open.page);
         push_header(body, &mut open.page);
         parts.iter().for_each(|part| open.page.extend_from_slice(part));
-        open.records += 1;
         if room > PAGE_BYTES {
             open.largest_record = open.largest_record.max(room);
             self.turn_page(index, 0)?;

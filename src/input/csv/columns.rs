@@ -1,5 +1,6 @@
 //! From the fields of a piece to Arrow string views, which point into the piece.
 
+use std::hint::select_unpredictable;
 use std::sync::Arc;
 
 use arrow::array::builder::make_view;
@@ -7,28 +8,52 @@ use arrow::array::{ArrayRef, StringViewArray};
 use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer};
 
 use crate::cell::Batch;
+use crate::input::stretches::Stretches;
 
 const INLINE: usize = 12;
-/// No real view has this length.
-const NULL_VIEW: u128 = u32::MAX as u128;
+
+/// By a field's length: which of its first bytes go into its view.
+const MASKS: [u128; INLINE + 2] = {
+    let mut masks = [(u32::MAX as u128) << 32; INLINE + 2];
+    let mut length = 0;
+    while length <= INLINE {
+        masks[length] = ((1 << (8 * length)) - 1) << 32;
+        length += 1;
+    }
+    masks
+};
+
+#[derive(Clone, Copy)]
+pub(super) enum Quoting {
+    None,
+    /// A field that starts with this byte ends with it too.
+    Plain(u8),
+    /// It may also hold the byte, twice for once.
+    Doubled(u8),
+}
 
 /// Rows of `width` fields. Each field is followed by one byte, and may be in quotes.
 pub(super) struct Fields {
-    /// Valid UTF-8, in which every field starts and ends at an ASCII byte.
+    /// Valid UTF-8, in which every field starts and ends at an ASCII byte. Padding follows the last.
     text: Buffer,
     ends: Vec<u32>,
     width: usize,
-    quote: Option<u8>,
-    doubled_quotes: bool,
+    quoting: Quoting,
 }
 
 impl Fields {
-    pub fn new(text: Vec<u8>, ends: Vec<u32>, width: usize, quote: Option<u8>, doubled_quotes: bool) -> Self {
-        Self { text: Buffer::from_vec(text), ends, width, quote, doubled_quotes }
+    pub fn new(mut text: Vec<u8>, ends: Vec<u32>, width: usize, quoting: Quoting) -> Self {
+        text.reserve_exact(INLINE);
+        text.extend_from_slice(&[0; INLINE]);
+        Self { text: Buffer::from_vec(text), ends, width, quoting }
     }
 
     pub fn rows(&self) -> usize {
         self.ends.len() / self.width
+    }
+
+    pub fn stretches(&self) -> Option<Stretches> {
+        Stretches::new(self.rows(), |row| self.ends[(row + 1) * self.width - 1] as usize + 1)
     }
 
     pub fn batch(&self, rows: &[usize], columns: &[usize], null_value: Option<&str>) -> Batch {
@@ -39,40 +64,55 @@ impl Fields {
         }
     }
 
+    /// A field's range, with its quotes.
+    #[inline(always)]
+    fn span(&self, row: usize, column: usize) -> (usize, usize) {
+        let index = row * self.width + column;
+        let start = self.ends.get(index.wrapping_sub(1)).map_or(0, |&before| before as usize + 1);
+        let end = self.ends[index] as usize;
+        let has_return = column + 1 == self.width && end > start && self.text[end - 1] == b'\r';
+        (start, end - usize::from(has_return))
+    }
+
     fn column(&self, rows: &[usize], column: usize, null_value: Option<&[u8]>) -> ArrayRef {
-        let (text, last) = (self.text.as_slice(), column + 1 == self.width);
-        let (mut unescaped, mut has_nulls, mut longest) = (Vec::new(), false, 0);
-        let view = |&row: &usize| {
-            let index = row * self.width + column;
-            let (mut start, mut end) =
-                (index.checked_sub(1).map_or(0, |before| self.ends[before] as usize + 1), self.ends[index] as usize);
-            if last && end > start && text[end - 1] == b'\r' {
-                end -= 1;
-            }
-            let quote = self.quote.filter(|&quote| text[start] == quote);
-            let empty = start == end;
-            if quote.is_some() {
-                (start, end) = (start + 1, end - 1);
-            }
-            longest = longest.max(end - start);
-            if empty || null_value == Some(&text[start..end]) {
-                has_nulls = true;
-                return NULL_VIEW;
-            }
-            match (quote, text[start..].first_chunk::<16>()) {
-                (Some(quote), _) if self.doubled_quotes && text[start..end].contains(&quote) => {
-                    undouble(&text[start..end], quote, &mut unescaped)
-                }
-                (_, Some(&window)) => view_of(u128::from_le_bytes(window), end - start, start),
-                _ => make_view(&text[start..end], 0, start as u32),
-            }
+        let (text, mut views, mut unescaped) = (self.text.as_slice(), vec![0; rows.len()], Vec::new());
+        let (mut shortest, mut longest) = (usize::MAX, 0);
+        let mut view = |start: usize, end: usize| {
+            (shortest, longest) = (shortest.min(end - start), longest.max(end - start));
+            view_of(text, start, end - start)
         };
-        let mut views: Vec<u128> = rows.iter().map(view).collect();
-        let nulls =
-            has_nulls.then(|| NullBuffer::new(BooleanBuffer::collect_bool(rows.len(), |row| views[row] != NULL_VIEW)));
-        if has_nulls {
-            views.iter_mut().for_each(|view| *view = if *view == NULL_VIEW { 0 } else { *view });
+        match self.quoting {
+            Quoting::None => views.iter_mut().zip(rows).for_each(|(slot, &row)| {
+                let (start, end) = self.span(row, column);
+                *slot = view(start, end);
+            }),
+            Quoting::Plain(quote) | Quoting::Doubled(quote) => views.iter_mut().zip(rows).for_each(|(slot, &row)| {
+                let (start, end) = self.span(row, column);
+                let quotes = usize::from(text[start] == quote);
+                *slot = view(start + quotes, end - quotes);
+            }),
         }
+
+        let inner = |index: usize| {
+            let (start, end) = self.span(rows[index], column);
+            let quotes = (end - start - views[index] as u32 as usize) / 2;
+            (&text[start + quotes..end - quotes], quotes > 0)
+        };
+        let is_filled = |index: usize| {
+            let (field, quoted) = inner(index);
+            (quoted || !field.is_empty()) && null_value != Some(field)
+        };
+        let may_have_nulls = shortest == 0 || null_value.is_some_and(|null| (shortest..=longest).contains(&null.len()));
+        let nulls = may_have_nulls.then(|| NullBuffer::new(BooleanBuffer::collect_bool(rows.len(), is_filled)));
+
+        if let Quoting::Doubled(quote) = self.quoting {
+            let fields = (0..rows.len()).map(|index| (index, inner(index)));
+            let doubled = fields.filter(|(_, (field, quoted))| *quoted && field.contains(&quote));
+            let mended: Vec<_> =
+                doubled.map(|(index, (field, _))| (index, undouble(field, quote, &mut unescaped))).collect();
+            mended.into_iter().for_each(|(index, view)| views[index] = view);
+        }
+
         let buffers = if longest <= INLINE { vec![] } else { vec![self.text.clone(), Buffer::from_vec(unescaped)] };
         debug_assert!(StringViewArray::try_new(views.clone().into(), buffers.clone(), nulls.clone()).is_ok());
         // SAFETY: each view was made from a slice of the buffer that it names. The text was checked to be
@@ -81,14 +121,15 @@ impl Fields {
     }
 }
 
-/// The view of the `length` bytes at `offset` of buffer 0, of which `window` holds the first.
-#[inline]
-fn view_of(window: u128, length: usize, offset: usize) -> u128 {
-    let body = match length {
-        ..=INLINE => (window & ((1 << (8 * length)) - 1)) << 32,
-        _ => u128::from(window as u32) << 32 | (offset as u128) << 96,
-    };
-    body | length as u128
+/// The view of the `length` bytes at `offset` of buffer 0, made without a branch on the length.
+#[inline(always)]
+fn view_of(text: &[u8], offset: usize, length: usize) -> u128 {
+    let window = &text[offset..offset + INLINE];
+    let (first, rest) = (u32::from_le_bytes(window.as_chunks().0[0]), u64::from_le_bytes(window[4..].as_chunks().0[0]));
+    let place = u128::from(select_unpredictable(length <= INLINE, 0, offset as u32)) << 96;
+    (u128::from(first) << 32 | u128::from(rest) << 64) & MASKS[length.min(INLINE + 1)]
+        | place
+        | u128::from(length as u32)
 }
 
 /// Appends the field to buffer 1 with each pair of quotes as one, and returns its view.

@@ -1,14 +1,16 @@
 //! The tokenizer for regular text, 64 bytes at a time. It declines whatever is unusual or faulty.
 
-use wide::u8x64;
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, u8x64};
 
+use super::columns::Quoting;
 use super::record::Dialect;
 use crate::input::options::Mode;
 
 pub(super) struct Split {
     /// The position of the separator or line feed after each field.
     pub ends: Vec<u32>,
-    pub doubled_quotes: bool,
+    pub quoting: Quoting,
 }
 
 /// Splits whole lines that each have `width` fields and end in LF or CRLF.
@@ -24,21 +26,26 @@ pub(super) fn split(bytes: &[u8], dialect: &Dialect, width: usize) -> Option<Spl
     {
         return None;
     }
+    dispatch!(Level::new(), simd => split_blocks(simd, bytes, separator, dialect.quote, width))
+}
+
+#[inline(always)]
+fn split_blocks<S: Simd>(simd: S, bytes: &[u8], separator: u8, quote: Option<u8>, width: usize) -> Option<Split> {
     let (blocks, tail) = bytes.as_chunks::<64>();
     let mut last = [0; 64];
     last[..tail.len()].copy_from_slice(tail);
 
-    let (mut ends, mut count, mut lines) = (Vec::new(), 0, 0);
+    let (mut ends, mut count, mut lines) = (Vec::with_capacity(bytes.len().min(1 << 20) / 4), 0, 0);
+    let mut seen = 0;
     let (mut faults, mut doubled) = (0, 0);
     // What the previous block ended with, in the lowest bit; `inside` fills the word.
     let (mut inside, mut after_end, mut after_closing, mut after_return) = (0u64, 1, 0, 0);
-    for (index, block) in blocks.iter().chain([&last]).enumerate() {
-        let block = u8x64::from(*block);
-        let find = |byte: u8| block.simd_eq(u8x64::splat(byte)).to_bitmask();
-        let quotes = dialect.quote.map_or(0, find);
+    for index in 0..blocks.len() + 1 {
+        let block = u8x64::from_slice(simd, blocks.get(index).unwrap_or(&last));
+        let quotes = if let Some(quote) = quote { find(block, quote) } else { 0 };
         let quoted = prefix_xor(quotes) ^ inside;
-        let (feeds, returns) = (find(b'\n') & !quoted, find(b'\r') & !quoted);
-        let mut field_ends = find(separator) & !quoted | feeds;
+        let (feeds, returns) = (find(block, b'\n') & !quoted, find(block, b'\r') & !quoted);
+        let mut field_ends = find(block, separator) & !quoted | feeds;
         let (opening, closing) = (quotes & quoted, quotes & !quoted);
 
         let follows_closing = closing << 1 | after_closing;
@@ -46,26 +53,40 @@ pub(super) fn split(bytes: &[u8], dialect: &Dialect, width: usize) -> Option<Spl
         faults |= follows_closing & !(field_ends | returns | opening);
         faults |= (returns << 1 | after_return) & !feeds;
         doubled |= opening & follows_closing;
+        seen |= quotes;
         (inside, after_end, after_closing, after_return) =
             ((quoted as i64 >> 63) as u64, field_ends >> 63, closing >> 63, returns >> 63);
         lines += feeds.count_ones() as usize;
 
-        if ends.len() < count + 64 {
-            ends.resize(count + 64 + bytes.len() / 16, 0);
+        if ends.len() < count + 72 {
+            ends.resize(count + 72 + bytes.len() / 32, 0);
         }
-        // Eight at a time, with no test for the last: what is written past it is overwritten later.
+        // Twelve at a time, with no test for the last: what is written past it is overwritten later.
         let found = field_ends.count_ones() as usize;
-        for slots in ends[count..count + found.next_multiple_of(8)].as_chunks_mut::<8>().0 {
+        for slots in ends[count..count + 72].as_chunks_mut::<12>().0 {
             for slot in slots {
                 *slot = index as u32 * 64 + field_ends.trailing_zeros();
                 field_ends &= field_ends.wrapping_sub(1);
+            }
+            if field_ends == 0 {
+                break;
             }
         }
         count += found;
     }
     ends.truncate(count);
     let regular = faults == 0 && inside == 0 && count == lines * width && rows_are_whole(bytes, &ends, width);
-    regular.then_some(Split { ends, doubled_quotes: doubled != 0 })
+    let quoting = match quote.filter(|_| seen != 0) {
+        None => Quoting::None,
+        Some(quote) if doubled == 0 => Quoting::Plain(quote),
+        Some(quote) => Quoting::Doubled(quote),
+    };
+    regular.then_some(Split { ends, quoting })
+}
+
+#[inline(always)]
+fn find<S: Simd>(block: u8x64<S>, byte: u8) -> u64 {
+    block.simd_eq(byte).to_bitmask()
 }
 
 /// Whether each row ends with a line feed and might hold more than separators.
@@ -78,6 +99,7 @@ fn rows_are_whole(bytes: &[u8], ends: &[u32], width: usize) -> bool {
 }
 
 /// Each bit becomes the parity of the bits up to and including it.
+#[inline(always)]
 fn prefix_xor(bits: u64) -> u64 {
     [1, 2, 4, 8, 16, 32].iter().fold(bits, |bits, shift| bits ^ bits << shift)
 }

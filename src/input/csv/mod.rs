@@ -7,12 +7,12 @@ mod record;
 
 use std::sync::Arc;
 
-use self::columns::Fields;
+use self::columns::{Fields, Quoting};
 use self::record::{Dialect, Record};
 use super::blob::Blob;
 use super::options::{Format, Mode, ReadOptions};
 use super::part::{
-    Cutter, EachBatch, Irregular, Part, Piece, Request, Size, batch_rows, changed_while_read, wrong_piece,
+    Cutter, Decoded, EachBatch, Irregular, Part, Piece, Request, Size, batch_rows, changed_while_read, wrong_piece,
 };
 use super::text::{Boundaries, Text, TextSource, check_utf8, error_at};
 use crate::error::Result;
@@ -77,9 +77,9 @@ impl Part for CsvPart {
         self.source.cutter(&self.layout.dialect, runtime)
     }
 
-    fn decode(&self, piece: Piece, request: Request, runtime: &Runtime, each: EachBatch) -> Result<Irregular> {
+    fn decode(&self, piece: Piece, request: Request, runtime: &Runtime, each: EachBatch) -> Result<Decoded> {
         let Piece::Text { bytes, line, .. } = piece else { return Err(wrong_piece()) };
-        let (fields, irregular) = self.layout.split(bytes, line)?;
+        let (fields, decoded) = self.layout.split(bytes, line)?;
         let rows: Vec<usize> = match request.rows {
             Some(wanted) if wanted.len() != fields.rows() => return Err(changed_while_read()),
             Some(wanted) => wanted.set_indices().collect(),
@@ -88,19 +88,22 @@ impl Part for CsvPart {
         for rows in rows.chunks(batch_rows(request.columns.len() * 32, &runtime.budget).min(512)) {
             each(fields.batch(rows, request.columns, self.layout.null_value.as_deref()))?;
         }
-        Ok(irregular)
+        Ok(decoded)
     }
 }
 
 impl Layout {
-    fn split(&self, bytes: Vec<u8>, line: u64) -> Result<(Fields, Irregular)> {
+    fn split(&self, bytes: Vec<u8>, line: u64) -> Result<(Fields, Decoded)> {
         check_utf8(&bytes, line)?;
         match fast::split(&bytes, &self.dialect, self.width).filter(|_| self.named == self.width) {
-            Some(split) => Ok((
-                Fields::new(bytes, split.ends, self.width, self.dialect.quote, split.doubled_quotes),
-                Irregular::default(),
-            )),
-            None => self.split_with_care(&bytes, line),
+            Some(split) => {
+                let fields = Fields::new(bytes, split.ends, self.width, split.quoting);
+                let stretches = fields.stretches();
+                Ok((fields, Decoded { stretches, ..Decoded::default() }))
+            }
+            None => self
+                .split_with_care(&bytes, line)
+                .map(|(fields, irregular)| (fields, Decoded { irregular, stretches: None })),
         }
     }
 
@@ -143,7 +146,7 @@ impl Layout {
                 }
             }
         }
-        Ok((Fields::new(plain, ends, self.named, Some(b'"'), false), irregular))
+        Ok((Fields::new(plain, ends, self.named, Quoting::Plain(b'"')), irregular))
     }
 
     fn misfit(&self, record: &Record) -> Option<String> {

@@ -20,7 +20,7 @@ use self::footer::Footer;
 use self::pages::Need;
 use super::blob::{Blob, OpenBlob};
 use super::feed::damaged;
-use super::part::{Cutter, EachBatch, Irregular, Part, Piece, Request, Size, batch_rows, keep_wanted, wrong_piece};
+use super::part::{Cutter, Decoded, EachBatch, Part, Piece, Request, Size, batch_rows, keep_wanted, wrong_piece};
 use crate::cell::{Batch, BatchBuilder, Cells, Rows};
 use crate::error::{Error, Result};
 use crate::runtime::Runtime;
@@ -200,7 +200,7 @@ impl Part for ParquetPart {
         Ok(footer.groups()[..*group].iter().map(|group| group.num_rows() as u64).sum::<u64>() + rows.start as u64)
     }
 
-    fn decode(&self, piece: Piece, request: Request, runtime: &Runtime, each: EachBatch) -> Result<Irregular> {
+    fn decode(&self, piece: Piece, request: Request, runtime: &Runtime, each: EachBatch) -> Result<Decoded> {
         let Piece::Rows { group: index, rows } = piece else { return Err(wrong_piece()) };
         let file = self.blob.open()?;
         let footer = self.footer(&file, runtime)?;
@@ -225,7 +225,7 @@ impl Part for ParquetPart {
                 None => group.read(request.columns, None, batch_rows, &mut filtered)?,
             }
         }
-        Ok(Irregular::default())
+        Ok(Decoded::default())
     }
 }
 

@@ -6,12 +6,12 @@ use std::ops::Range;
 use arrow::array::BinaryViewArray;
 use fearless_simd::{Level, dispatch};
 
-use super::{Batch, LONG, Layout, MOST_SHORT, NULL, SHORT, Vector, int_length};
+use super::{BLOCK, Batch, LONG, Layout, MOST_SHORT, NULL, SHORT, Vector, int_length};
 use crate::error::Result;
 
 /// Each row is followed by this much room, so that cells can be written by copies of a fixed size
 /// and the row can be padded to a whole block of the digest.
-const SLACK: usize = 64;
+const SLACK: usize = BLOCK;
 /// Rows are filled this many at a time, so that they stay in the first-level cache.
 const TILE: usize = 64;
 const INLINE_VIEW: usize = 12;
@@ -19,8 +19,9 @@ const INLINE_VIEW: usize = 12;
 #[derive(Default)]
 pub(crate) struct Rows {
     buffer: Vec<u8>,
-    starts: Vec<usize>,
-    ends: Vec<usize>,
+    sizes: Vec<usize>,
+    starts: Vec<u32>,
+    ends: Vec<u32>,
 }
 
 impl Rows {
@@ -54,7 +55,7 @@ impl Rows {
     /// Gives each row room for the most that it could need.
     #[inline(always)]
     fn lay_out(&mut self, columns: &[&Vector], rows: Range<usize>) {
-        let sizes = &mut self.ends;
+        let sizes = &mut self.sizes;
         sizes.clear();
         sizes.resize(rows.len(), 0);
         let mut fixed = SLACK;
@@ -82,10 +83,14 @@ impl Rows {
             };
         }
         let mut total = 0;
-        for size in sizes.iter_mut() {
-            total += std::mem::replace(size, total) + fixed;
-        }
-        self.starts.clone_from(&self.ends);
+        self.starts.clear();
+        self.starts.extend(sizes.iter().map(|size| {
+            let start = total;
+            total += size + fixed;
+            start as u32
+        }));
+        assert!(u32::try_from(total).is_ok(), "batches are cut to fit the budget");
+        self.ends.clone_from(&self.starts);
         if self.buffer.len() < total {
             self.buffer = vec![0; total + total / 8];
         }
@@ -111,14 +116,14 @@ impl Rows {
 
     #[inline]
     pub fn row(&self, index: usize) -> &[u8] {
-        &self.buffer[self.starts[index]..self.ends[index]]
+        &self.buffer[self.starts[index] as usize..self.ends[index] as usize]
     }
 
     /// Extends every row with zeros to a multiple of 64 bytes. An empty row takes 64.
     pub fn pad(&mut self) {
         for (start, end) in self.starts.iter().zip(&mut self.ends) {
-            self.buffer[*end..*end + SLACK].fill(0);
-            *end = start + (*end - start).max(1).next_multiple_of(SLACK);
+            self.buffer[*end as usize..*end as usize + SLACK].fill(0);
+            *end = start + (*end - start).max(1).next_multiple_of(SLACK as u32);
         }
     }
 }
@@ -130,18 +135,17 @@ fn write_column(
     rows: Range<usize>,
     is_valid: impl Fn(usize) -> bool,
     buffer: &mut [u8],
-    ends: &mut [usize],
+    ends: &mut [u32],
 ) {
     match layout {
         Layout::Narrow(values) => {
             for (row, (&value, end)) in values[rows].iter().zip(ends).enumerate() {
-                let (header, length) = header(int_length(value.into()), is_valid(row));
-                write_window(((value as u64) << 8 | u64::from(header)).to_le_bytes(), length, buffer, end);
+                write_short(&value.to_le_bytes(), int_length(value.into()), is_valid(row), buffer, end);
             }
         }
         Layout::Wide(values) => {
             for (row, (&value, end)) in values[rows].iter().zip(ends).enumerate() {
-                write_short(value.to_le_bytes(), int_length(value), is_valid(row), buffer, end);
+                write_short(&value.to_le_bytes(), int_length(value), is_valid(row), buffer, end);
             }
         }
         Layout::Views(values) => write_views(values, rows, is_valid, buffer, ends),
@@ -149,13 +153,13 @@ fn write_column(
             let offsets = values.value_offsets()[rows.start..].windows(2);
             for (row, (span, end)) in offsets.zip(ends).enumerate() {
                 let length = select_unpredictable(is_valid(row), (span[1] - span[0]) as usize, 0);
-                write_bytes(&values.value_data()[span[0] as usize..], length, is_valid(row), buffer, end);
+                write_bytes(values.value_data(), span[0] as u32 as usize, length, is_valid(row), buffer, end);
             }
         }
         Layout::Encoded(cells) => {
             for (cell, end) in rows.map(|row| cells.get(row)).zip(ends) {
-                buffer[*end..*end + cell.len()].copy_from_slice(cell);
-                *end += cell.len();
+                buffer[*end as usize..][..cell.len()].copy_from_slice(cell);
+                *end += cell.len() as u32;
             }
         }
     }
@@ -167,24 +171,23 @@ fn write_views(
     rows: Range<usize>,
     is_valid: impl Fn(usize) -> bool,
     buffer: &mut [u8],
-    ends: &mut [usize],
+    ends: &mut [u32],
 ) {
     let (views, pages) = (&values.views()[rows.clone()], values.data_buffers());
+    let inline = &values.views().inner()[rows.start * 16..];
     if pages.is_empty() || views.iter().fold(0, |longest, &view| (view as u32).max(longest)) <= INLINE_VIEW as u32 {
-        for (row, (&view, end)) in views.iter().zip(ends).enumerate() {
-            let (header, length) = header(view as u32 as usize, is_valid(row));
-            write_window((view >> 32 << 8 | u128::from(header)).to_le_bytes(), length, buffer, end);
+        for (row, (view, end)) in inline.as_chunks::<16>().0.iter().zip(ends).enumerate() {
+            write_short(&view[4..], view[0].into(), is_valid(row), buffer, end);
         }
         return;
     }
     // Short and long texts come in no order, so the choice between a view and its page must not be a branch.
-    let inline = &values.views().inner()[rows.start * 16..];
     for (row, (&view, end)) in views.iter().zip(ends).enumerate() {
         let length = select_unpredictable(is_valid(row), view as u32 as usize, 0);
         let is_inline = length <= INLINE_VIEW;
         let page = pages[select_unpredictable(is_inline, 0, (view >> 64) as u32 as usize)].as_slice();
         let offset = select_unpredictable(is_inline, row * 16 + 4, (view >> 96) as usize);
-        write_bytes(&select_unpredictable(is_inline, inline, page)[offset..], length, is_valid(row), buffer, end);
+        write_bytes(select_unpredictable(is_inline, inline, page), offset, length, is_valid(row), buffer, end);
     }
 }
 
@@ -194,38 +197,28 @@ fn header(body: usize, valid: bool) -> (u8, usize) {
     select_unpredictable(valid, ((body + SHORT) as u8, 1 + body), (NULL, 1))
 }
 
-/// Writes all `N` bytes but keeps only `length` of them, which avoids a branch and a call.
+/// Writes the whole `window` but keeps only `length` bytes of it. A copy of a fixed size needs no branch and no call.
 #[inline(always)]
-fn write_window<const N: usize>(bytes: [u8; N], length: usize, buffer: &mut [u8], end: &mut usize) {
-    let start = *end;
-    buffer[start..][..N].copy_from_slice(&bytes);
-    *end = start + length;
-}
-
-#[inline(always)]
-fn write_short<const N: usize>(bytes: [u8; N], length: usize, valid: bool, buffer: &mut [u8], end: &mut usize) {
-    let (start, (header, length)) = (*end, header(length, valid));
-    let slot = &mut buffer[start..][..N + 1];
+fn write_short(window: &[u8], length: usize, valid: bool, buffer: &mut [u8], end: &mut u32) {
+    let (start, (header, length)) = (*end as usize, header(length, valid));
+    let slot = &mut buffer[start..start + 1 + window.len()];
     slot[0] = header;
-    slot[1..].copy_from_slice(&bytes);
-    *end = start + length;
+    slot[1..].copy_from_slice(window);
+    *end = (start + length) as u32;
 }
 
-/// Writes the first `length` bytes of `source`. The length of a NULL is 0.
+/// Writes the `length` bytes at `offset` of `source`. The length of a NULL is 0.
 #[inline(always)]
-fn write_bytes(source: &[u8], length: usize, valid: bool, buffer: &mut [u8], end: &mut usize) {
-    const WINDOW: usize = SLACK - 16;
-    if let (..=WINDOW, Some(window)) = (length, source.first_chunk::<WINDOW>()) {
-        return write_short(*window, length, valid, buffer, end);
+fn write_bytes(source: &[u8], offset: usize, length: usize, valid: bool, buffer: &mut [u8], end: &mut u32) {
+    if let (..=SLACK, Some(window)) = (length, source.get(offset..offset + SLACK)) {
+        return write_short(window, length, valid, buffer, end);
     }
-    if length <= MOST_SHORT {
-        buffer[*end] = header(length, valid).0;
-        *end += 1;
-    } else {
-        buffer[*end] = LONG;
-        buffer[*end + 1..*end + 5].copy_from_slice(&(length as u32).to_le_bytes());
-        *end += 5;
+    let mut start = *end as usize + 1;
+    buffer[start - 1] = if length <= MOST_SHORT { header(length, valid).0 } else { LONG };
+    if length > MOST_SHORT {
+        buffer[start..start + 4].copy_from_slice(&(length as u32).to_le_bytes());
+        start += 4;
     }
-    buffer[*end..*end + length].copy_from_slice(&source[..length]);
-    *end += length;
+    buffer[start..start + length].copy_from_slice(&source[offset..offset + length]);
+    *end = (start + length) as u32;
 }

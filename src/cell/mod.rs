@@ -36,6 +36,9 @@ pub(crate) use vector::{Layout, Vector, weight};
 use crate::error::Result;
 use crate::runtime::Budget;
 
+/// Rows are padded to a multiple of this, BLAKE3's block, before they are digested.
+pub(crate) const BLOCK: usize = 64;
+
 const NULL: u8 = 0;
 const FOREIGN: u8 = 1;
 const SHORT: usize = 2;
@@ -226,7 +229,8 @@ pub(crate) fn push_foreign(value: &crate::value::Value, out: &mut Vec<u8>) {
 
 #[inline(always)]
 fn int_length(value: i64) -> usize {
-    (72 - (value ^ (value >> 63)).leading_zeros() as usize) / 8
+    // The highest bit that differs from the one below it is the sign.
+    ((value ^ value << 1) as u64 | 1).ilog2() as usize / 8 + 1
 }
 
 /// Byte strings, end to end in one buffer.

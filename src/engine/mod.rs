@@ -29,8 +29,8 @@ use crate::row::Digest;
 use crate::runtime::Runtime;
 use crate::spill::most_partitions;
 
-/// A pair of partitions of this size is matched within a core's own cache.
-const PARTITION_BYTES: u64 = 1 << 20;
+/// Smaller partitions are matched faster, but writing to more of them at once costs more than that saves.
+const PARTITION_BYTES: u64 = 4 << 20;
 /// A key, a digest and a position.
 const RECORD_BYTES: u64 = 36;
 
@@ -154,9 +154,10 @@ impl<'a> Engine<'a> {
 
     fn partitions_for(&self, bytes: u64) -> usize {
         let budget = &self.runtime.budget;
-        let enough_for_threads = (bytes / (PARTITION_BYTES / 8)).min(4 * budget.threads as u64);
-        (bytes / PARTITION_BYTES).max(enough_for_threads).clamp(1, most_partitions(budget.per_thread / 2) as u64)
-            as usize
+        let enough_for_threads = (bytes >> 17).min(4 * budget.threads as u64);
+        (bytes / PARTITION_BYTES.min(budget.per_task as u64 / 4).max(1 << 19))
+            .max(enough_for_threads)
+            .clamp(1, most_partitions(budget.per_thread / 2) as u64) as usize
     }
 
     /// A load has one input, and its errors name no side.

@@ -46,7 +46,14 @@ impl<'a> Engine<'a> {
             Some(_) => [&read[..self.plan.keys.len()], &read[read.len() - 1..]].concat(),
             None => read[..if might_be_renamed { read.len() } else { self.plan.paired() }].to_vec(),
         };
-        let scan = Scan::new(self.tables[side], &first, Some(read), self.runtime);
+        let takes_packed = first.len() == self.plan.paired()
+            && known.is_none()
+            && self.plan.values.iter().all(|pair| pair.keeps_cells(side));
+        let scan = Scan::new(self.tables[side], &first, Some(read), self.runtime).packing(if takes_packed {
+            self.plan.values.len()
+        } else {
+            0
+        });
         let (carries_key, sampler) = (self.carries_key(side), self.sampler(side));
         let shares = self.runtime.on_each_thread(|| {
             let (mut coder, mut outlet) = (RowCoder::new(self.plan, side), self.outlet());
@@ -55,7 +62,11 @@ impl<'a> Engine<'a> {
                 if start.row == 0 {
                     row_bytes = row_bytes.max(batch.weight() / batch.rows);
                 }
-                coder.load(&batch)?;
+                if takes_packed {
+                    coder.load_maybe_packed(&batch)?
+                } else {
+                    coder.load(&batch)?
+                }
                 match known {
                     Some(known) => coder.set_digests(|out| known.append(&batch, out))?,
                     None => coder.make_digests(),

@@ -194,7 +194,7 @@ impl Table {
                 Ok(())
             };
             feed.drain(|cut| {
-                self.decode(cut.part, cut.piece, Request { columns, rows: None }, runtime, &mut see_all).map(drop)
+                self.decode(cut.part, cut.piece, Request::all_rows(columns), runtime, &mut see_all).map(drop)
             })?;
             Ok(guesses)
         })?;

@@ -18,6 +18,11 @@ pub(super) trait Part: Send + Sync {
     /// A guess at the size of the rows once encoded, if there is anything to go by.
     fn size(&self) -> Option<Size>;
 
+    /// Whether it takes a request with `packed` columns.
+    fn can_pack(&self) -> bool {
+        false
+    }
+
     /// Makes room in the budget for decoding these columns.
     fn prepare(&self, _columns: &[usize], _runtime: &Runtime) -> Result<()> {
         Ok(())
@@ -67,6 +72,15 @@ pub(super) struct Request<'a> {
     pub columns: &'a [usize],
     /// Which of the piece's rows are wanted, if not all.
     pub rows: Option<&'a BooleanBuffer>,
+    /// Two or more further columns, in any order, when all rows are wanted. They follow the others either as they are,
+    /// or as one binary column of their encoded cells, none the empty string, padded with zeros to whole blocks.
+    pub packed: &'a [usize],
+}
+
+impl<'a> Request<'a> {
+    pub fn all_rows(columns: &'a [usize]) -> Self {
+        Self { columns, rows: None, packed: &[] }
+    }
 }
 
 pub(crate) type EachBatch<'a> = &'a mut dyn FnMut(Batch) -> Result<()>;
@@ -104,7 +118,7 @@ impl Irregular {
 
 /// How many rows make a batch that stays in cache, when each takes about `row_bytes` of memory.
 pub(super) fn batch_rows(row_bytes: usize, budget: &Budget) -> usize {
-    (budget.per_thread / 8 / row_bytes.max(1)).clamp(1, 2048)
+    (budget.per_thread / 8 / row_bytes.max(1)).clamp(1, 4096)
 }
 
 /// The rows of `batch` that are wanted, given that it starts at row `first` of its piece.

@@ -25,6 +25,8 @@ pub(crate) struct Scan<'a> {
     /// The columns of the first read, and those of the second if there will be one.
     first: Vec<usize>,
     second: Option<&'a [usize]>,
+    /// How many of the first read's last columns may come packed.
+    packed: usize,
     done: Mutex<Done>,
 }
 
@@ -76,19 +78,33 @@ pub(crate) struct Position {
 
 impl<'a> Scan<'a> {
     pub fn new(table: &'a Table, first: &[usize], second: Option<&'a [usize]>, runtime: &'a Runtime) -> Self {
-        Self { table, runtime, feed: table.feed(runtime), first: first.to_vec(), second, done: Mutex::default() }
+        Self {
+            table,
+            runtime,
+            feed: table.feed(runtime),
+            first: first.to_vec(),
+            second,
+            packed: 0,
+            done: Mutex::default(),
+        }
+    }
+
+    /// Lets the last `count` columns come as one, as [`Request::packed`] describes it.
+    pub fn packing(self, count: usize) -> Self {
+        Self { packed: if count > 1 { count } else { 0 }, ..self }
     }
 
     /// Passes batches to `each` until the table ends. Every thread calls this, and gets a share.
     pub fn read(&self, mut each: impl FnMut(Batch, Position) -> Result<()>) -> Result<()> {
         let (mut shelf, expected) = (self.runtime.shelf(), self.table.size());
+        let (columns, packed) = self.first.split_at(self.first.len() - self.packed);
         self.feed.drain(|Cut { index, part: member, piece }| {
             let place = self.second.map(|columns| self.keep(&piece, columns, &mut shelf)).transpose()?;
             let mut rows = 0;
             let Decoded { irregular, stretches } = self.table.decode(
                 member,
                 piece,
-                Request { columns: &self.first, rows: None },
+                Request { columns, rows: None, packed },
                 self.runtime,
                 &mut |batch| {
                     let position = Position { piece: index, row: rows };
@@ -230,6 +246,8 @@ impl Scanned<'_> {
             }
         };
         let rows = Some(wanted).filter(|wanted| wanted.count_set_bits() < wanted.len());
-        self.table.decode(kept.member, piece, Request { columns: self.columns, rows }, self.runtime, each).map(drop)
+        self.table
+            .decode(kept.member, piece, Request { rows, ..Request::all_rows(self.columns) }, self.runtime, each)
+            .map(drop)
     }
 }

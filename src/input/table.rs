@@ -167,10 +167,19 @@ impl Table {
 
     /// For a table of a caller's batches: these columns of one more batch, as the table would read them.
     pub fn decode_batch(&self, batch: Batch, columns: &[usize], runtime: &Runtime, each: EachBatch) -> Result<()> {
-        self.decode(0, Piece::Batch(batch), Request { columns, rows: None }, runtime, each).map(drop)
+        self.decode(0, Piece::Batch(batch), Request::all_rows(columns), runtime, each).map(drop)
     }
 
-    /// Decodes a piece into batches that hold the table's `request.columns`, in that order.
+    /// A member's own indices of `columns`, if it can pack them and their cells need no converting.
+    fn packable(&self, member: &Member, columns: &[usize]) -> Option<Vec<usize>> {
+        let own = |&column: &usize| match member.source(column) {
+            Source::Own(own) if member.part.can_pack() && self.columns[column].kind.is_text() => Some(own),
+            _ => None,
+        };
+        columns.iter().map(own).collect()
+    }
+
+    /// Decodes a piece into batches that hold the table's `request.columns`, in that order, and then its packed ones.
     pub(super) fn decode(
         &self,
         member: usize,
@@ -180,8 +189,10 @@ impl Table {
         each: EachBatch,
     ) -> Result<Decoded> {
         let member = &self.members[member];
-        let own = member.own_columns(request.columns);
-        let is_numbered = request.columns.iter().any(|&column| member.source(column) == Source::RowNumber);
+        let packed = self.packable(member, request.packed).unwrap_or_default();
+        let wanted = [request.columns, &request.packed[packed.len()..]].concat();
+        let own = member.own_columns(&wanted);
+        let is_numbered = wanted.iter().any(|&column| member.source(column) == Source::RowNumber);
         let first_row = if is_numbered { member.first_row + member.part.first_row(&piece, runtime)? } else { 0 };
         let mut offsets: Box<dyn Iterator<Item = usize>> = match request.rows {
             Some(wanted) => Box::new(wanted.set_indices()),
@@ -215,11 +226,19 @@ impl Table {
         let mut conform = |batch: Batch| {
             runtime.progress.check()?;
             batch.in_slices(&runtime.budget, &mut |batch| {
-                let columns = request.columns.iter().map(|&index| column(&batch, index)).collect::<Result<_>>()?;
+                let mut columns: Vec<_> = wanted.iter().map(|&index| column(&batch, index)).collect::<Result<_>>()?;
+                columns.extend_from_slice(&batch.columns[own.len()..]);
                 catch_panic(Error::internal, || each(Batch { columns, rows: batch.rows }))
             })
         };
-        catch_panic(damaged, || member.part.decode(piece, Request { columns: &own, ..request }, runtime, &mut conform))
+        catch_panic(damaged, || {
+            member.part.decode(
+                piece,
+                Request { columns: &own, rows: request.rows, packed: &packed },
+                runtime,
+                &mut conform,
+            )
+        })
     }
 }
 

@@ -13,6 +13,9 @@ use crate::runtime::{Loan, Runtime};
 /// How much larger than its file compressed text is guessed to be.
 const COMPRESSION_RATIO: u64 = 8;
 
+/// Room after a piece, where zeros let its last field be read by a copy of a fixed size.
+pub(super) const PADDING: usize = 32;
+
 /// Text that has been unpacked and decoded.
 pub(super) struct Text {
     pub stream: Stream,
@@ -194,8 +197,7 @@ impl<'a, B: Boundaries> Cutter<'a> for TextCutter<'a, B> {
 impl<B> TextCutter<'_, B> {
     fn fill(&mut self, bytes: &mut Vec<u8>, size: usize) -> Result<()> {
         let mut filled = bytes.len();
-        // With room for the padding that a tokenizer adds.
-        bytes.reserve_exact(size.saturating_sub(filled) + 64);
+        bytes.reserve_exact(size.saturating_sub(filled) + PADDING);
         bytes.resize(size.max(filled), 0);
         while filled < size && !self.ended {
             let count = self.text.stream.read(&mut bytes[filled..]).map_err(read_error)?;

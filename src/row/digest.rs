@@ -6,11 +6,10 @@
 use blake3::IncrementCounter;
 use blake3::platform::Platform;
 
-use crate::cell::Rows;
+use crate::cell::BLOCK;
 
 pub(crate) type Digest = [u8; 16];
 
-const BLOCK: usize = 64;
 /// Longer rows are trees of chunks, which the library already spreads over lanes.
 const MOST_BLOCKS: usize = 16;
 const IV: [u32; 8] = [0x6A09E667, 0xBB67AE85, 0x3C6EF372, 0xA54FF53A, 0x510E527F, 0x9B05688C, 0x1F83D9AB, 0x5BE0CD19];
@@ -30,27 +29,31 @@ impl Digester {
         Self { platform: Platform::detect(), by_blocks: Default::default(), hashes: Vec::new() }
     }
 
-    /// Appends a digest for each row.
-    pub fn digest(&mut self, rows: &mut Rows, digests: &mut Vec<Digest>) {
-        rows.pad();
+    /// Appends a digest for each of `count` rows, which are padded.
+    pub fn digest<'a>(&mut self, count: usize, row: impl Fn(usize) -> &'a [u8], digests: &mut Vec<Digest>) {
         let first = digests.len();
-        digests.resize(first + rows.len(), Digest::default());
+        digests.resize(first + count, Digest::default());
         let digests = &mut digests[first..];
         for (index, digest) in digests.iter_mut().enumerate() {
-            match self.by_blocks.get_mut(rows.row(index).len() / BLOCK - 1) {
+            match self.by_blocks.get_mut(row(index).len() / BLOCK - 1) {
                 Some(group) => group.push(index),
-                None => digest.copy_from_slice(&blake3::hash(rows.row(index)).as_bytes()[..16]),
+                None => digest.copy_from_slice(&blake3::hash(row(index)).as_bytes()[..16]),
             }
         }
         macro_rules! for_each_length {
-            ($($blocks:literal)*) => { $(self.digest_group::<{ $blocks * BLOCK }>(rows, digests);)* };
+            ($($blocks:literal)*) => { $(self.digest_group::<{ $blocks * BLOCK }>(&row, digests);)* };
         }
         for_each_length!(1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16);
     }
 
-    fn digest_group<const BYTES: usize>(&mut self, rows: &Rows, digests: &mut [Digest]) {
+    fn digest_group<'a, const BYTES: usize>(&mut self, row: impl Fn(usize) -> &'a [u8], digests: &mut [Digest]) {
         let group = &mut self.by_blocks[BYTES / BLOCK - 1];
-        let inputs: Vec<&[u8; BYTES]> = group.iter().map(|&index| &rows.row(index).as_chunks().0[0]).collect();
+        let mut inputs: Vec<&[u8; BYTES]> = Vec::with_capacity(group.len() + self.platform.simd_degree());
+        inputs.extend(group.iter().map(|&index| &row(index).as_chunks().0[0]));
+        // Rows that do not fill the lanes would be hashed one at a time, which is slower than filling them.
+        if let [_, _, .., last] = inputs[..] {
+            inputs.resize(inputs.len().next_multiple_of(self.platform.simd_degree()), last);
+        }
         if self.hashes.len() < inputs.len() {
             self.hashes.resize(inputs.len(), [0; 32]);
         }
@@ -67,7 +70,7 @@ mod tests {
     use arrow::array::BinaryArray;
 
     use super::*;
-    use crate::cell::Vector;
+    use crate::cell::{Rows, Vector};
 
     #[test]
     fn batched_digests_are_plain_blake3() {
@@ -77,7 +80,8 @@ mod tests {
         let (mut rows, mut digests) = (Rows::default(), Vec::new());
         rows.encode(&[&Vector::new(&values).unwrap()], 2000);
         let mut unpadded: Vec<_> = (0..2000).map(|index| rows.row(index).to_vec()).collect();
-        Digester::new().digest(&mut rows, &mut digests);
+        rows.pad();
+        Digester::new().digest(2000, |index| rows.row(index), &mut digests);
         for (row, digest) in unpadded.iter_mut().zip(digests) {
             row.resize(row.len().next_multiple_of(BLOCK), 0);
             assert_eq!(digest, blake3::hash(row).as_bytes()[..16]);

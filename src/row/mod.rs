@@ -3,10 +3,11 @@
 mod canonical;
 mod digest;
 
+use arrow::array::{ArrayRef, AsArray, BinaryArray};
 pub(crate) use digest::{Digest, Digester};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::cell::{Batch, Rows, Vector};
+use crate::cell::{Batch, Cells, Rows, Vector};
 use crate::error::Result;
 use crate::plan::{Pair, Plan};
 
@@ -27,6 +28,8 @@ pub(crate) struct RowCoder<'a> {
     plan: &'a Plan,
     side: usize,
     vectors: Vec<Vector>,
+    /// The cells of the compared columns, if they came in place of their vectors.
+    packed: Option<BinaryArray>,
     pub rows: usize,
     keys: Rows,
     canonical: Rows,
@@ -42,6 +45,7 @@ impl<'a> RowCoder<'a> {
             plan,
             side,
             vectors: Vec::new(),
+            packed: None,
             rows: 0,
             keys,
             canonical,
@@ -53,10 +57,23 @@ impl<'a> RowCoder<'a> {
 
     /// Encodes the keys of a batch whose columns are the first of the plan's row.
     pub fn load(&mut self, batch: &Batch) -> Result<()> {
-        (self.vectors, self.rows) = (batch.vectors()?, batch.rows);
+        self.load_columns(&batch.columns, None, batch.rows)
+    }
+
+    /// Like `load`, for a batch of the paired columns that has one column for all but the keys if it has too few.
+    pub fn load_maybe_packed(&mut self, batch: &Batch) -> Result<()> {
+        match batch.columns.split_last().filter(|_| batch.columns.len() < self.plan.paired()) {
+            Some((packed, keys)) => self.load_columns(keys, Some(packed.as_binary().clone()), batch.rows),
+            None => self.load(batch),
+        }
+    }
+
+    fn load_columns(&mut self, columns: &[ArrayRef], packed: Option<BinaryArray>, rows: usize) -> Result<()> {
+        self.vectors = columns.iter().map(|column| Vector::new(column)).collect::<Result<_>>()?;
+        (self.packed, self.rows) = (packed, rows);
         self.digests.clear();
         if self.plan.is_keyed() {
-            with_canonical(&self.plan.keys, &self.vectors, self.side, |columns| self.keys.encode(columns, batch.rows));
+            with_canonical(&self.plan.keys, &self.vectors, self.side, |columns| self.keys.encode(columns, rows));
         } else {
             self.make_digests();
         }
@@ -66,6 +83,7 @@ impl<'a> RowCoder<'a> {
     /// Lets go of the batch, which may hold a large page in memory.
     pub fn unload(&mut self) {
         self.vectors.clear();
+        self.packed = None;
         [&mut self.keys, &mut self.canonical, &mut self.as_read].into_iter().for_each(Rows::shrink);
     }
 
@@ -81,11 +99,17 @@ impl<'a> RowCoder<'a> {
     }
 
     pub fn make_digests(&mut self) {
-        if self.digests.is_empty() {
+        if !self.digests.is_empty() {
+            return;
+        }
+        if let Some(packed) = &self.packed {
+            self.digester.digest(self.rows, |row| packed.value(row), &mut self.digests);
+        } else {
             with_canonical(&self.plan.values, &self.vectors[self.plan.keys.len()..], self.side, |columns| {
                 for first in (0..self.rows).step_by(DIGESTED_AT_ONCE) {
                     self.canonical.encode_range(columns, first..self.rows.min(first + DIGESTED_AT_ONCE));
-                    self.digester.digest(&mut self.canonical, &mut self.digests);
+                    self.canonical.pad();
+                    self.digester.digest(self.canonical.len(), |row| self.canonical.row(row), &mut self.digests);
                 }
             });
         }
@@ -109,6 +133,9 @@ impl<'a> RowCoder<'a> {
     /// Appends one whole row as it was read, for when only a few are wanted.
     pub fn push_row(&self, row: usize, out: &mut Vec<u8>) {
         self.vectors.iter().for_each(|vector| vector.push_cell(row, out));
+        if let Some(packed) = &self.packed {
+            out.extend_from_slice(Cells(packed.value(row)).take_bytes(self.plan.values.len()));
+        }
     }
 }
 

@@ -53,7 +53,7 @@ impl Budget {
             threads,
             per_thread,
             per_task: if force_spill { 4096 } else { (limit / threads / 2).min(256 * MIB) },
-            per_piece: if force_spill { 512 } else { (per_thread / 24).min(MIB / 4) },
+            per_piece: if force_spill { 512 } else { (per_thread / 24).min(MIB / 2) },
             flexible,
             force_spill,
             loans: Loans { limit, lent: 0 }.into(),

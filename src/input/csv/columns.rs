@@ -7,8 +7,8 @@ use arrow::array::builder::make_view;
 use arrow::array::{ArrayRef, StringViewArray};
 use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer};
 
+use super::fields::{Fields, Quoting, undoubled};
 use crate::cell::Batch;
-use crate::input::stretches::Stretches;
 
 const INLINE: usize = 12;
 
@@ -23,55 +23,12 @@ const MASKS: [u128; INLINE + 2] = {
     masks
 };
 
-#[derive(Clone, Copy)]
-pub(super) enum Quoting {
-    None,
-    /// A field that starts with this byte ends with it too.
-    Plain(u8),
-    /// It may also hold the byte, twice for once.
-    Doubled(u8),
-}
-
-/// Rows of `width` fields. Each field is followed by one byte, and may be in quotes.
-pub(super) struct Fields {
-    /// Valid UTF-8, in which every field starts and ends at an ASCII byte. Padding follows the last.
-    text: Buffer,
-    ends: Vec<u32>,
-    width: usize,
-    quoting: Quoting,
-}
-
 impl Fields {
-    pub fn new(mut text: Vec<u8>, ends: Vec<u32>, width: usize, quoting: Quoting) -> Self {
-        text.reserve_exact(INLINE);
-        text.extend_from_slice(&[0; INLINE]);
-        Self { text: Buffer::from_vec(text), ends, width, quoting }
-    }
-
-    pub fn rows(&self) -> usize {
-        self.ends.len() / self.width
-    }
-
-    pub fn stretches(&self) -> Option<Stretches> {
-        Stretches::new(self.rows(), |row| self.ends[(row + 1) * self.width - 1] as usize + 1)
-    }
-
-    pub fn batch(&self, rows: &[usize], columns: &[usize], null_value: Option<&str>) -> Batch {
-        let null_value = null_value.filter(|text| !text.is_empty()).map(str::as_bytes);
+    pub fn batch(&self, rows: &[usize], columns: &[usize], null_value: Option<&[u8]>) -> Batch {
         Batch {
             columns: columns.iter().map(|&column| self.column(rows, column, null_value)).collect(),
             rows: rows.len(),
         }
-    }
-
-    /// A field's range, with its quotes.
-    #[inline(always)]
-    fn span(&self, row: usize, column: usize) -> (usize, usize) {
-        let index = row * self.width + column;
-        let start = self.ends.get(index.wrapping_sub(1)).map_or(0, |&before| before as usize + 1);
-        let end = self.ends[index] as usize;
-        let has_return = column + 1 == self.width && end > start && self.text[end - 1] == b'\r';
-        (start, end - usize::from(has_return))
     }
 
     fn column(&self, rows: &[usize], column: usize, null_value: Option<&[u8]>) -> ArrayRef {
@@ -136,6 +93,6 @@ fn view_of(text: &[u8], offset: usize, length: usize) -> u128 {
 #[cold]
 fn undouble(field: &[u8], quote: u8, buffer: &mut Vec<u8>) -> u128 {
     let start = buffer.len();
-    field.split_inclusive(|&byte| byte == quote).step_by(2).for_each(|stretch| buffer.extend_from_slice(stretch));
+    undoubled(field, quote).for_each(|stretch| buffer.extend_from_slice(stretch));
     make_view(&buffer[start..], 1, start as u32)
 }

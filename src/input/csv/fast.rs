@@ -1,14 +1,27 @@
 //! The tokenizer for regular text, 64 bytes at a time. It declines whatever is unusual or faulty.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, u8x64};
+use fearless_simd::{Level, dispatch, u8x64, u32x8};
 
-use super::columns::Quoting;
+use super::fields::{BEFORE_START, Quoting};
 use super::record::Dialect;
 use crate::input::options::Mode;
 
+/// The positions of the ones in each byte.
+static SET_BITS: [[u32; 8]; 256] = {
+    let (mut table, mut index) = ([[0; 8]; 256], 0);
+    while index < 256 * 8 {
+        let (byte, bit) = (index / 8, index % 8);
+        if byte >> bit & 1 == 1 {
+            table[byte][(byte & ((1usize << bit) - 1)).count_ones() as usize] = bit as u32;
+        }
+        index += 1;
+    }
+    table
+};
+
 pub(super) struct Split {
-    /// The position of the separator or line feed after each field.
+    /// As `Fields` has them.
     pub ends: Vec<u32>,
     pub quoting: Quoting,
 }
@@ -35,53 +48,77 @@ fn split_blocks<S: Simd>(simd: S, bytes: &[u8], separator: u8, quote: Option<u8>
     let mut last = [0; 64];
     last[..tail.len()].copy_from_slice(tail);
 
-    let (mut ends, mut count, mut lines) = (Vec::with_capacity(bytes.len().min(1 << 20) / 4), 0, 0);
-    let mut seen = 0;
-    let (mut faults, mut doubled) = (0, 0);
-    // What the previous block ended with, in the lowest bit; `inside` fills the word.
-    let (mut inside, mut after_end, mut after_closing, mut after_return) = (0u64, 1, 0, 0);
+    let (mut ends, mut count, mut lines) = (Vec::with_capacity(bytes.len().min(1 << 20) / 4), 1, 0);
+    ends.push(BEFORE_START);
+    let mut quotes = Quotes { after_end: 1, ..Quotes::default() };
     for index in 0..blocks.len() + 1 {
         let block = u8x64::from_slice(simd, blocks.get(index).unwrap_or(&last));
-        let quotes = if let Some(quote) = quote { find(block, quote) } else { 0 };
-        let quoted = prefix_xor(quotes) ^ inside;
-        let (feeds, returns) = (find(block, b'\n') & !quoted, find(block, b'\r') & !quoted);
-        let mut field_ends = find(block, separator) & !quoted | feeds;
-        let (opening, closing) = (quotes & quoted, quotes & !quoted);
-
-        let follows_closing = closing << 1 | after_closing;
-        faults |= opening & !(field_ends << 1 | after_end | follows_closing);
-        faults |= follows_closing & !(field_ends | returns | opening);
-        faults |= (returns << 1 | after_return) & !feeds;
-        doubled |= opening & follows_closing;
-        seen |= quotes;
-        (inside, after_end, after_closing, after_return) =
-            ((quoted as i64 >> 63) as u64, field_ends >> 63, closing >> 63, returns >> 63);
+        let (mut feeds, returns) = (find(block, b'\n'), find(block, b'\r'));
+        let mut field_ends = find(block, separator) | feeds;
+        let marks = if let Some(quote) = quote { find(block, quote) } else { 0 };
+        if marks | returns | quotes.inside | quotes.after_closing | quotes.after_return != 0 {
+            let quoted = quotes.advance(marks, field_ends, feeds, returns);
+            (feeds, field_ends) = (feeds & !quoted, field_ends & !quoted);
+        }
+        quotes.after_end = field_ends >> 63;
         lines += feeds.count_ones() as usize;
 
         if ends.len() < count + 72 {
-            ends.resize(count + 72 + bytes.len() / 32, 0);
+            ends.resize(count + 1024, 0);
         }
-        // Twelve at a time, with no test for the last: what is written past it is overwritten later.
-        let found = field_ends.count_ones() as usize;
-        for slots in ends[count..count + 72].as_chunks_mut::<12>().0 {
-            for slot in slots {
-                *slot = index as u32 * 64 + field_ends.trailing_zeros();
-                field_ends &= field_ends.wrapping_sub(1);
-            }
-            if field_ends == 0 {
-                break;
-            }
+        // Eight slots for each eight bytes, with no branch: those past the last end are overwritten next.
+        let (slots, mut found) = (&mut ends[count..count + 72], 0);
+        let mut start = u32x8::splat(simd, index as u32 * 64);
+        for bits in field_ends.to_le_bytes() {
+            (u32x8::from_slice(simd, &SET_BITS[usize::from(bits)]) + start).store_slice(&mut slots[found..found + 8]);
+            (found, start) = (found + bits.count_ones() as usize, start + 8);
         }
         count += found;
     }
     ends.truncate(count);
-    let regular = faults == 0 && inside == 0 && count == lines * width && rows_are_whole(bytes, &ends, width);
-    let quoting = match quote.filter(|_| seen != 0) {
+    let regular = quotes.faults == 0
+        && quotes.inside == 0
+        && count == 1 + lines * width
+        && rows_are_whole(bytes, &ends[1..], width);
+    let quoting = match quote.filter(|_| quotes.seen != 0) {
         None => Quoting::None,
-        Some(quote) if doubled == 0 => Quoting::Plain(quote),
+        Some(quote) if quotes.doubled == 0 => Quoting::Plain(quote),
         Some(quote) => Quoting::Doubled(quote),
     };
     regular.then_some(Split { ends, quoting })
+}
+
+/// What is known of the quotes and carriage returns so far. Each mask has a bit for each byte of a block.
+#[derive(Default)]
+struct Quotes {
+    seen: u64,
+    doubled: u64,
+    faults: u64,
+    /// All ones if the last block ended inside quotes.
+    inside: u64,
+    /// What its last byte was, in the lowest bit.
+    after_end: u64,
+    after_closing: u64,
+    after_return: u64,
+}
+
+impl Quotes {
+    /// Returns the bytes of the next block that are inside quotes.
+    #[inline(always)]
+    fn advance(&mut self, marks: u64, field_ends: u64, feeds: u64, returns: u64) -> u64 {
+        let quoted = prefix_xor(marks) ^ self.inside;
+        let (field_ends, feeds, returns) = (field_ends & !quoted, feeds & !quoted, returns & !quoted);
+        let (opening, closing) = (marks & quoted, marks & !quoted);
+        let follows_closing = closing << 1 | self.after_closing;
+        self.faults |= opening & !(field_ends << 1 | self.after_end | follows_closing);
+        self.faults |= follows_closing & !(field_ends | returns | opening);
+        self.faults |= (returns << 1 | self.after_return) & !feeds;
+        self.doubled |= opening & follows_closing;
+        self.seen |= marks;
+        (self.inside, self.after_closing, self.after_return) =
+            ((quoted as i64 >> 63) as u64, closing >> 63, returns >> 63);
+        quoted
+    }
 }
 
 #[inline(always)]

@@ -2,12 +2,14 @@
 
 mod columns;
 mod fast;
+mod fields;
 mod header;
+mod packed;
 mod record;
 
 use std::sync::Arc;
 
-use self::columns::{Fields, Quoting};
+use self::fields::{BEFORE_START, Fields, Quoting};
 use self::record::{Dialect, Record};
 use super::blob::Blob;
 use super::options::{Format, Mode, ReadOptions};
@@ -69,6 +71,10 @@ impl Part for CsvPart {
         &self.columns
     }
 
+    fn can_pack(&self) -> bool {
+        true
+    }
+
     fn size(&self) -> Option<Size> {
         self.source.size()
     }
@@ -85,8 +91,18 @@ impl Part for CsvPart {
             Some(wanted) => wanted.set_indices().collect(),
             None => (0..fields.rows()).collect(),
         };
-        for rows in rows.chunks(batch_rows(request.columns.len() * 32, &runtime.budget).min(512)) {
-            each(fields.batch(rows, request.columns, self.layout.null_value.as_deref()))?;
+        let null_value = self.layout.null_value.as_deref().filter(|text| !text.is_empty()).map(str::as_bytes);
+        for rows in
+            rows.chunks(batch_rows((request.columns.len() + request.packed.len()) * 32, &runtime.budget).min(1024))
+        {
+            let mut batch = fields.batch(rows, request.columns, null_value);
+            if !request.packed.is_empty() {
+                match fields.pack(rows[0]..rows[0] + rows.len(), request.packed, null_value) {
+                    Some(packed) => batch.columns.push(packed),
+                    None => batch.columns.extend(fields.batch(rows, request.packed, null_value).columns),
+                }
+            }
+            each(batch)?;
         }
         Ok(decoded)
     }
@@ -110,7 +126,7 @@ impl Layout {
     /// Rewrites the records in the plain form that `Fields` reads, with every field but a NULL in quotes.
     fn split_with_care(&self, bytes: &[u8], line: u64) -> Result<(Fields, Irregular)> {
         let (mut plain, mut ends, mut irregular) =
-            (Vec::with_capacity(bytes.len() + bytes.len() / 2), vec![], Irregular::default());
+            (Vec::with_capacity(bytes.len() + bytes.len() / 2), vec![BEFORE_START], Irregular::default());
         let (mut record, mut position) = (Record::default(), 0);
         while position < bytes.len() {
             let start = position;

@@ -65,6 +65,39 @@ fn what_the_csv_crate_writes_is_read_back_from_any_cuts() {
 }
 
 #[test]
+fn packed_rows_are_the_rows_that_their_columns_encode_to() {
+    let (mut random, mut packed) = (Rng::with_seed(12), 0);
+    for _ in 0..4000 {
+        let (width, line_end) = (random.usize(2..6), ["\n", "\r\n"][random.usize(..2)]);
+        let mut field = || match random.u8(..60) {
+            0 => "\"\"".to_string(),
+            1..5 => format!("\"{}x\"", random_text(&mut random, "a,\n\"", 40).replace('"', "\"\"")),
+            5..7 => "é".repeat(125) + &random_text(&mut random, "a", 8),
+            _ => random_text(&mut random, "NA", 4),
+        };
+        let text: String =
+            (0..4).map(|_| (0..width).map(|_| field()).collect::<Vec<_>>().join(",") + line_end).collect();
+        let fields = layout(width, None).split(text.clone().into(), 1).unwrap().0;
+        let mut columns: Vec<usize> = (0..width).collect();
+        random.shuffle(&mut columns[..width / 2 + 1]);
+        let (columns, null_value) = (&columns[random.usize(..width - 1)..], random.bool().then_some(&b"NA"[..]));
+
+        let batch = fields.batch(&(0..fields.rows()).collect::<Vec<_>>(), columns, null_value);
+        let mut rows = crate::cell::Rows::default();
+        rows.encode(&batch.vectors().unwrap().iter().collect::<Vec<_>>(), batch.rows);
+        rows.pad();
+        let has_empty = batch.columns.iter().any(|column| column.as_string_view().iter().any(|cell| cell == Some("")));
+        let found = fields.pack(0..fields.rows(), columns, null_value);
+        assert_eq!(found.is_none(), has_empty, "{text:?}");
+        if let Some(found) = found {
+            assert!(found.as_binary::<i32>().iter().eq((0..batch.rows).map(|row| Some(rows.row(row)))), "{text:?}");
+            packed += 1;
+        }
+    }
+    assert!(packed > 2000);
+}
+
+#[test]
 fn on_arbitrary_text_the_shortcuts_agree_with_the_careful_tokenizer() {
     let (mut random, mut accepted) = (Rng::with_seed(8), 0);
     for _ in 0..40_000 {

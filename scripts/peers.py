@@ -47,7 +47,9 @@ def with_duckdb() -> Counts:
     if PEER.endswith("join"):
         differs = {c: f"s.{c} IS DISTINCT FROM t.{c}" for c in columns}
         both = f"s.{KEYS[0]} IS NOT NULL AND t.{KEYS[0]} IS NOT NULL"
-        values = ", ".join(f"if({both} AND {differs[c]}, {side}.{c}, NULL) AS {c}_{side}" for c in columns for side in "st")
+        values = ", ".join(
+            f"if({both} AND {differs[c]}, {side}.{c}, NULL) AS {c}_{side}" for c in columns for side in "st"
+        )
         db.sql(f"""COPY (SELECT {KEY_LIST}, {status}, NOT ({" OR ".join(differs.values())}) AS matched, {values}
             FROM s FULL JOIN t USING ({KEY_LIST})) TO {report}""")
         db.sql(f"CREATE TABLE changed AS {differing}")
@@ -61,7 +63,9 @@ def with_duckdb() -> Counts:
     counts = db.sql(f"SELECT {', '.join(f'count_if({c}_s IS DISTINCT FROM {c}_t)' for c in columns)} FROM changed")
     unmatched = {column: count for column, count in zip(columns, counts.fetchone(), strict=True) if count}
     for c in unmatched:
-        db.sql(f"COPY (SELECT {KEY_LIST}, {c}_s, {c}_t FROM changed WHERE {c}_s IS DISTINCT FROM {c}_t) TO '{OUT}/{c}.parquet'")
+        db.sql(
+            f"COPY (SELECT {KEY_LIST}, {c}_s, {c}_t FROM changed WHERE {c}_s IS DISTINCT FROM {c}_t) TO '{OUT}/{c}.parquet'"
+        )
     return {"matched_count": db.sql(f"SELECT count_if(matched) FROM {report}").fetchone()[0], "columns": unmatched}
 
 
@@ -69,7 +73,9 @@ def capture_with_duckdb() -> Counts:
     """The source is yesterday's snapshot, with its audit columns."""
     db, columns = connect()
     operation = "CASE WHEN s.h IS NULL THEN 'I' WHEN t.h IS NULL THEN 'D' ELSE 'U' END AS row_opern"
-    db.sql(f"CREATE TABLE changes AS SELECT {KEY_LIST}, {operation} FROM {hashes_joined(columns)} WHERE s.h IS DISTINCT FROM t.h")
+    db.sql(
+        f"CREATE TABLE changes AS SELECT {KEY_LIST}, {operation} FROM {hashes_joined(columns)} WHERE s.h IS DISTINCT FROM t.h"
+    )
     db.sql(f"CREATE TABLE arrived AS FROM t JOIN changes USING ({KEY_LIST})")
     db.sql(f"""COPY (SELECT * REPLACE ('N' AS row_opern) FROM s ANTI JOIN changes USING ({KEY_LIST})
         UNION ALL SELECT *, DATE '2026-01-02' FROM arrived) TO '{OUT}/snapshot.parquet'""")
@@ -99,7 +105,9 @@ def with_polars() -> Counts:
     )
     rows = joined.select(*KEYS, "status", "matched")
     report = rows.sink_parquet(f"{OUT}/rows.parquet", compression="snappy", maintain_order=False, lazy=True)
-    _, changed = pl.collect_all([report, joined.filter(~pl.col("matched"), status="PRESENT_IN_BOTH")], engine="streaming")
+    _, changed = pl.collect_all(
+        [report, joined.filter(~pl.col("matched"), status="PRESENT_IN_BOTH")], engine="streaming"
+    )
     if by_hash:
         left, right = (side.join(changed.lazy(), on=KEYS, how="semi") for side in (s, t))
         changed = left.join(right, on=KEYS, suffix="_t").collect(engine="streaming")

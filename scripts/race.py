@@ -134,7 +134,12 @@ def race(name: str, runs: int, data: Path) -> None:
         if fastest and runner == "rowdiff":
             ratio = median(watch.seconds[runner]) / median(watch.seconds[fastest])
             against = [f"{fastest}: {watch.figures(fastest)}", f"{ratio:.2f}"]
-        cells = [f"`{name}`{runner.removeprefix('rowdiff')}", watch.figures(runner), f"{spilled / 1e6:,.0f} MB", *against]
+        cells = [
+            f"`{name}`{runner.removeprefix('rowdiff')}",
+            watch.figures(runner),
+            f"{spilled / 1e6:,.0f} MB",
+            *against,
+        ]
         print(f"| {' | '.join(cells)} |", flush=True)
 
 

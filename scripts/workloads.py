@@ -37,14 +37,21 @@ WORDS = "array_to_string(list_transform(range(100 + i % 400), lambda n: 'word' |
 DATASETS = {
     "sf1": lineitem(1),
     "sf10": lineitem(10),
-    "wide": Dataset("id", f"SELECT i AS id, {WIDE} FROM range(300000) t(i)", {"c150": ("0 AND 9", "c150 + 1")}, "-id - 1 AS id"),
+    "wide": Dataset(
+        "id", f"SELECT i AS id, {WIDE} FROM range(300000) t(i)", {"c150": ("0 AND 9", "c150 + 1")}, "-id - 1 AS id"
+    ),
     "uuid": Dataset(
         "id",
         f"SELECT md5(i::TEXT)::UUID::TEXT AS id, {SPARSE} FROM range(5000000) t(i)",
         {"c0": ("0 AND 9", "coalesce(c0 + 1, 0)")},
         "md5(id)::UUID::TEXT AS id",
     ),
-    "text": Dataset("id", f"SELECT i AS id, {WORDS} AS body FROM range(250000) t(i)", {"body": ("0 AND 9", "body || '!'")}, "-id - 1 AS id"),
+    "text": Dataset(
+        "id",
+        f"SELECT i AS id, {WORDS} AS body FROM range(250000) t(i)",
+        {"body": ("0 AND 9", "body || '!'")},
+        "-id - 1 AS id",
+    ),
 }
 
 

@@ -45,7 +45,9 @@ def compare(
         return Result(_compare(tables, own_options, key, name, output, settings), folder)
     # A folder that does not exist is left to the engine, which names it in its error.
     parent = settings.get("temp_dir")
-    scratch = tempfile.TemporaryDirectory(prefix="rowdiff-", dir=os.fspath(parent) if parent and os.path.isdir(parent) else None)
+    scratch = tempfile.TemporaryDirectory(
+        prefix="rowdiff-", dir=os.fspath(parent) if parent and os.path.isdir(parent) else None
+    )
     output = {"output_dir": scratch.name, "only_differences": True}
     return Result(_compare(tables, own_options, key, name, output, settings), Path(scratch.name), scratch)
 

@@ -116,7 +116,9 @@ class Result(_Rendered, DatasetResult):
         """The row report of every key that is changed, duplicated or on one side only."""
         import pyarrow.compute as pc
 
-        return self._read("row_lvl_test_report").filter(~pc.field("all_rows_matched") | (pc.field("duplicate_count") > 0))
+        return self._read("row_lvl_test_report").filter(
+            ~pc.field("all_rows_matched") | (pc.field("duplicate_count") > 0)
+        )
 
     def _read(self, pattern: str) -> pa.Table:
         """A table that has no rows has no files, and so no columns."""

@@ -58,7 +58,11 @@ def split(settings: Settings) -> tuple[Json, Mapping[str, Any], Limits]:
     rules: Json = dict(settings)
     options = rules.pop("options", None) or {}
     limits = Limits.of(*(rules.pop(name, None) for name in Limits._fields))
-    return {f"{name}_cols" if name in ("select", "drop") else name: rule for name, rule in rules.items()}, options, limits
+    return (
+        {f"{name}_cols" if name in ("select", "drop") else name: rule for name, rule in rules.items()},
+        options,
+        limits,
+    )
 
 
 def names(columns: Names) -> list[str]:

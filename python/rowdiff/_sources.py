@@ -59,7 +59,9 @@ def _stream(table: Any, side: str) -> object:
         schema = pa.Schema.from_pandas(frame, preserve_index=False)
         step = max(PANDAS_CELLS_AT_ONCE // max(len(schema), 1), 1)
         chunks = (frame.iloc[start : start + step].rename(columns=str) for start in range(0, len(frame), step))
-        return opened_late(schema, lambda: (pa.Table.from_pandas(rows, schema, preserve_index=False) for rows in chunks))
+        return opened_late(
+            schema, lambda: (pa.Table.from_pandas(rows, schema, preserve_index=False) for rows in chunks)
+        )
     if is_a(table, "duckdb", "DuckDBPyRelation"):
         # A connection has one open result, so the other side's would cut this one short.
         return opened_late(pa.table(table.limit(0)).schema, lambda: [table])

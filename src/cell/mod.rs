@@ -161,6 +161,14 @@ impl<'a> Iterator for Cells<'a> {
     }
 }
 
+/// The body of the first cell and the bytes after it, if it is a short one.
+#[inline(always)]
+pub(crate) fn split_short(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
+    let (&header, rest) = bytes.split_first()?;
+    let length = usize::from(header).wrapping_sub(SHORT);
+    if length <= MOST_SHORT { rest.split_at_checked(length) } else { None }
+}
+
 pub(crate) fn push_null(out: &mut Vec<u8>) {
     out.push(NULL);
 }

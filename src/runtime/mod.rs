@@ -28,7 +28,7 @@ pub(crate) struct Runtime {
 
 impl Runtime {
     pub fn new(resources: &Resources) -> Result<Self> {
-        let budget = Budget::new(resources.memory_bytes()?, resources.thread_count()?, resources.force_spill);
+        let budget = resources.budget()?;
         let scratch = Scratch::new(resources.scratch_folder()?, budget.for_pages());
         let workers = rayon::ThreadPoolBuilder::new()
             .num_threads(budget.threads)

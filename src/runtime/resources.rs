@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
-use super::Progress;
+use super::{Budget, Progress};
 use crate::error::{Error, Result};
 use crate::wording::quoted;
 
@@ -47,7 +47,11 @@ impl Resources {
         self
     }
 
-    pub(super) fn memory_bytes(&self) -> Result<usize> {
+    pub(crate) fn budget(&self) -> Result<Budget> {
+        Ok(Budget::new(self.memory_bytes()?, self.thread_count()?, self.force_spill))
+    }
+
+    fn memory_bytes(&self) -> Result<usize> {
         let bytes = self
             .memory
             .unwrap_or_else(|| (memory_allowed().unwrap_or(2 << 30) / 4).clamp(LEAST_MEMORY, MOST_DEFAULT_MEMORY));
@@ -57,7 +61,7 @@ impl Resources {
         Ok(usize::try_from(bytes.min(1 << 46)).unwrap_or(usize::MAX / 2))
     }
 
-    pub(super) fn thread_count(&self) -> Result<usize> {
+    fn thread_count(&self) -> Result<usize> {
         match self.threads {
             Some(0) => Err(Error::usage("--threads must be 1 or more")),
             Some(threads) => Ok(threads),

@@ -12,11 +12,17 @@ pub(crate) use partition::{Partition, Partitioner, gather, most_partitions};
 pub(crate) use run::{Run, Sorter};
 pub(crate) use short::same_bytes;
 
-use crate::cell::Cells;
+use crate::cell::{Cells, split_short};
 
 /// The key and the body of the record at the start of `bytes`, which then moves past it.
 #[inline(always)]
 pub(crate) fn next_record<'a>(bytes: &mut &'a [u8]) -> Option<(&'a [u8], &'a [u8])> {
+    if let Some((key, rest)) = split_short(bytes)
+        && let Some((body, rest)) = split_short(rest)
+    {
+        *bytes = rest;
+        return Some((key, body));
+    }
     let mut cells = Cells(bytes);
     let record = (cells.next()?.bytes(), cells.cell().bytes());
     *bytes = cells.0;

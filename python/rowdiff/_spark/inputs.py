@@ -47,7 +47,9 @@ class Side:
     def keeping(self, columns: Sequence[int]) -> "Side":
         """The other columns keep their names, for rules to refer to, but carry nothing."""
         kept = set(columns)
-        fields = [field if index in kept else pa.field(field.name, pa.null()) for index, field in enumerate(self.schema)]
+        fields = [
+            field if index in kept else pa.field(field.name, pa.null()) for index, field in enumerate(self.schema)
+        ]
         return replace(self, schema=pa.schema(fields))
 
     def conform(self, batch: pa.RecordBatch) -> pa.RecordBatch:

@@ -80,7 +80,14 @@ def _run(spark: SparkSession, job: Json, open_side: Opener, limits: Limits, *, l
 
     salt = os.environ.get("ROWDIFF_MASK_SALT") or secrets.token_hex(32)
     sides = tuple(sides for _, sides in opened.values())
-    work = Work([params[index] for index in opened], sides, reports.engine_output if reports else None, limits, salt, _routes(spark))
+    work = Work(
+        [params[index] for index in opened],
+        sides,
+        reports.engine_output if reports else None,
+        limits,
+        salt,
+        _routes(spark),
+    )
     work = replace(work, sides=[_only_what_is_read(work, place) for place in range(len(opened))])
     tables: Tables = {}
     cached = []
@@ -96,10 +103,14 @@ def _run(spark: SparkSession, job: Json, open_side: Opener, limits: Limits, *, l
             report["stats"]["spilled_bytes"] += sum(summary["stats"]["spilled_bytes"] for summary in summaries)
             schemas = {folder: schema for summary in summaries for folder, schema in summary["schemas"].items()}
             for folder, schema in schemas.items() if "error" not in datasets[index] else ():
-                tables.setdefault(folder, (pa.ipc.read_schema(pa.py_buffer(base64.b64decode(schema))), []))[1].append(cached[-1])
+                tables.setdefault(folder, (pa.ipc.read_schema(pa.py_buffer(base64.b64decode(schema))), []))[1].append(
+                    cached[-1]
+                )
         if lone and "error" in datasets[0]:
             raise InputError(datasets[0]["error"])
-        report["test_status"] = max((dataset["test_status"] for dataset in datasets), key=["PASSED", "FAILED", "ERROR"].index)
+        report["test_status"] = max(
+            (dataset["test_status"] for dataset in datasets), key=["PASSED", "FAILED", "ERROR"].index
+        )
         if reports and (tables or not reports.exist()):
             _write(spark, reports, work, to_json(report), tables)
     finally:
@@ -136,7 +147,9 @@ def _only_what_is_read(work: Work, dataset: int) -> list[Side]:
 def _compared(work: Work, dataset: int, frames: Sequence[DataFrame]) -> DataFrame:
     def routed(side: int) -> DataFrame:
         fields = enumerate(work.sides[dataset][side].schema)
-        columns = plainly_named(frames[side]).select([f"c{index}" for index, field in fields if field.type != pa.null()])
+        columns = plainly_named(frames[side]).select(
+            [f"c{index}" for index, field in fields if field.type != pa.null()]
+        )
         return columns.mapInArrow(functools.partial(work.route, dataset, side), ROUTED_SCHEMA)
 
     shuffled = routed(0).union(routed(1)).repartition(len(work.routes), "route")
@@ -156,7 +169,11 @@ def _write(spark: SparkSession, reports: Reports, work: Work, report: str, table
         work.write_totals(report, scratch)
         for path, folder in report_files(Path(scratch)):
             if folder != ROWS or ROWS not in tables:
-                rows = [tuple(row.values()) for batch in fragments.of_file(path, folder, path.name) for row in batch.to_pylist()]
+                rows = [
+                    tuple(row.values())
+                    for batch in fragments.of_file(path, folder, path.name)
+                    for row in batch.to_pylist()
+                ]
                 frame = spark.createDataFrame(spark.sparkContext.parallelize(rows, 1), fragments.FILES_SCHEMA)
                 tables[folder] = schema_of(path), [frame]
     try:

@@ -39,7 +39,9 @@ def _column(shares: Sequence[Json]) -> Json:
     by_kind: dict[str, list[Json]] = {}
     for cause in sorted((cause for share in shares for cause in share["causes"]), key=lambda cause: -cause["count"]):
         by_kind.setdefault(cause["kind"], []).append(cause)
-    causes = [{**same[0], "count": sum(cause["count"] for cause in same), **_evidence(same)} for same in by_kind.values()]
+    causes = [
+        {**same[0], "count": sum(cause["count"] for cause in same), **_evidence(same)} for same in by_kind.values()
+    ]
     counts = {field: sum(share[field] for share in shares) for field in ("unmatched_rows_count", "tolerated_count")}
     return {**shares[0], **counts, "causes": sorted(causes, key=lambda cause: -cause["count"])}
 

@@ -50,7 +50,9 @@ class Reports:
         folders = tuple(f"{self._path(f'{self._root}/{name}').toUri().getRawPath()}/" for name in FOLDERS)
         for file in frame.inputFiles():
             if any(folder in file for folder in folders):
-                raise OutputError(f"{file} is inside a report folder and would be replaced; choose another output folder")
+                raise OutputError(
+                    f"{file} is inside a report folder and would be replaced; choose another output folder"
+                )
 
     def exist(self) -> bool:
         return bool(self._files.exists(self._path(f"{self._root}/{OVERALL}")))
@@ -60,7 +62,9 @@ class Reports:
         staging = f"{self._root}/.rowdiff-staging-{uuid.uuid4().hex}"
         try:
             for folder, (schema, frames) in tables.items():
-                own = functools.reduce(lambda a, b: a.union(b), (frame.where(frame.folder == folder) for frame in frames))
+                own = functools.reduce(
+                    lambda a, b: a.union(b), (frame.where(frame.folder == folder) for frame in frames)
+                )
                 self._write_table(_rows(own, schema, limits), f"{staging}/new/{folder}")
             self._files.mkdirs(self._path(f"{staging}/old"))
         except BaseException:

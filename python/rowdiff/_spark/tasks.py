@@ -61,7 +61,11 @@ class Work:
             ordered, start = batch.take(order), 0
             for group in pc.value_counts(partitions.take(order)).to_pylist():
                 data = fragments.cut(ordered.slice(start, group["counts"]).serialize())
-                labels = [(self.routes[group["values"]], pa.int64()), (side, pa.int32()), (context.partitionId(), pa.int32())]
+                labels = [
+                    (self.routes[group["values"]], pa.int64()),
+                    (side, pa.int32()),
+                    (context.partitionId(), pa.int32()),
+                ]
                 columns = [pa.repeat(pa.scalar(*label), len(data)) for label in labels]
                 positions = pa.array(range(position, position + len(data)), pa.int64())
                 yield pa.record_batch([*columns, positions, data], names=["route", "side", "task", "position", "data"])
@@ -83,11 +87,17 @@ class Work:
             own = zip(paths, self.sides[dataset], strict=True)
             inputs[dataset] = [Source(path, None, side.options, side.surveys) for path, side in own]
             job = job_of("job", self.params, self.output and {**self.output, "output_dir": scratch})
-            report = json.loads(_native.run(to_json(job), inputs, self.limits._replace(temp_dir=scratch), salt=self.salt))
-            parts = {path: folder for path, folder in report_files(Path(scratch, "job")) if folder not in (OVERALL, COLUMNS)}
+            report = json.loads(
+                _native.run(to_json(job), inputs, self.limits._replace(temp_dir=scratch), salt=self.salt)
+            )
+            parts = {
+                path: folder for path, folder in report_files(Path(scratch, "job")) if folder not in (OVERALL, COLUMNS)
+            }
             schemas = {folder: base64.b64encode(schema_of(path).serialize()).decode() for path, folder in parts.items()}
             summary = Path(scratch, SUMMARY)
-            summary.write_text(to_json({"dataset": report["datasets"][dataset], "stats": report["stats"], "schemas": schemas}))
+            summary.write_text(
+                to_json({"dataset": report["datasets"][dataset], "stats": report["stats"], "schemas": schemas})
+            )
             for path, folder in {summary: SUMMARY, **parts}.items():
                 yield from fragments.of_file(path, folder, f"{Path(scratch).name}-{path.name}")
 

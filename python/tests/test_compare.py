@@ -1,0 +1,186 @@
+import datetime
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from decimal import Decimal
+from pathlib import Path
+
+import duckdb
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.dataset
+import pyarrow.parquet as pq
+import pytest
+
+import rowdiff
+
+OLD = pa.table({"id": [1, 2, 3], "amount": [1.5, 2.5, None], "name": ["a", "b", "c"]})
+NEW = pa.table({"id": [2, 1, 4], "amount": [250.0, 1.5, 4.0], "name": ["b", "a", "d"]})
+KINDS = {
+    "table": lambda table: table,
+    "reader": lambda table: table.to_reader(),
+    "dataset": pyarrow.dataset.dataset,
+    "pandas": lambda table: table.to_pandas(),
+    "pandas by index": lambda table: table.to_pandas().set_index("id"),
+    "polars": pl.from_arrow,
+    "polars lazy": lambda table: pl.from_arrow(table).lazy(),
+    "duckdb": duckdb.from_arrow,
+}
+
+
+@pytest.mark.parametrize("kind", KINDS.values(), ids=KINDS)
+def test_every_kind_of_table_gives_the_same_result(kind):
+    result = rowdiff.compare(kind(OLD), kind(NEW), key="id")
+    assert not result and result.test_status == "FAILED"
+    assert (result.matched_count, result.changed_count, result.columns) == (1, 1, {"amount": 1, "name": 0})
+    assert [(cause.column, cause.kind, cause.detail) for cause in result.causes] == [("amount", "scaled", "x100")]
+    cells = result.unmatched_rows("amount").drop_columns("dataset_name")
+    assert cells.to_pylist() == [{"id": 2, "amount_src": 2.5, "amount_target": 250.0}]
+    assert (result.only_in_source()["id"].to_pylist(), result.only_in_target()["id"].to_pylist()) == ([3], [4])
+    assert sorted(result.differing_keys()["id"].to_pylist()) == [2, 3, 4]
+    assert rowdiff.compare(kind(OLD), OLD, key="id").passed
+
+
+def test_two_queries_of_one_duckdb_connection_are_both_read_whole():
+    db = duckdb.connect()
+    sides = (db.sql(f"SELECT i AS id, i = {row} AS v FROM range(3000000) t(i)") for row in (-1, 2999999))
+    result = rowdiff.compare(*sides, key="id")
+    assert (result.count, result.changed_count) == ({"source": 3000000, "target": 3000000}, 1)
+
+
+def test_rules_take_python_values():
+    noon = datetime.datetime(2026, 1, 1, 12)
+    source = pa.table({"id": [1], "at": [noon], "price": [Decimal("1.10")], "old": [" A"], "junk": [1]})
+    target = pa.table({"id": ["1"], "at": [noon + datetime.timedelta(seconds=1)], "price": [1.0], "new": ["a"]})
+    rules = {
+        "tolerance": {"price": Decimal("0.1")},
+        "time_tolerance": datetime.timedelta(seconds=1),
+        "rename": {"old": "new"},
+        "drop": "junk",
+        "trim": True,
+        "ignore_case": ["old"],
+    }
+    assert rowdiff.compare(source, target, "id", **rules)
+    for name in rules:
+        assert not rowdiff.compare(source, target, "id", **{other: rules[other] for other in rules if other != name})
+
+
+def test_assert_equal_fails_with_the_summary():
+    rowdiff.assert_equal(OLD, OLD.take([2, 0, 1]))
+    with pytest.raises(AssertionError, match=r"(?s)FAILED.*amount.*x100"):
+        rowdiff.assert_equal(OLD, NEW, key="id")
+
+
+def test_the_notebook_view_keeps_text_as_text():
+    view = rowdiff.compare(pa.table({"k": [1], "v": ["<script>"]}), pa.table({"k": [1], "v": ["x"]}), "k")._repr_html_()
+    assert view.startswith("<iframe sandbox") and view.count("<") == 2 and "FAILED" in view
+
+
+def test_errors_are_typed(lab):
+    def broken():
+        yield from OLD.to_batches()
+        raise OSError("the connection dropped")
+
+    with pytest.raises(rowdiff.InputError, match="the connection dropped"):
+        rowdiff.compare(OLD, pa.RecordBatchReader.from_batches(OLD.schema, broken()), "id")
+    with pytest.raises(rowdiff.InputError, match="absent.csv"):
+        rowdiff.compare("absent.csv", OLD, "id")
+    with pytest.raises(rowdiff.UsageError, match="amount"):
+        rowdiff.compare(OLD, NEW, "amout")
+    with pytest.raises(rowdiff.UsageError, match="list"):
+        rowdiff.compare([1], OLD)
+    with pytest.raises(rowdiff.OutputError):
+        rowdiff.compare(OLD, NEW, "id", out="fixtures/orders.csv/below")
+    with pytest.raises(TypeError, match="tolerence"):
+        rowdiff.compare(OLD, NEW, "id", tolerence=1)
+
+
+def test_ctrl_c_stops_a_run_while_other_threads_go_on():
+    def endless():
+        while True:
+            yield from OLD.to_batches()
+
+    threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+    with pytest.raises(KeyboardInterrupt):
+        rowdiff.compare(pa.RecordBatchReader.from_batches(OLD.schema, endless()), OLD, "id")
+        time.sleep(5)
+        pytest.fail("an endless stream ended")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_a_stream_larger_than_the_cap_is_not_held():
+    script = """if True:
+        import pyarrow as pa, random, re, rowdiff
+        text = pa.array([random.randbytes(500) for _ in range(2000)])
+        def stream():
+            batches = (pa.record_batch({"id": range(n * 2000, n * 2000 + 2000), "v": text}) for n in range(200))
+            return pa.RecordBatchReader.from_batches(pa.schema({"id": pa.int64(), "v": pa.binary()}), batches)
+        peak = lambda: int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) * 1024
+        next(stream())
+        before = peak()
+        assert rowdiff.compare(stream(), stream(), "id", memory="64MB").matched_count == 400_000
+        print(peak() - before)"""
+    assert int(subprocess.check_output([sys.executable, "-c", script])) < 64_000_000
+
+
+def test_capture_takes_frames(lab):
+    assert rowdiff.capture("store", OLD.to_pandas(), key="id", date="2026-01-01").inserted == 3
+    load = rowdiff.capture("store", pl.from_arrow(NEW), date=datetime.date(2026, 1, 2))
+    assert (load.inserted, load.updated, load.deleted, load.unchanged) == (1, 1, 1, 1)
+    assert sorted(pd.read_parquet("store/snapshot")["row_opern"]) == ["I", "N", "U"]
+    with pytest.raises(rowdiff.InputError, match="max-deleted"):
+        rowdiff.capture("store", NEW.slice(0, 0), date="2026-01-03")
+
+
+def test_a_job_takes_classes_or_dicts(lab):
+    params = rowdiff.DatasetParams("orders", ["id"], rowdiff.TestParams(0.01), ["*"], ["created"])
+    sides = (
+        rowdiff.DataframeConfig(Path("fixtures/orders.parquet")),
+        {
+            "path": "fixtures/orders.csv",
+            "file_format": "csv",
+            "spark_options": {"header": True},
+        },
+    )
+    job = rowdiff.ComparisonJobConfig("nightly", [rowdiff.DatasetConfig(params, *sides)], rowdiff.OutputConfig("out"))
+    result = rowdiff.run_comparison_job(spark=None, config=job)
+    assert not result and result.datasets["orders"].missing_rows == {"source": 0, "target": 12}
+    assert pq.read_table("out/nightly/row_lvl_test_report").num_rows == 1000
+
+    result = rowdiff.run_comparison_job_from_dfs(
+        spark=None,
+        job_name="frames",
+        source_df=OLD.to_pandas(),
+        target_df=OLD,
+        params={"dataset_name": "d", "primary_keys": ["id"]},
+        output_config={"output_dir": "out"},
+    )
+    assert result and pq.read_table("out/frames/overall_test_report")["test_status"].to_pylist() == ["PASSED"]
+
+
+def test_a_dataset_that_cannot_be_read_raises_after_the_others_are_written(lab):
+    def dataset(name, path):
+        side = {"path": path}
+        return {"params": {"dataset_name": name, "primary_keys": ["id"]}, "source_config": side, "target_config": side}
+
+    datasets = [dataset("bad", "absent"), dataset("good", "fixtures/orders.parquet")]
+    with pytest.raises(rowdiff.InputError, match="bad: "):
+        rowdiff.run_comparison_job(
+            None, {"job_name": "j", "dataset_configs": datasets, "output_config": {"output_dir": "."}}
+        )
+    assert pq.read_table("j/overall_test_report")["test_status"].to_pylist() == ["ERROR", "PASSED"]
+
+
+def test_the_command_is_installed(lab):
+    done = subprocess.run([Path(sys.executable).with_name("rowdiff"), "run", "fixtures/job.json"], capture_output=True)
+    assert done.returncode == 1 and b"x100" in done.stdout
+
+
+def test_the_examples_in_the_manual_run(lab):
+    blocks = (Path(__file__).parents[2] / "docs/python.md").read_text().split("```python\n")[1:]
+    assert blocks
+    exec("".join(block.split("```")[0] for block in blocks), {})

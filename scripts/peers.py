@@ -64,7 +64,8 @@ def with_duckdb() -> Counts:
     unmatched = {column: count for column, count in zip(columns, counts.fetchone(), strict=True) if count}
     for c in unmatched:
         db.sql(
-            f"COPY (SELECT {KEY_LIST}, {c}_s, {c}_t FROM changed WHERE {c}_s IS DISTINCT FROM {c}_t) TO '{OUT}/{c}.parquet'"
+            f"""COPY (SELECT {KEY_LIST}, {c}_s, {c}_t FROM changed WHERE {c}_s IS DISTINCT FROM {c}_t)
+            TO '{OUT}/{c}.parquet'"""
         )
     return {"matched_count": db.sql(f"SELECT count_if(matched) FROM {report}").fetchone()[0], "columns": unmatched}
 
@@ -74,7 +75,8 @@ def capture_with_duckdb() -> Counts:
     db, columns = connect()
     operation = "CASE WHEN s.h IS NULL THEN 'I' WHEN t.h IS NULL THEN 'D' ELSE 'U' END AS row_opern"
     db.sql(
-        f"CREATE TABLE changes AS SELECT {KEY_LIST}, {operation} FROM {hashes_joined(columns)} WHERE s.h IS DISTINCT FROM t.h"
+        f"""CREATE TABLE changes AS SELECT {KEY_LIST}, {operation} FROM {hashes_joined(columns)}
+        WHERE s.h IS DISTINCT FROM t.h"""
     )
     db.sql(f"CREATE TABLE arrived AS FROM t JOIN changes USING ({KEY_LIST})")
     db.sql(f"""COPY (SELECT * REPLACE ('N' AS row_opern) FROM s ANTI JOIN changes USING ({KEY_LIST})

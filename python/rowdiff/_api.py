@@ -48,8 +48,8 @@ def compare(
     scratch = tempfile.TemporaryDirectory(
         prefix="rowdiff-", dir=os.fspath(parent) if parent and os.path.isdir(parent) else None
     )
-    output = {"output_dir": scratch.name, "only_differences": True}
-    return Result(_compare(tables, own_options, key, name, output, settings), Path(scratch.name), scratch)
+    kept = {"output_dir": scratch.name, "only_differences": True}
+    return Result(_compare(tables, own_options, key, name, kept, settings), Path(scratch.name), scratch)
 
 
 def assert_equal(

@@ -33,7 +33,7 @@ class DatasetResult:
     def __init__(self, dataset: Json) -> None:
         self.dataset_name: str = dataset["dataset_name"]
         self.test_status: str = dataset["test_status"]
-        self.passed = self.test_status == "PASSED"
+        self.passed: bool = self.test_status == "PASSED"
         self.count: dict[str, int] = dataset["count"]
         self.matched_count: int = dataset["matched_count"]
         self.changed_count: int = dataset["changed_count"]
@@ -82,7 +82,7 @@ class JobResult(_Rendered):
         self._report = report
         parsed = self.to_dict()
         self.test_status: str = parsed["test_status"]
-        self.passed = self.test_status == "PASSED"
+        self.passed: bool = self.test_status == "PASSED"
         self.datasets = {dataset["dataset_name"]: DatasetResult(dataset) for dataset in parsed["datasets"]}
         self.notes: list[str] = parsed["notes"]
 

@@ -1,4 +1,4 @@
-//! `--memory` caps resident memory. Needs GNU time.
+//! `--memory` caps resident memory.
 #![cfg(target_os = "linux")]
 
 use crate::lab::{Done, Lab};
@@ -7,9 +7,11 @@ const LEAST: u64 = 64_000_000;
 
 #[track_caller]
 fn capped(lab: &Lab, before: &str, arguments: &str) -> Done {
-    let done = lab.shell(&format!("{before} command time -f %M -o peak rowdiff {arguments} --memory {LEAST}"));
-    let peak: u64 = lab.read("peak").lines().last().unwrap().parse().unwrap();
-    assert!(peak * 1024 <= LEAST, "{arguments} took {peak} KiB");
+    // The kernel keeps the highest mark, so only the last moments go unseen.
+    let watch = "while grep VmHWM /proc/$!/status; do sleep 0.01; done >peak 2>/dev/null; wait $!";
+    let done = lab.shell(&format!("{before} rowdiff {arguments} --memory {LEAST} & {watch}"));
+    let peak: u64 = lab.read("peak").split_whitespace().nth_back(1).unwrap().parse().unwrap();
+    assert!((4 << 20..=LEAST).contains(&(peak * 1024)), "{arguments} took {peak} KiB");
     done
 }
 

@@ -1,5 +1,6 @@
 """DataFrames, and what the engine must know of them."""
 
+import inspect
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import to_arrow_schema
+from pyspark.sql.types import StructType
 
 from rowdiff import _native
 from rowdiff._settings import Json, Limits
@@ -67,8 +69,14 @@ def plainly_named(frame: DataFrame) -> DataFrame:
     return frame.toDF(*(f"c{index}" for index in range(len(frame.columns))))
 
 
+def arrow_schema(schema: StructType) -> pa.Schema:
+    # Later PySparks ask for the zone that earlier ones assume.
+    zone = {"timezone": "UTC"} if "timezone" in inspect.signature(to_arrow_schema).parameters else {}
+    return to_arrow_schema(schema, **zone)
+
+
 def side_of(frame: DataFrame, options: Mapping[str, Any]) -> Side:
-    return Side(to_arrow_schema(frame.schema), option_pairs(options))
+    return Side(arrow_schema(frame.schema), option_pairs(options))
 
 
 def read(spark: SparkSession, config: Json, limits: Limits) -> tuple[DataFrame, Side]:

@@ -7,11 +7,12 @@ from typing import Any
 
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
+from pyspark.sql.pandas.types import from_arrow_schema
 
 from rowdiff._errors import OutputError, UsageError
 from rowdiff._settings import Json, Limits
 from rowdiff._sources import option_pairs
+from rowdiff._spark.inputs import arrow_schema
 from rowdiff._spark.tasks import COLUMNS, OVERALL, ROWS, unpack
 
 # The verdict leaves first and arrives last, so it never stands beside another run's details.
@@ -90,4 +91,4 @@ def _rows(fragments: DataFrame, schema: pa.Schema, limits: Limits) -> DataFrame:
     # Spark has no nanoseconds, which only inference from CSV brings about.
     fields = (field.with_type(pa.string()) if getattr(field.type, "unit", "") == "ns" else field for field in schema)
     spark_schema = from_arrow_schema(pa.schema(fields), prefer_timestamp_ntz=True)
-    return fragments.mapInArrow(functools.partial(unpack, to_arrow_schema(spark_schema), limits), spark_schema)
+    return fragments.mapInArrow(functools.partial(unpack, arrow_schema(spark_schema), limits), spark_schema)

@@ -23,7 +23,7 @@ impl Engine<'_> {
             Ok(Matcher {
                 position_bytes: if scanned.is_some() { 8 } else { 0 },
                 digest_bytes: if self.plan.is_keyed() { digest_bytes } else { 0 },
-                carries_key: SIDES.map(|side| self.carries_key(side)),
+
                 outlet: self.outlet(),
                 requests: requests.writer(self.runtime),
                 sorter: Sorter::new(self.runtime),
@@ -42,7 +42,7 @@ impl Engine<'_> {
 struct Matcher<'a> {
     position_bytes: usize,
     digest_bytes: usize,
-    carries_key: [bool; 2],
+
     outlet: Outlet<'a>,
     requests: RequestWriter<'a>,
     sorter: Sorter<'a>,
@@ -55,9 +55,10 @@ impl Matcher<'_> {
         &body[self.position_bytes..][..self.digest_bytes]
     }
 
+    /// A body ends with it, unless it is the canonical key.
     #[inline]
-    fn key_as_read<'b>(&self, side: usize, key: &'b [u8], body: &'b [u8]) -> &'b [u8] {
-        if self.carries_key[side] { &body[self.position_bytes + self.digest_bytes..] } else { key }
+    fn key_as_read<'b>(&self, key: &'b [u8], body: &'b [u8]) -> &'b [u8] {
+        Some(&body[self.position_bytes + self.digest_bytes..]).filter(|carried| !carried.is_empty()).unwrap_or(key)
     }
 
     fn request(&mut self, side: usize, body: &[u8], purpose: Purpose) -> Result<()> {
@@ -82,7 +83,7 @@ impl Matcher<'_> {
         let (mut least_key, mut first_digest, mut conflicting) = (None::<Vec<u8>>, None::<Vec<u8>>, false);
         runs[first_side].for_each(|body| {
             conflicting |= first_digest.get_or_insert_with(|| self.digest(body).to_vec()) != self.digest(body);
-            let as_read = self.key_as_read(first_side, key, body);
+            let as_read = self.key_as_read(key, body);
             if least_key.as_ref().is_none_or(|least| as_read < &least[..]) {
                 least_key = Some(as_read.to_vec());
             }
@@ -119,7 +120,7 @@ impl Visitor for Matcher<'_> {
     fn visit(&mut self, key: &[u8], group: Group) -> Result<()> {
         match group {
             Group::Unique([Some(source), Some(target)]) if same_bytes(self.digest(source), self.digest(target)) => {
-                self.outlet.key(self.key_as_read(0, key, source), [1, 1], true)
+                self.outlet.key(self.key_as_read(key, source), [1, 1], true)
             }
             Group::Unique([Some(source), Some(target)]) => {
                 self.request(0, source, Purpose::Compare)?;
@@ -129,7 +130,7 @@ impl Visitor for Matcher<'_> {
                 let side = usize::from(bodies[0].is_none());
                 let body = bodies[side].unwrap_or_default();
                 self.request(side, body, Purpose::Unpaired)?;
-                self.outlet.key(self.key_as_read(side, key, body), bodies.map(|body| body.is_some().into()), false)
+                self.outlet.key(self.key_as_read(key, body), bodies.map(|body| body.is_some().into()), false)
             }
             Group::Several(runs) => self.several(key, runs),
         }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use arrow::array::BooleanBufferBuilder;
+use parking_lot::Mutex;
 
 use super::Engine;
 use crate::error::Result;
@@ -94,7 +95,8 @@ impl Engine<'_> {
         requests: &Requests,
         partitions: usize,
     ) -> Result<Vec<Partition>> {
-        let mut shares = Vec::new();
+        // They outlast the rounds, since each holds a file open.
+        let idle = Mutex::new(Vec::new());
         for (round, pieces) in requests.rounds[side].iter().enumerate() {
             let _memory = self
                 .runtime
@@ -104,7 +106,7 @@ impl Engine<'_> {
             let queue = Queue::new(wanted_in(pieces, scanned, &requests.lists[side * LISTS + round % LISTS])?);
             let fetched = self.runtime.on_each_thread(|| {
                 let (mut coder, mut outlet) = (RowCoder::new(self.plan, side), self.outlet());
-                let mut suspects = Partitioner::new(partitions, self.runtime);
+                let mut suspects = idle.lock().pop().unwrap_or_else(|| Partitioner::new(partitions, self.runtime));
                 while let Some(Wanted { piece, mut rows, unpaired }) = queue.next(self.runtime)? {
                     let rows = rows.finish();
                     let mut is_unpaired = rows.set_indices().map(|row| unpaired.get_bit(row));
@@ -125,12 +127,12 @@ impl Engine<'_> {
                         Ok(())
                     })?;
                 }
-                outlet.finish()?;
-                suspects.finish()
+                idle.lock().push(suspects);
+                outlet.finish()
             });
-            shares.extend(fetched.map_err(|error| self.blame(side, error))?);
+            fetched.map_err(|error| self.blame(side, error))?;
         }
-        Ok(gather(shares))
+        Ok(gather(idle.into_inner().into_iter().map(Partitioner::finish).collect::<Result<Vec<_>>>()?))
     }
 }
 

@@ -32,11 +32,6 @@ pub(super) struct Sifted<'a> {
 pub(super) const SHORT_DIGEST: usize = 8;
 
 impl<'a> Engine<'a> {
-    /// Whether a side's records must carry the key as it was read, beside the canonical one.
-    pub(super) fn carries_key(&self, side: usize) -> bool {
-        !self.plan.keys.iter().all(|key| key.keeps_cells(side))
-    }
-
     pub(super) fn scan_digests(&self, side: usize, partitions: usize) -> Result<Digested<'a>> {
         let read = &self.plan.sides[side].read[..];
         // Columns without a partner matter here only if they might be renames of each other.
@@ -54,7 +49,7 @@ impl<'a> Engine<'a> {
         } else {
             0
         });
-        let (carries_key, sampler) = (self.carries_key(side), self.sampler(side));
+        let sampler = self.sampler(side);
         let shares = self.runtime.on_each_thread(|| {
             let (mut coder, mut outlet) = (RowCoder::new(self.plan, side), self.outlet());
             let (mut records, mut row_bytes) = (Partitioner::new(partitions, self.runtime), 0);
@@ -71,6 +66,7 @@ impl<'a> Engine<'a> {
                     Some(known) => coder.set_digests(|out| known.append(&batch, out))?,
                     None => coder.make_digests(),
                 }
+                let carries_key = coder.keys_are_converted;
                 if carries_key {
                     coder.make_rows(self.plan.keys.len());
                 }
@@ -113,7 +109,7 @@ impl<'a> Engine<'a> {
         partitions: [usize; 2],
     ) -> Result<Sifted<'a>> {
         let scan = Scan::new(self.tables[side], &self.plan.sides[side].read, None, self.runtime);
-        let (key_cells, sampler) = (if self.carries_key(side) { self.plan.keys.len() } else { 0 }, self.sampler(side));
+        let sampler = self.sampler(side);
         let finds_conflicts = !is_small && self.plan.is_keyed() && self.stored.is_none();
         let is_unique = self.stored.is_some() && side == SOURCE;
         let shares = self.runtime.on_each_thread(|| {
@@ -126,6 +122,7 @@ impl<'a> Engine<'a> {
                 if finds_conflicts {
                     coder.make_digests();
                 }
+                let key_cells = if coder.keys_are_converted { self.plan.keys.len() } else { 0 };
                 let threshold = sampler.threshold(batch.rows);
                 for row in 0..batch.rows {
                     let (key, cells) = (coder.key(row), coder.row(row));

@@ -35,8 +35,8 @@ struct Done {
     pieces: Vec<Option<Kept>>,
     rows: u64,
     irregular: Irregular,
-    /// The size of the stretches that were kept, and the charge for them.
     stretch_bytes: usize,
+    /// The charge for the pieces and their stretches.
     memory: Option<Hold>,
 }
 
@@ -120,11 +120,9 @@ impl<'a> Scan<'a> {
                 done.pieces.resize_with(count, || None);
                 // They only save time, so a table that is too long goes on without them.
                 let stretches = stretches.filter(|_| done.stretch_bytes < self.runtime.budget.for_pages() / 16);
-                if let Some(stretches) = &stretches {
-                    done.stretch_bytes += stretches.memory();
-                    let Done { stretch_bytes, memory, .. } = &mut *done;
-                    memory.get_or_insert_with(|| self.runtime.scratch.charge(0)).grow_to(*stretch_bytes);
-                }
+                done.stretch_bytes += stretches.as_ref().map_or(0, Stretches::memory);
+                let bytes = done.stretch_bytes + done.pieces.capacity() * size_of::<Kept>();
+                done.memory.get_or_insert_with(|| self.runtime.scratch.charge(0)).grow_to(bytes);
                 done.pieces[index] = Some(Kept { member, rows, place, stretches });
             }
             self.runtime.progress.reach(expected.map_or(0.0, |size| done.rows as f64 / size.rows.max(1) as f64));

@@ -168,12 +168,10 @@ struct TextCutter<'a, B> {
 impl<'a, B: Boundaries> Cutter<'a> for TextCutter<'a, B> {
     fn next(&mut self, mut size: usize) -> Result<Option<(Piece, Option<Loan<'a>>)>> {
         let budget = &self.runtime.budget;
-        let (mut bytes, mut loan) = (std::mem::take(&mut self.rest), None);
+        let mut bytes = std::mem::take(&mut self.rest);
         size += bytes.len();
-        let end = loop {
-            if loan.is_none() && budget.for_record(size) > 0 {
-                loan = Some(budget.borrow(budget.for_record(budget.largest_record())));
-            }
+        let (end, loan) = loop {
+            let loan = (budget.for_record(size) > 0).then(|| budget.borrow(budget.for_record(size)));
             self.fill(&mut bytes, size)?;
             match self.boundaries.last_end(&bytes, self.line, self.ended)? {
                 0 if self.ended => return Ok(None),
@@ -182,7 +180,7 @@ impl<'a, B: Boundaries> Cutter<'a> for TextCutter<'a, B> {
                     return Err(Error::new(error.kind(), format!("line {}: {error}{}", self.line, B::HINT)));
                 }
                 0 => size = (size * 2).min(budget.largest_record() + 2),
-                end => break end,
+                end => break (end, loan),
             }
         };
         self.rest = bytes[end..].to_vec();

@@ -136,7 +136,7 @@ impl Pair {
         self.anchor.as_ref().is_some_and(|anchor| !matches!(anchor, Type::Timestamp(..)))
     }
 
-    /// Whether a side's canonical cell is also the cell as it was read.
+    /// Whether a side's canonical cell is also the cell as it was read, unless that is empty.
     pub fn keeps_cells(&self, side: usize) -> bool {
         matches!(self.steps[side], Step::AsIs | Step::EmptyToNull)
     }

@@ -32,6 +32,8 @@ pub(crate) struct RowCoder<'a> {
     packed: Option<BinaryArray>,
     pub rows: usize,
     keys: Rows,
+    /// Whether some canonical key may differ from the key as it was read.
+    pub keys_are_converted: bool,
     canonical: Rows,
     digester: Digester,
     digests: Vec<Digest>,
@@ -48,6 +50,7 @@ impl<'a> RowCoder<'a> {
             packed: None,
             rows: 0,
             keys,
+            keys_are_converted: false,
             canonical,
             digester: Digester::new(),
             digests: Vec::new(),
@@ -73,7 +76,8 @@ impl<'a> RowCoder<'a> {
         (self.packed, self.rows) = (packed, rows);
         self.digests.clear();
         if self.plan.is_keyed() {
-            with_canonical(&self.plan.keys, &self.vectors, self.side, |columns| self.keys.encode(columns, rows));
+            self.keys_are_converted =
+                with_canonical(&self.plan.keys, &self.vectors, self.side, |columns| self.keys.encode(columns, rows));
         } else {
             self.make_digests();
         }
@@ -139,10 +143,12 @@ impl<'a> RowCoder<'a> {
     }
 }
 
-fn with_canonical(pairs: &[Pair], vectors: &[Vector], side: usize, work: impl FnOnce(&[&Vector])) {
+/// Returns whether any column had to be converted.
+fn with_canonical(pairs: &[Pair], vectors: &[Vector], side: usize, work: impl FnOnce(&[&Vector])) -> bool {
     let converted: Vec<_> =
         pairs.iter().zip(vectors).map(|(pair, vector)| canonical::convert(pair, side, vector)).collect();
     let columns: Vec<&Vector> =
         converted.iter().zip(vectors).map(|(converted, vector)| converted.as_ref().unwrap_or(vector)).collect();
     work(&columns);
+    converted.iter().any(Option::is_some)
 }

@@ -116,9 +116,15 @@ impl Budget {
     /// Waits until `bytes` are free; asking for more than there is waits for all of it.
     /// A thread holds one loan at a time, which is what rules out a deadlock.
     pub fn borrow(&self, bytes: usize) -> Loan<'_> {
+        self.borrow_or(bytes, || {})
+    }
+
+    /// Like `borrow`, and calls `before_waiting` if it must wait.
+    pub fn borrow_or(&self, bytes: usize, mut before_waiting: impl FnMut()) -> Loan<'_> {
         let mut loans = self.loans.lock();
         let bytes = bytes.min(loans.limit);
         while loans.lent + bytes > loans.limit {
+            before_waiting();
             self.repaid.wait(&mut loans);
         }
         loans.lent += bytes;

@@ -18,7 +18,7 @@ const AHEAD: usize = 16;
 /// The bodies of one key's records, by side.
 pub(crate) enum Group<'a> {
     Unique([Option<&'a [u8]>; 2]),
-    /// Any number on each side, in no order.
+    /// More than one on a side, in no order.
     Several(&'a [Run; 2]),
 }
 
@@ -51,7 +51,9 @@ pub(crate) fn join<V: Visitor>(
         };
         while let Some(pair) = queue.next(runtime)? {
             let largest = pair[0].largest_record + pair[1].largest_record;
-            let _loan = runtime.budget.borrow(2 * runtime.budget.per_task + runtime.budget.for_record(largest));
+            let bytes = 2 * runtime.budget.per_task + runtime.budget.for_record(largest);
+            // A thread that waits has no loan to cover its table.
+            let _loan = runtime.budget.borrow_or(bytes, || joiner.table = Table::default());
             joiner.join(pair, 1)?;
         }
         drop(joiner.table);
@@ -112,7 +114,13 @@ impl<V: Visitor> Joiner<'_, V> {
             })?;
             children[side] = partitioner.finish()?;
         }
-        self.visitor.visit(&chosen.unwrap_or_default(), Group::Several(&self.runs))?;
+        let key = chosen.unwrap_or_default();
+        if self.runs.iter().all(|run| run.len <= 1) {
+            let cursors = [self.runs[0].cursor()?, self.runs[1].cursor()?];
+            self.visitor.visit(&key, Group::Unique(cursors.each_ref().map(|cursor| cursor.item())))?;
+        } else {
+            self.visitor.visit(&key, Group::Several(&self.runs))?;
+        }
         self.runs.iter_mut().for_each(Run::clear);
         Ok(children)
     }

@@ -31,7 +31,10 @@ impl Visitor for Collector {
     fn visit(&mut self, key: &[u8], group: Group) -> Result<()> {
         let mut bodies = match group {
             Group::Unique(bodies) => bodies.map(|body| body.into_iter().map(<[u8]>::to_vec).collect()),
-            Group::Several(runs) => runs.each_ref().map(items),
+            Group::Several(runs) => {
+                assert!(runs.iter().any(|run| run.len > 1));
+                runs.each_ref().map(items)
+            }
         };
         bodies.iter_mut().for_each(|side| side.sort());
         assert!(self.0.insert(key.to_vec(), bodies).is_none());

@@ -56,3 +56,14 @@ fn small_inputs_never_touch_the_disk() {
     let done = Lab::with_fixtures().run("run fixtures/job.json --json --memory 64MB");
     assert_eq!(done.json()["stats"]["spilled_bytes"], 0);
 }
+
+#[test]
+fn the_cap_holds_when_short_rows_are_padded() {
+    let lab = Lab::new();
+    let header: String = (1..1000).map(|column| format!(",c{column}")).collect();
+    let [source, target] = [",a", ",b"].map(|last| {
+        lab.csv(format!("id{header}{}{last}\n", (0..20_000).map(|row| format!("\n{row}")).collect::<String>()))
+    });
+    let done = capped(&lab, "", &format!("compare {source} {target} -k id --option mode=PERMISSIVE --json"));
+    assert_eq!((done.dataset().tally(), done.dataset().unmatched()), ([19_999, 1, 0, 0], "c1=1".into()));
+}

@@ -128,3 +128,11 @@ fn masked_values_appear_nowhere() {
         assert!(done.status == 2 && !done.stderr.contains("secret"), "{done:?}");
     }
 }
+
+#[test]
+fn keys_are_reported_as_they_were_read() {
+    let lab = Lab::new();
+    let table = lab.parquet(&[("k", column("Utf8", "|a")), ("v", column("Int32", "1|2"))]);
+    lab.same(&table, &table, "-k k --empty-is-null --out out --name t");
+    assert!(lab.table("out/row_lvl_test_report").contains(&"t||0|PRESENT_IN_BOTH|true".into()));
+}

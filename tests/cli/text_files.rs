@@ -117,3 +117,11 @@ fn input_past_a_limit_is_refused_by_name() {
     lab.refused(&format!("compare {long} {long} --memory 2GiB"), &["line 2", "64 MiB"]);
     lab.refused(&format!("compare {long} {long} --memory 64MB"), &["line 2", "--memory"]);
 }
+
+#[test]
+fn a_null_value_with_a_quote_is_matched_against_the_unescaped_text() {
+    let lab = Lab::new();
+    let (quote, null) = (lab.csv("id,v\n1,\"\"\"\"\n"), lab.csv("id,v\n1,\n"));
+    assert_eq!(lab.compare(&quote, &null, r#"-k id --option 'nullValue=""'"#).unmatched(), "v=1");
+    lab.same(&quote, &null, r#"-k id --option 'nullValue="'"#);
+}

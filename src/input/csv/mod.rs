@@ -85,48 +85,59 @@ impl Part for CsvPart {
 
     fn decode(&self, piece: Piece, request: Request, runtime: &Runtime, each: EachBatch) -> Result<Decoded> {
         let Piece::Text { bytes, line, .. } = piece else { return Err(wrong_piece()) };
-        let (fields, decoded) = self.layout.split(bytes, line)?;
-        let rows: Vec<usize> = match request.rows {
-            Some(wanted) if wanted.len() != fields.rows() => return Err(changed_while_read()),
-            Some(wanted) => wanted.set_indices().collect(),
-            None => (0..fields.rows()).collect(),
-        };
         let null_value = self.layout.null_value.as_deref().filter(|text| !text.is_empty()).map(str::as_bytes);
-        for rows in
-            rows.chunks(batch_rows((request.columns.len() + request.packed.len()) * 32, &runtime.budget).min(1024))
-        {
-            let mut batch = fields.batch(rows, request.columns, null_value);
-            if !request.packed.is_empty() {
-                match fields.pack(rows[0]..rows[0] + rows.len(), request.packed, null_value) {
-                    Some(packed) => batch.columns.push(packed),
-                    None => batch.columns.extend(fields.batch(rows, request.packed, null_value).columns),
+        let at_once = batch_rows((request.columns.len() + request.packed.len()) * 32, &runtime.budget).min(1024);
+        let mut seen = 0;
+        let decoded = self.layout.split(bytes, line, &mut |fields| {
+            let first = seen;
+            seen += fields.rows();
+            let rows: Vec<usize> = match request.rows {
+                Some(wanted) if wanted.len() < seen => return Err(changed_while_read()),
+                Some(wanted) => wanted.slice(first, fields.rows()).set_indices().collect(),
+                None => (0..fields.rows()).collect(),
+            };
+            for rows in rows.chunks(at_once) {
+                let mut batch = fields.batch(rows, request.columns, null_value);
+                if !request.packed.is_empty() {
+                    match fields.pack(rows[0]..rows[0] + rows.len(), request.packed, null_value) {
+                        Some(packed) => batch.columns.push(packed),
+                        None => batch.columns.extend(fields.batch(rows, request.packed, null_value).columns),
+                    }
                 }
+                each(batch)?;
             }
-            each(batch)?;
-        }
-        Ok(decoded)
+            Ok(())
+        })?;
+        if request.rows.is_some_and(|wanted| wanted.len() != seen) { Err(changed_while_read()) } else { Ok(decoded) }
     }
 }
 
+type EachFields<'a> = &'a mut dyn FnMut(Fields) -> Result<()>;
+
 impl Layout {
-    fn split(&self, bytes: Vec<u8>, line: u64) -> Result<(Fields, Decoded)> {
+    fn split(&self, bytes: Vec<u8>, line: u64, each: EachFields) -> Result<Decoded> {
         check_utf8(&bytes, line)?;
-        match fast::split(&bytes, &self.dialect, self.width).filter(|_| self.named == self.width) {
+        match fast::split(&bytes, &self.dialect, self.width).filter(|split| self.can_take(split.quoting)) {
             Some(split) => {
                 let fields = Fields::new(bytes, split.ends, self.width, split.quoting);
                 let stretches = fields.stretches();
-                Ok((fields, Decoded { stretches, ..Decoded::default() }))
+                each(fields).map(|()| Decoded { stretches, ..Decoded::default() })
             }
-            None => self
-                .split_with_care(&bytes, line)
-                .map(|(fields, irregular)| (fields, Decoded { irregular, stretches: None })),
+            None => self.split_with_care(&bytes, line, each).map(|irregular| Decoded { irregular, stretches: None }),
         }
     }
 
+    /// Whether a quick split will do. `Fields` looks for the spelling of NULL before it undoubles quotes.
+    fn can_take(&self, quoting: Quoting) -> bool {
+        let null_value = self.null_value.as_deref().unwrap_or_default().as_bytes();
+        self.named == self.width && !matches!(quoting, Quoting::Doubled(quote) if null_value.contains(&quote))
+    }
+
     /// Rewrites the records in the plain form that `Fields` reads, with every field but a NULL in quotes.
-    fn split_with_care(&self, bytes: &[u8], line: u64) -> Result<(Fields, Irregular)> {
+    fn split_with_care(&self, bytes: &[u8], line: u64, each: EachFields) -> Result<Irregular> {
         let (mut plain, mut ends, mut irregular) =
             (Vec::with_capacity(bytes.len() + bytes.len() / 2), vec![BEFORE_START], Irregular::default());
+        let fields = |plain, ends| Fields::new(plain, ends, self.named, Quoting::Plain(b'"'));
         let (mut record, mut position) = (Record::default(), 0);
         while position < bytes.len() {
             let start = position;
@@ -160,9 +171,13 @@ impl Layout {
                     ends.push(plain.len() as u32);
                     plain.push(b',');
                 }
+                // Only the padding of short rows makes more fields than bytes, and it has no bound.
+                if ends.len() > bytes.len() + 2 {
+                    each(fields(std::mem::take(&mut plain), std::mem::replace(&mut ends, vec![BEFORE_START])))?;
+                }
             }
         }
-        Ok((Fields::new(plain, ends, self.named, Quoting::Plain(b'"')), irregular))
+        each(fields(plain, ends)).map(|()| irregular)
     }
 
     fn misfit(&self, record: &Record) -> Option<String> {

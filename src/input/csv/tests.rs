@@ -10,13 +10,15 @@ fn layout(width: usize, escape: Option<u8>) -> Layout {
     Layout { dialect: Dialect::new(",", &options), width, named: width, null_value: None }
 }
 
-fn table(fields: &Fields, width: usize) -> Table {
-    let (rows, columns): (Vec<_>, Vec<_>) = ((0..fields.rows()).collect(), (0..width).collect());
-    let batch = fields.batch(&rows, &columns, None);
+/// Adds the rows of `fields` to a table.
+fn extend(table: &mut Table, fields: &Fields, layout: &Layout) -> Result<()> {
+    let (rows, columns): (Vec<_>, Vec<_>) = ((0..fields.rows()).collect(), (0..layout.width).collect());
+    let batch = fields.batch(&rows, &columns, layout.null_value.as_deref().map(str::as_bytes));
     let cell = |row: usize, column: &arrow::array::ArrayRef| {
         column.is_valid(row).then(|| column.as_string_view().value(row).into())
     };
-    rows.iter().map(|&row| batch.columns.iter().map(|column| cell(row, column)).collect()).collect()
+    table.extend(rows.iter().map(|&row| batch.columns.iter().map(|column| cell(row, column)).collect()));
+    Ok(())
 }
 
 fn random_text(random: &mut Rng, alphabet: &str, longest: usize) -> String {
@@ -30,7 +32,7 @@ fn read_in_pieces(text: &[u8], layout: &Layout, random: &mut Rng) -> Result<Tabl
     while start < text.len() {
         end = (end + random.usize(1..150)).min(text.len());
         let cut = start + (&layout.dialect).last_end(&text[start..end], 1, end == text.len())?;
-        rows.extend(table(&layout.split(text[start..cut].to_vec(), 1)?.0, layout.width));
+        layout.split(text[start..cut].to_vec(), 1, &mut |fields| extend(&mut rows, &fields, layout))?;
         start = cut;
     }
     Ok(rows)
@@ -77,7 +79,10 @@ fn packed_rows_are_the_rows_that_their_columns_encode_to() {
         };
         let text: String =
             (0..4).map(|_| (0..width).map(|_| field()).collect::<Vec<_>>().join(",") + line_end).collect();
-        let fields = layout(width, None).split(text.clone().into(), 1).unwrap().0;
+        let split = fast::split(text.as_bytes(), &layout(width, None).dialect, width);
+        let Some(fields) = split.map(|split| Fields::new(text.clone().into(), split.ends, width, split.quoting)) else {
+            continue;
+        };
         let mut columns: Vec<usize> = (0..width).collect();
         random.shuffle(&mut columns[..width / 2 + 1]);
         let (columns, null_value) = (&columns[random.usize(..width - 1)..], random.bool().then_some(&b"NA"[..]));
@@ -101,10 +106,16 @@ fn packed_rows_are_the_rows_that_their_columns_encode_to() {
 fn on_arbitrary_text_the_shortcuts_agree_with_the_careful_tokenizer() {
     let (mut random, mut accepted) = (Rng::with_seed(8), 0);
     for _ in 0..40_000 {
-        let layout = layout(random.usize(1..3), random.bool().then_some(b'\\'));
+        let mut layout = layout(random.usize(1..3), random.bool().then_some(b'\\'));
+        layout.null_value = random.choice([None, Some("a"), Some("\""), Some("\"\"")]).flatten().map(String::from);
+        layout.dialect.mode = if random.u8(..4) == 0 { Mode::Permissive } else { Mode::FailFast };
         let padding = format!("{}{}\n", "x".repeat(random.usize(50..64)), ",".repeat(layout.width - 1));
         let text = padding + &random_text(&mut random, "aé,,\"\"\"\n\r\\", 10) + "\n";
-        let careful = layout.split_with_care(text.as_bytes(), 1).ok().map(|(fields, _)| table(&fields, layout.width));
+        let mut rows = Table::new();
+        let careful = layout
+            .split_with_care(text.as_bytes(), 1, &mut |fields| extend(&mut rows, &fields, &layout))
+            .ok()
+            .map(|_| rows);
         assert_eq!(read_in_pieces(text.as_bytes(), &layout, &mut random).ok(), careful, "{text:?}");
         accepted += usize::from(fast::split(text.as_bytes(), &layout.dialect, layout.width).is_some());
     }

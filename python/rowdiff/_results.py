@@ -95,6 +95,7 @@ class Result(_Rendered, DatasetResult):
 
     def __init__(self, report: str, folder: Path | None, keep_alive: object = None) -> None:
         self._report, self._folder, self._keep_alive = report, folder, keep_alive
+        self._stamp = self._stamp_on_disk()
         super().__init__(self.to_dict()["datasets"][0])
 
     def unmatched_rows(self, column: str) -> pa.Table:
@@ -120,6 +121,10 @@ class Result(_Rendered, DatasetResult):
             ~pc.field("all_rows_matched") | (pc.field("duplicate_count") > 0)
         )
 
+    def _stamp_on_disk(self) -> list[tuple[int, int]]:
+        parts = self._folder.glob("overall_test_report/part-*") if self._folder else ()
+        return [(status.st_ino, status.st_mtime_ns) for status in map(Path.stat, parts)]
+
     def _read(self, pattern: str) -> pa.Table:
         """A table that has no rows has no files, and so no columns."""
         import pyarrow as pa
@@ -127,6 +132,8 @@ class Result(_Rendered, DatasetResult):
 
         if self._folder is None:
             raise UsageError("Spark's rows stay on Spark; give compare out=, and read the reports from there")
+        if self._stamp_on_disk() != self._stamp:
+            raise UsageError(f"the reports in {self._folder} have been replaced or removed since this comparison")
         parts = [pq.ParquetFile(part).read() for part in sorted(self._folder.glob(f"{pattern}/part-*"))]
         return pa.concat_tables(parts) if parts else pa.table({})
 

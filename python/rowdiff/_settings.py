@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
 from decimal import Decimal
+from numbers import Integral, Number
 from typing import Any, NamedTuple, TypedDict
 
 from rowdiff._errors import UsageError
@@ -56,17 +57,17 @@ def split(settings: Settings) -> tuple[Json, Mapping[str, Any], Limits]:
     if unknown := settings.keys() - Settings.__annotations__:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     rules: Json = dict(settings)
+    for name in ("select", "drop"):
+        if rules.get(name) is not None:
+            rules[f"{name}_cols"] = names(rules.pop(name))
     options = rules.pop("options", None) or {}
     limits = Limits.of(*(rules.pop(name, None) for name in Limits._fields))
-    return (
-        {f"{name}_cols" if name in ("select", "drop") else name: rule for name, rule in rules.items()},
-        options,
-        limits,
-    )
+    return {name: rule for name, rule in rules.items() if rule is not None}, options, limits
 
 
 def names(columns: Names) -> list[str]:
-    return [columns] if isinstance(columns, str) else list(columns)
+    """pandas also names columns by numbers."""
+    return [str(columns)] if isinstance(columns, str | int) else list(map(str, columns))
 
 
 def to_json(value: object) -> str:
@@ -77,8 +78,10 @@ def _plain(value: object) -> object:
     if dataclasses.is_dataclass(value):
         return vars(value)
     if isinstance(value, timedelta):
-        return f"{value // timedelta(microseconds=1)}us"
-    if isinstance(value, Decimal | os.PathLike):
+        return f"{value // timedelta(microseconds=1) * 1000 + getattr(value, 'nanoseconds', 0)}ns"
+    if isinstance(value, Integral):
+        return int(value)
+    if isinstance(value, Number | os.PathLike):
         return str(value)
     if isinstance(value, Iterable):
         return dict(value) if isinstance(value, Mapping) else list(value)

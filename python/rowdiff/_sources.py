@@ -1,5 +1,6 @@
 """Paths and DataFrames, as the engine takes them."""
 
+import itertools
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -8,7 +9,8 @@ from typing import Any, NamedTuple
 from rowdiff._errors import InputError, UsageError
 from rowdiff._settings import FilePath
 
-PANDAS_CELLS_AT_ONCE = 1 << 19
+# DuckDB's Arrow export drops the zone of the one, and wraps the other around.
+DUCKDB_TYPES_AS_TEXT = ("TIME WITH TIME ZONE", "UHUGEINT")
 
 
 class Source(NamedTuple):
@@ -42,6 +44,15 @@ def source_of(table: object, options: Mapping[str, Any], side: str) -> Source:
         raise InputError(f"{side}: it cannot be read as Arrow: {cause}") from cause
 
 
+def _without_lossy_types(relation: Any) -> Any:
+    def column(position: int, name: str, kind: object) -> str:
+        cast = "::VARCHAR" if any(lossy in str(kind) for lossy in DUCKDB_TYPES_AS_TEXT) else ""
+        quoted = name.replace('"', '""')
+        return f'#{position}{cast} AS "{quoted}"'
+
+    return relation.project(", ".join(map(column, itertools.count(1), relation.columns, relation.types)))
+
+
 def _stream(table: Any, side: str) -> object:
     import pyarrow as pa
 
@@ -53,16 +64,12 @@ def _stream(table: Any, side: str) -> object:
         return pa.RecordBatchReader.from_batches(schema, batches())
 
     if is_a(table, "pandas", "DataFrame"):
-        # Its own export copies the whole frame, and keeps an unnamed index as a column.
-        index = [name for name in table.index.names if name is not None and name not in table.columns]
-        frame = table.reset_index(index) if index else table
-        schema = pa.Schema.from_pandas(frame, preserve_index=False)
-        step = max(PANDAS_CELLS_AT_ONCE // max(len(schema), 1), 1)
-        chunks = (frame.iloc[start : start + step].rename(columns=str) for start in range(0, len(frame), step))
-        return opened_late(
-            schema, lambda: (pa.Table.from_pandas(rows, schema, preserve_index=False) for rows in chunks)
-        )
+        from rowdiff._pandas import in_parts
+
+        return opened_late(*in_parts(table))
+
     if is_a(table, "duckdb", "DuckDBPyRelation"):
+        table = _without_lossy_types(table)
         # A connection has one open result, so the other side's would cut this one short.
         return opened_late(pa.table(table.limit(0)).schema, lambda: [table])
     if is_a(table, "polars", "LazyFrame"):

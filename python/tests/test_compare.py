@@ -9,6 +9,7 @@ from decimal import Decimal
 from pathlib import Path
 
 import duckdb
+import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -50,6 +51,51 @@ def test_two_queries_of_one_duckdb_connection_are_both_read_whole():
     sides = (db.sql(f"SELECT i AS id, i = {row} AS v FROM range(3000000) t(i)") for row in (-1, 2999999))
     result = rowdiff.compare(*sides, key="id")
     assert (result.count, result.changed_count) == ({"source": 3000000, "target": 3000000}, 1)
+
+
+def objects(*values):
+    return pd.DataFrame({"v": pd.Series(values, dtype=object)})
+
+
+DAY, EAST = datetime.date(2020, 1, 1), datetime.timezone(datetime.timedelta(hours=5))
+EASILY_CONFUSED = {
+    "date and time": [objects(DAY, datetime.datetime(2020, 1, 1, hour), None) for hour in (5, 9)],
+    "nanoseconds": [objects(pd.Timestamp(count)) for count in (1, 2)],
+    "durations": [objects(pd.Timedelta(count)) for count in (1, 2)],
+    "zoned times": [objects(datetime.time(1, tzinfo=zone)) for zone in (datetime.timezone.utc, EAST)],
+    "periods": [pd.DataFrame({"v": [pd.Period(ordinal=600, freq=freq), None]}) for freq in "MD"],
+    "bins": [pd.DataFrame({"v": pd.cut([0.5, 7], [0, 1], right=right)}) for right in (True, False)],
+    "levels": [pd.DataFrame({("v", "sum"): [1], ("v", "max"): [top], 7: [1]}) for top in (1, 2)],
+    "timetz": [duckdb.sql(f"SELECT '01:00:00+0{hours}'::TIMETZ AS v") for hours in (0, 5)],
+    "uhugeint": [duckdb.sql(f"SELECT {value} AS v") for value in (f"{2**128 - 1}::UHUGEINT", "-1::HUGEINT")],
+}
+
+
+@pytest.mark.parametrize("pair", EASILY_CONFUSED.values(), ids=EASILY_CONFUSED)
+def test_nothing_is_lost_on_the_way_to_arrow(pair):
+    assert not rowdiff.compare(*pair)
+    assert rowdiff.compare(pair[0], pair[0])
+
+
+def test_an_ambiguous_pandas_column_is_refused_by_name():
+    noon = datetime.datetime(2020, 1, 1, 12)
+    twice = pd.DataFrame({"v": [1]}, index=pd.Index(["x"], name="v"))
+    for frame in objects(1.5, True), objects(noon, 0), objects(noon, noon.replace(tzinfo=EAST)), objects(2**70), twice:
+        with pytest.raises(rowdiff.InputError, match=r"(column|named) .?v"):
+            rowdiff.compare(frame, frame)
+    assert rowdiff.compare(OLD.to_pandas().set_index("id", drop=False), OLD, "id")
+
+
+def test_settings_take_pandas_and_numpy_values():
+    source, target = (pd.DataFrame([[1, n, pd.Timestamp(400 * n), n]]) for n in (1, 2))
+    assert rowdiff.compare(source, target, 0, drop=[3], tolerance=np.int64(1), time_tolerance=pd.Timedelta(400))
+
+
+def test_a_result_does_not_read_a_later_runs_rows(lab):
+    first = rowdiff.compare(OLD, NEW, "id", out="out")
+    rowdiff.compare(OLD, OLD, "id", out="out")
+    with pytest.raises(rowdiff.UsageError, match="replaced"):
+        first.only_in_source()
 
 
 def test_rules_take_python_values():

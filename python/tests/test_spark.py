@@ -127,6 +127,60 @@ def test_csv_is_read_and_written_without_loss(spark, tmp_path):
     assert found["plain"].columns == {"code": 1, "note": 2}
 
 
+@pytest.mark.basic
+def test_json_and_folder_names_are_read_without_loss(spark, tmp_path):
+    def folder(side, code, digit, rest):
+        for name, lines in (code, f'{{"id":1,"v":0.123456789012345678901{digit}}}'), ("8", f'{{"id":2,"v":5{rest}}}'):
+            (tmp_path / side / f"code={name}").mkdir(parents=True)
+            text_file(tmp_path / side / f"code={name}/rows.json", lines + "\n\n")
+        return {"path": str(tmp_path / side), "file_format": "json"}
+
+    source, target = (
+        folder("a", "007", 2, ',"w":{},"x":{"p":1,"q":2}'),
+        folder("b", "7", 3, ',"w":null,"x":{"q":2,"p":1}'),
+    )
+    array = text_file(tmp_path / "c.json", '[{"id": 1},\n {"id":\n 2}]', "json", multiLine=True)
+    datasets = [dataset(tmp_path, "d", source, target), dataset(tmp_path, "array", array, pa.table({"id": [2, 1]}))]
+    found = both_ways(spark, tmp_path, datasets)
+    assert found["d"].columns == {"v": 1, "w": 1, "x": 0, "code": 1} and found["array"].passed
+
+
+def test_what_spark_would_misread_is_refused(spark, tmp_path):
+    table = pa.table({"id": [1], "v": ["x"]})
+    (tmp_path / "delta/_delta_log").mkdir(parents=True)
+    pq.write_table(table, tmp_path / "delta/part.parquet")
+    (tmp_path / "latin.csv").write_bytes(b"id,v\n1,caf\xe9\n")
+    sides = {
+        "encoding": {"path": str(tmp_path / "latin.csv"), "file_format": "csv", "spark_options": {"header": True}},
+        "escape": text_file(tmp_path / "doubled.csv", 'id,v\n1,"a ""b"" c"\n', header=True),
+        "delta": {"path": str(tmp_path / "delta")},
+        "not closed": text_file(tmp_path / "cut.json", '{"id":1,"v":', "json"),
+    }
+    with pytest.raises(rowdiff.InputError) as raised:
+        rowdiff.run_comparison_job(
+            spark, job(tmp_path, [dataset(tmp_path, name, table, sides[name]) for name in sides])
+        )
+    for words, line in zip(sides, str(raised.value).splitlines(), strict=True):
+        assert words in line.split(": ", 1)[1]
+
+
+@pytest.mark.basic
+def test_awkward_spark_types(spark, tmp_path):
+    nulls = rowdiff.compare(*(spark.sql(f"SELECT NULL AS v FROM range({rows})") for rows in (3, 5)))
+    assert nulls.count == {"source": 3, "target": 5}
+
+    def frame(rows):
+        columns = f"id, s, array() AS l, map() AS m, make_ym_interval(0, {rows}) AS y, 1 AS a, 2 AS A"
+        if spark.version >= "4":
+            columns += f", parse_json('{json.dumps({'b': 2, 'a': 1}, sort_keys=rows == 3)}') AS j"
+        structs = "SELECT id, struct(id) AS s FROM range(2)"
+        return spark.sql(f"SELECT {columns} FROM range({rows}) LEFT JOIN ({structs}) USING (id)")
+
+    result = rowdiff.compare(frame(3), frame(4), "id", out=tmp_path)
+    assert {name: count for name, count in result.columns.items() if count} == {"y": 3}
+    assert len(reports(tmp_path)["only_in_target/dataset"]) == 1
+
+
 def test_spark_reads_and_writes_its_own_formats(spark, tmp_path):
     spark.range(20).selectExpr("id", "id * 2 AS v").write.mode("overwrite").saveAsTable("numbers")
     spark.range(21).selectExpr("id", "id * 2 AS v").write.orc(str(tmp_path / "orc"))

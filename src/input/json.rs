@@ -157,8 +157,12 @@ struct Sighting {
     guess: Guess,
 }
 
-/// Reads every row of `parts` to set the schema that they share. `feed` cuts those same parts.
-pub(super) fn survey(parts: &[&JsonPart], feed: &Feed, runtime: &Runtime) -> Result<()> {
+/// The fields of some rows in the order of their first appearance, each with what was seen of it.
+pub(crate) type JsonFields = Vec<(String, Guess)>;
+
+/// Reads every row of `parts` to set the schema that they share, with the `known` fields first.
+/// `feed` cuts those same parts.
+pub(super) fn survey(parts: &[&JsonPart], feed: &Feed, known: JsonFields, runtime: &Runtime) -> Result<JsonFields> {
     let too_wide = || Error::input(format!("it has more columns than the limit of {}", grouped(MOST_COLUMNS as u64)));
     let surveys = runtime.on_each_thread(|| {
         let (mut seen, mut name_bytes) = (HashMap::<String, Sighting>::new(), 0);
@@ -201,20 +205,21 @@ pub(super) fn survey(parts: &[&JsonPart], feed: &Feed, runtime: &Runtime) -> Res
     let mut sightings: Vec<_> = surveys.into_iter().flatten().collect();
     sightings.sort_by_key(|(_, sighting)| sighting.first);
     let (mut schema, mut guesses) = (Schema::default(), Vec::<Guess>::new());
-    for (name, sighting) in sightings {
+    for (name, guess) in known.into_iter().chain(sightings.into_iter().map(|(name, sighting)| (name, sighting.guess))) {
         let index = *schema.positions.entry(name.clone()).or_insert(guesses.len());
         if index == guesses.len() {
             guesses.push(Guess::default());
             schema.columns.push(Column::new(name, Type::Null));
         }
-        guesses[index].merge(sighting.guess);
+        guesses[index].merge(guess);
         schema.columns[index].kind = match guesses[index].kind() {
             Some(Type::Int { .. }) => Type::INT64,
             kind => kind.unwrap_or(Type::Json),
         };
     }
+    let fields = schema.columns.iter().map(|column| column.name.clone()).zip(guesses).collect();
     parts.first().map(|part| part.schema.get_or_init(|| schema));
-    Ok(())
+    Ok(fields)
 }
 
 /// Checks what stands between the objects, and finds their ends by counting brackets.

@@ -44,6 +44,8 @@ pub struct Input {
     pub(crate) declared: Vec<String>,
     /// If the input is a share of a table: what each share showed of every column, to infer types from.
     pub(crate) surveys: Vec<Vec<infer::Guess>>,
+    /// Likewise for JSON, whose shares may lack some fields.
+    pub(crate) json_fields: json::JsonFields,
 }
 
 pub(crate) enum Origin {
@@ -70,6 +72,7 @@ impl Input {
             is_read_twice: false,
             declared: Vec::new(),
             surveys: Vec::new(),
+            json_fields: Vec::new(),
         }
     }
 

@@ -9,7 +9,7 @@ use super::csv::CsvPart;
 use super::feed::{Feed, damaged};
 use super::files::{self, Partition};
 use super::ipc::{self, IpcPart};
-use super::json::{self, JsonPart};
+use super::json::{self, JsonFields, JsonPart};
 use super::options::{Format, ReadOptions};
 use super::parquet::{self, FooterCache, ParquetPart};
 use super::part::Part;
@@ -78,7 +78,7 @@ impl Table {
                 (path.display().to_string(), Some(memory))
             }
         };
-        opener.survey_json()?;
+        let json_fields = opener.survey_json(input.json_fields)?;
         let Opener { members, mut notes, format, separator, empty_files, .. } = opener;
         if empty_files > 0 {
             notes.push(format!("{} skipped", counted(empty_files, "empty file")));
@@ -91,7 +91,7 @@ impl Table {
         if table.columns.is_empty() {
             return Err(Error::input("it is empty, so it has no columns").within(&name));
         }
-        (table.format, table.separator, table._memory) = (format, separator, memory);
+        (table.format, table.separator, table.json_fields, table._memory) = (format, separator, json_fields, memory);
         Ok(table)
     }
 
@@ -238,12 +238,12 @@ impl<'a> Opener<'a> {
         Ok(Some((format, Arc::new(part), blob)))
     }
 
-    fn survey_json(&self) -> Result<()> {
+    fn survey_json(&self, known: JsonFields) -> Result<JsonFields> {
         if self.json_parts.is_empty() {
-            return Ok(());
+            return Ok(known);
         }
         let feed = Feed::new(self.members.iter().map(Member::for_feed).collect(), self.runtime);
-        json::survey(&self.json_parts.iter().map(|part| &**part).collect::<Vec<_>>(), &feed, self.runtime)
+        json::survey(&self.json_parts.iter().map(|part| &**part).collect::<Vec<_>>(), &feed, known, self.runtime)
     }
 }
 

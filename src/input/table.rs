@@ -11,6 +11,7 @@ use super::blob::Blob;
 use super::feed::{Feed, blame, damaged};
 use super::files::Partition;
 use super::infer::parse_column;
+use super::json::JsonFields;
 use super::options::{Format, ReadOptions};
 use super::part::{Decoded, EachBatch, Part, Piece, Request, Size};
 use crate::cell::{Batch, convert};
@@ -29,6 +30,7 @@ pub(crate) struct Table {
     /// What was found out about its files. A caller's batches have neither.
     pub format: Option<Format>,
     pub separator: Option<String>,
+    pub json_fields: JsonFields,
     pub notes: Vec<String>,
     pub(super) members: Vec<Member>,
     pub(super) _memory: Option<Hold>,
@@ -106,6 +108,7 @@ impl Table {
             conventions,
             format: None,
             separator: None,
+            json_fields: Vec::new(),
             notes: merged(notes),
             members,
             _memory: None,

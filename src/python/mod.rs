@@ -183,7 +183,7 @@ fn run_command(py: Python, arguments: Vec<OsString>) -> u8 {
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use super::spark::{Router, outline, survey, write_totals};
+    use super::spark::{Router, outline, read_json, survey, write_totals};
     #[pymodule_export]
     use super::{capture, folder_names, html, run, run_command, summary};
 

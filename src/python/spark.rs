@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use arrow::array::UInt32Array;
+use arrow::array::{RecordBatch, UInt32Array};
+use arrow::compute::concat_batches;
+use arrow::datatypes::Schema;
 use pyo3::prelude::*;
 use pyo3_arrow::{PyArray, PyRecordBatch};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -11,14 +13,15 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::{Limits, Source, from_json, job_with, raise, to_json};
 use crate::cell::Batch;
 use crate::error::{Error, Result, catch_panic};
-use crate::input::Table;
+use crate::input::{Scan, Table};
 use crate::job::Dataset;
 use crate::output::Mask;
 use crate::plan::{Plan, SOURCE, Shape, TARGET, open_side};
 use crate::report::Tables;
 use crate::row::RowCoder;
 use crate::runtime::Runtime;
-use crate::{Output, Report};
+use crate::value::Column;
+use crate::{Input, Output, Report};
 
 /// Not one of the engine's own seeds, or a partition's keys would all hash alike there.
 const SEED: u64 = u64::MAX;
@@ -91,6 +94,31 @@ pub(super) fn survey(py: Python, source: Source, limits: Limits) -> PyResult<Str
         let runtime = Runtime::new(&resources)?;
         let table = Table::open(input, &[], &runtime)?;
         to_json(&table.guess_types(&(0..table.columns.len()).collect::<Vec<_>>(), &runtime)?)
+    })
+}
+
+/// The rows of a share of a JSON table, and its fields after the `known` ones.
+#[pyfunction]
+pub(super) fn read_json(
+    py: Python,
+    source: Source,
+    known: &str,
+    with_rows: bool,
+    limits: Limits,
+) -> PyResult<(PyRecordBatch, String)> {
+    let input = Input { json_fields: from_json(known)?, in_job: true, ..source.into_input()? };
+    limits.run(py, |resources| {
+        let runtime = Runtime::new(&resources.threads(1))?;
+        let table = Table::open(input, &[], &runtime)?;
+        let schema = Arc::new(Schema::new(table.columns.iter().map(Column::to_marked_arrow).collect::<Vec<_>>()));
+        let mut batches = Vec::new();
+        if with_rows {
+            Scan::new(&table, &(0..table.columns.len()).collect::<Vec<_>>(), None, &runtime).read(|batch, _| {
+                batches.push(RecordBatch::try_new(schema.clone(), batch.columns).map_err(Error::internal)?);
+                Ok(())
+            })?;
+        }
+        Ok((concat_batches(&schema, &batches).map_err(Error::internal)?.into(), to_json(&table.json_fields)?))
     })
 }
 

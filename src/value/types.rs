@@ -15,6 +15,8 @@ const EXTENSION: &str = "ARROW:extension:name";
 const UUID: &str = "arrow.uuid";
 /// Marks the strings that Spark read from CSV.
 const UNTYPED: &str = "rowdiff.untyped";
+/// Marks the JSON text that crosses Spark.
+const JSON: &str = "rowdiff.json";
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Column {
@@ -68,6 +70,13 @@ impl Column {
     pub fn to_arrow(&self) -> Field {
         self.kind.field(&self.name)
     }
+
+    /// A field from which `from_arrow` also tells JSON from other text.
+    #[cfg(feature = "python")]
+    pub fn to_marked_arrow(&self) -> Field {
+        let marks = (self.kind == Type::Json).then(|| (JSON.to_string(), String::new()));
+        self.to_arrow().with_metadata(HashMap::<_, _>::from_iter(marks))
+    }
 }
 
 impl Type {
@@ -104,6 +113,7 @@ impl Type {
             Arrow::Timestamp(u, zone) => Self::Timestamp(unit(u), zone.clone().filter(|zone| !zone.is_empty())),
             Arrow::Duration(u) => Self::Duration(unit(u)),
             Arrow::Utf8 | Arrow::LargeUtf8 if field.metadata().get(UNTYPED).is_some() => Self::Untyped,
+            Arrow::Utf8 if field.metadata().get(JSON).is_some() => Self::Json,
             Arrow::Utf8 | Arrow::LargeUtf8 | Arrow::Utf8View | Arrow::Interval(_) => Self::Text,
             Arrow::FixedSizeBinary(16) if field.extension_type_name() == Some(UUID) => Self::Uuid,
             Arrow::Binary | Arrow::LargeBinary | Arrow::BinaryView | Arrow::FixedSizeBinary(_) => Self::Binary,

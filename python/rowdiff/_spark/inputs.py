@@ -1,18 +1,19 @@
-"""DataFrames, and what the engine must know of them."""
+"""Has Spark read a job's inputs, in ways that lose nothing."""
 
-import inspect
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import replace
+from urllib.parse import unquote
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql.pandas.types import to_arrow_schema
-from pyspark.sql.types import StructType
 
-from rowdiff import _native
+from rowdiff._errors import InputError
 from rowdiff._settings import Json, Limits
-from rowdiff._sources import Source, option_pairs
+from rowdiff._sources import option_pairs
+from rowdiff._spark import json_lines
+from rowdiff._spark.session import file_system, hadoop_path, setting
+from rowdiff._spark.sides import Batches, Side, prepared
 
 # The options that say how text is read as a value. The others are Spark's business.
 VALUE_OPTIONS = {
@@ -27,76 +28,79 @@ VALUE_OPTIONS = {
     "timezone",
 }
 # Spark's own defaults would turn bad rows into NULLs, `""` into NULL, and line files up by position.
-READ_DEFAULTS = {
-    "csv": {"mode": "FAILFAST", "enforceschema": "false", "multiline": "true", "nullvalue": "\0no value"},
-    "json": {"mode": "FAILFAST", "prefersdecimal": "true"},
-    "orc": {"mergeschema": "true"},
-    "parquet": {"mergeschema": "true"},
+CSV_DEFAULTS = {
+    "enforceschema": "false",
+    "mode": "FAILFAST",
+    "multiline": "true",
+    "nullvalue": "\0no value",
+    "unescapedquotehandling": "RAISE_ERROR",
 }
-
-
-@dataclass(frozen=True)
-class Side:
-    """What executors are told of one table."""
-
-    schema: pa.Schema
-    options: Sequence[tuple[str, str]]
-    surveys: Sequence[str] = ()
-
-    def source(self, batches: Sequence[pa.RecordBatch] = ()) -> Source:
-        return Source(None, pa.RecordBatchReader.from_batches(self.schema, batches), self.options, self.surveys)
-
-    def keeping(self, columns: Sequence[int]) -> "Side":
-        """The other columns keep their names, for rules to refer to, but carry nothing."""
-        kept = set(columns)
-        fields = [
-            field if index in kept else pa.field(field.name, pa.null()) for index, field in enumerate(self.schema)
-        ]
-        return replace(self, schema=pa.schema(fields))
-
-    def conform(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        """From a batch of `plainly_named` columns."""
-        given = dict(zip(batch.schema.names, batch.columns, strict=True))
-        columns = [
-            given[f"c{index}"].cast(field.type) if f"c{index}" in given else pa.nulls(len(batch))
-            for index, field in enumerate(self.schema)
-        ]
-        return pa.record_batch(columns, schema=self.schema)
-
-
-def plainly_named(frame: DataFrame) -> DataFrame:
-    """`mapInArrow` takes a name with a dot for a nested field."""
-    return frame.toDF(*(f"c{index}" for index in range(len(frame.columns))))
-
-
-def arrow_schema(schema: StructType) -> pa.Schema:
-    # Later PySparks ask for the zone that earlier ones assume.
-    zone = {"timezone": "UTC"} if "timezone" in inspect.signature(to_arrow_schema).parameters else {}
-    return to_arrow_schema(schema, **zone)
-
-
-def side_of(frame: DataFrame, options: Mapping[str, Any]) -> Side:
-    return Side(arrow_schema(frame.schema), option_pairs(options))
+# Each name with Spark's format and its defaults.
+FILE_FORMATS: dict[str, tuple[str, Mapping[str, str]]] = {
+    "csv": ("csv", CSV_DEFAULTS),
+    "tsv": ("csv", {**CSV_DEFAULTS, "delimiter": "\t"}),
+    "orc": ("orc", {"mergeschema": "true"}),
+    "parquet": ("parquet", {"mergeschema": "true"}),
+    **{name: ("text", {}) for name in ("json", "jsonl", "ndjson")},
+}
+MANAGED_TABLES = {"_delta_log": "delta", ".hoodie": "hudi", "metadata/*.metadata.json": "iceberg"}
 
 
 def read(spark: SparkSession, config: Json, limits: Limits) -> tuple[DataFrame, Side]:
-    file_format = (config.get("file_format") or "parquet").lower()
-    options = {name.lower(): value for name, value in option_pairs(config.get("spark_options") or {})}
-    # Spark's inference reads 007 as 7 and rounds long numbers.
-    infers = file_format == "csv" and options.pop("inferschema", "").lower() == "true"
-    reader = spark.read.options(**{**READ_DEFAULTS.get(file_format, {}), **options})
-    frame = reader.table(config["path"]) if file_format == "table" else reader.format(file_format).load(config["path"])
-    side = side_of(frame, {name: value for name, value in options.items() if name in VALUE_OPTIONS})
+    name = (config.get("file_format") or "parquet").lower()
+    options = {option.lower(): value for option, value in option_pairs(config.get("spark_options") or {})}
+    if "skiprows" in options:
+        raise InputError("Spark has no option skipRows; run this job without a session")
+    if name == "table":
+        return prepared(spark.read.options(**options).table(config["path"]), _value_options(options))
+    if name not in FILE_FORMATS:
+        return prepared(_load(spark, name, config["path"], options), _value_options(options))
+
+    file_format, defaults = FILE_FORMATS[name]
+    own = {**defaults, **options, "inferschema": "false"}
+    if file_format == "text":
+        own = {**own, "wholetext": options.get("multiline", "false"), "encoding": "UTF-8"}
+    frame = _load(spark, file_format, config["path"], own)
+    _refuse_managed_table(spark, frame)
+    if file_format == "text":
+        frame, side = json_lines.parsed(frame, options, limits)
+        side = replace(side, options=option_pairs(_value_options(options)))
+    else:
+        frame, side = prepared(frame, _value_options(options))
     if file_format == "csv":
-        side = replace(side, schema=pa.schema(field.with_metadata({"rowdiff.untyped": ""}) for field in side.schema))
-    return frame, _with_inferred_types(frame, side, limits) if infers else side
+        untyped = pa.schema(field.with_metadata({"rowdiff.untyped": ""}) for field in side.schema)
+        side = replace(side, schema=untyped, parse=None if options.keys() & {"charset", "encoding"} else _well_encoded)
+        # Spark's inference reads 007 as 7 and rounds long numbers.
+        if options.get("inferschema", "").lower() == "true":
+            side = side.with_inferred_types(frame, limits)
+    if (mode := options.get("mode", "FAILFAST").upper()) != "FAILFAST":
+        side = replace(side, notes=[f"malformed rows are not counted on Spark, and mode={mode} lets them by"])
+    return frame, side
 
 
-def _with_inferred_types(frame: DataFrame, side: Side, limits: Limits) -> Side:
-    def survey(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        for batch in batches:
-            yield pa.record_batch({"survey": [_native.survey(side.source([side.conform(batch)]), limits)]})
+def _value_options(options: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in options.items() if name in VALUE_OPTIONS}
 
-    rows = plainly_named(frame).mapInArrow(survey, "survey string").distinct().collect()
-    surveys = [row.survey for row in rows] or [_native.survey(side.source(), limits)]
-    return replace(side, options=[*side.options, ("inferSchema", "true")], surveys=surveys)
+
+def _load(spark: SparkSession, file_format: str, path: str, options: Mapping[str, str]) -> DataFrame:
+    # A folder named `code=007` would become 7.
+    with setting(spark, "spark.sql.sources.partitionColumnTypeInference.enabled", "false"):
+        return spark.read.options(**options).format(file_format).load(path)
+
+
+def _refuse_managed_table(spark: SparkSession, frame: DataFrame) -> None:
+    for file in frame.inputFiles()[:1]:
+        folder = hadoop_path(spark, unquote(file)).getParent()
+        while folder.getName() == "data" or "=" in folder.getName():
+            folder = folder.getParent()
+        for mark, kind in MANAGED_TABLES.items():
+            if file_system(spark, folder).globStatus(hadoop_path(spark, f"{folder}/{mark}")):
+                raise InputError(f"{folder} is a table whose files are not its rows; set file_format to {kind}")
+
+
+def _well_encoded(batches: Batches) -> Batches:
+    """Spark turns all bytes that it cannot decode into one character."""
+    for batch in batches:
+        if any(pc.any(pc.match_substring(column, "\ufffd")).as_py() for column in batch.columns):
+            raise InputError("the CSV has U+FFFD or bytes that are not UTF-8; set the option encoding")
+        yield batch

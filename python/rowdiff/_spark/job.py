@@ -4,6 +4,7 @@ import base64
 import functools
 import json
 import os
+import re
 import secrets
 import tempfile
 import time
@@ -22,8 +23,9 @@ from rowdiff import _native
 from rowdiff._errors import InputError, OutputError, UsageError
 from rowdiff._settings import SIDES, Json, Limits, job_of, to_json
 from rowdiff._spark import fragments, merge
-from rowdiff._spark.inputs import Side, plainly_named, read, side_of
+from rowdiff._spark.inputs import read
 from rowdiff._spark.reports import Reports
+from rowdiff._spark.sides import Side, prepared
 from rowdiff._spark.tasks import ROUTED_SCHEMA, ROWS, SUMMARY, Work, report_files, schema_of
 
 SPARK_ERRORS = (Py4JJavaError, PySparkException)
@@ -45,7 +47,7 @@ def run_job(spark: SparkSession, config: str, limits: Limits) -> str:
 
 def run_frames(frames: Sequence[DataFrame], options: Sequence[Json], config: str, limits: Limits, *, lone: bool) -> str:
     def open_side(_: int, side: int) -> tuple[DataFrame, Side]:
-        return frames[side], side_of(frames[side], options[side])
+        return prepared(frames[side], options[side])
 
     spark = frames[0].sparkSession
     return _run(spark, json.loads(config), open_side, _task_limits(spark, limits), lone=lone)
@@ -70,7 +72,8 @@ def _run(spark: SparkSession, job: Json, open_side: Opener, limits: Limits, *, l
             frames, sides = zip(*(open_side(index, side) for side in range(2)), strict=True)
             empty = _native.run(to_json(job_of("job", [own])), [[side.source() for side in sides]], here, lone=lone)
             datasets[index] = {**json.loads(empty)["datasets"][0], "inputs": datasets[index]["inputs"]}
-        except SPARK_ERRORS as error:
+            datasets[index]["notes"] += [f"{SIDES[side]}: {note}" for side in range(2) for note in sides[side].notes]
+        except (*SPARK_ERRORS, InputError) as error:
             datasets[index] = merge.failed(datasets[index], _brief(error))
         if "error" not in datasets[index]:
             opened[index] = frames, sides
@@ -146,10 +149,7 @@ def _only_what_is_read(work: Work, dataset: int) -> list[Side]:
 
 def _compared(work: Work, dataset: int, frames: Sequence[DataFrame]) -> DataFrame:
     def routed(side: int) -> DataFrame:
-        fields = enumerate(work.sides[dataset][side].schema)
-        columns = plainly_named(frames[side]).select(
-            [f"c{index}" for index, field in fields if field.type != pa.null()]
-        )
+        columns = work.sides[dataset][side].select(frames[side])
         return columns.mapInArrow(functools.partial(work.route, dataset, side), ROUTED_SCHEMA)
 
     shuffled = routed(0).union(routed(1)).repartition(len(work.routes), "route")
@@ -183,6 +183,10 @@ def _write(spark: SparkSession, reports: Reports, work: Work, report: str, table
 
 
 def _brief(error: Exception) -> str:
-    """Spark's message without its stack traces."""
+    """Spark's message without its stack traces, or ours if it is inside."""
+    if ours := re.search(r"^rowdiff\._errors\.\w+: (.*)", str(error), re.MULTILINE):
+        return ours[1]
+    if "Unescaped quote character" in str(error):
+        return 'a field has a quote that is not escaped; if quotes are doubled, set the option escape="'
     lines = [line for line in str(error).splitlines() if line.strip() and not line.startswith(("\t", "    "))]
     return " ".join(dict.fromkeys(lines))[:2000]

@@ -3,7 +3,6 @@
 import functools
 import uuid
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
 
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
@@ -12,7 +11,8 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from rowdiff._errors import OutputError, UsageError
 from rowdiff._settings import Json, Limits
 from rowdiff._sources import option_pairs
-from rowdiff._spark.inputs import arrow_schema
+from rowdiff._spark.session import file_system, hadoop_path, setting
+from rowdiff._spark.sides import arrow_schema
 from rowdiff._spark.tasks import COLUMNS, OVERALL, ROWS, unpack
 
 # The verdict leaves first and arrives last, so it never stands beside another run's details.
@@ -41,10 +41,10 @@ class Reports:
             "spark_options": {"escapeFormulas": self.options.pop("escapeformulas", "true")},
             "only_differences": config.get("only_differences"),
         }
-        jvm: Any = spark._jvm
-        self._path = jvm.org.apache.hadoop.fs.Path
+        self._path = functools.partial(hadoop_path, spark)
         root = self._path(f"{config['output_dir']}/{subfolder}")
-        self._files = root.getFileSystem(spark._jsparkSession.sessionState().newHadoopConf())
+        self._files = file_system(spark, root)
+
         self._root = self._files.makeQualified(root).toString().rstrip("/")
 
     def check_outside(self, frame: DataFrame) -> None:
@@ -78,7 +78,8 @@ class Reports:
     def _write_table(self, rows: DataFrame, path: str) -> None:
         # `coalesce` would do, but it makes one task of all the partitions before it.
         rows = rows.repartition(self.most_files) if self.most_files > 0 else rows
-        rows.write.format(self.format).options(**{**WRITE_DEFAULTS.get(self.format, {}), **self.options}).save(path)
+        with setting(rows.sparkSession, "spark.sql.caseSensitive", "true"):
+            rows.write.format(self.format).options(**{**WRITE_DEFAULTS.get(self.format, {}), **self.options}).save(path)
 
     def _move(self, names: Iterable[str], old_parent: str, new_parent: str) -> None:
         for name in names:
@@ -90,5 +91,6 @@ class Reports:
 def _rows(fragments: DataFrame, schema: pa.Schema, limits: Limits) -> DataFrame:
     # Spark has no nanoseconds, which only inference from CSV brings about.
     fields = (field.with_type(pa.string()) if getattr(field.type, "unit", "") == "ns" else field for field in schema)
+    
     spark_schema = from_arrow_schema(pa.schema(fields), prefer_timestamp_ntz=True)
     return fragments.mapInArrow(functools.partial(unpack, arrow_schema(spark_schema), limits), spark_schema)

@@ -4,8 +4,6 @@ import base64
 import csv
 import itertools
 import json
-import os
-import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,18 +18,13 @@ from rowdiff import _native
 from rowdiff._settings import Json, Limits, job_of, to_json
 from rowdiff._sources import Source, option_pairs
 from rowdiff._spark import fragments
-from rowdiff._spark.inputs import Side
+from rowdiff._spark.scratch import scratch_folder
+from rowdiff._spark.sides import Side
 
 ROUTED_SCHEMA = "route long, side int, task int, position long, data binary"
 ROUTED_BYTES_AT_ONCE = 16 << 20
 SUMMARY = "summary"
 ROWS, COLUMNS, OVERALL = "row_lvl_test_report", "col_lvl_test_report", "overall_test_report"
-
-
-def scratch_folder(limits: Limits) -> "tempfile.TemporaryDirectory[str]":
-    """In Spark's own scratch space if it names one, which it clears even after a task is killed."""
-    parent = limits.temp_dir or os.environ.get("SPARK_LOCAL_DIRS", "").split(",")[0] or None
-    return tempfile.TemporaryDirectory(prefix="rowdiff-", dir=parent and os.fspath(parent))
 
 
 @dataclass(frozen=True)
@@ -55,7 +48,7 @@ class Work:
         """Turns rows into fragments of Arrow messages, each bound for one partition."""
         router, context, position = self.router(dataset), TaskContext.get(), 0
         assert context is not None
-        for batch in _enlarged(map(self.sides[dataset][side].conform, batches)):
+        for batch in _enlarged(self.sides[dataset][side].rows(batches)):
             partitions = pa.array(router.route(side, batch, len(self.routes)))
             order = pc.sort_indices(partitions)
             ordered, start = batch.take(order), 0

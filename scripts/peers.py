@@ -61,13 +61,13 @@ def with_duckdb() -> Counts:
         s, t = (f"(FROM {side} SEMI JOIN suspects USING ({KEY_LIST})) {side}" for side in "st")
         db.sql(f"CREATE TABLE changed AS SELECT {KEY_LIST}, {values} FROM {s} JOIN {t} USING ({KEY_LIST})")
     counts = db.sql(f"SELECT {', '.join(f'count_if({c}_s IS DISTINCT FROM {c}_t)' for c in columns)} FROM changed")
-    unmatched = {column: count for column, count in zip(columns, counts.fetchone(), strict=True) if count}
+    unmatched = {column: count for column, count in zip(columns, counts.fetchall()[0], strict=True) if count}
     for c in unmatched:
         db.sql(
             f"""COPY (SELECT {KEY_LIST}, {c}_s, {c}_t FROM changed WHERE {c}_s IS DISTINCT FROM {c}_t)
             TO '{OUT}/{c}.parquet'"""
         )
-    return {"matched_count": db.sql(f"SELECT count_if(matched) FROM {report}").fetchone()[0], "columns": unmatched}
+    return {"matched_count": db.sql(f"SELECT count_if(matched) FROM {report}").fetchall()[0][0], "columns": unmatched}
 
 
 def capture_with_duckdb() -> Counts:

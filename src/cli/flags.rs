@@ -133,21 +133,7 @@ impl ResourceFlags {
             resources = resources.memory(parse_size(size).map_err(|error| error.within("--memory"))?);
         }
         resources = self.threads.into_iter().fold(resources, Resources::threads);
-        tune_allocator(resources.budget()?.per_thread);
+        crate::runtime::tune_allocator(resources.budget()?.per_thread);
         Ok(self.temp_dir.iter().fold(resources, Resources::temp_dir))
     }
 }
-
-/// Left alone, glibc keeps freed blocks of up to 32 MiB whatever the cap, yet hands back small ones that are
-/// needed again at once.
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
-fn tune_allocator(per_thread: usize) {
-    // SAFETY: this sets two thresholds, before any worker runs. The budget keeps them under 64 MiB.
-    unsafe {
-        libc::mallopt(libc::M_MMAP_THRESHOLD, (per_thread / 8) as i32);
-        libc::mallopt(libc::M_TRIM_THRESHOLD, (per_thread / 4) as i32);
-    }
-}
-
-#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
-fn tune_allocator(_per_thread: usize) {}

@@ -1,5 +1,6 @@
 use parking_lot::{Condvar, Mutex};
 
+use super::allocator::release_freed_memory;
 use crate::error::{Error, Result};
 use crate::wording::mebibytes;
 
@@ -108,7 +109,7 @@ impl Budget {
     pub(super) fn widen_loans(&self, bytes: usize, what: impl FnOnce() -> String) -> Result<()> {
         self.check_loan(bytes, what)?;
         let mut loans = self.loans.lock();
-        let for_every_thread = bytes.saturating_mul(self.threads).min(self.flexible / 8 * 7);
+        let for_every_thread = bytes.saturating_mul(self.threads).min(self.flexible / 16 * 15);
         loans.limit = loans.limit.max(bytes).max(for_every_thread);
         Ok(())
     }
@@ -128,7 +129,7 @@ impl Budget {
             self.repaid.wait(&mut loans);
         }
         loans.lent += bytes;
-        Loan { budget: self, bytes }
+        Loan { budget: self, bytes, is_oversized: bytes > loans.limit / self.threads }
     }
 }
 
@@ -146,10 +147,15 @@ fn too_small(what: &str, flexible: usize) -> Error {
 pub(crate) struct Loan<'a> {
     budget: &'a Budget,
     bytes: usize,
+    /// More than every thread could keep at once.
+    is_oversized: bool,
 }
 
 impl Drop for Loan<'_> {
     fn drop(&mut self) {
+        if self.is_oversized {
+            release_freed_memory();
+        }
         self.budget.loans.lock().lent -= self.bytes;
         self.budget.repaid.notify_all();
     }

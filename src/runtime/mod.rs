@@ -1,5 +1,6 @@
 //! What one run may use: threads, memory and scratch space, with its progress and cancellation.
 
+mod allocator;
 mod budget;
 mod positioned;
 mod progress;
@@ -9,6 +10,7 @@ mod scratch;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
+pub(crate) use allocator::tune_allocator;
 pub(crate) use budget::{Budget, Loan};
 pub(crate) use positioned::{read_at, write_at};
 pub use progress::Progress;
@@ -60,6 +62,7 @@ impl Runtime {
         let results = self.workers.broadcast(|_| {
             catch_panic(Error::internal, &work).inspect_err(|_| self.a_worker_failed.store(true, Ordering::Relaxed))
         });
+        allocator::release_freed_memory();
         let (mut values, mut failures) = (Vec::new(), Vec::new());
         for result in results {
             match result {

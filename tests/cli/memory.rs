@@ -1,17 +1,27 @@
 //! `--memory` caps resident memory.
 #![cfg(target_os = "linux")]
 
-use crate::lab::{Done, Lab};
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, Int64Array};
+use parquet::file::properties::WriterProperties;
+
+use crate::lab::{Done, Lab, batch, parquet_bytes};
 
 const LEAST: u64 = 64_000_000;
 
 #[track_caller]
 fn capped(lab: &Lab, before: &str, arguments: &str) -> Done {
+    capped_at(LEAST, lab, before, arguments)
+}
+
+#[track_caller]
+fn capped_at(cap: u64, lab: &Lab, before: &str, arguments: &str) -> Done {
     // The kernel keeps the highest mark, so only the last moments go unseen.
     let watch = "while grep VmHWM /proc/$!/status; do sleep 0.01; done >peak 2>/dev/null; wait $!";
-    let done = lab.shell(&format!("{before} rowdiff {arguments} --memory {LEAST} & {watch}"));
+    let done = lab.shell(&format!("{before} rowdiff {arguments} --memory {cap} & {watch}"));
     let peak: u64 = lab.read("peak").split_whitespace().nth_back(1).unwrap().parse().unwrap();
-    assert!((4 << 20..=LEAST).contains(&(peak * 1024)), "{arguments} took {peak} KiB");
+    assert!((4 << 20..=cap).contains(&(peak * 1024)), "{arguments} took {peak} KiB");
     done
 }
 
@@ -66,4 +76,20 @@ fn the_cap_holds_when_short_rows_are_padded() {
     });
     let done = capped(&lab, "", &format!("compare {source} {target} -k id --option mode=PERMISSIVE --json"));
     assert_eq!((done.dataset().tally(), done.dataset().unmatched()), ([19_999, 1, 0, 0], "c1=1".into()));
+}
+
+#[test]
+fn the_cap_holds_when_threads_take_turns_at_large_row_groups() {
+    let lab = Lab::new();
+    let numbers: ArrayRef = Arc::new(Int64Array::from_iter_values(0..40_000));
+    let names: Vec<_> = (0..250).map(|column| format!("c{column}")).collect();
+    let columns: Vec<_> = names.iter().map(|name| (name.as_str(), numbers.clone())).collect();
+    let one_page_each =
+        WriterProperties::builder().set_dictionary_enabled(false).set_data_page_row_count_limit(1 << 20);
+    let first = lab.file("part-0.parquet", parquet_bytes(&batch(&columns), Some(one_page_each.build())));
+    for part in 1..8 {
+        std::fs::hard_link(lab.path(&first), lab.path(&format!("part-{part}.parquet"))).unwrap();
+    }
+    let arguments = "compare 'part-*' 'part-*' -k c0 --allow-duplicates --threads 8 --json";
+    assert_eq!(capped_at(200 << 20, &lab, "", arguments).dataset().tally(), [40_000, 0, 0, 0]);
 }

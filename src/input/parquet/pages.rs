@@ -21,6 +21,8 @@ const PER_VALUE: usize = 20;
 pub(super) struct Need {
     /// The pages that are in memory at once.
     pub pages: usize,
+    /// How much of that is a page not yet unpacked. Only one column at a time has such a page.
+    packed: usize,
     pub largest_page: usize,
     /// What each row of a batch adds.
     pub per_row: usize,
@@ -38,6 +40,7 @@ impl Need {
         let expanded = unpacked.max(size(chunk.unencoded_byte_array_data_bytes().unwrap_or(0))).max(fixed);
         Self {
             pages: PER_LEAF + unpacked + size(chunk.compressed_size()) + (values * 16).min(unpacked * 4),
+            packed: 0,
             largest_page: unpacked,
             per_row: (expanded + values * PER_VALUE).div_ceil(rows),
             encoded: (expanded + values * 4) as u64,
@@ -50,12 +53,13 @@ impl Need {
         let (mut position, length) = chunk.byte_range();
         let end = position.saturating_add(length);
         let (mut dictionary, mut pages, mut previous, mut largest_page, mut per_value) = (0, 0, 0, 0, 0);
+        let mut packed = 0;
         while position < end {
             let mut thrift = Thrift { input: BufReader::with_capacity(256, file.from(position)), read: 0 };
             let page = thrift.page_header().map_err(|cause| invalid(format!("a page header: {cause}")))?;
             position += thrift.read + page.packed as u64;
             largest_page = largest_page.max(page.unpacked);
-            pages = pages.max(previous + page.packed + page.unpacked);
+            (pages, packed) = (pages.max(previous + page.unpacked), packed.max(page.packed));
             if page.is_dictionary {
                 dictionary = page.unpacked + page.values * 16;
             } else {
@@ -64,7 +68,13 @@ impl Need {
         }
         let values_per_row = (chunk.num_values() / group.num_rows().max(1)).clamp(1, 1 << 20) as usize;
         let per_row = whole.per_row.max(per_value * values_per_row);
-        Ok(Self { pages: whole.pages.min(PER_LEAF + dictionary + pages), largest_page, per_row, ..whole })
+        Ok(Self {
+            pages: whole.pages.min(PER_LEAF + dictionary + pages + packed),
+            packed,
+            largest_page,
+            per_row,
+            ..whole
+        })
     }
 
     /// The pages, and the copies of a row that may be as large as one of them.
@@ -77,7 +87,8 @@ impl Need {
 impl std::iter::Sum for Need {
     fn sum<I: Iterator<Item = Self>>(needs: I) -> Self {
         needs.fold(Self::default(), |a, b| Self {
-            pages: a.pages.saturating_add(b.pages),
+            pages: a.pages.saturating_add(b.pages).saturating_sub(a.packed.min(b.packed)),
+            packed: a.packed.max(b.packed),
             largest_page: a.largest_page.max(b.largest_page),
             per_row: a.per_row.saturating_add(b.per_row).min(1 << 50),
             encoded: a.encoded.saturating_add(b.encoded),

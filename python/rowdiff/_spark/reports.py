@@ -91,6 +91,5 @@ class Reports:
 def _rows(fragments: DataFrame, schema: pa.Schema, limits: Limits) -> DataFrame:
     # Spark has no nanoseconds, which only inference from CSV brings about.
     fields = (field.with_type(pa.string()) if getattr(field.type, "unit", "") == "ns" else field for field in schema)
-    
     spark_schema = from_arrow_schema(pa.schema(fields), prefer_timestamp_ntz=True)
     return fragments.mapInArrow(functools.partial(unpack, arrow_schema(spark_schema), limits), spark_schema)

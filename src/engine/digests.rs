@@ -23,7 +23,6 @@ impl Engine<'_> {
             Ok(Matcher {
                 position_bytes: if scanned.is_some() { 8 } else { 0 },
                 digest_bytes: if self.plan.is_keyed() { digest_bytes } else { 0 },
-
                 outlet: self.outlet(),
                 requests: requests.writer(self.runtime),
                 sorter: Sorter::new(self.runtime),
@@ -42,7 +41,6 @@ impl Engine<'_> {
 struct Matcher<'a> {
     position_bytes: usize,
     digest_bytes: usize,
-
     outlet: Outlet<'a>,
     requests: RequestWriter<'a>,
     sorter: Sorter<'a>,

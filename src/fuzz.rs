@@ -159,6 +159,15 @@ fn parquet_and_arrow() {
     });
 }
 
+#[test]
+fn a_page_header_that_only_the_decoder_understands_is_read_under_any_budget() {
+    let mut bytes = include_bytes!("../fixtures/int96.parquet").to_vec();
+    // The decoder does not look at the declared type of a page's count of rows.
+    let counts = memchr::memmem::find(&bytes, b"\\\x15\x02\x15\x00\x15\x02").unwrap();
+    bytes[counts + 5] = 0x1d;
+    assert!(compare_with_itself(&bytes, &[("format", "parquet")]).contains("source: 1, target: 1"));
+}
+
 /// A line is a pattern or a zone, and the next is a value. Whatever is read reads back from its own text.
 #[test]
 fn values() {

@@ -168,6 +168,19 @@ fn a_page_header_that_only_the_decoder_understands_is_read_under_any_budget() {
     assert!(compare_with_itself(&bytes, &[("format", "parquet")]).contains("source: 1, target: 1"));
 }
 
+#[test]
+fn a_damaged_page_header_in_a_chunk_larger_than_memory_is_called_damage() {
+    let ids: arrow::array::ArrayRef = std::sync::Arc::new(arrow::array::Int64Array::from_iter_values(0..3_000_000));
+    let (batch, mut bytes) = (arrow::array::RecordBatch::try_from_iter([("id", ids)]).unwrap(), Vec::new());
+    let properties = parquet::file::properties::WriterProperties::builder().set_max_row_group_row_count(None).build();
+    let mut writer = parquet::arrow::ArrowWriter::try_new(&mut bytes, batch.schema(), Some(properties)).unwrap();
+    writer.write(&batch).and_then(|()| writer.close()).unwrap();
+    bytes[4..8].fill(0xff);
+    assert!(
+        compare_with_itself(&bytes, &[("format", "parquet")]).contains("damaged (not valid Parquet: a page header")
+    );
+}
+
 /// A line is a pattern or a zone, and the next is a value. Whatever is read reads back from its own text.
 #[test]
 fn values() {

@@ -80,17 +80,23 @@ impl ParquetPart {
     }
 
     /// What each of `columns` needs. Page headers are read only if whole chunks would be too much.
-    fn needs(&self, group: &Group, columns: &[usize], runtime: &Runtime) -> (Vec<Need>, bool) {
+    fn needs(&self, group: &Group, columns: &[usize], runtime: &Runtime) -> Result<(Vec<Need>, bool)> {
         let metadata = &group.footer.groups()[group.index];
         let chunks = |column: usize| metadata.columns()[group.footer.leaves[column].clone()].iter();
         let whole: Vec<Need> =
             columns.iter().map(|&column| chunks(column).map(|chunk| Need::at_most(chunk, metadata)).sum()).collect();
         if whole.iter().copied().sum::<Need>().pages <= runtime.budget.fair_loan() {
-            return (whole, true);
+            return Ok((whole, true));
         }
-        let by_page =
-            columns.iter().map(|&column| chunks(column).map(|chunk| Need::by_page(chunk, metadata, &group.file)).sum());
-        (by_page.collect(), false)
+        // The decoder may accept a header that we cannot follow, so it is the judge if the whole chunk fits.
+        let need = |chunk| {
+            Need::by_page(chunk, metadata, &group.file).or_else(|damage| {
+                let whole = Need::at_most(chunk, metadata);
+                if whole.pages <= runtime.budget.largest_loan() { Ok(whole) } else { Err(damage) }
+            })
+        };
+        let by_page = columns.iter().map(|&column| chunks(column).map(need).sum());
+        Ok((by_page.collect::<Result<_>>()?, false))
     }
 
     /// Reads a few columns at a time into scratch space, and then puts the rows together again.
@@ -160,7 +166,7 @@ impl Part for ParquetPart {
         let footer = self.footer(&file, runtime)?;
         for index in 0..footer.groups().len() {
             let (needs, _) =
-                self.needs(&Group { file: file.clone(), footer: &footer, index, rows: 0..0 }, columns, runtime);
+                self.needs(&Group { file: file.clone(), footer: &footer, index, rows: 0..0 }, columns, runtime)?;
             let total: Need = needs.iter().copied().sum();
             for (need, &column) in needs.iter().zip(columns) {
                 let what = || {
@@ -205,7 +211,7 @@ impl Part for ParquetPart {
         let file = self.blob.open()?;
         let footer = self.footer(&file, runtime)?;
         let group = Group { file, footer: &footer, index, rows };
-        let (needs, whole_chunks) = self.needs(&group, request.columns, runtime);
+        let (needs, whole_chunks) = self.needs(&group, request.columns, runtime)?;
         let total: Need = needs.iter().copied().sum();
         let batch_rows = batch_rows(total.per_row, &runtime.budget);
         let mut first = 0;

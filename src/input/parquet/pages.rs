@@ -7,6 +7,8 @@ use std::io::{self, BufReader, Read};
 
 use ::parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
 
+use super::invalid;
+use crate::error::Result;
 use crate::input::blob::OpenBlob;
 use crate::runtime::Budget;
 
@@ -46,7 +48,7 @@ impl Need {
     }
 
     /// Allows for the dictionary, the page being unpacked, and the one before it that a batch still points into.
-    pub fn by_page(chunk: &ColumnChunkMetaData, group: &RowGroupMetaData, file: &OpenBlob) -> Self {
+    pub fn by_page(chunk: &ColumnChunkMetaData, group: &RowGroupMetaData, file: &OpenBlob) -> Result<Self> {
         let whole = Self::at_most(chunk, group);
         let (mut position, length) = chunk.byte_range();
         let end = position.saturating_add(length);
@@ -54,8 +56,7 @@ impl Need {
         let mut packed = 0;
         while position < end {
             let mut thrift = Thrift { input: BufReader::with_capacity(256, file.from(position)), read: 0 };
-            // Only the decoder says what is damaged, so that the answer does not depend on the budget.
-            let Ok(page) = thrift.page_header() else { return whole };
+            let page = thrift.page_header().map_err(|cause| invalid(format!("a page header: {cause}")))?;
             position += thrift.read + page.packed as u64;
             largest_page = largest_page.max(page.unpacked);
             (pages, packed) = (pages.max(previous + page.unpacked), packed.max(page.packed));
@@ -67,7 +68,13 @@ impl Need {
         }
         let values_per_row = (chunk.num_values() / group.num_rows().max(1)).clamp(1, 1 << 20) as usize;
         let per_row = whole.per_row.max(per_value * values_per_row);
-        Self { pages: whole.pages.min(PER_LEAF + dictionary + pages + packed), packed, largest_page, per_row, ..whole }
+        Ok(Self {
+            pages: whole.pages.min(PER_LEAF + dictionary + pages + packed),
+            packed,
+            largest_page,
+            per_row,
+            ..whole
+        })
     }
 
     /// The pages, and the copies of a row that may be as large as one of them.

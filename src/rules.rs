@@ -100,6 +100,7 @@ pub struct Rules {
     pub(crate) select: Vec<String>,
     pub(crate) drop: Vec<String>,
     pub(crate) renames: Vec<(String, String)>,
+    pub(crate) by_position: bool,
     pub(crate) types: Vec<(String, ColumnType)>,
     pub(crate) tolerance: PerColumn,
     pub(crate) rel_tolerance: PerColumn,
@@ -129,6 +130,12 @@ impl Rules {
     /// Pairs a column of the source with a differently named column of the target.
     pub fn rename(mut self, source_name: &str, target_name: &str) -> Self {
         self.renames.push((source_name.into(), target_name.into()));
+        self
+    }
+
+    /// Names the columns of the one side that has no header as the other side's are named, in order.
+    pub fn by_position(mut self, by_position: bool) -> Self {
+        self.by_position = by_position;
         self
     }
 
@@ -196,6 +203,7 @@ impl Rules {
             flags.extend((!columns.is_empty()).then(|| format!("--{flag} {}", shell_word(&column_list(columns)))));
         }
         flags.extend(self.renames.iter().map(|(source, target)| setting("rename", source, target)));
+        flags.extend(self.by_position.then(|| "--by-position".into()));
         flags.extend(self.types.iter().map(|(column, kind)| setting("type", column, kind.name())));
         for (flag, given) in [
             ("tolerance", &self.tolerance),

@@ -39,6 +39,11 @@ use crate::runtime::Budget;
 /// Rows are padded to a multiple of this, BLAKE3's block, before they are digested.
 pub(crate) const BLOCK: usize = 64;
 
+/// No UTF-8 starts with these. In untyped text, this one comes before bytes that are not UTF-8.
+pub(crate) const RAW_MARK: u8 = 0xff;
+/// This one comes before text that its writer may have meant as NULL.
+pub(crate) const DOUBT_MARK: u8 = 0xfe;
+
 const NULL: u8 = 0;
 const FOREIGN: u8 = 1;
 const SHORT: usize = 2;

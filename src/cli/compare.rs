@@ -26,6 +26,9 @@ pub(super) struct CompareCommand {
     /// Let duplicate keys pass, if their rows pair off
     #[arg(long, help_heading = "Rules")]
     allow_duplicates: bool,
+    /// Name the columns of the side that has no header as the other side's are named
+    #[arg(long, help_heading = "Columns")]
+    by_position: bool,
     /// A reading option for both sides, such as sep=';', nullValue=NULL or timeZone=Europe/Paris
     #[arg(long, value_name = "NAME=VALUE", help_heading = "Reading")]
     option: Vec<String>,
@@ -100,7 +103,7 @@ impl CompareCommand {
         };
         let source = input(&self.source, &self.source_option, "--source-option")?;
         let target = input(&self.target, &self.target_option, "--target-option")?;
-        let rules = self.rules.rules()?.allow_duplicates(self.allow_duplicates);
+        let rules = self.rules.rules()?.allow_duplicates(self.allow_duplicates).by_position(self.by_position);
         let rules = columns(&self.mask, "--mask")?.iter().fold(rules, |rules, column| rules.mask(one_or_all(column)));
         let mut comparison = Comparison::new(source, target)
             .key(columns(&self.key, "--key")?)

@@ -43,6 +43,7 @@ pub(crate) struct Explanation {
     /// By compared column, largest first.
     pub causes: Vec<Vec<Cause>>,
     pub unpaired: [UnpairedRows; 2],
+    pub duplicated_keys: [Vec<Vec<Option<String>>>; 2],
     pub renames: Vec<Rename>,
     pub likely_keys: Vec<Vec<String>>,
     /// Rules that forgive the forgivable causes and nothing else.

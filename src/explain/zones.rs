@@ -26,7 +26,7 @@ const WELL_KNOWN: [&str; 14] = [
 ];
 
 fn regions() -> impl Iterator<Item = &'static str> {
-    let all = chrono_tz::TZ_VARIANTS.iter().map(|zone| zone.name());
+    let all = Zone::names();
     WELL_KNOWN.into_iter().chain(all.filter(|name| name.contains('/') && !name.starts_with("Etc/")))
 }
 

@@ -15,7 +15,7 @@ pub(super) struct BatchesPart {
 }
 
 impl BatchesPart {
-    pub fn new(reader: Box<dyn RecordBatchReader + Send>) -> Result<Self> {
+    pub fn new(reader: Box<dyn RecordBatchReader + Send>, _: &super::ReadOptions) -> Result<Self> {
         let columns = reader.schema().fields().iter().map(|field| Column::from_arrow(field)).collect::<Result<_>>()?;
         Ok(Self { columns, reader: Some(reader).into() })
     }

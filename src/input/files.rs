@@ -22,7 +22,9 @@ pub(super) struct Listed {
 }
 
 pub(super) fn list(path: &Path, options: &ReadOptions, notes: &mut Vec<String>) -> Result<Vec<Listed>> {
-    let mut lister = Lister { options, files: Vec::new(), filtered: 0, unvisited: 0 };
+    let filter = options.file_filter.as_deref().map(glob::Pattern::new).transpose();
+    let filter = filter.map_err(|cause| Error::usage(format!("option pathGlobFilter: {cause}")))?;
+    let mut lister = Lister { options, filter, files: Vec::new(), filtered: 0, unvisited: 0 };
     let pattern = path.to_str().filter(|text| text.contains(['*', '?', '[']));
     match (path.metadata(), pattern) {
         (Ok(metadata), _) if !metadata.is_dir() => {
@@ -59,12 +61,22 @@ pub(crate) fn local_path(text: &str) -> PathBuf {
         .into()
 }
 
+/// A path as an error names it. Under a mask, the values of its `k=v` folders are left out.
+pub(crate) fn shown_path(path: &Path, discreet: bool) -> String {
+    let hide = |part: &std::ffi::OsStr| match part.to_string_lossy().split_once('=') {
+        Some((name, _)) => format!("{name}=…").into(),
+        None => part.to_os_string(),
+    };
+    if discreet { path.iter().map(hide).collect::<PathBuf>().display().to_string() } else { path.display().to_string() }
+}
+
 fn unreadable(path: &Path, cause: impl std::fmt::Display) -> Error {
     Error::input(format!("cannot open it: {cause}")).within(path.display())
 }
 
 struct Lister<'a> {
     options: &'a ReadOptions,
+    filter: Option<glob::Pattern>,
     files: Vec<Listed>,
     filtered: u64,
     unvisited: u64,
@@ -138,7 +150,7 @@ impl Lister<'_> {
 
     fn file(&mut self, path: PathBuf, metadata: Metadata, partition: &Partition) {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        if self.options.file_filter.as_ref().is_some_and(|filter| !filter.matches(&name)) {
+        if self.filter.as_ref().is_some_and(|filter| !filter.matches(&name)) {
             self.filtered += 1;
         } else {
             self.files.push(Listed { path, metadata, partition: partition.clone() });

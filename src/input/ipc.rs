@@ -92,7 +92,7 @@ fn invalid(cause: impl std::fmt::Display) -> Error {
 }
 
 impl IpcPart {
-    pub fn open(blob: Blob) -> Result<Self> {
+    pub fn open(blob: Blob, _: &super::ReadOptions, _: &mut Vec<String>) -> Result<Self> {
         let file = blob.open()?;
         let (schema, offsets) = match file.bytes(0, FILE_MAGIC.len()).is_ok_and(|magic| magic == FILE_MAGIC) {
             true => index_of_file(&file)?,

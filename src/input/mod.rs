@@ -27,7 +27,7 @@ pub(crate) use files::local_path;
 pub(crate) use options::{Format, ReadOptions};
 pub(crate) use part::Size;
 pub(crate) use scan::{Scan, Scanned};
-pub(crate) use table::{ROW_NUMBER, Table};
+pub(crate) use table::{ROW_NUMBER, Table, TextTraits};
 
 pub(crate) const MOST_COLUMNS: usize = 20_000;
 
@@ -38,6 +38,9 @@ pub struct Input {
     pub(crate) options: Vec<(String, String)>,
     /// From a job file: Spark's defaults hold, and an unknown option is only a note.
     pub(crate) in_job: bool,
+    /// As [`ReadOptions`] has them.
+    pub(crate) discreet: bool,
+    pub(crate) ignores_annotations: bool,
     /// A pipe must be kept, since it will be surveyed before it is read.
     pub(crate) is_read_twice: bool,
     /// The columns whose type the user names, so that none is inferred.
@@ -69,6 +72,8 @@ impl Input {
             origin,
             options: Vec::new(),
             in_job: false,
+            discreet: false,
+            ignores_annotations: false,
             is_read_twice: false,
             declared: Vec::new(),
             surveys: Vec::new(),

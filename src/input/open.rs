@@ -39,7 +39,11 @@ impl Table {
     /// Reads no more than it takes to know the columns. `keys` help to find the header of a CSV file.
     pub fn open(input: Input, keys: &[String], runtime: &Runtime) -> Result<Self> {
         let mut notes = Vec::new();
-        let options = ReadOptions::parse(&input.options, input.in_job, &mut notes)?;
+        let options = ReadOptions {
+            discreet: input.discreet,
+            ignores_annotations: input.ignores_annotations,
+            ..ReadOptions::parse(&input.options, input.in_job, &mut notes)?
+        };
         let mut opener = Opener {
             options: &options,
             keys,
@@ -50,7 +54,7 @@ impl Table {
         };
         let (name, memory) = match input.origin {
             Origin::Batches(reader) => {
-                let part = Arc::new(BatchesPart::new(reader)?);
+                let part = Arc::new(BatchesPart::new(reader, &options)?);
                 opener.members.push(Member::new("the Arrow stream".into(), part, None, Vec::new()));
                 ("the Arrow stream".to_string(), None)
             }
@@ -73,7 +77,7 @@ impl Table {
                         true => Bytes::Blob(Blob::file(&file.path, &file.metadata)),
                         false => Bytes::Pipe(Box::new(Pipe::open(Some(file.path.clone()), runtime.progress.clone())?)),
                     };
-                    opener.add(file.path.display().to_string(), &file.path, bytes, file.partition)?;
+                    opener.add(files::shown_path(&file.path, options.discreet), &file.path, bytes, file.partition)?;
                 }
                 (path.display().to_string(), Some(memory))
             }
@@ -196,11 +200,13 @@ impl<'a> Opener<'a> {
             let blob = blob.map_or_else(|| Blob::spool(stream, self.runtime), Ok)?;
             let part: Arc<dyn Part> = match format {
                 _ if magic.is_empty() => return Err(Error::input("it is empty, so it has no columns")),
-                Format::Ipc => Arc::new(IpcPart::open(blob.clone())?),
+                Format::Ipc => Arc::new(IpcPart::open(blob.clone(), self.options, &mut self.notes)?),
                 _ => Arc::new(ParquetPart::open(
                     blob.clone(),
                     self.members.len(),
                     self.footers.clone(),
+                    self.options,
+                    &mut self.notes,
                     self.runtime,
                     &mut share,
                 )?),

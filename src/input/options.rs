@@ -94,10 +94,14 @@ pub(crate) struct ReadOptions {
     pub trim_trailing: bool,
     pub infer_schema: bool,
     pub mode: Mode,
-    pub file_filter: Option<glob::Pattern>,
+    pub file_filter: Option<String>,
     pub recursive: Option<bool>,
     pub skip_rows: u64,
     pub conventions: Conventions,
+    /// A column is masked, so errors show no names from files and no values of `k=v` folders.
+    pub discreet: bool,
+    /// Columns keep their storage types, as they did when the store that takes them was made.
+    pub ignores_annotations: bool,
 }
 
 impl ReadOptions {
@@ -197,7 +201,7 @@ impl ReadOptions {
                 }
             }
             "multiline" | "mergeschema" => drop(flag()?),
-            "pathglobfilter" => self.file_filter = Some(glob::Pattern::new(value).map_err(|_| wrong("a glob"))?),
+            "pathglobfilter" => self.file_filter = Some(value.into()),
             "recursivefilelookup" => self.recursive = Some(flag()?),
             "skiprows" => self.skip_rows = value.trim().parse().map_err(|_| wrong("a number of lines"))?,
             _ => return Ok(false),

@@ -36,6 +36,18 @@ pub(crate) struct Table {
     pub(super) _memory: Option<Hold>,
 }
 
+/// What the way a table was written means for its cells.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct TextTraits {
+    /// It is CSV or JSON, so its numbers were written in digits whatever type they have now.
+    pub is_text_format: bool,
+    /// A database wrote it, and only that writer's marker is NULL.
+    pub has_dialect: bool,
+    pub has_null_value: bool,
+    /// Some cells may start with [`DOUBT_MARK`](crate::cell::DOUBT_MARK).
+    pub has_doubtful_cells: bool,
+}
+
 pub(super) struct Member {
     pub name: String,
     pub part: Arc<dyn Part>,
@@ -141,6 +153,14 @@ impl Table {
             let size = member.part.size()?;
             Some(Size { rows: total.rows.saturating_add(size.rows), bytes: total.bytes.saturating_add(size.bytes) })
         })
+    }
+
+    pub fn text_traits(&self) -> TextTraits {
+        TextTraits {
+            is_text_format: matches!(self.format, Some(Format::Csv | Format::Tsv | Format::Json)),
+            has_null_value: self.options.null_value.is_some(),
+            ..TextTraits::default()
+        }
     }
 
     pub fn files(&self) -> impl Iterator<Item = &Path> {

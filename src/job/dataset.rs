@@ -139,6 +139,7 @@ fn fill(report: &mut DatasetReport, plan: &Plan, rules: &Rules, outcome: &Outcom
     report.conflicting_duplicate_count = Some(Sides::of(tally.conflicting));
     report.missing_rows = Some(Sides::of([tally.only_in[TARGET], tally.only_in[SOURCE]]));
     report.rows_only_in = Sides::of(explanation.unpaired);
+    report.duplicated_keys = Sides::of(explanation.duplicated_keys);
     report.columns_only_in =
         Sides::of(SIDES.map(|side| plan.only_in(side).iter().map(|column| column.name.clone()).collect()));
     for (column, (pair, causes)) in plan.values.iter().zip(explanation.causes).enumerate() {

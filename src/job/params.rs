@@ -6,13 +6,14 @@ use super::fields::{Fields, names, scalar, scalars_by_name};
 use crate::error::{Error, Result};
 use crate::rules::{PerColumn, Rules, Scope};
 
-pub(super) const PARAMS: [&str; 15] = [
+pub(super) const PARAMS: [&str; 16] = [
     "dataset_name",
     "primary_keys",
     "select_cols",
     "drop_cols",
     "test_params",
     "rename",
+    "by_position",
     "types",
     "tolerance",
     "rel_tolerance",
@@ -29,6 +30,7 @@ pub(super) fn read_rules(fields: &mut Fields) -> Result<Rules> {
     let mut rules = Rules::default()
         .select(fields.optional("select_cols", COLUMNS, names)?.filter(|names| *names != ["*"]).unwrap_or_default())
         .drop(fields.optional("drop_cols", COLUMNS, names)?.unwrap_or_default())
+        .by_position(fields.optional("by_position", "true or false", Value::as_bool)?.unwrap_or(false))
         .allow_duplicates(fields.optional("allow_duplicates", "true or false", Value::as_bool)?.unwrap_or(false));
     rules.renames =
         fields.optional("rename", "an object of source names and target names", scalars_by_name)?.unwrap_or_default();
@@ -80,6 +82,7 @@ pub(crate) fn rules_to_json(rules: &Rules) -> Map<String, Value> {
         ("select_cols", json!(rules.select)),
         ("drop_cols", json!(rules.drop)),
         ("rename", rules.renames.iter().cloned().collect()),
+        ("by_position", json!(rules.by_position)),
         ("types", rules.types.iter().map(|(column, kind)| (column.clone(), kind.name())).collect()),
         ("tolerance", by_column(&rules.tolerance)),
         ("rel_tolerance", by_column(&rules.rel_tolerance)),

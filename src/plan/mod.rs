@@ -2,16 +2,17 @@
 
 mod names;
 mod pair;
+mod sides;
 
 use std::sync::Arc;
 
 use names::Names;
 pub(crate) use pair::{Pair, Role, Step};
+pub(crate) use sides::*;
 
 use crate::error::{Error, Result};
-use crate::input::{Input, Table};
+use crate::input::{Table, TextTraits};
 use crate::rules::{PerColumn, Rules, Scope, parse_amount, parse_time_tolerance};
-use crate::runtime::Runtime;
 use crate::value::{Column, Conventions, TextRules, Tolerance};
 use crate::wording::{listed, quoted};
 
@@ -26,16 +27,12 @@ pub(crate) const SIDE_NAMES: [&str; 2] = ["source", "target"];
 pub(crate) struct Shape {
     pub columns: Vec<Column>,
     pub conventions: Arc<Conventions>,
-    pub has_null_value: bool,
+    pub text: TextTraits,
 }
 
 impl Shape {
     pub fn of(table: &Table) -> Self {
-        Self {
-            columns: table.columns.clone(),
-            conventions: table.conventions.clone(),
-            has_null_value: table.options.null_value.is_some(),
-        }
+        Self { columns: table.columns.clone(), conventions: table.conventions.clone(), text: table.text_traits() }
     }
 }
 
@@ -145,29 +142,6 @@ impl Plan {
 /// Each column's index on each side.
 pub(crate) fn partners(shapes: &[Shape; 2], renames: &[(String, String)]) -> Result<Vec<[Option<usize>; 2]>> {
     Ok(Names::pair(shapes, renames, false)?.entries)
-}
-
-/// Opens one side, telling its reader what the keys and the rules say of its columns.
-pub(crate) fn open_side(
-    mut input: Input,
-    side: usize,
-    keys: &[String],
-    rules: &Rules,
-    runtime: &Runtime,
-) -> Result<Table> {
-    let typed: Vec<String> = rules.types.iter().map(|(name, _)| name.clone()).collect();
-    input.declared = own_names(&typed, rules, side);
-    Table::open(input, &own_names(keys, rules, side), runtime)
-}
-
-/// The names by which a side knows these columns, which may be given as the other side's.
-fn own_names(keys: &[String], rules: &Rules, side: usize) -> Vec<String> {
-    let renamed = |key: &String| {
-        let is_key = |name: &String| crate::value::loose_name(name) == crate::value::loose_name(key);
-        let rename = rules.renames.iter().find(|(source, target)| is_key(source) || is_key(target));
-        rename.map_or(key, |(source, target)| [source, target][side]).clone()
-    };
-    keys.iter().map(renamed).collect()
 }
 
 /// A masked column that has no partner may be on the other side under any of its one-sided names.

@@ -62,7 +62,7 @@ impl Pair {
             rules: if domain == Domain::Binary { TextRules::default() } else { settings.text },
             quoted_empty_is_null: kinds[side] == Type::Untyped
                 && !matches!(kinds[1 - side], Type::Text | Type::Json | Type::Binary)
-                && !shapes.iter().any(|shape| shape.has_null_value),
+                && !shapes.iter().any(|shape| shape.text.has_null_value),
             forced: settings.forced.is_some(),
             date_zone,
         });

@@ -123,6 +123,10 @@ pub struct DatasetReport {
     pub duplicate_count: Option<Sides<u64>>,
     /// The duplicated keys whose rows are not all alike.
     pub conflicting_duplicate_count: Option<Sides<u64>>,
+    /// A few of the duplicated keys, part by part. `None` is NULL.
+    pub duplicated_keys: Sides<Vec<Vec<Option<String>>>>,
+    /// Rows that did not parse, and that the option `mode` let it drop, pad or cut.
+    pub malformed_rows: Sides<u64>,
     /// Keys that are absent **from** a side. Without a key, such rows.
     pub missing_rows: Option<Sides<u64>>,
     /// What is known of the rows that **only** a side has.

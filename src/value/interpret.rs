@@ -17,6 +17,15 @@ pub(crate) struct Conventions {
     pub thousands_separator: Option<char>,
     /// Other spellings of NaN and the infinities.
     pub special_floats: Vec<(String, f64)>,
+    /// Without one, text against bytes may be their hex or their own UTF-8.
+    pub binary_format: Option<BinaryFormat>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum BinaryFormat {
+    Hex,
+    Base64,
+    Raw,
 }
 
 impl Conventions {

@@ -18,7 +18,7 @@ use std::borrow::Cow;
 pub(crate) use decimal::Decimal;
 pub(crate) use domain::Domain;
 pub(crate) use equality::{Equality, Tolerance, Verdict};
-pub(crate) use interpret::{Conventions, Interpreter, TextRules, fold_case, loose_name};
+pub(crate) use interpret::{BinaryFormat, Conventions, Interpreter, TextRules, fold_case, loose_name};
 pub(crate) use number::{FloatWidth, Number};
 pub(crate) use pattern::Pattern;
 pub(crate) use render::interval_text;

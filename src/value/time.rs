@@ -92,6 +92,11 @@ impl Zone {
         Self::parse(text).or_else(|| text.parse().ok().map(Self::Region))
     }
 
+    /// The names of the tz database.
+    pub fn names() -> impl Iterator<Item = &'static str> {
+        chrono_tz::TZ_VARIANTS.iter().map(|zone| zone.name())
+    }
+
     /// Seconds ahead of UTC at an instant.
     pub fn offset_at(self, instant: i128) -> i32 {
         match self {

@@ -1,15 +1,21 @@
 //! Runs the binary as a user would. One test program, since each takes long to link.
 
+mod annotations;
 mod capture;
 mod causes;
+mod dialects;
 mod docs;
 mod failures;
+mod folders;
 mod formats;
 mod jobs;
 mod lab;
 mod memory;
+mod outputs;
 mod page;
 mod reports;
 mod rows;
+mod sameness;
+mod servers;
 mod text_files;
 mod values;

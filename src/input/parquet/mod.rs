@@ -52,6 +52,8 @@ impl ParquetPart {
         blob: Blob,
         number: usize,
         cache: Arc<FooterCache>,
+        _: &super::ReadOptions,
+        _: &mut Vec<String>,
         runtime: &Runtime,
         share: &mut dyn FnMut(Vec<Column>) -> Arc<Vec<Column>>,
     ) -> Result<Self> {

@@ -1,0 +1,1 @@
+//! What Parquet and Arrow files say about their own columns.

@@ -1,0 +1,1 @@
+//! What databases export.

@@ -1,0 +1,1 @@
+//! Which files a folder or a glob stands for.

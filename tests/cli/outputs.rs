@@ -1,0 +1,1 @@
+//! Where results go, and what a failure or a signal leaves there.

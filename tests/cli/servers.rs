@@ -1,0 +1,1 @@
+//! Random tables through real PostgreSQL and MariaDB servers.

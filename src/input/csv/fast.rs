@@ -4,7 +4,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, u8x64, u32x8};
 
 use super::fields::{BEFORE_START, Quoting};
-use super::record::Dialect;
+use super::record::Syntax;
 use crate::input::options::Mode;
 
 /// The positions of the ones in each byte.
@@ -27,19 +27,19 @@ pub(super) struct Split {
 }
 
 /// Splits whole lines that each have `width` fields and end in LF or CRLF.
-pub(super) fn split(bytes: &[u8], dialect: &Dialect, width: usize) -> Option<Split> {
-    let &[separator] = &dialect.separator[..] else { return None };
+pub(super) fn split(bytes: &[u8], syntax: &Syntax, width: usize) -> Option<Split> {
+    let &[separator] = &syntax.separator[..] else { return None };
     let has = |byte: Option<u8>| byte.is_some_and(|byte| memchr::memchr(byte, bytes).is_some());
-    if dialect.trim_leading
-        || dialect.trim_trailing
+    if syntax.trim_leading
+        || syntax.trim_trailing
         || separator == 0
         || !bytes.ends_with(b"\n")
-        || has(dialect.escape)
-        || has_comment(bytes, dialect)
+        || has(syntax.escape)
+        || has_comment(bytes, syntax)
     {
         return None;
     }
-    dispatch!(Level::new(), simd => split_blocks(simd, bytes, separator, dialect.quote, width))
+    dispatch!(Level::new(), simd => split_blocks(simd, bytes, separator, syntax.quote, width))
 }
 
 #[inline(always)]
@@ -141,19 +141,19 @@ fn prefix_xor(bits: u64) -> u64 {
     [1, 2, 4, 8, 16, 32].iter().fold(bits, |bits, shift| bits ^ bits << shift)
 }
 
-fn has_comment(bytes: &[u8], dialect: &Dialect) -> bool {
+fn has_comment(bytes: &[u8], syntax: &Syntax) -> bool {
     let starts_line = |at: usize| at == 0 || matches!(bytes[at - 1], b'\n' | b'\r');
-    dialect.comment.is_some_and(|comment| memchr::memchr_iter(comment, bytes).any(starts_line))
+    syntax.comment.is_some_and(|comment| memchr::memchr_iter(comment, bytes).any(starts_line))
 }
 
 /// The end of the last line that has an even number of quotes before it.
 ///
 /// In valid text that is exactly the end of a record. After a stray quote it may not be, but then
 /// the piece that holds the quote started at a true boundary and is refused.
-pub(super) fn last_end(bytes: &[u8], dialect: &Dialect) -> Option<usize> {
-    let Some(quote) = dialect.quote else { return memchr::memrchr2(b'\n', b'\r', bytes).map(|at| at + 1) };
-    let escaped_quotes = dialect.escape.is_some_and(|escape| memchr::memmem::find(bytes, &[escape, quote]).is_some());
-    if dialect.mode != Mode::FailFast || escaped_quotes || has_comment(bytes, dialect) {
+pub(super) fn last_end(bytes: &[u8], syntax: &Syntax) -> Option<usize> {
+    let Some(quote) = syntax.quote else { return memchr::memrchr2(b'\n', b'\r', bytes).map(|at| at + 1) };
+    let escaped_quotes = syntax.escape.is_some_and(|escape| memchr::memmem::find(bytes, &[escape, quote]).is_some());
+    if syntax.mode != Mode::FailFast || escaped_quotes || has_comment(bytes, syntax) {
         return None;
     }
     let mut quotes = memchr::memchr_iter(quote, bytes).count();

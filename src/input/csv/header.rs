@@ -1,6 +1,6 @@
 //! Finds a file's separator and header, passing over titles but never over what could be data.
 
-use super::record::{Dialect, Record, next_line};
+use super::record::{Record, Syntax, next_line};
 use crate::error::{Error, Result};
 use crate::input::MOST_COLUMNS;
 use crate::input::options::{Format, ReadOptions};
@@ -14,7 +14,7 @@ const LONGEST_LOOK: usize = 4 << 20;
 const MOST_TITLE_LINES: usize = 100;
 
 pub(super) struct Header {
-    pub dialect: Dialect,
+    pub syntax: Syntax,
     pub columns: Vec<Column>,
     /// The fields in a row, with any nameless, empty ones at the end.
     pub width: usize,
@@ -38,18 +38,18 @@ pub(super) fn find(
         let (start, declared) = skip_preamble(&head, options);
         let default = options.default_separator.map(|separator| if format == Format::Tsv { "\t" } else { separator });
         let given = options.separator.as_deref().or(declared.as_deref()).or(default);
-        let mut dialects: Vec<_> = given
+        let mut syntaxes: Vec<_> = given
             .as_ref()
             .map_or(&SEPARATORS[..], std::slice::from_ref)
             .iter()
-            .map(|separator| Dialect::new(separator, options))
+            .map(|separator| Syntax::new(separator, options))
             .collect();
-        dialects.sort_by_key(|dialect| (dialect.separator == b"\t") != (format == Format::Tsv));
+        syntaxes.sort_by_key(|syntax| (syntax.separator == b"\t") != (format == Format::Tsv));
 
-        let search = Search { bytes: &head, dialects: &dialects, has_header: options.header };
+        let search = Search { bytes: &head, syntaxes: &syntaxes, has_header: options.header };
         let line = search.line_with_keys(start, keys).or_else(|| search.first_line(start));
         let mut record = Record::default();
-        let end = line.map_or(head.len(), |(at, dialect)| record.read(&head, at, dialect, MOST_COLUMNS));
+        let end = line.map_or(head.len(), |(at, syntax)| record.read(&head, at, syntax, MOST_COLUMNS));
         if record.count > MOST_COLUMNS {
             return Err(Error::input(format!(
                 "it has more columns than the limit of {}",
@@ -60,7 +60,7 @@ pub(super) fn find(
             look *= 8;
             continue;
         }
-        let Some((at, dialect)) = line else {
+        let Some((at, syntax)) = line else {
             return if whole {
                 Ok(None)
             } else {
@@ -73,7 +73,7 @@ pub(super) fn find(
             ));
         }
         if let Some((position, fault)) = record.fault.filter(|_| options.header) {
-            return Err(error_at(&head, 1, position, fault.advice(dialect)));
+            return Err(error_at(&head, 1, position, fault.advice(syntax)));
         }
         if !whole && end == head.len() {
             return Err(Error::input(
@@ -87,7 +87,7 @@ pub(super) fn find(
         let mut columns = match options.header {
             true => {
                 check_utf8(&head[at..end], 1 + count_lines(&head[..at]))?;
-                search.pass_titles(start..at, dialect, record.count, notes)?;
+                search.pass_titles(start..at, syntax, record.count, notes)?;
                 record.fields().enumerate().map(|(index, name)| column(index, name)).collect()
             }
             false => (0..record.count).map(|index| column(index, b"")).collect::<Vec<_>>(),
@@ -99,7 +99,7 @@ pub(super) fn find(
                 .filter(|(_, name)| !name.trim_ascii().is_empty())
                 .last()
                 .map_or(0, |(index, _)| index + 1);
-            if named > 0 && named < record.count && search.only_fills(named, end, dialect) {
+            if named > 0 && named < record.count && search.only_fills(named, end, syntax) {
                 notes.push(format!(
                     "{} without a name or a value ignored at the end of each line",
                     counted((record.count - named) as u64, "field")
@@ -108,7 +108,7 @@ pub(super) fn find(
             }
         }
         let preamble = (rows_start as u64, count_lines(&head[..rows_start]));
-        return Ok(Some(Header { dialect: dialect.clone(), columns, width: record.count, preamble, head, whole }));
+        return Ok(Some(Header { syntax: syntax.clone(), columns, width: record.count, preamble, head, whole }));
     }
 }
 
@@ -135,7 +135,7 @@ fn skip_preamble(bytes: &[u8], options: &ReadOptions) -> (usize, Option<String>)
 
 struct Search<'a> {
     bytes: &'a [u8],
-    dialects: &'a [Dialect],
+    syntaxes: &'a [Syntax],
     has_header: bool,
 }
 
@@ -145,23 +145,23 @@ impl<'a> Search<'a> {
             .take_while(|&at| at < self.bytes.len())
     }
 
-    fn record(&self, at: usize, dialect: &Dialect) -> Record {
+    fn record(&self, at: usize, syntax: &Syntax) -> Record {
         let mut record = Record::default();
-        record.read(self.bytes, at, dialect, MOST_COLUMNS);
+        record.read(self.bytes, at, syntax, MOST_COLUMNS);
         record
     }
 
     /// The whole records from `at` on.
-    fn records(&self, mut at: usize, dialect: &'a Dialect) -> impl Iterator<Item = Record> {
+    fn records(&self, mut at: usize, syntax: &'a Syntax) -> impl Iterator<Item = Record> {
         let next = move || {
             let mut record = Record::default();
-            at = record.read(self.bytes, at, dialect, MOST_COLUMNS);
+            at = record.read(self.bytes, at, syntax, MOST_COLUMNS);
             record.has_line_end.then_some(record)
         };
         std::iter::from_fn(next).filter(|record| !record.is_comment && !record.is_blank())
     }
 
-    fn line_with_keys(&self, start: usize, keys: &[String]) -> Option<(usize, &'a Dialect)> {
+    fn line_with_keys(&self, start: usize, keys: &[String]) -> Option<(usize, &'a Syntax)> {
         if keys.is_empty() || !self.has_header {
             return None;
         }
@@ -174,25 +174,25 @@ impl<'a> Search<'a> {
             keys.iter().all(|key| names.iter().any(|name| *name == loose_name(key)))
         };
         let mut lines = self.line_starts(start).filter(|&at| !self.is_empty(at)).take(MOST_TITLE_LINES);
-        lines.find_map(|at| Some((at, self.best_dialect(at, |dialect| holds_keys(self.record(at, dialect)))?)))
+        lines.find_map(|at| Some((at, self.best_syntax(at, |syntax| holds_keys(self.record(at, syntax)))?)))
     }
 
     fn is_empty(&self, at: usize) -> bool {
         let empty = |record: Record| record.is_comment || record.is_blank() || record.is_separators_only();
-        self.dialects.iter().any(|dialect| empty(self.record(at, dialect)))
+        self.syntaxes.iter().any(|syntax| empty(self.record(at, syntax)))
     }
 
-    fn first_line(&self, start: usize) -> Option<(usize, &'a Dialect)> {
+    fn first_line(&self, start: usize) -> Option<(usize, &'a Syntax)> {
         let at = self.line_starts(start).find(|&at| !self.is_empty(at))?;
-        Some((at, self.best_dialect(at, |_| true)?))
+        Some((at, self.best_syntax(at, |_| true)?))
     }
 
     /// Prefers a separator that splits the line, then one that splits the next lines alike, then more fields.
-    fn best_dialect(&self, at: usize, allowed: impl Fn(&Dialect) -> bool) -> Option<&'a Dialect> {
-        self.dialects.iter().rev().filter(|dialect| allowed(dialect)).max_by_key(|dialect| {
-            let first = self.record(at, dialect);
+    fn best_syntax(&self, at: usize, allowed: impl Fn(&Syntax) -> bool) -> Option<&'a Syntax> {
+        self.syntaxes.iter().rev().filter(|syntax| allowed(syntax)).max_by_key(|syntax| {
+            let first = self.record(at, syntax);
             let steady =
-                self.records(at, dialect).take(20).all(|record| record.count == first.count && record.fault.is_none());
+                self.records(at, syntax).take(20).all(|record| record.count == first.count && record.fault.is_none());
             (first.fault.is_none(), first.count > 1, first.count > 1 && steady, first.count)
         })
     }
@@ -200,13 +200,13 @@ impl<'a> Search<'a> {
     fn pass_titles(
         &self,
         lines: std::ops::Range<usize>,
-        dialect: &Dialect,
+        syntax: &Syntax,
         width: usize,
         notes: &mut Vec<String>,
     ) -> Result<()> {
         let (mut titles, mut comments) = (0, 0);
         for at in self.line_starts(lines.start).take_while(|&at| at < lines.end) {
-            let record = self.record(at, dialect);
+            let record = self.record(at, syntax);
             if record.count == width && record.fields().filter(|field| !field.trim_ascii().is_empty()).count() >= 2 {
                 let header_line = count_lines(&self.bytes[..lines.end]);
                 let advice = format!(
@@ -227,8 +227,8 @@ impl<'a> Search<'a> {
     }
 
     /// Whether the rows in sight have values in their first `named` fields only.
-    fn only_fills(&self, named: usize, start: usize, dialect: &'a Dialect) -> bool {
-        let last = self.line_starts(start).last().map(|at| self.record(at, dialect));
-        self.records(start, dialect).chain(last).all(|record| record.fields().skip(named).all(<[u8]>::is_empty))
+    fn only_fills(&self, named: usize, start: usize, syntax: &'a Syntax) -> bool {
+        let last = self.line_starts(start).last().map(|at| self.record(at, syntax));
+        self.records(start, syntax).chain(last).all(|record| record.fields().skip(named).all(<[u8]>::is_empty))
     }
 }

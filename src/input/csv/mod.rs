@@ -10,7 +10,7 @@ mod record;
 use std::sync::Arc;
 
 use self::fields::{BEFORE_START, Fields, Quoting};
-use self::record::{Dialect, Record};
+use self::record::{Record, Syntax};
 use super::blob::Blob;
 use super::options::{Format, Mode, ReadOptions};
 use super::part::{
@@ -30,7 +30,7 @@ pub(super) struct CsvPart {
 /// All that is needed to split a piece into rows.
 #[derive(Clone)]
 struct Layout {
-    dialect: Dialect,
+    syntax: Syntax,
     /// The fields in a row.
     width: usize,
     /// The fields that have a column. The others, left by trailing separators, must be empty.
@@ -53,7 +53,7 @@ impl CsvPart {
         let mut source = TextSource::new(blob, text, options.encoding, &found.head, found.whole);
         source.preamble = found.preamble;
         let layout = Layout {
-            dialect: found.dialect,
+            syntax: found.syntax,
             width: found.width,
             named: found.columns.len(),
             null_value: options.null_value.clone(),
@@ -62,7 +62,7 @@ impl CsvPart {
     }
 
     pub fn separator(&self) -> String {
-        String::from_utf8_lossy(&self.layout.dialect.separator).into()
+        String::from_utf8_lossy(&self.layout.syntax.separator).into()
     }
 }
 
@@ -80,7 +80,7 @@ impl Part for CsvPart {
     }
 
     fn cutter<'a>(&'a self, runtime: &'a Runtime) -> Result<Box<dyn Cutter<'a> + 'a>> {
-        self.source.cutter(&self.layout.dialect, runtime)
+        self.source.cutter(&self.layout.syntax, runtime)
     }
 
     fn decode(&self, piece: Piece, request: Request, runtime: &Runtime, each: EachBatch) -> Result<Decoded> {
@@ -117,7 +117,7 @@ type EachFields<'a> = &'a mut dyn FnMut(Fields) -> Result<()>;
 impl Layout {
     fn split(&self, bytes: Vec<u8>, line: u64, each: EachFields) -> Result<Decoded> {
         check_utf8(&bytes, line)?;
-        match fast::split(&bytes, &self.dialect, self.width).filter(|split| self.can_take(split.quoting)) {
+        match fast::split(&bytes, &self.syntax, self.width).filter(|split| self.can_take(split.quoting)) {
             Some(split) => {
                 let fields = Fields::new(bytes, split.ends, self.width, split.quoting);
                 let stretches = fields.stretches();
@@ -141,10 +141,10 @@ impl Layout {
         let (mut record, mut position) = (Record::default(), 0);
         while position < bytes.len() {
             let start = position;
-            position = record.read(bytes, start, &self.dialect, self.width);
+            position = record.read(bytes, start, &self.syntax, self.width);
             let fault = record
                 .fault
-                .map(|(at, fault)| (at, fault.advice(&self.dialect)))
+                .map(|(at, fault)| (at, fault.advice(&self.syntax)))
                 .or_else(|| Some((start, self.misfit(&record)?)));
             if record.is_comment {
                 irregular.comments += 1;
@@ -152,7 +152,7 @@ impl Layout {
             } else if record.is_separators_only() && self.width > 1 {
                 irregular.separators_only += 1;
             } else {
-                match (fault, self.dialect.mode) {
+                match (fault, self.syntax.mode) {
                     (Some((at, advice)), mode) if mode == Mode::FailFast || record.is_unclosed() => {
                         return Err(error_at(bytes, line, at, advice));
                     }
@@ -194,7 +194,7 @@ impl Layout {
     }
 }
 
-impl Boundaries for &Dialect {
+impl Boundaries for &Syntax {
     const HINT: &'static str = ". If a quote there is not closed, mend it or set the option escape";
 
     fn last_end(&mut self, bytes: &[u8], line: u64, last: bool) -> Result<usize> {

@@ -3,7 +3,7 @@
 use crate::input::options::{Mode, ReadOptions};
 
 #[derive(Clone, Debug)]
-pub(super) struct Dialect {
+pub(super) struct Syntax {
     pub separator: Vec<u8>,
     pub quote: Option<u8>,
     /// Escapes a quote or itself inside quotes. Doubled quotes work too.
@@ -14,7 +14,7 @@ pub(super) struct Dialect {
     pub mode: Mode,
 }
 
-impl Dialect {
+impl Syntax {
     pub fn new(separator: &str, options: &ReadOptions) -> Self {
         let &ReadOptions { quote, escape, comment, trim_leading, trim_trailing, mode, .. } = options;
         Self { separator: separator.into(), quote, escape, comment, trim_leading, trim_trailing, mode }
@@ -54,8 +54,8 @@ pub(super) enum Fault {
 }
 
 impl Fault {
-    pub fn advice(self, dialect: &Dialect) -> String {
-        let escape = match dialect.escape {
+    pub fn advice(self, syntax: &Syntax) -> String {
+        let escape = match syntax.escape {
             None => r"if quotes are escaped with a backslash, as Spark does it, set the option escape=\",
             Some(_) => "if backslashes are plain text in this file, set the option escape=\"",
         };
@@ -88,15 +88,15 @@ pub(super) struct Record {
 
 impl Record {
     /// Reads the record at `start`, keeping its first `keep` fields, and returns where the next one starts.
-    pub fn read(&mut self, bytes: &[u8], start: usize, dialect: &Dialect, keep: usize) -> usize {
+    pub fn read(&mut self, bytes: &[u8], start: usize, syntax: &Syntax, keep: usize) -> usize {
         self.text.clear();
         self.fields.clear();
         (self.count, self.filled, self.fault) = (0, false, None);
-        self.is_comment = dialect.comment.is_some() && bytes.get(start).copied() == dialect.comment;
+        self.is_comment = syntax.comment.is_some() && bytes.get(start).copied() == syntax.comment;
         let mut position = start;
         while !self.is_comment {
             let (text_start, quoted);
-            (text_start, (position, quoted)) = (self.text.len(), self.read_field(bytes, position, dialect));
+            (text_start, (position, quoted)) = (self.text.len(), self.read_field(bytes, position, syntax));
             self.filled |= quoted || self.text.len() > text_start;
             self.count += 1;
             if self.count <= keep {
@@ -104,28 +104,28 @@ impl Record {
             } else {
                 self.text.truncate(text_start)
             }
-            if !bytes[position..].starts_with(&dialect.separator) {
+            if !bytes[position..].starts_with(&syntax.separator) {
                 break;
             }
-            position += dialect.separator.len();
+            position += syntax.separator.len();
         }
         let next;
         (next, self.has_line_end) = next_line(bytes, position);
         next
     }
 
-    fn read_field(&mut self, bytes: &[u8], field_start: usize, dialect: &Dialect) -> (usize, bool) {
-        let mut position = if dialect.trim_leading { dialect.skip_blanks(bytes, field_start) } else { field_start };
-        let quote = dialect.quote.filter(|quote| bytes.get(position) == Some(quote));
+    fn read_field(&mut self, bytes: &[u8], field_start: usize, syntax: &Syntax) -> (usize, bool) {
+        let mut position = if syntax.trim_leading { syntax.skip_blanks(bytes, field_start) } else { field_start };
+        let quote = syntax.quote.filter(|quote| bytes.get(position) == Some(quote));
         if let Some(quote) = quote {
-            position = self.read_quoted(bytes, position, quote, dialect.escape.unwrap_or(quote));
+            position = self.read_quoted(bytes, position, quote, syntax.escape.unwrap_or(quote));
         }
-        let (end, stray) = dialect.field_end(bytes, position);
-        let rest = if dialect.trim_trailing { bytes[position..end].trim_ascii_end() } else { &bytes[position..end] };
+        let (end, stray) = syntax.field_end(bytes, position);
+        let rest = if syntax.trim_trailing { bytes[position..end].trim_ascii_end() } else { &bytes[position..end] };
         self.text.extend_from_slice(rest);
         let fault = match quote {
             Some(_) => (!rest.is_empty()).then_some((position, Fault::TextAfterQuote)),
-            None => stray.map(|at| (at, Fault::StrayQuote { after_blank: dialect.skip_blanks(bytes, position) == at })),
+            None => stray.map(|at| (at, Fault::StrayQuote { after_blank: syntax.skip_blanks(bytes, position) == at })),
         };
         self.fault = self.fault.or(fault);
         (end, quote.is_some())

@@ -7,7 +7,7 @@ type Table = Vec<Vec<Option<String>>>;
 
 fn layout(width: usize, escape: Option<u8>) -> Layout {
     let options = ReadOptions { quote: Some(b'"'), escape, ..ReadOptions::default() };
-    Layout { dialect: Dialect::new(",", &options), width, named: width, null_value: None }
+    Layout { syntax: Syntax::new(",", &options), width, named: width, null_value: None }
 }
 
 /// Adds the rows of `fields` to a table.
@@ -31,7 +31,7 @@ fn read_in_pieces(text: &[u8], layout: &Layout, random: &mut Rng) -> Result<Tabl
     let (mut rows, mut start, mut end) = (Table::new(), 0, 0);
     while start < text.len() {
         end = (end + random.usize(1..150)).min(text.len());
-        let cut = start + (&layout.dialect).last_end(&text[start..end], 1, end == text.len())?;
+        let cut = start + (&layout.syntax).last_end(&text[start..end], 1, end == text.len())?;
         layout.split(text[start..cut].to_vec(), 1, &mut |fields| extend(&mut rows, &fields, layout))?;
         start = cut;
     }
@@ -79,7 +79,7 @@ fn packed_rows_are_the_rows_that_their_columns_encode_to() {
         };
         let text: String =
             (0..4).map(|_| (0..width).map(|_| field()).collect::<Vec<_>>().join(",") + line_end).collect();
-        let split = fast::split(text.as_bytes(), &layout(width, None).dialect, width);
+        let split = fast::split(text.as_bytes(), &layout(width, None).syntax, width);
         let Some(fields) = split.map(|split| Fields::new(text.clone().into(), split.ends, width, split.quoting)) else {
             continue;
         };
@@ -108,7 +108,7 @@ fn on_arbitrary_text_the_shortcuts_agree_with_the_careful_tokenizer() {
     for _ in 0..40_000 {
         let mut layout = layout(random.usize(1..3), random.bool().then_some(b'\\'));
         layout.null_value = random.choice([None, Some("a"), Some("\""), Some("\"\"")]).flatten().map(String::from);
-        layout.dialect.mode = if random.u8(..4) == 0 { Mode::Permissive } else { Mode::FailFast };
+        layout.syntax.mode = if random.u8(..4) == 0 { Mode::Permissive } else { Mode::FailFast };
         let padding = format!("{}{}\n", "x".repeat(random.usize(50..64)), ",".repeat(layout.width - 1));
         let text = padding + &random_text(&mut random, "aé,,\"\"\"\n\r\\", 10) + "\n";
         let mut rows = Table::new();
@@ -117,7 +117,7 @@ fn on_arbitrary_text_the_shortcuts_agree_with_the_careful_tokenizer() {
             .ok()
             .map(|_| rows);
         assert_eq!(read_in_pieces(text.as_bytes(), &layout, &mut random).ok(), careful, "{text:?}");
-        accepted += usize::from(fast::split(text.as_bytes(), &layout.dialect, layout.width).is_some());
+        accepted += usize::from(fast::split(text.as_bytes(), &layout.syntax, layout.width).is_some());
     }
     assert!(accepted > 2000);
 }

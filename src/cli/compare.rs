@@ -99,7 +99,13 @@ impl CompareCommand {
             return Err(Error::usage("--suggest and --html name the same file"));
         }
         let input = |path: &Path, own: &[String], flag: &str| {
-            with_options(with_options(Input::path(path), &self.option, "--option")?, own, flag)
+            let mut input = with_options(Input::path(path), &self.option, "--option")?;
+            // Other options replace earlier ones of their name anyway.
+            let is_null_value = |name: &str| name.trim().eq_ignore_ascii_case("nullValue");
+            if settings(own, flag)?.iter().any(|(name, _)| is_null_value(name)) {
+                input.options.retain(|(name, _)| !is_null_value(name));
+            }
+            with_options(input, own, flag)
         };
         let source = input(&self.source, &self.source_option, "--source-option")?;
         let target = input(&self.target, &self.target_option, "--target-option")?;

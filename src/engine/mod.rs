@@ -23,7 +23,7 @@ use self::scan::KeyFilter;
 use self::sink::Outlet;
 use crate::cell::Batch;
 use crate::error::{Error, ErrorKind, Result};
-use crate::input::{Size, Table};
+use crate::input::{Size, Table, all_dropped};
 use crate::plan::{Plan, SIDE_NAMES, SIDES};
 use crate::row::Digest;
 use crate::runtime::Runtime;
@@ -55,6 +55,8 @@ pub(crate) trait KnownDigests: Sync {
 
 pub(crate) struct Outcome {
     pub rows: [u64; 2],
+    /// The rows that a lenient mode dropped, padded or cut.
+    pub malformed: [u64; 2],
     pub tally: Tally,
     pub notes: [Vec<String>; 2],
 }
@@ -87,6 +89,9 @@ impl<'a> Engine<'a> {
         };
         for side in SIDES {
             self.tables[side].check_unchanged().map_err(|error| self.blame(side, error))?;
+            if outcome.rows[side] == 0 && outcome.malformed[side] > 0 {
+                return Err(self.blame(side, all_dropped()));
+            }
         }
         Ok(outcome)
     }
@@ -111,12 +116,13 @@ impl<'a> Engine<'a> {
             timings.measure("fetch", || self.fetch(side, &scanned[side], &requests, partitions))
         };
         let suspects = [fetch(0, 0.8)?, fetch(1, 0.88)?];
+        let malformed = scanned.each_ref().map(|scanned| scanned.malformed);
         let (rows, notes) = (scanned.each_ref().map(|scanned| scanned.rows), scanned.map(|scanned| scanned.notes));
         drop(requests);
 
         self.runtime.progress.begin("comparing cells", 0.95);
         tally.add(timings.measure("compare", || self.compare_cells(suspects))?);
-        Ok(Outcome { rows, tally, notes })
+        Ok(Outcome { rows, malformed, tally, notes })
     }
 
     /// A side that fits in memory with room to spare, and is dwarfed by the other.
@@ -147,6 +153,7 @@ impl<'a> Engine<'a> {
         tally.add(timings.measure("compare", || self.compare_cells([source.rows, target.rows]))?);
         Ok(Outcome {
             rows: [source.scanned.rows, target.scanned.rows],
+            malformed: [source.scanned.malformed, target.scanned.malformed],
             tally,
             notes: [source.scanned.notes, target.scanned.notes],
         })

@@ -6,7 +6,7 @@ use arrow::array::ArrayRef;
 
 use super::part::{Request, changed_while_read};
 use super::table::Table;
-use crate::cell::{Batch, BatchBuilder, Vector, store};
+use crate::cell::{Batch, BatchBuilder, DOUBT_MARK, Layout, Vector, store};
 use crate::error::Result;
 use crate::runtime::Runtime;
 use crate::value::{
@@ -130,21 +130,16 @@ impl Guess {
 }
 
 impl Table {
-    /// The `declared` columns stay text, since `--type` reads them as they are spelled.
-    pub(super) fn infer_types(
-        &mut self,
-        declared: &[String],
-        surveys: Vec<Vec<Guess>>,
-        runtime: &Runtime,
-    ) -> Result<()> {
+    /// Does what `inferSchema` asks. The `declared` columns stay text, since `--type` reads them as they are spelled.
+    pub fn infer_types(&mut self, declared: &[String], runtime: &Runtime) -> Result<()> {
         let is_open = |column: &Column| {
             column.kind == Type::Untyped && !declared.iter().any(|name| loose_name(name) == loose_name(&column.name))
         };
         let untyped: Vec<usize> = (0..self.columns.len()).filter(|&index| is_open(&self.columns[index])).collect();
-        if untyped.is_empty() {
+        if untyped.is_empty() || !self.options.infer_schema {
             return Ok(());
         }
-        let guesses = match merged(surveys) {
+        let guesses = match merged(std::mem::take(&mut self.surveys)) {
             all if all.is_empty() => self.guess_types(&untyped, runtime)?,
             all => untyped.iter().map(|&index| all[index]).collect(),
         };
@@ -156,17 +151,18 @@ impl Table {
     }
 
     pub fn guess_types(&self, columns: &[usize], runtime: &Runtime) -> Result<Vec<Guess>> {
-        self.survey(columns, runtime, |guess, text| {
-            if !text.is_empty() || self.options.null_value.is_some() {
-                guess.see_text(text, &self.conventions);
-            }
+        self.survey(columns, runtime, |guess, cell| match str::from_utf8(cell) {
+            Ok("") if self.options.dialect.is_none() => {}
+            Ok(text) => guess.see_text(text, &self.conventions),
+            Err(_) => guess.families |= TEXT,
         })
     }
 
     /// A type that holds the numbers of a text column, exactly if one can, and with room for larger ones.
     pub fn number_type(&self, column: usize, runtime: &Runtime) -> Result<Type> {
-        let guess = self.survey(&[column], runtime, |guess, text| {
-            self.conventions.number(text.trim(), true).iter().for_each(|number| guess.see_number(number));
+        let guess = self.survey(&[column], runtime, |guess, cell| {
+            let number = str::from_utf8(cell).ok().and_then(|text| self.conventions.number(text.trim(), true));
+            number.iter().for_each(|number| guess.see_number(number));
         })?[0];
         let (whole, scale) = guess.places;
         Ok(match (whole.max(19) + scale, whole + scale) {
@@ -177,19 +173,19 @@ impl Table {
         })
     }
 
-    /// Shows every cell of some text columns to that column's guess.
+    /// Shows every cell of some text columns that cannot be NULL to that column's guess.
     fn survey(
         &self,
         columns: &[usize],
         runtime: &Runtime,
-        see: impl Fn(&mut Guess, &str) + Sync,
+        see: impl Fn(&mut Guess, &[u8]) + Sync,
     ) -> Result<Vec<Guess>> {
         let feed = self.feed(runtime);
         let shares = runtime.on_each_thread(|| {
             let mut guesses = vec![Guess::default(); columns.len()];
             let mut see_all = |batch: Batch| {
                 for (texts, guess) in batch.vectors()?.iter().zip(&mut guesses) {
-                    (0..batch.rows).filter_map(|row| texts.text(row)).for_each(|text| see(guess, text));
+                    (0..batch.rows).filter_map(|row| sure_cell(texts, row)).for_each(|cell| see(guess, cell));
                 }
                 Ok(())
             };
@@ -210,6 +206,16 @@ fn merged(shares: Vec<Vec<Guess>>) -> Vec<Guess> {
     shares.into_iter().reduce(merge).unwrap_or_default()
 }
 
+/// The bytes of a cell of text, unless it is NULL or doubtful.
+fn sure_cell(texts: &Vector, row: usize) -> Option<&[u8]> {
+    match &texts.layout {
+        Layout::Views(cells) if !texts.is_null(row) => {
+            Some(cells.value(row)).filter(|cell| cell.first() != Some(&DOUBT_MARK))
+        }
+        _ => texts.text(row).map(str::as_bytes),
+    }
+}
+
 /// A column of CSV text as the type that was inferred for it.
 pub(super) fn parse_column(array: &ArrayRef, kind: &Type, conventions: &Arc<Conventions>) -> Result<ArrayRef> {
     let (texts, mut builder, mut cell) = (Vector::new(array)?, BatchBuilder::new([kind]), Vec::new());
@@ -217,10 +223,11 @@ pub(super) fn parse_column(array: &ArrayRef, kind: &Type, conventions: &Arc<Conv
     let flags = Interpreter::plain(conventions.clone());
     for row in 0..texts.len() {
         cell.clear();
-        match (&plain, texts.text(row).filter(|text| !text.is_empty())) {
+        match (&plain, sure_cell(&texts, row).filter(|text| !text.is_empty())) {
             (Some(plain), _) => plain.push_cell(row, &mut cell),
             (None, None) => crate::cell::push_null(&mut cell),
             (None, Some(text)) => {
+                let text = str::from_utf8(text).map_err(|_| changed_while_read())?;
                 let value = match kind {
                     Type::Bool => flags.parse(text, &Domain::Bool),
                     Type::Date | Type::Timestamp(..) => conventions.moment(text).map(Value::Moment),

@@ -54,7 +54,7 @@ impl JsonPart {
         line: u64,
         mut each: impl FnMut(Members, usize) -> Result<()>,
     ) -> Result<Irregular> {
-        let (text, mut position, mut irregular) = (check_utf8(bytes, line)?, 0, Irregular::default());
+        let (text, mut position, mut irregular) = (check_utf8(bytes, line, "")?, 0, Irregular::default());
         let between = |c: char| c.is_ascii_whitespace() || (!self.by_line && matches!(c, ',' | '[' | ']'));
         while let Some(gap) = text[position..].find(|c| !between(c)) {
             let start = position + gap;

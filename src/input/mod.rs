@@ -6,6 +6,7 @@
 mod batches;
 mod blob;
 mod csv;
+mod dialect;
 mod feed;
 mod files;
 mod infer;
@@ -23,9 +24,10 @@ mod text;
 use std::path::PathBuf;
 
 use arrow::array::RecordBatchReader;
-pub(crate) use files::local_path;
+pub(crate) use dialect::DIALECT_HINT;
+pub(crate) use files::{local_path, shown_path};
 pub(crate) use options::{Format, ReadOptions};
-pub(crate) use part::Size;
+pub(crate) use part::{Size, all_dropped};
 pub(crate) use scan::{Scan, Scanned};
 pub(crate) use table::{ROW_NUMBER, Table, TextTraits};
 
@@ -41,10 +43,9 @@ pub struct Input {
     /// As [`ReadOptions`] has them.
     pub(crate) discreet: bool,
     pub(crate) ignores_annotations: bool,
+    pub(crate) awaits_names: bool,
     /// A pipe must be kept, since it will be surveyed before it is read.
     pub(crate) is_read_twice: bool,
-    /// The columns whose type the user names, so that none is inferred.
-    pub(crate) declared: Vec<String>,
     /// If the input is a share of a table: what each share showed of every column, to infer types from.
     pub(crate) surveys: Vec<Vec<infer::Guess>>,
     /// Likewise for JSON, whose shares may lack some fields.
@@ -74,14 +75,16 @@ impl Input {
             in_job: false,
             discreet: false,
             ignores_annotations: false,
+            awaits_names: false,
             is_read_twice: false,
-            declared: Vec::new(),
+
             surveys: Vec::new(),
             json_fields: Vec::new(),
         }
     }
 
     /// Sets a reading option, such as `sep`, `nullValue` or `timeZone`. They are listed in `docs/inputs.md`.
+    /// Each `nullValue` adds to the earlier ones.
     pub fn option(mut self, name: &str, value: &str) -> Self {
         self.options.push((name.into(), value.into()));
         self

@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use super::batches::BatchesPart;
 use super::blob::{Blob, Pipe, Stream, peek};
 use super::csv::CsvPart;
+use super::dialect::Dialect;
 use super::feed::{Feed, damaged};
 use super::files::{self, Partition};
 use super::ipc::{self, IpcPart};
@@ -14,7 +15,7 @@ use super::options::{Format, ReadOptions};
 use super::parquet::{self, FooterCache, ParquetPart};
 use super::part::Part;
 use super::table::{Member, Table};
-use super::text::{Text, TextSource};
+use super::text::{Decoding, Text, TextSource};
 use super::{Input, Origin};
 use crate::error::{Error, Result, catch_panic};
 use crate::runtime::Runtime;
@@ -36,12 +37,14 @@ const UNSUPPORTED: [(&[u8], &str); 7] = [
 ];
 
 impl Table {
-    /// Reads no more than it takes to know the columns. `keys` help to find the header of a CSV file.
+    /// Reads no more than it takes to know the columns. `keys` help to find the header of a CSV file,
+    /// whose columns are untyped until [`Table::infer_types`].
     pub fn open(input: Input, keys: &[String], runtime: &Runtime) -> Result<Self> {
         let mut notes = Vec::new();
         let options = ReadOptions {
             discreet: input.discreet,
             ignores_annotations: input.ignores_annotations,
+            awaits_names: input.awaits_names,
             ..ReadOptions::parse(&input.options, input.in_job, &mut notes)?
         };
         let mut opener = Opener {
@@ -79,7 +82,7 @@ impl Table {
                     };
                     opener.add(files::shown_path(&file.path, options.discreet), &file.path, bytes, file.partition)?;
                 }
-                (path.display().to_string(), Some(memory))
+                (files::shown_path(&path, options.discreet), Some(memory))
             }
         };
         let json_fields = opener.survey_json(input.json_fields)?;
@@ -89,12 +92,14 @@ impl Table {
         }
         let format = format.map(|(format, _)| format);
         let mut table = Self::assemble(members, options, notes)?;
-        if table.options.infer_schema {
-            table.infer_types(&input.declared, input.surveys, runtime)?;
+        if table.columns.is_empty() && !(table.options.awaits_names && separator.is_some()) {
+            let advice = match format.is_none() && !table.options.header {
+                true => "; the option columns or --by-position makes it a table without rows",
+                false => "",
+            };
+            return Err(Error::input(format!("it is empty, so it has no columns{advice}")).within(&name));
         }
-        if table.columns.is_empty() {
-            return Err(Error::input("it is empty, so it has no columns").within(&name));
-        }
+        table.surveys = input.surveys;
         (table.format, table.separator, table.json_fields, table._memory) = (format, separator, json_fields, memory);
         Ok(table)
     }
@@ -188,7 +193,12 @@ impl<'a> Opener<'a> {
         if let Some((_, what)) = UNSUPPORTED.iter().find(|(start, _)| magic.starts_with(start)) {
             return Err(Error::input(format!("it is {what}")));
         }
-        let named = self.options.format.or_else(|| by_magic(&magic)).or(by_extension(path)?);
+        let named = match self.options.format.or_else(|| by_magic(&magic)).or(by_extension(path)?) {
+            None | Some(Format::Json) if self.options.dialect.is_some() && self.options.format.is_none() => {
+                Some(Format::Csv)
+            }
+            named => named,
+        };
         let last_columns = &mut self.last_columns;
         let mut share = |columns: Vec<Column>| {
             if **last_columns != columns {
@@ -214,19 +224,23 @@ impl<'a> Opener<'a> {
             return Ok(Some((format, part, Some(blob))));
         }
 
-        let (mut text, mut encoding) = (Text::new(stream, self.options.encoding, self.runtime)?, self.options.encoding);
+        let decoding = match (self.options.encoding, self.options.dialect) {
+            (None, Some(Dialect::MysqlOutfile)) => Decoding::Raw,
+            (encoding, _) => Decoding::MarkOr(encoding.unwrap_or(encoding_rs::UTF_8)),
+        };
+        let mut text = Text::new(stream, decoding, self.runtime)?;
         let head = text.head(SAMPLE_BYTES)?;
         if by_magic(&head).is_some() {
             return Err(Error::input("it is Parquet or Arrow, not text; unpack it, or correct the option format"));
         }
         let format = named.unwrap_or(if looks_like_json(&head) { Format::Json } else { Format::Csv });
         if blob.is_none() && (format == Format::Json || self.is_read_twice) {
-            let spooled = blob.insert(Blob::spool(text.stream, self.runtime)?);
-            encoding = None;
-            text = Text::new(Box::new(spooled.open()?), None, self.runtime)?;
+            let spooled;
+            (spooled, text) = text.spool(self.runtime)?;
+            blob = Some(spooled);
         }
         if format == Format::Json {
-            let source = TextSource::new(blob.clone(), text, encoding, &head, head.len() < SAMPLE_BYTES);
+            let source = TextSource::new(blob.clone(), text, &head, head.len() < SAMPLE_BYTES);
             let part = Arc::new(JsonPart::new(source, &head, self.options.mode, self.json_schema.clone()));
             self.json_parts.push(part.clone());
             return Ok(Some((format, part, blob)));
@@ -235,8 +249,8 @@ impl<'a> Opener<'a> {
             !partition.iter().any(|(name, _)| crate::value::loose_name(name) == crate::value::loose_name(key))
         };
         let keys: Vec<String> = self.keys.iter().filter(in_file).cloned().collect();
-        let options = ReadOptions { encoding, ..self.options.clone() };
-        let Some(part) = CsvPart::open(blob.clone(), text, format, &keys, &options, &mut self.notes, &mut share)?
+
+        let Some(part) = CsvPart::open(blob.clone(), text, format, &keys, self.options, &mut self.notes, &mut share)?
         else {
             return Ok(None);
         };

@@ -2,12 +2,17 @@
 
 use encoding_rs::Encoding;
 
+use super::dialect::Dialect;
 use crate::error::{Error, Result};
-use crate::value::{Conventions, Pattern, Zone};
+use crate::value::{BinaryFormat, Conventions, Pattern, Zone};
 use crate::wording::{nearest, quoted};
 
-const NAMES: [&str; 27] = [
+const NAMES: [&str; 31] = [
     "format",
+    "dialect",
+    "columns",
+    "lineSep",
+    "binaryFormat",
     "header",
     "sep",
     "delimiter",
@@ -77,9 +82,22 @@ pub(crate) enum Mode {
     Permissive,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum LineEnd {
+    Any,
+    Lf,
+    CrLf,
+    Cr,
+}
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct ReadOptions {
     pub format: Option<Format>,
+    pub dialect: Option<Dialect>,
+    /// The names of a delimited file's columns.
+    pub columns: Option<Vec<String>>,
+    /// Matters only where a carriage return can be data.
+    pub line_end: Option<LineEnd>,
     pub header: bool,
     /// Found from the header if not given.
     pub separator: Option<String>,
@@ -89,7 +107,7 @@ pub(crate) struct ReadOptions {
     pub escape: Option<u8>,
     pub comment: Option<u8>,
     pub encoding: Option<&'static Encoding>,
-    pub null_value: Option<String>,
+    pub null_values: Vec<String>,
     pub trim_leading: bool,
     pub trim_trailing: bool,
     pub infer_schema: bool,
@@ -102,6 +120,8 @@ pub(crate) struct ReadOptions {
     pub discreet: bool,
     /// Columns keep their storage types, as they did when the store that takes them was made.
     pub ignores_annotations: bool,
+    /// If it has no header, the other table will name its columns. So it may be empty.
+    pub awaits_names: bool,
 }
 
 impl ReadOptions {
@@ -110,6 +130,10 @@ impl ReadOptions {
         if in_job {
             (options.default_separator, options.escape) = (Some(","), Some(b'\\'));
         }
+        // What these two imply yields to the other options, wherever those stand.
+        let rank = |name: &str| ["dialect", "columns"].iter().position(|first| name.trim().eq_ignore_ascii_case(first));
+        let mut given: Vec<_> = given.iter().collect();
+        given.sort_by_key(|(name, _)| rank(name).unwrap_or(usize::MAX));
         for (name, value) in given {
             if !options
                 .set(&name.trim().to_ascii_lowercase(), value)
@@ -123,7 +147,15 @@ impl ReadOptions {
                 }
             }
         }
-        options.escape = options.escape.filter(|&escape| options.quote.is_some_and(|quote| quote != escape));
+        if options.dialect.is_none_or(|dialect| dialect == Dialect::PostgresCsv) {
+            options.escape = options.escape.filter(|&escape| options.quote.is_some_and(|quote| quote != escape));
+        } else if let Some(escape) = options.escape
+            && (options.quote == Some(escape) || options.separator.iter().any(|text| text.as_bytes().contains(&escape)))
+        {
+            return Err(Error::usage(
+                "under this dialect the option escape must differ from quote and sep, or NULL cannot be told from text; export with the default escape",
+            ));
+        }
         let Conventions { decimal_separator, thousands_separator, .. } = options.conventions;
         if thousands_separator == Some(decimal_separator.unwrap_or('.')) {
             return Err(Error::usage("thousandsSeparator and decimalSeparator must differ"));
@@ -163,6 +195,35 @@ impl ReadOptions {
                         .ok_or_else(|| wrong("a format that rowdiff reads: parquet, csv, tsv, json or arrow"))?,
                 )
             }
+            "dialect" => {
+                let dialect = Dialect::named(value)
+                    .ok_or_else(|| wrong("postgres-csv, postgres-text, mysql-outfile or mysql-batch"))?;
+                let separator;
+                (separator, self.quote, self.escape) = dialect.punctuation();
+                (self.dialect, self.header, self.separator) =
+                    (Some(dialect), dialect.has_header(), Some(separator.into()));
+                conventions.binary_format = dialect.is_mysql().then_some(BinaryFormat::Raw);
+            }
+            "columns" => {
+                let names = names(value).ok_or_else(|| wrong("a list of different names, such as id,name,\"a,b\""))?;
+                (self.columns, self.header) = (Some(names), false);
+            }
+            "linesep" => {
+                self.line_end = Some(match unescaped(value).as_str() {
+                    "\n" => LineEnd::Lf,
+                    "\r\n" => LineEnd::CrLf,
+                    "\r" => LineEnd::Cr,
+                    _ => return Err(wrong(r"\n, \r\n or \r")),
+                })
+            }
+            "binaryformat" => {
+                conventions.binary_format = Some(match value.trim().to_ascii_lowercase().as_str() {
+                    "hex" => BinaryFormat::Hex,
+                    "base64" => BinaryFormat::Base64,
+                    "raw" => BinaryFormat::Raw,
+                    _ => return Err(wrong("hex, base64 or raw")),
+                })
+            }
             "header" => self.header = flag()?,
             "sep" | "delimiter" => {
                 let separator = Some(unescaped(value)).filter(|text| !text.is_empty() && !text.contains(['\n', '\r']));
@@ -175,7 +236,7 @@ impl ReadOptions {
                 self.encoding =
                     Some(encoding(value).ok_or_else(|| wrong("a known encoding, such as windows-1252 or UTF-16LE"))?)
             }
-            "nullvalue" => self.null_value = Some(value.into()),
+            "nullvalue" => self.null_values.push(value.into()),
             "nanvalue" => conventions.special_floats.push((value.into(), f64::NAN)),
             "positiveinf" => conventions.special_floats.push((value.into(), f64::INFINITY)),
             "negativeinf" => conventions.special_floats.push((value.into(), f64::NEG_INFINITY)),
@@ -208,6 +269,14 @@ impl ReadOptions {
         }
         Ok(true)
     }
+}
+
+/// One line of CSV, if its fields are filled and all differ.
+fn names(list: &str) -> Option<Vec<String>> {
+    let mut records = csv::ReaderBuilder::new().has_headers(false).from_reader(list.as_bytes()).into_records();
+    let names: Vec<String> = records.next()?.ok()?.iter().map(String::from).collect();
+    let different: std::collections::HashSet<_> = names.iter().filter(|name| !name.trim().is_empty()).collect();
+    (records.next().is_none() && different.len() == names.len()).then_some(names)
 }
 
 /// Undoes the escapes that Spark allows for characters that are hard to type: `\t`, `\\`, `\u0001`.

@@ -23,6 +23,11 @@ pub(super) trait Part: Send + Sync {
         false
     }
 
+    /// Whether it is CSV whose writer puts every field in quotes, even one that stands for NULL.
+    fn quotes_everything(&self) -> bool {
+        false
+    }
+
     /// Makes room in the budget for decoding these columns.
     fn prepare(&self, _columns: &[usize], _runtime: &Runtime) -> Result<()> {
         Ok(())
@@ -72,14 +77,16 @@ pub(super) struct Request<'a> {
     pub columns: &'a [usize],
     /// Which of the piece's rows are wanted, if not all.
     pub rows: Option<&'a BooleanBuffer>,
-    /// Two or more further columns, in any order, when all rows are wanted. They follow the others either as they are,
-    /// or as one binary column of their encoded cells, none the empty string, padded with zeros to whole blocks.
+    /// Two or more further columns, in any order, when all rows are wanted. They follow the others
+    /// as one binary column of their encoded cells, padded with zeros to whole blocks.
     pub packed: &'a [usize],
+    /// Where everything is quoted, `""` may stand for NULL. The table decides this.
+    pub doubts_empty_strings: bool,
 }
 
 impl<'a> Request<'a> {
     pub fn all_rows(columns: &'a [usize]) -> Self {
-        Self { columns, rows: None, packed: &[] }
+        Self { columns, rows: None, packed: &[], doubts_empty_strings: false }
     }
 }
 
@@ -98,13 +105,14 @@ pub(super) struct Decoded {
     pub stretches: Option<Stretches>,
 }
 
-/// Lines that were not read as plain rows, to be counted in notes.
+/// Lines that were not read as plain rows, and doubtful cells, to be counted in notes.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct Irregular {
     pub separators_only: u64,
     pub comments: u64,
     pub dropped: u64,
     pub repaired: u64,
+    pub doubtful: u64,
 }
 
 impl Irregular {
@@ -113,6 +121,7 @@ impl Irregular {
         self.comments += other.comments;
         self.dropped += other.dropped;
         self.repaired += other.repaired;
+        self.doubtful += other.doubtful;
     }
 }
 
@@ -135,6 +144,11 @@ pub(super) fn keep_wanted(batch: Batch, first: usize, wanted: Option<&BooleanBuf
 
 pub(super) fn changed_while_read() -> Error {
     Error::input("it changed while it was being read; compare a copy that nothing writes to")
+}
+
+/// A table that lost all its rows would equal any other such table.
+pub(crate) fn all_dropped() -> Error {
+    Error::input("every row is malformed, so nothing is left to compare; leave out the option mode to see why")
 }
 
 pub(super) fn wrong_piece() -> Error {

@@ -104,7 +104,7 @@ impl<'a> Scan<'a> {
             let Decoded { irregular, stretches } = self.table.decode(
                 member,
                 piece,
-                Request { columns, rows: None, packed },
+                Request { packed, ..Request::all_rows(columns) },
                 self.runtime,
                 &mut |batch| {
                     let position = Position { piece: index, row: rows };
@@ -163,6 +163,11 @@ impl<'a> Scan<'a> {
             (irregular.comments, "comment line", "skipped"),
             (irregular.dropped, "malformed row", "dropped, as mode=DROPMALFORMED asks"),
             (irregular.repaired, "malformed row", "read as far as possible, as mode=PERMISSIVE asks"),
+            (
+                irregular.doubtful,
+                "quoted cell",
+                "could be NULL or text, since the file quotes everything; such a cell equals both",
+            ),
         ];
         let notes = counts
             .iter()
@@ -176,6 +181,7 @@ impl<'a> Scan<'a> {
             columns: self.second.unwrap_or_default(),
             pieces,
             rows,
+            malformed: irregular.dropped + irregular.repaired,
             notes,
             _memory: memory,
         }
@@ -188,6 +194,8 @@ pub(crate) struct Scanned<'a> {
     columns: &'a [usize],
     pieces: Vec<Kept>,
     pub rows: u64,
+    /// The rows that a lenient mode dropped, padded or cut.
+    pub malformed: u64,
     pub notes: Vec<String>,
     _memory: Option<Hold>,
 }

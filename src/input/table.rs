@@ -8,9 +8,10 @@ use arrow::array::{ArrayRef, Int64Array, NullArray, StringArray};
 
 use super::MOST_COLUMNS;
 use super::blob::Blob;
+use super::dialect::DIALECT_HINT;
 use super::feed::{Feed, blame, damaged};
 use super::files::Partition;
-use super::infer::parse_column;
+use super::infer::{Guess, parse_column};
 use super::json::JsonFields;
 use super::options::{Format, ReadOptions};
 use super::part::{Decoded, EachBatch, Part, Piece, Request, Size};
@@ -33,6 +34,10 @@ pub(crate) struct Table {
     pub json_fields: JsonFields,
     pub notes: Vec<String>,
     pub(super) members: Vec<Member>,
+    /// As [`Input`](super::Input) has them, until types are inferred.
+    pub(super) surveys: Vec<Vec<Guess>>,
+    /// In the files that quote everything, `""` may stand for NULL.
+    pub doubts_empty_strings: bool,
     pub(super) _memory: Option<Hold>,
 }
 
@@ -41,6 +46,8 @@ pub(crate) struct Table {
 pub(crate) struct TextTraits {
     /// It is CSV or JSON, so its numbers were written in digits whatever type they have now.
     pub is_text_format: bool,
+    /// It is CSV or a dump.
+    pub is_delimited: bool,
     /// A database wrote it, and only that writer's marker is NULL.
     pub has_dialect: bool,
     pub has_null_value: bool,
@@ -85,6 +92,11 @@ impl Member {
         own
     }
 
+    /// An empty file of a table that awaits its names has no columns, and no rows to lack them.
+    fn is_empty_dump(&self) -> bool {
+        self.part.can_pack() && self.part.columns().is_empty()
+    }
+
     fn source(&self, column: usize) -> Source {
         self.sources.get(column).copied().unwrap_or(Source::Absent)
     }
@@ -92,7 +104,8 @@ impl Member {
 
 impl Table {
     pub(super) fn assemble(mut members: Vec<Member>, options: ReadOptions, mut notes: Vec<String>) -> Result<Self> {
-        let (mut lineup, mut last_sources) = (Lineup::default(), Arc::default());
+        let (mut lineup, mut last_sources) =
+            (Lineup { discreet: options.discreet, ..Lineup::default() }, Arc::default());
         for member in &mut members {
             let sources = lineup.add(member, &mut notes).map_err(|error| error.within(&member.name))?;
             if *last_sources != sources {
@@ -101,7 +114,7 @@ impl Table {
             member.sources = last_sources.clone();
         }
         let columns = lineup.columns;
-        let lacks = |member: &Member, column: usize| member.source(column) == Source::Absent;
+        let lacks = |member: &Member, column: usize| member.source(column) == Source::Absent && !member.is_empty_dump();
         let patchy: Vec<_> =
             (0..columns.len()).filter(|&column| members.iter().any(|member| lacks(member, column))).collect();
         if !patchy.is_empty() {
@@ -123,6 +136,8 @@ impl Table {
             json_fields: Vec::new(),
             notes: merged(notes),
             members,
+            surveys: Vec::new(),
+            doubts_empty_strings: false,
             _memory: None,
         })
     }
@@ -156,10 +171,60 @@ impl Table {
     }
 
     pub fn text_traits(&self) -> TextTraits {
+        let (is_delimited, has_null_value) =
+            (matches!(self.format, Some(Format::Csv | Format::Tsv)), !self.options.null_values.is_empty());
         TextTraits {
-            is_text_format: matches!(self.format, Some(Format::Csv | Format::Tsv | Format::Json)),
-            has_null_value: self.options.null_value.is_some(),
-            ..TextTraits::default()
+            is_text_format: is_delimited || self.format == Some(Format::Json),
+            is_delimited,
+            has_dialect: is_delimited && self.options.dialect.is_some(),
+            has_null_value,
+            has_doubtful_cells: (has_null_value || self.doubts_empty_strings) && self.quotes_everything(),
+        }
+    }
+
+    /// Whether the header of some file has every name in quotes.
+    pub fn quotes_everything(&self) -> bool {
+        self.members.iter().any(|member| member.part.quotes_everything())
+    }
+
+    /// Whether neither a header nor the option `columns` names its columns.
+    pub fn lacks_names(&self) -> bool {
+        self.text_traits().is_delimited && !self.options.header && self.options.columns.is_none()
+    }
+
+    /// Gives the fields of files without a header these names. The columns that folders make keep their own.
+    pub fn name_by_position(&mut self, names: &[Column]) -> Result<()> {
+        let is_field =
+            |&column: &usize| self.members.iter().any(|member| matches!(member.source(column), Source::Own(_)));
+        let (fields, folders): (Vec<_>, Vec<_>) = (0..self.columns.len()).partition(is_field);
+        let is_folder =
+            |name: &str| folders.iter().any(|&column| loose_name(&self.columns[column].name) == loose_name(name));
+        let names: Vec<_> = names.iter().map(|column| &column.name).filter(|name| !is_folder(name)).collect();
+        let is_misfit = |member: &&Member| !member.is_empty_dump() && member.part.columns().len() != names.len();
+        if let Some(member) = self.members.iter().find(is_misfit) {
+            return Err(Error::usage(format!(
+                "--by-position: {} has {}, but the other table has {}; check the options dialect and sep, or name its columns with the option columns",
+                member.name,
+                counted(member.part.columns().len() as u64, "column"),
+                names.len()
+            )));
+        }
+        if fields.is_empty() {
+            self.columns.extend(names.iter().map(|name| Column::new(*name, Type::Untyped)));
+        }
+        fields.into_iter().zip(names).for_each(|(column, name)| self.columns[column].name = name.clone());
+        Ok(())
+    }
+
+    pub fn leave_out(&mut self, column: usize) {
+        self.columns.remove(column);
+        let mut last = <(Arc<Vec<Source>>, Arc<Vec<Source>>)>::default();
+        for member in self.members.iter_mut().filter(|member| column < member.sources.len()) {
+            if !Arc::ptr_eq(&last.0, &member.sources) {
+                let rest = [&member.sources[..column], &member.sources[column + 1..]].concat();
+                last = (member.sources.clone(), Arc::new(rest));
+            }
+            member.sources = last.1.clone();
         }
     }
 
@@ -243,7 +308,8 @@ impl Table {
                 // A store keeps JSON as strings.
                 Type::Text if *wanted == Type::Json => Ok(array),
                 Type::Untyped => parse_column(&array, wanted, &self.conventions),
-                _ => convert(&array, kind, wanted).map_err(|error| error.within(format!("column {}", quoted(name)))),
+                _ => convert(&array, kind, wanted)
+                    .map_err(|error| error.within(shown_column(name, index, self.options.discreet))),
             }
         };
         let mut conform = |batch: Batch| {
@@ -257,12 +323,22 @@ impl Table {
         catch_panic(damaged, || {
             member.part.decode(
                 piece,
-                Request { columns: &own, rows: request.rows, packed: &packed },
+                Request {
+                    columns: &own,
+                    rows: request.rows,
+                    packed: &packed,
+                    doubts_empty_strings: self.doubts_empty_strings,
+                },
                 runtime,
                 &mut conform,
             )
         })
     }
+}
+
+/// A data row may have been taken for the header, so under a mask an error gives a column's place.
+fn shown_column(name: &str, index: usize, discreet: bool) -> String {
+    if discreet { format!("column {}", index + 1) } else { format!("column {}", quoted(name)) }
 }
 
 /// The union of the members' columns.
@@ -271,6 +347,9 @@ struct Lineup {
     columns: Vec<Column>,
     by_name: HashMap<String, usize>,
     by_loose_name: HashMap<String, usize>,
+    discreet: bool,
+    /// An earlier file of CSV had columns of its own.
+    has_fields: bool,
 }
 
 impl Lineup {
@@ -296,15 +375,22 @@ impl Lineup {
         let (known, mut sources) = (self.columns.len(), vec![Source::Absent; self.columns.len()]);
         let named_exactly: std::collections::HashSet<usize> =
             entries.iter().filter_map(|entry| self.by_name.get(entry.0).copied()).collect();
-        let mut names = std::collections::HashSet::new();
-        for (name, kind, source) in entries {
+        let is_csv = member.part.columns().first().is_some_and(|column| column.kind == Type::Untyped);
+        let mut names = HashMap::new();
+        for (place, (name, kind, source)) in entries.into_iter().enumerate() {
             let is_in_file = || member.part.columns().iter().any(|column| loose_name(&column.name) == loose_name(name));
             if matches!(source, Source::Folder(_)) && is_in_file() {
                 notes.push(format!("{} is read from the file, not from its folder's name", quoted(name)));
                 continue;
             }
-            if !names.insert(name) {
-                return Err(Error::input(format!("it has two columns named {}; rename one", quoted(name))));
+            if let Some(first) = names.insert(name, place) {
+                let columns = match self.discreet {
+                    true => format!("of one name (columns {} and {})", first + 1, place + 1),
+                    false => format!("named {}", quoted(name)),
+                };
+                let hint =
+                    if is_csv { format!(", or set the option header to false{DIALECT_HINT}") } else { String::new() };
+                return Err(Error::input(format!("it has two columns {columns}; rename one{hint}")));
             }
             let loosely = || {
                 self.by_loose_name.get(&*loose_name(name)).filter(|&&index| {
@@ -316,8 +402,8 @@ impl Lineup {
                     let earlier = &mut self.columns[index].kind;
                     *earlier = earlier.widened(kind).ok_or_else(|| {
                         Error::input(format!(
-                            "column {} is {kind} here but {earlier} in an earlier file; compare them apart",
-                            quoted(name)
+                            "{} is {kind} here but {earlier} in an earlier file; compare them apart",
+                            shown_column(name, place, self.discreet)
                         ))
                     })?;
                     sources[index] = source;
@@ -330,8 +416,9 @@ impl Lineup {
                 }
             }
         }
-        let is_csv = member.part.columns().first().is_some_and(|column| column.kind == Type::Untyped);
-        if is_csv && known > 0 && !sources[..known].iter().any(|source| matches!(source, Source::Own(_))) {
+        let had_fields = self.has_fields;
+        self.has_fields |= is_csv;
+        if is_csv && had_fields && !sources[..known].iter().any(|source| matches!(source, Source::Own(_))) {
             return Err(Error::input(
                 "it shares no column with the earlier files; if it has no header, give it one, or set the option header to false",
             ));

@@ -9,6 +9,7 @@ use super::blob::{Blob, Stream, peek, read_error};
 use super::part::{Cutter, Piece, Size};
 use crate::error::{Error, Result};
 use crate::runtime::{Loan, Runtime};
+use crate::wording::mebibytes;
 
 /// How much larger than its file compressed text is guessed to be.
 const COMPRESSION_RATIO: u64 = 8;
@@ -16,37 +17,63 @@ const COMPRESSION_RATIO: u64 = 8;
 /// Room after a piece, where zeros let its last field be read by a copy of a fixed size.
 pub(super) const PADDING: usize = 32;
 
+/// How the bytes of a file become text.
+#[derive(Clone, Copy)]
+pub(super) enum Decoding {
+    /// As a byte order mark says, or else in this encoding.
+    MarkOr(&'static Encoding),
+    /// The file may start with binary data, which only looks like the mark of UTF-16.
+    Raw,
+}
+
 /// Text that has been unpacked and decoded.
 pub(super) struct Text {
     pub stream: Stream,
     /// Where in the file the text starts, if the file holds it byte for byte.
     pub offset: Option<u64>,
     compressed: bool,
+    decoding: Decoding,
+    pub is_transcoded: bool,
 }
 
 impl Text {
-    pub fn new(stream: Stream, encoding: Option<&'static Encoding>, runtime: &Runtime) -> Result<Self> {
+    pub fn new(stream: Stream, decoding: Decoding, runtime: &Runtime) -> Result<Self> {
         let (magic, stream) = peek(stream, 4)?;
         let (stream, compressed): (Stream, _) = match magic[..] {
-            [0x1f, 0x8b, ..] => (Box::new(flate2::read::MultiGzDecoder::new(stream)), true),
+            [0x1f, 0x8b, 8, ..] | [0x1f, 0x8b] => (Box::new(flate2::read::MultiGzDecoder::new(stream)), true),
             [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => {
                 let mut decoder = zstd::Decoder::new(stream).map_err(read_error)?;
-                decoder
-                    .window_log_max((runtime.budget.largest_loan() / 4).ilog2().clamp(23, 31))
-                    .map_err(read_error)?;
-                (Box::new(decoder), true)
+                let window_log = (runtime.budget.largest_loan() / 4).ilog2().clamp(23, 31);
+                decoder.window_log_max(window_log).map_err(read_error)?;
+                (Box::new(CappedZstd { decoder, window_log }), true)
             }
             _ => (stream, false),
         };
         let (start, mut stream) = peek(stream, 3)?;
-        let (encoding, mark_length) = Encoding::for_bom(&start).unwrap_or((encoding.unwrap_or(UTF_8), 0));
+        let (encoding, mark_length) = match (Encoding::for_bom(&start), decoding) {
+            (marked, Decoding::MarkOr(encoding)) => marked.unwrap_or((encoding, 0)),
+            (marked, Decoding::Raw) => marked.filter(|&(encoding, _)| encoding == UTF_8).unwrap_or((UTF_8, 0)),
+        };
         stream.read_exact(&mut [0; 3][..mark_length]).map_err(read_error)?;
         if encoding == UTF_8 {
-            return Ok(Self { stream, offset: (!compressed).then_some(mark_length as u64), compressed });
+            return Ok(Self {
+                stream,
+                offset: (!compressed).then_some(mark_length as u64),
+                compressed,
+                decoding,
+                is_transcoded: false,
+            });
         }
         let decoder = Some(encoding.new_decoder_without_bom_handling());
         let stream = Box::new(Transcoder { input: BufReader::new(stream), decoder, output: io::Cursor::default() });
-        Ok(Self { stream, offset: None, compressed })
+        Ok(Self { stream, offset: None, compressed, decoding, is_transcoded: true })
+    }
+
+    /// Keeps all the text in scratch space, and starts to read it from there.
+    pub fn spool(self, runtime: &Runtime) -> Result<(Blob, Self)> {
+        let blob = Blob::spool(self.stream, runtime)?;
+        let text = Self::new(Box::new(blob.open()?), Decoding::Raw, runtime)?;
+        Ok((blob, Self { is_transcoded: self.is_transcoded, ..text }))
     }
 
     /// The first `count` bytes, which stay in the stream.
@@ -60,6 +87,25 @@ impl Text {
         io::copy(&mut self.stream.by_ref().take(count), &mut io::sink()).map_err(read_error)?;
         self.offset = self.offset.map(|offset| offset + count);
         Ok(())
+    }
+}
+
+/// Says what to do about a frame whose window is larger than 2^`window_log` bytes.
+struct CappedZstd {
+    decoder: zstd::Decoder<'static, BufReader<Stream>>,
+    window_log: u32,
+}
+
+impl Read for CappedZstd {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        // The library gives its errors as text alone.
+        self.decoder.read(buffer).map_err(|cause| match cause.to_string().contains("too much memory") {
+            true => io::Error::other(Error::resource(format!(
+                "its zstd window is over the {} that --memory allows; raise --memory, or unpack it into a pipe",
+                mebibytes(1 << self.window_log)
+            ))),
+            false => cause,
+        })
     }
 }
 
@@ -97,7 +143,7 @@ pub(super) struct TextSource {
     /// `None` for a pipe.
     blob: Option<Blob>,
     pipe: Mutex<Option<Text>>,
-    encoding: Option<&'static Encoding>,
+    decoding: Decoding,
     /// The bytes and the lines before the first record.
     pub preamble: (u64, u64),
     size: Option<Size>,
@@ -105,18 +151,12 @@ pub(super) struct TextSource {
 
 impl TextSource {
     /// `text` is still at its start. `sample` is a stretch of it, and `whole` says that there is no more.
-    pub fn new(
-        blob: Option<Blob>,
-        text: Text,
-        encoding: Option<&'static Encoding>,
-        sample: &[u8],
-        whole: bool,
-    ) -> Self {
+    pub fn new(blob: Option<Blob>, text: Text, sample: &[u8], whole: bool) -> Self {
         let unpacked = |blob: &Blob| blob.len() * if text.compressed { COMPRESSION_RATIO } else { 1 };
         let bytes = if whole { Some(sample.len() as u64) } else { blob.as_ref().map(unpacked) };
         let size =
             bytes.map(|bytes| Size { bytes, rows: bytes / (sample.len() as u64 / (count_lines(sample) + 1)).max(1) });
-        Self { pipe: blob.is_none().then_some(text).into(), blob, encoding, preamble: (0, 0), size }
+        Self { decoding: text.decoding, pipe: blob.is_none().then_some(text).into(), blob, preamble: (0, 0), size }
     }
 
     pub fn size(&self) -> Option<Size> {
@@ -129,7 +169,7 @@ impl TextSource {
         runtime: &'a Runtime,
     ) -> Result<Box<dyn Cutter<'a> + 'a>> {
         let mut text = match &self.blob {
-            Some(blob) => Text::new(Box::new(blob.open()?), self.encoding, runtime)?,
+            Some(blob) => Text::new(Box::new(blob.open()?), self.decoding, runtime)?,
             None => self.pipe.lock().take().ok_or_else(|| Error::internal("a pipe was read twice"))?,
         };
         text.skip(self.preamble.0)?;
@@ -217,9 +257,10 @@ pub(super) fn error_at(bytes: &[u8], line: u64, position: usize, message: impl s
     Error::input(format!("line {}: {message}", line + count_lines(&bytes[..position.min(bytes.len())])))
 }
 
-pub(super) fn check_utf8(bytes: &[u8], line: u64) -> Result<&str> {
+/// `hint` is added to the error.
+pub(super) fn check_utf8<'a>(bytes: &'a [u8], line: u64, hint: &str) -> Result<&'a str> {
     simdutf8::compat::from_utf8(bytes).map_err(|error| {
         let advice = "bytes that are not in the file's encoding (UTF-8 by default); name it with the option encoding, such as encoding=windows-1252";
-        error_at(bytes, line, error.valid_up_to(), advice)
+        error_at(bytes, line, error.valid_up_to(), format!("{advice}{hint}"))
     })
 }

@@ -3,9 +3,9 @@
 use crate::engine::{Engine, Outcome, Sink, Timings};
 use crate::error::{Error, Result};
 use crate::explain::{Explainer, Explanation, Remedy};
-use crate::input::{Format, Input, Table};
+use crate::input::{Format, Input, Table, shown_path};
 use crate::output::Mask;
-use crate::plan::{Plan, SIDE_NAMES, SIDES, SOURCE, Shape, TARGET, open_side};
+use crate::plan::{Plan, SIDE_NAMES, SIDES, SOURCE, Shape, TARGET, open_sides};
 use crate::report::{ColumnReport, DatasetReport, Output, Sides, Status, Tables, check_outside};
 use crate::rules::{Rules, Scope};
 use crate::runtime::Runtime;
@@ -61,16 +61,19 @@ impl Dataset {
     }
 
     fn compare_tables(self, context: Context, timings: &mut Timings) -> Result<Compared> {
-        let (mut report, Self { name, inputs: [source, target], keys, rules }) = (self.outline(), self);
+        let (mut report, Self { name, inputs, keys, rules }) = (self.outline(), self);
         let Context { runtime, mask, reports } = context;
         rules.check(!keys.is_empty())?;
         runtime.progress.begin("opening the inputs", 0.0);
-        let open = |input: Input, side: usize| {
-            open_side(input, side, &keys, &rules, runtime).map_err(|error| error.within(SIDE_NAMES[side]))
-        };
-        let tables = timings.measure("open", || Ok([open(source, SOURCE)?, open(target, TARGET)?]))?;
+        let tables = timings.measure("open", || open_sides(inputs, &keys, &rules, runtime))?;
         if let Some((output, _)) = reports {
-            tables.iter().flat_map(Table::files).try_for_each(|file| check_outside(&output.folder, file))?;
+            for file in tables.iter().flat_map(Table::files) {
+                let shown = shown_path(file, rules.mask != Scope::default());
+                let hide = |error: Error| {
+                    Error::new(error.kind(), error.to_string().replace(&*file.to_string_lossy(), &shown))
+                };
+                check_outside(&output.folder, file).map_err(hide)?;
+            }
         }
         let plan = Plan::new(&tables.each_ref().map(Shape::of), &keys, &rules)?;
 
@@ -134,6 +137,7 @@ fn fill(report: &mut DatasetReport, plan: &Plan, rules: &Rules, outcome: &Outcom
     report.test_status = if passed { Status::Passed } else { Status::Failed };
     report.keys = plan.keys.iter().map(|key| key.name.clone()).collect();
     report.count = Some(Sides::of(outcome.rows));
+    report.malformed_rows = Sides::of(outcome.malformed);
     (report.matched_count, report.changed_count) = (Some(tally.matched), Some(tally.changed));
     report.duplicate_count = Some(Sides::of(tally.duplicated));
     report.conflicting_duplicate_count = Some(Sides::of(tally.conflicting));

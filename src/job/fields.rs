@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use crate::error::{Error, Result};
-use crate::wording::{nearest, quoted, shortened};
+use crate::wording::{column_list, nearest, quoted, shortened};
 
 pub(super) struct Fields {
     place: String,
@@ -84,4 +84,18 @@ pub(super) fn scalars_by_name(value: &Value) -> Option<Vec<(String, String)>> {
         .filter(|(_, value)| !value.is_null())
         .map(|(name, value)| Some((name.clone(), scalar(value)?)))
         .collect()
+}
+
+/// Reading options. `nullValue` and `columns` may be lists.
+pub(super) fn reading_options(value: &Value) -> Option<Vec<(String, String)>> {
+    let mut options = Vec::new();
+    for (name, value) in value.as_object()?.iter().filter(|(_, value)| !value.is_null()) {
+        let values = match (name.trim().to_ascii_lowercase().as_str(), value) {
+            ("nullvalue", Value::Array(items)) => items.iter().map(scalar).collect::<Option<_>>()?,
+            ("columns", Value::Array(_)) => vec![column_list(names(value)?)],
+            _ => vec![scalar(value)?],
+        };
+        options.extend(values.into_iter().map(|value| (name.clone(), value)));
+    }
+    Some(options)
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::fields::{Fields, names, scalar, scalars_by_name, text};
+use super::fields::{Fields, names, reading_options, scalar, scalars_by_name, text};
 use super::params::{PARAMS, read_rules};
 use super::{Dataset, Job};
 use crate::error::{Error, Result};
@@ -90,9 +90,12 @@ fn params(mut fields: Fields, notes: &mut Vec<String>) -> Result<(String, Vec<St
 
 fn input(mut fields: Fields) -> Result<Input> {
     let path = fields.required("path", "a path", text)?;
-    let format = fields.optional("file_format", "the name of a format", text)?.unwrap_or_else(|| "parquet".into());
-    let mut input = Input::path(local_path(&path)).option("format", &format);
-    input.options.extend(fields.optional("spark_options", OPTIONS, scalars_by_name)?.unwrap_or_default());
+    let format = fields.optional("file_format", "the name of a format", text)?;
+    let options = fields.optional("spark_options", OPTIONS, reading_options)?.unwrap_or_default();
+    let has_dialect = options.iter().any(|(name, _)| name.trim().eq_ignore_ascii_case("dialect"));
+    let format = format.or_else(|| (!has_dialect).then(|| "parquet".into()));
+    let mut input = format.iter().fold(Input::path(local_path(&path)), |input, format| input.option("format", format));
+    input.options.extend(options);
     input.in_job = true;
     Ok(input)
 }

@@ -82,10 +82,10 @@ impl Suggestion {
                 .rfind(|(name, _)| wanted.iter().any(|wanted| name.trim().eq_ignore_ascii_case(wanted)))
         };
         let mut options = Map::new();
-        if matches!(reading.format, Some(Format::Csv | Format::Tsv)) {
+        if matches!(reading.format, Some(Format::Csv | Format::Tsv)) && given(&["dialect"]).is_none() {
             let no_escape = given(&["quote"]).map_or("\"", |(_, quote)| quote);
             let defaults = [
-                (&["header"][..], "true"),
+                (&["header", "columns"][..], "true"),
                 (&["sep", "delimiter"], reading.separator.as_deref().unwrap_or(",")),
                 (&["escape"], no_escape),
             ];
@@ -96,8 +96,15 @@ impl Suggestion {
                     .map(|(names, value)| (names[0].into(), value.into())),
             );
         }
-        let own = self.options[side].iter().filter(|(name, _)| !name.trim().eq_ignore_ascii_case("format"));
+        let (null_values, others): (Vec<_>, Vec<_>) =
+            self.options[side].iter().partition(|(name, _)| name.trim().eq_ignore_ascii_case("nullValue"));
+        let own = others.into_iter().filter(|(name, _)| !name.trim().eq_ignore_ascii_case("format"));
         options.extend(own.map(|(name, value)| (name.clone(), value.as_str().into())));
+        match null_values[..] {
+            [] => None,
+            [(name, only)] => options.insert(name.clone(), only.as_str().into()),
+            _ => options.insert("nullValue".into(), null_values.iter().map(|(_, value)| value.as_str()).collect()),
+        };
         json!({"path": self.paths[side].to_string_lossy(), "file_format": reading.format.map(Format::name), "spark_options": options})
     }
 

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use super::{SIDE_NAMES, SIDES, SOURCE, Shape, TARGET};
 use crate::error::{Error, Result};
+use crate::input::DIALECT_HINT;
 use crate::value::{Column, loose_name};
 use crate::wording::{listed, nearest, quoted};
 
@@ -20,11 +21,14 @@ struct Index<'a> {
     loose: HashMap<String, Vec<usize>>,
     /// In a file that lacks its header the names are values, so under a mask errors do not list them.
     discreet: bool,
+    /// It is delimited text that is read without a dialect.
+    may_be_dump: bool,
 }
 
 impl<'a> Index<'a> {
-    fn new(columns: &'a [Column], discreet: bool) -> Self {
-        let mut index = Self { columns, exact: HashMap::new(), loose: HashMap::new(), discreet };
+    fn new(Shape { columns, text, .. }: &'a Shape, discreet: bool) -> Self {
+        let may_be_dump = text.is_delimited && !text.has_dialect;
+        let mut index = Self { columns, exact: HashMap::new(), loose: HashMap::new(), discreet, may_be_dump };
         for (position, column) in columns.iter().enumerate() {
             index.exact.insert(&column.name, position);
             index.loose.entry(loose_name(&column.name).into()).or_default().push(position);
@@ -42,7 +46,8 @@ impl<'a> Index<'a> {
             (None, []) => Ok(None),
             (None, several) => {
                 let names: Vec<_> = several.iter().map(|&position| &self.columns[position].name).collect();
-                Err(Error::usage(format!("{flag}: {} could be {}; spell it exactly", quoted(name), listed(&names, 4))))
+                let names = if self.discreet { "one of several columns".into() } else { listed(&names, 4) };
+                Err(Error::usage(format!("{flag}: {} could be {names}; spell it exactly", quoted(name))))
             }
         }
     }
@@ -55,21 +60,23 @@ impl<'a> Index<'a> {
     fn lacks(&self, name: &str, side: usize, flag: &str) -> Error {
         let advice = match self.names().collect::<Vec<_>>()[..] {
             ["_c0", "_c1", ..] | ["_c0"] => {
-                "its columns are _c0 and so on; if its first line names them, set the option header to true".into()
+                "its columns are _c0 and so on; if its first line names them, set the option header to true, or else name them with the option columns or --by-position".into()
             }
             [only] if !self.discreet && only.contains([',', ';', '\t', '|', ' ', ':']) => {
                 format!("its only column is {}; if that is several, set the option sep", quoted(only))
             }
             ref names => suggestion(name, names, self.discreet),
         };
-        Error::usage(format!("{flag}: the {} has no column {}; {advice}", SIDE_NAMES[side], quoted(name)))
+        let hint = if self.may_be_dump && flag == "--key" && !advice.ends_with('?') { DIALECT_HINT } else { "" };
+        Error::usage(format!("{flag}: the {} has no column {}; {advice}{hint}", SIDE_NAMES[side], quoted(name)))
     }
 }
 
 fn suggestion(name: &str, names: &[&str], discreet: bool) -> String {
     match nearest(name, names.iter().copied()) {
-        Some((near, edits)) if edits <= name.len().div_ceil(3) => format!("did you mean {}?", quoted(near)),
         _ if discreet => "check its header (the names are not listed under --mask)".into(),
+        Some((near, edits)) if edits <= name.len().div_ceil(3) => format!("did you mean {}?", quoted(near)),
+
         Some((near, _)) if names.len() > 8 => format!("the nearest is {}, among {}", quoted(near), listed(names, 8)),
         _ => format!("the columns are {}", listed(names, 8)),
     }
@@ -78,7 +85,7 @@ fn suggestion(name: &str, names: &[&str], discreet: bool) -> String {
 impl<'a> Names<'a> {
     /// Pairs by rename, then by exact name, then ignoring case and spaces where only one pairing is possible.
     pub fn pair(shapes: &'a [Shape; 2], renames: &[(String, String)], discreet: bool) -> Result<Self> {
-        let sides = SIDES.map(|side| Index::new(&shapes[side].columns, discreet));
+        let sides = SIDES.map(|side| Index::new(&shapes[side], discreet));
         let mut partners = SIDES.map(|side| vec![None; sides[side].columns.len()]);
         for (source_name, target_name) in renames {
             let find = |side: usize, name: &str| {

@@ -1,28 +1,105 @@
 //! Opens the tables, telling each reader what the keys, the rules and the other table say of its columns.
 
-use crate::error::Result;
+use super::{SIDE_NAMES, SIDES, SOURCE, TARGET};
+use crate::error::{Error, Result};
 use crate::input::{Input, Table};
 use crate::rules::{Rules, Scope};
 use crate::runtime::Runtime;
+use crate::value::{Column, Type, loose_name};
+use crate::wording::quoted;
 
-/// Opens one side, telling its reader what the keys and the rules say of its columns.
-pub(crate) fn open_side(
-    mut input: Input,
-    side: usize,
-    keys: &[String],
-    rules: &Rules,
-    runtime: &Runtime,
-) -> Result<Table> {
-    let typed: Vec<String> = rules.types.iter().map(|(name, _)| name.clone()).collect();
-    input.declared = own_names(&typed, rules, side);
-    input.discreet = rules.mask != Scope::default();
-    Table::open(input, &own_names(keys, rules, side), runtime)
+/// Opens a table that has no other to go by.
+pub(crate) fn open_side(input: Input, side: usize, keys: &[String], rules: &Rules, runtime: &Runtime) -> Result<Table> {
+    let mut table = open_untyped(input, side, keys, rules, runtime)?;
+    infer_types(&mut table, side, rules, runtime).map(|()| table)
+}
+
+/// Opens the two tables of a comparison. An error names its side.
+pub(crate) fn open_sides(inputs: [Input; 2], keys: &[String], rules: &Rules, runtime: &Runtime) -> Result<[Table; 2]> {
+    let open = |input: Input, side: usize| {
+        open_untyped(Input { awaits_names: rules.by_position, ..input }, side, keys, rules, runtime)
+            .map_err(|error| error.within(SIDE_NAMES[side]))
+    };
+    let [source, target] = inputs;
+    let mut tables = [open(source, SOURCE)?, open(target, TARGET)?];
+    for side in SIDES {
+        let [table, other] = own_and_other(&mut tables, side);
+        leave_out_pandas_index(table, other, keys, rules);
+        // Only plain CSV tells NULL from the empty string by quotes that the first table's writer always adds.
+        let text = other.text_traits();
+        table.doubts_empty_strings = text.is_delimited && !text.has_dialect && !other.quotes_everything();
+    }
+    if rules.by_position {
+        name_by_position(&mut tables)?;
+    }
+    for side in SIDES {
+        infer_types(&mut tables[side], side, rules, runtime).map_err(|error| error.within(SIDE_NAMES[side]))?;
+    }
+    Ok(tables)
+}
+
+fn open_untyped(input: Input, side: usize, keys: &[String], rules: &Rules, runtime: &Runtime) -> Result<Table> {
+    Table::open(Input { discreet: rules.mask != Scope::default(), ..input }, &own_names(keys, rules, side), runtime)
+}
+
+fn infer_types(table: &mut Table, side: usize, rules: &Rules, runtime: &Runtime) -> Result<()> {
+    let declared: Vec<String> = rules.types.iter().map(|(name, _)| name.clone()).collect();
+    table.infer_types(&own_names(&declared, rules, side), runtime)
+}
+
+fn own_and_other([source, target]: &mut [Table; 2], side: usize) -> [&mut Table; 2] {
+    if side == SOURCE { [source, target] } else { [target, source] }
+}
+
+fn name_by_position(tables: &mut [Table; 2]) -> Result<()> {
+    let side = match tables.each_ref().map(Table::lacks_names) {
+        [true, false] => SOURCE,
+        [false, true] => TARGET,
+        [true, true] => {
+            return Err(Error::usage(
+                "--by-position needs exactly one side without a header, but neither has one; name one's columns with the option columns",
+            ));
+        }
+        [false, false] => {
+            return Err(Error::usage(
+                "--by-position needs exactly one side without a header, but both have names; if one's first line is a row, set its option header=false or dialect",
+            ));
+        }
+    };
+    let [nameless, named] = own_and_other(tables, side);
+    nameless.name_by_position(&named.columns).map_err(|error| error.within(SIDE_NAMES[side]))
+}
+
+/// pandas saves an unnamed index as a column once rows have been filtered or sorted. It only numbers them.
+fn leave_out_pandas_index(table: &mut Table, other: &Table, keys: &[String], rules: &Rules) {
+    let is_left_out = |column: &Column| {
+        let level = column.name.strip_prefix("__index_level_").and_then(|rest| rest.strip_suffix("__"));
+        let mut names = other.columns.iter().map(|column| &column.name).chain(keys).chain(named_columns(rules));
+        level.is_some_and(|level| level.parse::<u32>().is_ok())
+            && matches!(column.kind, Type::Int { .. })
+            && !names.any(|name| loose_name(name) == loose_name(&column.name))
+    };
+    while let Some(column) = table.columns.iter().position(is_left_out).filter(|_| table.columns.len() > 1) {
+        let name = quoted(&table.columns[column].name);
+        table.notes.push(format!("{name}, an unnamed pandas index that the other table lacks, is left out"));
+        table.leave_out(column);
+    }
+}
+
+fn named_columns(rules: &Rules) -> impl Iterator<Item = &String> {
+    let scopes = [&rules.trim, &rules.ignore_case, &rules.empty_is_null, &rules.mask].map(|scope| &scope.columns);
+    let amounts =
+        [&rules.tolerance, &rules.rel_tolerance, &rules.time_tolerance].into_iter().flat_map(|given| &given.own);
+    ([&rules.select, &rules.drop, &rules.carried].into_iter().chain(scopes).flatten())
+        .chain(rules.renames.iter().flat_map(|(source, target)| [source, target]))
+        .chain(rules.types.iter().map(|(name, _)| name))
+        .chain(amounts.map(|(name, _)| name))
 }
 
 /// The names by which a side knows these columns, which may be given as the other side's.
 fn own_names(keys: &[String], rules: &Rules, side: usize) -> Vec<String> {
     let renamed = |key: &String| {
-        let is_key = |name: &String| crate::value::loose_name(name) == crate::value::loose_name(key);
+        let is_key = |name: &String| loose_name(name) == loose_name(key);
         let rename = rules.renames.iter().find(|(source, target)| is_key(source) || is_key(target));
         rename.map_or(key, |(source, target)| [source, target][side]).clone()
     };

@@ -1,13 +1,13 @@
-//! From the fields of a piece to Arrow string views, which point into the piece.
+//! From the fields of a piece to Arrow views, which point into the piece.
 
 use std::hint::select_unpredictable;
 use std::sync::Arc;
 
 use arrow::array::builder::make_view;
-use arrow::array::{ArrayRef, StringViewArray};
+use arrow::array::{ArrayRef, BinaryViewArray};
 use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer};
 
-use super::fields::{Fields, Quoting, undoubled};
+use super::fields::{Fields, Kind, Quoting};
 use crate::cell::Batch;
 
 const INLINE: usize = 12;
@@ -24,14 +24,11 @@ const MASKS: [u128; INLINE + 2] = {
 };
 
 impl Fields {
-    pub fn batch(&self, rows: &[usize], columns: &[usize], null_value: Option<&[u8]>) -> Batch {
-        Batch {
-            columns: columns.iter().map(|&column| self.column(rows, column, null_value)).collect(),
-            rows: rows.len(),
-        }
+    pub fn batch(&self, rows: &[usize], columns: &[usize]) -> Batch {
+        Batch { columns: columns.iter().map(|&column| self.column(rows, column)).collect(), rows: rows.len() }
     }
 
-    fn column(&self, rows: &[usize], column: usize, null_value: Option<&[u8]>) -> ArrayRef {
+    fn column(&self, rows: &[usize], column: usize) -> ArrayRef {
         let (text, mut views, mut unescaped) = (self.text.as_slice(), vec![0; rows.len()], Vec::new());
         let (mut shortest, mut longest) = (usize::MAX, 0);
         let mut view = |start: usize, end: usize| {
@@ -55,26 +52,39 @@ impl Fields {
             let quotes = (end - start - views[index] as u32 as usize) / 2;
             (&text[start + quotes..end - quotes], quotes > 0)
         };
+        let kind = |index: usize| self.kind(rows[index], column);
         let is_filled = |index: usize| {
             let (field, quoted) = inner(index);
-            (quoted || !field.is_empty()) && null_value != Some(field)
+            (quoted || !field.is_empty() || !self.empty_is_null) && kind(index) != Kind::Null
         };
-        let may_have_nulls = shortest == 0 || null_value.is_some_and(|null| (shortest..=longest).contains(&null.len()));
+        let has_unusual = !self.kinds.is_empty() && (0..rows.len()).any(|index| kind(index) != Kind::Plain);
+        let may_have_nulls = (shortest == 0 && self.empty_is_null) || has_unusual;
         let nulls = may_have_nulls.then(|| NullBuffer::new(BooleanBuffer::collect_bool(rows.len(), is_filled)));
 
-        if let Quoting::Doubled(quote) = self.quoting {
-            let fields = (0..rows.len()).map(|index| (index, inner(index)));
-            let doubled = fields.filter(|(_, (field, quoted))| *quoted && field.contains(&quote));
-            let mended: Vec<_> =
-                doubled.map(|(index, (field, _))| (index, undouble(field, quote, &mut unescaped))).collect();
+        let doubled = if let Quoting::Doubled(quote) = self.quoting { Some(quote) } else { None };
+        if has_unusual || doubled.is_some() {
+            let mend = |index: usize| {
+                let ((field, quoted), start) = (inner(index), unescaped.len());
+                let differs = match kind(index) {
+                    Kind::Null => false,
+                    Kind::Plain => quoted && doubled.is_some_and(|quote| field.contains(&quote)),
+                    Kind::Doubtful | Kind::Coded => true,
+                };
+                differs.then(|| {
+                    self.decode(field, quoted, kind(index), &mut unescaped);
+                    (index, make_view(&unescaped[start..], 1, start as u32))
+                })
+            };
+            let mended: Vec<_> = (0..rows.len()).filter_map(mend).collect();
             mended.into_iter().for_each(|(index, view)| views[index] = view);
         }
 
-        let buffers = if longest <= INLINE { vec![] } else { vec![self.text.clone(), Buffer::from_vec(unescaped)] };
-        debug_assert!(StringViewArray::try_new(views.clone().into(), buffers.clone(), nulls.clone()).is_ok());
-        // SAFETY: each view was made from a slice of the buffer that it names. The text was checked to be
-        // UTF-8 as a whole, and fields are cut at ASCII bytes. Checking each view again doubles the cost.
-        Arc::new(unsafe { StringViewArray::new_unchecked(views.into(), buffers.into(), nulls) })
+        // A mark makes a cell one byte longer than its field.
+        let is_inline = longest + usize::from(has_unusual) <= INLINE;
+        let buffers = if is_inline { vec![] } else { vec![self.text.clone(), Buffer::from_vec(unescaped)] };
+        debug_assert!(BinaryViewArray::try_new(views.clone().into(), buffers.clone(), nulls.clone()).is_ok());
+        // SAFETY: each view was made from a slice of the buffer that it names. Checking again doubles the cost.
+        Arc::new(unsafe { BinaryViewArray::new_unchecked(views.into(), buffers.into(), nulls) })
     }
 }
 
@@ -87,12 +97,4 @@ fn view_of(text: &[u8], offset: usize, length: usize) -> u128 {
     (u128::from(first) << 32 | u128::from(rest) << 64) & MASKS[length.min(INLINE + 1)]
         | place
         | u128::from(length as u32)
-}
-
-/// Appends the field to buffer 1 with each pair of quotes as one, and returns its view.
-#[cold]
-fn undouble(field: &[u8], quote: u8, buffer: &mut Vec<u8>) -> u128 {
-    let start = buffer.len();
-    undoubled(field, quote).for_each(|stretch| buffer.extend_from_slice(stretch));
-    make_view(&buffer[start..], 1, start as u32)
 }

@@ -4,8 +4,8 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, u8x64, u32x8};
 
 use super::fields::{BEFORE_START, Quoting};
-use super::record::Syntax;
-use crate::input::options::Mode;
+use super::syntax::Syntax;
+use crate::input::options::LineEnd;
 
 /// The positions of the ones in each byte.
 static SET_BITS: [[u32; 8]; 256] = {
@@ -34,16 +34,28 @@ pub(super) fn split(bytes: &[u8], syntax: &Syntax, width: usize) -> Option<Split
         || syntax.trim_trailing
         || separator == 0
         || !bytes.ends_with(b"\n")
-        || has(syntax.escape)
+        || syntax.line_end == LineEnd::Cr
+        || has(syntax.quote_escape)
         || has_comment(bytes, syntax)
     {
         return None;
     }
-    dispatch!(Level::new(), simd => split_blocks(simd, bytes, separator, syntax.quote, width))
+    match syntax.escape.is_none() && syntax.line_end == LineEnd::Any {
+        true => dispatch!(Level::new(), simd => split_blocks::<_, true>(simd, bytes, separator, syntax, width)),
+        false => dispatch!(Level::new(), simd => split_blocks::<_, false>(simd, bytes, separator, syntax, width)),
+    }
 }
 
+/// With `IS_CSV`, nothing is escaped and lines end in any way.
 #[inline(always)]
-fn split_blocks<S: Simd>(simd: S, bytes: &[u8], separator: u8, quote: Option<u8>, width: usize) -> Option<Split> {
+fn split_blocks<S: Simd, const IS_CSV: bool>(
+    simd: S,
+    bytes: &[u8],
+    separator: u8,
+    syntax: &Syntax,
+    width: usize,
+) -> Option<Split> {
+    let (quote, mut escapes) = (syntax.quote, Escapes::default());
     let (blocks, tail) = bytes.as_chunks::<64>();
     let mut last = [0; 64];
     last[..tail.len()].copy_from_slice(tail);
@@ -53,9 +65,22 @@ fn split_blocks<S: Simd>(simd: S, bytes: &[u8], separator: u8, quote: Option<u8>
     let mut quotes = Quotes { after_end: 1, ..Quotes::default() };
     for index in 0..blocks.len() + 1 {
         let block = u8x64::from_slice(simd, blocks.get(index).unwrap_or(&last));
-        let (mut feeds, returns) = (find(block, b'\n'), find(block, b'\r'));
-        let mut field_ends = find(block, separator) | feeds;
-        let marks = if let Some(quote) = quote { find(block, quote) } else { 0 };
+        let (mut feeds, mut returns, mut separators) = (find(block, b'\n'), find(block, b'\r'), find(block, separator));
+        let mut marks = if let Some(quote) = quote { find(block, quote) } else { 0 };
+        if !IS_CSV {
+            let escaped = if let Some(escape) = syntax.escape { escapes.advance(find(block, escape.byte)) } else { 0 };
+            (feeds, separators, marks) = (feeds & !escaped, separators & !escaped, marks & !escaped);
+            match syntax.line_end {
+                LineEnd::Lf => returns = 0,
+                LineEnd::CrLf => {
+                    returns &= !escaped;
+                    feeds &= returns << 1 | quotes.after_return;
+                }
+                // `Fields` would take an escaped one for half of a line end.
+                _ => quotes.faults |= returns & escaped,
+            }
+        }
+        let mut field_ends = separators | feeds;
         if marks | returns | quotes.inside | quotes.after_closing | quotes.after_return != 0 {
             let quoted = quotes.advance(marks, field_ends, feeds, returns);
             (feeds, field_ends) = (feeds & !quoted, field_ends & !quoted);
@@ -79,13 +104,34 @@ fn split_blocks<S: Simd>(simd: S, bytes: &[u8], separator: u8, quote: Option<u8>
     let regular = quotes.faults == 0
         && quotes.inside == 0
         && count == 1 + lines * width
-        && rows_are_whole(bytes, &ends[1..], width);
+        && ends[count - 1] as usize == bytes.len() - 1
+        && rows_are_whole(bytes, &ends[1..], width, width == 1 || syntax.dialect.is_some());
     let quoting = match quote.filter(|_| quotes.seen != 0) {
         None => Quoting::None,
         Some(quote) if quotes.doubled == 0 => Quoting::Plain(quote),
         Some(quote) => Quoting::Doubled(quote),
     };
     regular.then_some(Split { ends, quoting })
+}
+
+#[derive(Default)]
+struct Escapes {
+    /// Whether the last block ended with an escape that is not escaped itself.
+    is_pending: u64,
+}
+
+impl Escapes {
+    /// Returns the bytes of the next block that are escaped. In a run of escapes, every other one escapes.
+    #[inline(always)]
+    fn advance(&mut self, escapes: u64) -> u64 {
+        const EVEN: u64 = 0x5555_5555_5555_5555;
+        let runs = escapes & !self.is_pending;
+        let even_starts = runs & !(runs << 1) & EVEN;
+        // Adding its first bit clears a run.
+        let odd_runs = runs & runs.wrapping_add(even_starts);
+        let escaping = (odd_runs & !EVEN) | (runs & !odd_runs & EVEN);
+        escaping << 1 | std::mem::replace(&mut self.is_pending, escaping >> 63)
+    }
 }
 
 /// What is known of the quotes and carriage returns so far. Each mask has a bit for each byte of a block.
@@ -126,12 +172,12 @@ fn find<S: Simd>(block: u8x64<S>, byte: u8) -> u64 {
     block.simd_eq(byte).to_bitmask()
 }
 
-/// Whether each row ends with a line feed and might hold more than separators.
-fn rows_are_whole(bytes: &[u8], ends: &[u32], width: usize) -> bool {
+/// Whether each row ends with a line feed and, unless `keeps_empty_rows`, might hold more than separators.
+fn rows_are_whole(bytes: &[u8], ends: &[u32], width: usize, keeps_empty_rows: bool) -> bool {
     let mut start = 0;
     ends.iter().skip(width - 1).step_by(width).all(|&end| {
         let line = &bytes[std::mem::replace(&mut start, end as usize + 1)..start];
-        line.ends_with(b"\n") && (width == 1 || line.len() > width + usize::from(line.ends_with(b"\r\n")))
+        line.ends_with(b"\n") && (keeps_empty_rows || line.len() > width + usize::from(line.ends_with(b"\r\n")))
     })
 }
 
@@ -141,26 +187,7 @@ fn prefix_xor(bits: u64) -> u64 {
     [1, 2, 4, 8, 16, 32].iter().fold(bits, |bits, shift| bits ^ bits << shift)
 }
 
-fn has_comment(bytes: &[u8], syntax: &Syntax) -> bool {
+pub(super) fn has_comment(bytes: &[u8], syntax: &Syntax) -> bool {
     let starts_line = |at: usize| at == 0 || matches!(bytes[at - 1], b'\n' | b'\r');
     syntax.comment.is_some_and(|comment| memchr::memchr_iter(comment, bytes).any(starts_line))
-}
-
-/// The end of the last line that has an even number of quotes before it.
-///
-/// In valid text that is exactly the end of a record. After a stray quote it may not be, but then
-/// the piece that holds the quote started at a true boundary and is refused.
-pub(super) fn last_end(bytes: &[u8], syntax: &Syntax) -> Option<usize> {
-    let Some(quote) = syntax.quote else { return memchr::memrchr2(b'\n', b'\r', bytes).map(|at| at + 1) };
-    let escaped_quotes = syntax.escape.is_some_and(|escape| memchr::memmem::find(bytes, &[escape, quote]).is_some());
-    if syntax.mode != Mode::FailFast || escaped_quotes || has_comment(bytes, syntax) {
-        return None;
-    }
-    let mut quotes = memchr::memchr_iter(quote, bytes).count();
-    let mut from_the_end = memchr::memchr3_iter(quote, b'\n', b'\r', bytes).rev();
-    let found = from_the_end.find(|&at| {
-        quotes -= usize::from(bytes[at] == quote);
-        bytes[at] != quote && quotes.is_multiple_of(2)
-    });
-    found.map(|at| at + 1)
 }

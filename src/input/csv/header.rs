@@ -1,9 +1,11 @@
 //! Finds a file's separator and header, passing over titles but never over what could be data.
 
-use super::record::{Record, Syntax, next_line};
+use super::record::{Record, next_line};
+use super::syntax::Syntax;
 use crate::error::{Error, Result};
 use crate::input::MOST_COLUMNS;
-use crate::input::options::{Format, ReadOptions};
+use crate::input::dialect::{DIALECT_HINT, Dialect};
+use crate::input::options::{Format, LineEnd, ReadOptions};
 use crate::input::text::{Text, check_utf8, count_lines, error_at};
 use crate::value::{Column, Type, loose_name};
 use crate::wording::{counted, grouped};
@@ -18,6 +20,8 @@ pub(super) struct Header {
     pub columns: Vec<Column>,
     /// The fields in a row, with any nameless, empty ones at the end.
     pub width: usize,
+    /// The header has every name in quotes, which tells of a writer that quotes everything.
+    pub is_all_quoted: bool,
     /// The bytes and the lines before the first row.
     pub preamble: (u64, u64),
     pub head: Vec<u8>,
@@ -46,8 +50,16 @@ pub(super) fn find(
             .collect();
         syntaxes.sort_by_key(|syntax| (syntax.separator == b"\t") != (format == Format::Tsv));
 
-        let search = Search { bytes: &head, syntaxes: &syntaxes, has_header: options.header };
-        let line = search.line_with_keys(start, keys).or_else(|| search.first_line(start));
+        let search = Search {
+            bytes: &head,
+            syntaxes: &syntaxes,
+            has_header: options.header,
+            width: options.columns.as_ref().map(Vec::len),
+        };
+        let line = match options.dialect {
+            Some(_) => search.first_record(start),
+            None => search.line_with_keys(start, keys).or_else(|| search.first_line(start)),
+        };
         let mut record = Record::default();
         let end = line.map_or(head.len(), |(at, syntax)| record.read(&head, at, syntax, MOST_COLUMNS));
         if record.count > MOST_COLUMNS {
@@ -61,18 +73,27 @@ pub(super) fn find(
             continue;
         }
         let Some((at, syntax)) = line else {
-            return if whole {
-                Ok(None)
-            } else {
-                Err(Error::input("no header in its first 4 MiB; check the option skipRows"))
+            let has_no_rows = start == head.len() || options.dialect.is_some();
+            let columns = match &options.columns {
+                _ if !whole => return Err(Error::input("no header in its first 4 MiB; check the option skipRows")),
+                Some(names) => given_columns(names),
+                None if options.awaits_names && !options.header && has_no_rows => Vec::new(),
+                None => return Ok(None),
             };
+            if has_no_rows {
+                notes.push("an empty file read as no rows".into());
+            }
+            let (syntax, width) = (syntaxes.swap_remove(0), columns.len().max(1));
+            let preamble = (start as u64, count_lines(&head[..start]));
+            return Ok(Some(Header { syntax, columns, width, is_all_quoted: false, preamble, head, whole }));
         };
         if head[..end].contains(&0) && options.header {
-            return Err(Error::input(
-                "its header holds zero bytes; if it is UTF-16 text without a byte order mark, set the option encoding=UTF-16LE",
-            ));
+            return Err(Error::input(format!(
+                "its header holds zero bytes; if it is UTF-16 text without a byte order mark, set the option encoding=UTF-16LE{}",
+                syntax.dialect_hint()
+            )));
         }
-        if let Some((position, fault)) = record.fault.filter(|_| options.header) {
+        if let Some((position, fault)) = record.refusal(syntax).filter(|_| options.header) {
             return Err(error_at(&head, 1, position, fault.advice(syntax)));
         }
         if !whole && end == head.len() {
@@ -86,13 +107,26 @@ pub(super) fn find(
         let rows_start = if options.header { end } else { start };
         let mut columns = match options.header {
             true => {
-                check_utf8(&head[at..end], 1 + count_lines(&head[..at]))?;
+                check_utf8(&head[at..end], 1 + count_lines(&head[..at]), syntax.dialect_hint())?;
                 search.pass_titles(start..at, syntax, record.count, notes)?;
                 record.fields().enumerate().map(|(index, name)| column(index, name)).collect()
             }
             false => (0..record.count).map(|index| column(index, b"")).collect::<Vec<_>>(),
         };
-        if options.header {
+        let mut width = record.count;
+        if let Some(names) = &options.columns {
+            if names.len() != width
+                && (options.header || !search.records(at, syntax).any(|row| row.count == names.len()))
+            {
+                return Err(Error::input(format!(
+                    "the option columns has {}, but its first line has {}; check that option, and sep{}",
+                    counted(names.len() as u64, "name"),
+                    counted(width as u64, "field"),
+                    syntax.dialect_hint()
+                )));
+            }
+            (columns, width) = (given_columns(names), names.len());
+        } else if options.header && options.dialect.is_none() {
             let named = record
                 .fields()
                 .enumerate()
@@ -107,9 +141,15 @@ pub(super) fn find(
                 columns.truncate(named);
             }
         }
+        notes.extend(search.doubts(at, syntax, options));
+        let is_all_quoted = options.header && options.dialect.is_none() && record.is_all_quoted(columns.len());
         let preamble = (rows_start as u64, count_lines(&head[..rows_start]));
-        return Ok(Some(Header { syntax: syntax.clone(), columns, width: record.count, preamble, head, whole }));
+        return Ok(Some(Header { syntax: syntax.clone(), columns, width, is_all_quoted, preamble, head, whole }));
     }
+}
+
+fn given_columns(names: &[String]) -> Vec<Column> {
+    names.iter().map(|name| Column::new(name, Type::Untyped)).collect()
 }
 
 /// A column without a name is called as Spark would call it.
@@ -124,7 +164,7 @@ fn skip_preamble(bytes: &[u8], options: &ReadOptions) -> (usize, Option<String>)
         let end = next_line(bytes, start).0;
         let line = str::from_utf8(&bytes[start..end]).ok()?.trim_end_matches(['\r', '\n']).trim_matches('"');
         let separator = line.strip_prefix("sep=").or_else(|| line.strip_prefix("SEP="))?;
-        (separator.chars().count() == 1).then(|| (end, separator.to_string()))
+        (separator.chars().count() == 1 && options.dialect.is_none()).then(|| (end, separator.to_string()))
     };
     let start = (0..options.skip_rows.min(bytes.len() as u64)).fold(0, |start, _| next_line(bytes, start).0);
     match declaration(start) {
@@ -137,6 +177,8 @@ struct Search<'a> {
     bytes: &'a [u8],
     syntaxes: &'a [Syntax],
     has_header: bool,
+    /// The number of columns, if the user named them.
+    width: Option<usize>,
 }
 
 impl<'a> Search<'a> {
@@ -187,13 +229,45 @@ impl<'a> Search<'a> {
         Some((at, self.best_syntax(at, |_| true)?))
     }
 
-    /// Prefers a separator that splits the line, then one that splits the next lines alike, then more fields.
+    /// A database writes no titles and no blank lines.
+    fn first_record(&self, start: usize) -> Option<(usize, &'a Syntax)> {
+        let syntax = self.syntaxes.first()?;
+        let at = self.line_starts(start).find(|&at| !self.record(at, syntax).is_comment)?;
+        (syntax.closing_line(&self.bytes[at..]) != Some(0)).then_some((at, syntax))
+    }
+
+    /// Notes on how the rows in sight, from `start` on, may have been meant otherwise than they are read.
+    fn doubts(&self, start: usize, syntax: &'a Syntax, options: &ReadOptions) -> Vec<String> {
+        let (rows, mut notes) = (&self.bytes[start..], Vec::new());
+        let has_marker = || self.records(start, syntax).any(|record| record.has_bare(br"\N"));
+        if syntax.dialect.is_none() && memchr::memmem::find(rows, br"\N").is_some() && has_marker() {
+            notes.push(format!(r"some fields are \N, which is read as text{DIALECT_HINT}"));
+        }
+        if syntax.dialect == Some(Dialect::MysqlBatch) && options.null_values.is_empty() {
+            notes.push("mysql --batch writes the text 'NULL' as it writes NULL, so both are read as NULL".into());
+        }
+        if syntax.line_end == LineEnd::Lf && options.line_end.is_none() {
+            let mut feeds = memchr::memchr_iter(b'\n', rows).filter(|&at| !syntax.is_escaped(rows, at)).peekable();
+            if feeds.peek().is_some() && feeds.all(|at| rows[..at].ends_with(b"\r")) {
+                notes.push(r"its lines end in a carriage return, which is read as data; if it is not, set the option lineSep=\r\n".into());
+            }
+        }
+        notes
+    }
+
+    /// Prefers a separator that gives the named columns, then one that splits the line, then one that splits the next lines alike, then more fields.
     fn best_syntax(&self, at: usize, allowed: impl Fn(&Syntax) -> bool) -> Option<&'a Syntax> {
         self.syntaxes.iter().rev().filter(|syntax| allowed(syntax)).max_by_key(|syntax| {
             let first = self.record(at, syntax);
             let steady =
                 self.records(at, syntax).take(20).all(|record| record.count == first.count && record.fault.is_none());
-            (first.fault.is_none(), first.count > 1, first.count > 1 && steady, first.count)
+            (
+                self.width == Some(first.count) && first.count > 1,
+                first.fault.is_none(),
+                first.count > 1,
+                first.count > 1 && steady,
+                first.count,
+            )
         })
     }
 

@@ -6,17 +6,17 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, BinaryArray};
 use arrow::buffer::OffsetBuffer;
 
-use super::fields::{Fields, Quoting, undoubled};
+use super::fields::{Fields, Kind, Quoting};
 use crate::cell::{BLOCK, Cell, push_bytes, push_null, push_with, short_header};
 use crate::input::text::PADDING;
 
 impl Fields {
-    /// As [`Request::packed`](crate::input::part::Request::packed) describes it. `None` if a cell is the empty string.
-    pub fn pack(&self, rows: Range<usize>, columns: &[usize], null_value: Option<&[u8]>) -> Option<ArrayRef> {
+    /// As [`Request::packed`](crate::input::part::Request::packed) describes it.
+    pub fn pack(&self, rows: Range<usize>, columns: &[usize]) -> ArrayRef {
         let (start, end) = (self.start_of(rows.start), self.start_of(rows.end));
-        let neighbours = columns.chunk_by(|a, b| a + 1 == *b).map(|run| run[0]..run[0] + run.len()).collect();
+        let neighbours: Vec<_> = columns.chunk_by(|a, b| a + 1 == *b).map(|run| run[0]..run[0] + run.len()).collect();
         let out = Vec::with_capacity(end - start + rows.len() * BLOCK);
-        let mut packer = Packer { fields: self, columns, neighbours, headers: headers(null_value), null_value, out };
+        let mut packer = Packer { fields: self, columns, headers: headers(self.empty_is_null), out };
         let quote_from = |start: usize| {
             self.quote().and_then(|quote| memchr::memchr(quote, &self.text[start..end])).map_or(end, |at| start + at)
         };
@@ -25,9 +25,9 @@ impl Fields {
         offsets.push(0);
         for row in rows {
             let (before, row_end) = (packer.out.len(), self.start_of(row + 1));
-            if next_quote < row_end || !packer.copy_row(row) {
+            if next_quote < row_end || !neighbours.iter().all(|run| packer.copy_neighbours(row, run.clone())) {
                 packer.out.truncate(before);
-                packer.build_row(row)?;
+                packer.build_row(row);
                 next_quote = if next_quote < row_end { quote_from(row_end) } else { next_quote };
             }
             let padded = packer.out.len().next_multiple_of(BLOCK);
@@ -35,7 +35,7 @@ impl Fields {
             packer.out.truncate(padded);
             offsets.push(padded as i32);
         }
-        Some(Arc::new(BinaryArray::new(OffsetBuffer::new(offsets.into()), packer.out.into(), None)))
+        Arc::new(BinaryArray::new(OffsetBuffer::new(offsets.into()), packer.out.into(), None))
     }
 }
 
@@ -43,10 +43,9 @@ impl Fields {
 const UNUSUAL: u8 = u8::MAX;
 
 /// By an unquoted field's length plus one, up to 255.
-fn headers(null_value: Option<&[u8]>) -> [u8; 256] {
+fn headers(empty_is_null: bool) -> [u8; 256] {
     std::array::from_fn(|step| match step.checked_sub(1) {
-        Some(0) => Cell::NULL.0[0],
-        length if length == null_value.map(<[u8]>::len) => UNUSUAL,
+        Some(0) if empty_is_null => Cell::NULL.0[0],
         length => length.and_then(short_header).unwrap_or(UNUSUAL),
     })
 }
@@ -54,62 +53,73 @@ fn headers(null_value: Option<&[u8]>) -> [u8; 256] {
 struct Packer<'a> {
     fields: &'a Fields,
     columns: &'a [usize],
-    /// The same columns, as runs that lie side by side in the text.
-    neighbours: Vec<Range<usize>>,
     headers: [u8; 256],
-    null_value: Option<&'a [u8]>,
     out: Vec<u8>,
 }
 
 impl Packer<'_> {
-    /// A row without quotes is its own encoding, once each field's header has taken the place of the byte before it.
-    /// Returns false if some field is unusual.
+    /// Packs columns that lie side by side in a row without quotes. Returns false if some field is unusual.
     #[inline(always)]
-    fn copy_row(&mut self, row: usize) -> bool {
-        let Fields { text, ends, width, .. } = self.fields;
-        for run in &self.neighbours {
-            let (last_start, last_end) = self.fields.span(row, run.end - 1);
-            let bounds = &ends[row * width + run.start..row * width + run.end];
-            let (first, at) = (bounds[0], self.out.len());
-            let Some(copied) = text.get(first as usize..last_end) else { return false };
-            self.out.extend_from_slice(copied);
-            let cells = &mut self.out[at..];
-            let mut header = |before: u32, step: u32| {
-                let header = *self.headers.get(step as usize).filter(|&&header| header != UNUSUAL)?;
-                cells[(before - first) as usize] = header;
-                Some(())
-            };
-            let all_but_last = bounds.windows(2).try_for_each(|pair| header(pair[0], pair[1] - pair[0]));
-            if all_but_last.and(header(last_start as u32 - 1, (last_end - last_start) as u32 + 1)).is_none() {
+    fn copy_neighbours(&mut self, row: usize, mut run: Range<usize>) -> bool {
+        let first = row * self.fields.width;
+        while let Some(kinds) = self.fields.kinds.get(first + run.start..first + run.end)
+            && let Some(plain) = kinds.iter().position(|&kind| kind != Kind::Plain)
+        {
+            if !self.copy(row, run.start..run.start + plain) {
                 return false;
             }
+            self.build_cell(row, run.start + plain);
+            run.start += plain + 1;
         }
-        true
+        self.copy(row, run)
+    }
+
+    /// Plain fields are their own encoding, once each one's header has taken the place of the byte before it.
+    #[inline(always)]
+    fn copy(&mut self, row: usize, run: Range<usize>) -> bool {
+        if run.is_empty() {
+            return true;
+        }
+        let Fields { text, ends, width, .. } = self.fields;
+        let (last_start, last_end) = self.fields.span(row, run.end - 1);
+        let bounds = &ends[row * width + run.start..row * width + run.end];
+        let (first, at) = (bounds[0], self.out.len());
+        let Some(copied) = text.get(first as usize..last_end) else { return false };
+        self.out.extend_from_slice(copied);
+        let cells = &mut self.out[at..];
+        let mut header = |before: u32, step: u32| {
+            let header = *self.headers.get(step as usize).filter(|&&header| header != UNUSUAL)?;
+            cells[(before - first) as usize] = header;
+            Some(())
+        };
+        let all_but_last = bounds.windows(2).try_for_each(|pair| header(pair[0], pair[1] - pair[0]));
+        all_but_last.and(header(last_start as u32 - 1, (last_end - last_start) as u32 + 1)).is_some()
     }
 
     #[inline(never)]
-    fn build_row(&mut self, row: usize) -> Option<()> {
+    fn build_row(&mut self, row: usize) {
+        self.columns.iter().for_each(|&column| self.build_cell(row, column));
+    }
+
+    #[inline(always)]
+    fn build_cell(&mut self, row: usize, column: usize) {
         let (fields, out) = (self.fields, &mut self.out);
-        let (text, quote) = (fields.text.as_slice(), fields.quote());
-        for &column in self.columns {
-            let (start, end) = fields.span(row, column);
-            let quotes = usize::from(Some(text[start]) == quote);
-            let field = &text[start + quotes..end - quotes];
-            match (fields.quoting, short_header(field.len())) {
-                _ if start == end || self.null_value == Some(field) => push_null(out),
-                _ if field.is_empty() => return None,
-                (Quoting::Doubled(quote), _) if quotes == 1 => {
-                    push_with(out, |out| undoubled(field, quote).for_each(|stretch| out.extend_from_slice(stretch)));
-                }
-                (_, Some(header)) if field.len() <= PADDING => {
-                    let length = out.len() + 1 + field.len();
-                    out.push(header);
-                    out.extend_from_slice(&text[start + quotes..][..PADDING]);
-                    out.truncate(length);
-                }
-                _ => push_bytes(field, out),
+        let (text, (start, end), kind) = (fields.text.as_slice(), fields.span(row, column), fields.kind(row, column));
+        let quotes = usize::from(Some(text[start]) == fields.quote());
+        let field = &text[start + quotes..end - quotes];
+        let may_be_doubled = quotes == 1 && matches!(fields.quoting, Quoting::Doubled(_));
+        match short_header(field.len()) {
+            _ if kind == Kind::Null || (start == end && fields.empty_is_null) => push_null(out),
+            _ if kind != Kind::Plain || may_be_doubled => {
+                push_with(out, |out| fields.decode(field, quotes == 1, kind, out))
             }
+            Some(header) if field.len() <= PADDING => {
+                let length = out.len() + 1 + field.len();
+                out.push(header);
+                out.extend_from_slice(&text[start + quotes..][..PADDING]);
+                out.truncate(length);
+            }
+            _ => push_bytes(field, out),
         }
-        Some(())
     }
 }

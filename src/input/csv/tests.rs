@@ -1,23 +1,43 @@
 use arrow::array::AsArray;
 use fastrand::Rng;
 
-use super::*;
+use super::fast;
+use super::fields::Fields;
+use super::layout::Layout;
+use super::syntax::Syntax;
+use crate::error::Result;
+use crate::input::options::ReadOptions;
+use crate::input::text::Boundaries;
 
-type Table = Vec<Vec<Option<String>>>;
+type Table = Vec<Vec<Option<Vec<u8>>>>;
 
-fn layout(width: usize, escape: Option<u8>) -> Layout {
-    let options = ReadOptions { quote: Some(b'"'), escape, ..ReadOptions::default() };
-    Layout { syntax: Syntax::new(",", &options), width, named: width, null_value: None }
+/// `options` are `name=value`, with spaces between them.
+fn layout(width: usize, options: &str) -> Layout {
+    let given: Vec<_> = options.split_whitespace().flat_map(|option| option.split_once('=')).collect();
+    let given: Vec<_> = given.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
+    let options = ReadOptions::parse(&given, false, &mut Vec::new()).unwrap();
+    let syntax = Syntax::new(options.separator.as_deref().unwrap_or(","), &options);
+    Layout { is_raw: syntax.dialect.is_some_and(|dialect| dialect.is_mysql()), syntax, width, named: width }
 }
 
-/// Adds the rows of `fields` to a table.
-fn extend(table: &mut Table, fields: &Fields, layout: &Layout) -> Result<()> {
-    let (rows, columns): (Vec<_>, Vec<_>) = ((0..fields.rows()).collect(), (0..layout.width).collect());
-    let batch = fields.batch(&rows, &columns, layout.null_value.as_deref().map(str::as_bytes));
+/// Adds the rows of `fields` to a table, and checks that packed, they are what their columns encode to.
+fn extend(table: &mut Table, fields: &Fields) -> Result<()> {
+    let (rows, columns): (Vec<_>, Vec<_>) = ((0..fields.rows()).collect(), (0..fields.width).collect());
+    let batch = fields.batch(&rows, &columns);
     let cell = |row: usize, column: &arrow::array::ArrayRef| {
-        column.is_valid(row).then(|| column.as_string_view().value(row).into())
+        column.is_valid(row).then(|| column.as_binary_view().value(row).into())
     };
     table.extend(rows.iter().map(|&row| batch.columns.iter().map(|column| cell(row, column)).collect()));
+
+    let mut random = Rng::with_seed(fields.text.len() as u64);
+    let mut columns = columns[random.usize(..fields.width)..].to_vec();
+    let shuffled = random.usize(..columns.len());
+    random.shuffle(&mut columns[..shuffled]);
+    let mut encoded = crate::cell::Rows::default();
+    encoded.encode(&fields.batch(&rows, &columns).vectors()?.iter().collect::<Vec<_>>(), rows.len());
+    encoded.pad();
+    let packed = fields.pack(0..rows.len(), &columns);
+    assert!(packed.as_binary::<i32>().iter().eq(rows.iter().map(|&row| Some(encoded.row(row)))), "{table:?}");
     Ok(())
 }
 
@@ -26,16 +46,28 @@ fn random_text(random: &mut Rng, alphabet: &str, longest: usize) -> String {
     (0..random.usize(..longest)).map(|_| alphabet[random.usize(..alphabet.len())]).collect()
 }
 
-/// Reads `text` in pieces, as the cutter would cut it.
-fn read_in_pieces(text: &[u8], layout: &Layout, random: &mut Rng) -> Result<Table> {
-    let (mut rows, mut start, mut end) = (Table::new(), 0, 0);
-    while start < text.len() {
+/// Reads `text` in pieces, as the cutter would cut it, and counts its doubtful cells.
+fn read_in_pieces(text: &[u8], layout: &Layout, doubted: &[&[u8]], random: &mut Rng) -> Result<(Table, u64)> {
+    let (mut rows, mut doubtful, mut start, mut end) = (Table::new(), 0, 0, 0);
+    loop {
         end = (end + random.usize(1..150)).min(text.len());
         let cut = start + (&layout.syntax).last_end(&text[start..end], 1, end == text.len())?;
-        layout.split(text[start..cut].to_vec(), 1, &mut |fields| extend(&mut rows, &fields, layout))?;
-        start = cut;
+        if cut == start && end == text.len() {
+            return Ok((rows, doubtful));
+        }
+        let decoded = layout.split(text[start..cut].to_vec(), 1, doubted, &mut |fields| extend(&mut rows, &fields))?;
+        (start, doubtful) = (cut, doubtful + decoded.irregular.doubtful);
     }
-    Ok(rows)
+}
+
+/// Whether the quick tokenizer takes the text. Either way, its pieces must be read as the careful one reads the whole.
+fn check_shortcuts(text: &[u8], layout: &Layout, doubted: &[&[u8]], random: &mut Rng) -> bool {
+    let mut rows = Table::new();
+    let careful = layout.split_with_care(text, 1, doubted, &mut |fields| extend(&mut rows, &fields));
+    let careful = careful.ok().map(|irregular| (rows, irregular.doubtful));
+    let read = read_in_pieces(text, layout, doubted, random).ok();
+    assert_eq!(read, careful, "{} {:?}", text.escape_ascii(), layout.syntax);
+    fast::split(text, &layout.syntax, layout.width).is_some()
 }
 
 #[test]
@@ -59,65 +91,92 @@ fn what_the_csv_crate_writes_is_read_back_from_any_cuts() {
             .from_writer(vec![]);
         rows.iter().for_each(|row| writer.write_record(row).unwrap());
         let text = writer.into_inner().unwrap();
-        let read = read_in_pieces(&text, &layout(width, backslashes.then_some(b'\\')), &mut random).unwrap();
-        let read: Vec<Vec<String>> =
-            read.into_iter().map(|row| row.into_iter().map(Option::unwrap_or_default).collect()).collect();
+        let layout = layout(width, if backslashes { r"escape=\" } else { "" });
+        let text_of = |cell: Option<Vec<u8>>| String::from_utf8(cell.unwrap_or_default()).unwrap();
+        let read = read_in_pieces(&text, &layout, &[], &mut random).unwrap().0;
+        let read: Vec<Vec<String>> = read.into_iter().map(|row| row.into_iter().map(text_of).collect()).collect();
         assert_eq!(read, rows, "{:?}", String::from_utf8_lossy(&text));
     }
 }
 
 #[test]
-fn packed_rows_are_the_rows_that_their_columns_encode_to() {
-    let (mut random, mut packed) = (Rng::with_seed(12), 0);
-    for _ in 0..4000 {
-        let (width, line_end) = (random.usize(2..6), ["\n", "\r\n"][random.usize(..2)]);
+fn on_regular_csv_the_shortcuts_agree_with_the_careful_tokenizer() {
+    let (mut random, mut accepted) = (Rng::with_seed(12), 0);
+    for _ in 0..3000 {
+        let (width, line_end, quotes_all) =
+            (random.usize(2..6), ["\n", "\r\n"][random.usize(..2)], random.u8(..4) == 0);
         let mut field = || match random.u8(..60) {
-            0 => "\"\"".to_string(),
             1..5 => format!("\"{}x\"", random_text(&mut random, "a,\n\"", 40).replace('"', "\"\"")),
             5..7 => "é".repeat(125) + &random_text(&mut random, "a", 8),
+            choice if choice == 0 || quotes_all => format!("\"{}\"", random_text(&mut random, "NA", 4)),
             _ => random_text(&mut random, "NA", 4),
         };
         let text: String =
             (0..4).map(|_| (0..width).map(|_| field()).collect::<Vec<_>>().join(",") + line_end).collect();
-        let split = fast::split(text.as_bytes(), &layout(width, None).syntax, width);
-        let Some(fields) = split.map(|split| Fields::new(text.clone().into(), split.ends, width, split.quoting)) else {
-            continue;
-        };
-        let mut columns: Vec<usize> = (0..width).collect();
-        random.shuffle(&mut columns[..width / 2 + 1]);
-        let (columns, null_value) = (&columns[random.usize(..width - 1)..], random.bool().then_some(&b"NA"[..]));
-
-        let batch = fields.batch(&(0..fields.rows()).collect::<Vec<_>>(), columns, null_value);
-        let mut rows = crate::cell::Rows::default();
-        rows.encode(&batch.vectors().unwrap().iter().collect::<Vec<_>>(), batch.rows);
-        rows.pad();
-        let has_empty = batch.columns.iter().any(|column| column.as_string_view().iter().any(|cell| cell == Some("")));
-        let found = fields.pack(0..fields.rows(), columns, null_value);
-        assert_eq!(found.is_none(), has_empty, "{text:?}");
-        if let Some(found) = found {
-            assert!(found.as_binary::<i32>().iter().eq((0..batch.rows).map(|row| Some(rows.row(row)))), "{text:?}");
-            packed += 1;
-        }
+        let layout =
+            layout(width, ["", "nullValue=NA nullValue=N", "dialect=postgres-csv nullValue=N"][random.usize(..3)]);
+        let doubted = &[&b"NA"[..], b""][random.usize(..3)..];
+        accepted += usize::from(check_shortcuts(text.as_bytes(), &layout, doubted, &mut random));
     }
-    assert!(packed > 2000);
+    assert!(accepted > 2000);
 }
 
 #[test]
 fn on_arbitrary_text_the_shortcuts_agree_with_the_careful_tokenizer() {
     let (mut random, mut accepted) = (Rng::with_seed(8), 0);
-    for _ in 0..40_000 {
-        let mut layout = layout(random.usize(1..3), random.bool().then_some(b'\\'));
-        layout.null_value = random.choice([None, Some("a"), Some("\""), Some("\"\"")]).flatten().map(String::from);
-        layout.syntax.mode = if random.u8(..4) == 0 { Mode::Permissive } else { Mode::FailFast };
+    for _ in 0..30_000 {
+        let options = [r"escape=\", "nullValue=a", "nullValue=\"", "nullValue=\"\"", "mode=PERMISSIVE"];
+        let options: Vec<_> = options.into_iter().filter(|_| random.u8(..4) == 0).collect();
+        let layout = layout(random.usize(1..3), &options.join(" "));
         let padding = format!("{}{}\n", "x".repeat(random.usize(50..64)), ",".repeat(layout.width - 1));
         let text = padding + &random_text(&mut random, "aé,,\"\"\"\n\r\\", 10) + "\n";
-        let mut rows = Table::new();
-        let careful = layout
-            .split_with_care(text.as_bytes(), 1, &mut |fields| extend(&mut rows, &fields, &layout))
-            .ok()
-            .map(|_| rows);
-        assert_eq!(read_in_pieces(text.as_bytes(), &layout, &mut random).ok(), careful, "{text:?}");
-        accepted += usize::from(fast::split(text.as_bytes(), &layout.syntax, layout.width).is_some());
+        let doubted = &[&b"\""[..], b"a", b""][random.usize(..4)..];
+        accepted += usize::from(check_shortcuts(text.as_bytes(), &layout, doubted, &mut random));
     }
-    assert!(accepted > 2000);
+    assert!(accepted > 1500);
+}
+
+#[test]
+fn on_arbitrary_dumps_the_shortcuts_agree_with_the_careful_tokenizer() {
+    let (mut random, mut accepted) = (Rng::with_seed(9), 0);
+    for _ in 0..40_000 {
+        let dialect = ["postgres-text", "mysql-outfile", "mysql-outfile", "mysql-batch"][random.usize(..4)];
+        let options =
+            ["quote=\"", "quote=\"", r"lineSep=\r\n", "nullValue=a", "nullValue=", "mode=PERMISSIVE", "escape="];
+        let options: Vec<_> = options.into_iter().filter(|_| random.u8(..5) == 0).collect();
+        let layout = layout(random.usize(1..3), &format!("dialect={dialect} sep=, {}", options.join(" ")));
+        let padding = format!("{}{}\r\n", "x".repeat(random.usize(50..64)), ",".repeat(layout.width - 1));
+        let alphabet = if layout.is_raw { &b"aN0,,\"\"\n\r\\\\\\\xff"[..] } else { b"aN07x,,\"\"\n\r\\\\\\" };
+        let mut text = padding.into_bytes();
+        text.extend((0..random.usize(..12)).map(|_| alphabet[random.usize(..alphabet.len())]));
+        text.extend_from_slice(&b"\r\n"[random.usize(..2)..]);
+        accepted += usize::from(check_shortcuts(&text, &layout, &[], &mut random));
+    }
+    assert!(accepted > 5000, "{accepted}");
+}
+
+#[test]
+fn long_runs_of_escapes_are_followed_across_blocks() {
+    let (mut random, layout) = (Rng::with_seed(10), layout(2, "dialect=mysql-outfile sep=,"));
+    for _ in 0..2000 {
+        let mut field = || {
+            let mut part = || r"\\".repeat(random.usize(..40)) + ["a", r"\,", "\\\n", "\r"][random.usize(..4)];
+            part() + &part()
+        };
+        let text: String = (0..3).map(|_| format!("{},{}\n", field(), field())).collect();
+        assert!(check_shortcuts(text.as_bytes(), &layout, &[], &mut random));
+    }
+}
+
+#[test]
+fn only_blank_lines_may_follow_the_closing_line_wherever_the_cuts_are() {
+    let (mut random, layout) = (Rng::with_seed(11), layout(1, "dialect=postgres-text"));
+    for rows in 0..300 {
+        let line_end = ["\n", "\r\n"][rows % 2];
+        let text = "\\\\.\n".repeat(rows) + "\\." + &"\n".repeat(random.usize(..200));
+        let text = text.replace('\n', line_end);
+        let read = read_in_pieces(text.as_bytes(), &layout, &[], &mut random).unwrap().0;
+        assert_eq!(read, vec![vec![Some(br"\.".to_vec())]; rows]);
+        assert!(read_in_pieces(format!("{text}{line_end}x").as_bytes(), &layout, &[], &mut random).is_err());
+    }
 }

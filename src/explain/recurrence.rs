@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::CauseKind;
 use super::mapping::Mapping;
 use super::signature::{Clues, Factor, Pattern, Shift, Signature, nearest_hour};
-use super::spelling::{DIALECTS, Garbling, Spelling};
+use super::spelling::{Garbling, LOCALES, Spelling};
 use crate::plan::SIDE_NAMES;
 use crate::wording::counted;
 
@@ -212,9 +212,8 @@ impl Recurring {
             (Pattern::Spelling(Spelling::Number), _) => "the same number".into(),
             (Pattern::Spelling(Spelling::Time), _) => "the same time".into(),
             (Pattern::Spelling(Spelling::Boolean), _) => "the same boolean".into(),
-            (Pattern::Spelling(Spelling::Dialect { side, dialect }), _) => {
-                let options =
-                    DIALECTS[usize::from(dialect)].iter().map(|(option, value)| format!("{option} '{value}'"));
+            (Pattern::Spelling(Spelling::Local { side, locale }), _) => {
+                let options = LOCALES[usize::from(locale)].iter().map(|(option, value)| format!("{option} '{value}'"));
                 format!("the {} has {}", name(side), options.collect::<Vec<_>>().join(" and "))
             }
             (Pattern::Encoding(Garbling::UnicodeForm), _) => "another Unicode form".into(),

@@ -1,6 +1,6 @@
 //! Rules that could be suggested, and how they would compare a column.
 
-use super::spelling::{DIALECTS, Spelling, set_option};
+use super::spelling::{LOCALES, Spelling, set_option};
 use crate::plan::{Pair, SIDE_NAMES};
 use crate::rules::{ColumnType, Rules};
 use crate::value::{Decimal, Domain, Equality, Type, parse_duration};
@@ -39,8 +39,8 @@ impl Rule {
             Spelling::Time if pair.equality.both_untyped => vec![Self::TimeTolerance("0".into())],
             Spelling::Time => vec![Self::Type(ColumnType::Timestamp)],
             Spelling::Boolean => vec![Self::Type(ColumnType::Boolean)],
-            Spelling::Dialect { side, dialect } => {
-                let options = DIALECTS[usize::from(dialect)];
+            Spelling::Local { side, locale } => {
+                let options = LOCALES[usize::from(locale)];
                 let plain = if options[0].0.ends_with("Format") { Spelling::Time } else { Spelling::Number };
                 let readings =
                     options.iter().map(|&(name, value)| Self::Reading { side: side.into(), name, value: value.into() });

@@ -18,15 +18,15 @@ pub(super) enum Spelling {
     Number,
     Time,
     Boolean,
-    /// One side would read alike under an entry of [`DIALECTS`].
-    Dialect {
+    /// One side would read alike under an entry of [`LOCALES`].
+    Local {
         side: u8,
-        dialect: u8,
+        locale: u8,
     },
 }
 
 /// Reading options under which common local spellings parse.
-pub(super) const DIALECTS: [&[(&str, &str)]; 10] = [
+pub(super) const LOCALES: [&[(&str, &str)]; 10] = [
     &[("thousandsSeparator", ",")],
     &[("decimalSeparator", ",")],
     &[("decimalSeparator", ","), ("thousandsSeparator", ".")],
@@ -39,13 +39,13 @@ pub(super) const DIALECTS: [&[(&str, &str)]; 10] = [
     &[("timestampFormat", "d.M.yyyy H:mm[:ss]")],
 ];
 
-static DIALECT_CONVENTIONS: LazyLock<Vec<Conventions>> = LazyLock::new(|| {
+static LOCAL_CONVENTIONS: LazyLock<Vec<Conventions>> = LazyLock::new(|| {
     let conventions = |options: &&[(&str, &str)]| {
         let mut conventions = Conventions::default();
         options.iter().for_each(|(name, value)| set_option(&mut conventions, name, value));
         conventions
     };
-    DIALECTS.iter().map(conventions).collect()
+    LOCALES.iter().map(conventions).collect()
 });
 
 pub(super) fn set_option(conventions: &mut Conventions, name: &str, value: &str) {
@@ -93,8 +93,8 @@ pub(super) fn respelling(pair: &Pair, values: &[Value; 2], spelled: [&Value; 2])
             }
             _ => false,
         };
-        let dialect = DIALECT_CONVENTIONS.iter().position(reads_alike)? as u8;
-        Some(Spelling::Dialect { side: side as u8, dialect })
+        let locale = LOCAL_CONVENTIONS.iter().position(reads_alike)? as u8;
+        Some(Spelling::Local { side: side as u8, locale })
     })
 }
 

@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::baseline::Baseline;
-use super::collect::{Explainer, Seen};
+use super::context::Context;
+use super::findings::CauseKind;
 use super::pairs::PairRecord;
 use super::recurrence::{Recurring, time_unit};
 use super::remedy::{Remedy, Rule};
 use super::samples::{Evidence, Subject};
-use super::signature::Pattern;
-use super::{CauseKind, zones};
+use super::signature::{Pattern, Seen};
+use super::zones;
 use crate::cell::Cell;
 use crate::error::Result;
 use crate::plan::{Pair, SOURCE, TARGET};
@@ -39,7 +40,7 @@ struct Adviser<'a> {
     columns: &'a BTreeMap<usize, Recurring>,
     evidence: &'a Evidence,
     baseline: &'a Baseline,
-    explainer: &'a Explainer<'a>,
+    context: &'a Context<'a>,
     proposals: Vec<Proposal>,
     /// The reading options among the proposals.
     readings: Vec<Rule>,
@@ -52,10 +53,10 @@ pub(super) fn advise(
     pairs: &[Partition],
     signatures: &[Seen],
     baseline: &Baseline,
-    explainer: &Explainer,
+    context: &Context,
 ) -> Result<Advice> {
     let (proposals, readings, advice) = Default::default();
-    let mut adviser = Adviser { columns, evidence, baseline, explainer, proposals, readings, advice };
+    let mut adviser = Adviser { columns, evidence, baseline, context, proposals, readings, advice };
     let zone = adviser.best_zone();
     for (&column, recurring) in columns {
         for (kind, _) in recurring.counts().into_iter().filter(|(kind, _)| kind.is_forgivable()) {
@@ -71,11 +72,8 @@ pub(super) fn advise(
     let Adviser { proposals, mut advice, .. } = adviser;
     for Proposal { column, rules, .. } in proposals {
         for rule in rules {
-            let column = if let Rule::Reading { .. } = rule {
-                String::new()
-            } else {
-                explainer.plan.values[column].name.clone()
-            };
+            let column =
+                if let Rule::Reading { .. } = rule { String::new() } else { context.plan.values[column].name.clone() };
             let remedy = Remedy { column, rule };
             if !advice.remedies.iter().rev().take(64).any(|known| *known == remedy) {
                 advice.remedies.push(remedy);
@@ -93,7 +91,7 @@ fn differs(pair: &Pair, equality: &Equality, cells: [Cell; 2]) -> bool {
 
 impl Adviser<'_> {
     fn pair(&self, column: usize) -> &Pair {
-        &self.explainer.plan.values[column]
+        &self.context.plan.values[column]
     }
 
     fn rules_for(&self, column: usize, kind: CauseKind) -> Vec<Rule> {
@@ -151,7 +149,7 @@ impl Adviser<'_> {
         let trial = Rule::trial(pair, rules.iter().chain([zone]));
         let is_undone = |cells: &[Vec<u8>; 2]| !differs(pair, &trial, cells.each_ref().map(|cell| Cell(cell)));
         self.shifted_cells(column).is_some_and(|cells| cells.values().all(is_undone))
-            && !self.breaks(self.explainer.plan.keys.len() + column, pair, &trial)
+            && !self.breaks(self.context.plan.keys.len() + column, pair, &trial)
     }
 
     /// A side has one zone, so it goes to whichever undoes the most cells.
@@ -202,7 +200,7 @@ impl Adviser<'_> {
 
     /// Whether sampled cells that are equal would differ under `trial`.
     fn breaks(&self, position: usize, pair: &Pair, trial: &Equality) -> bool {
-        position < self.explainer.sketcher.paired
+        position < self.context.sketcher.paired
             && self
                 .baseline
                 .paired_cells(position)
@@ -210,7 +208,7 @@ impl Adviser<'_> {
     }
 
     fn breaks_any(&self, reading: &Rule) -> bool {
-        let mut pairs = self.explainer.plan.pairs().enumerate();
+        let mut pairs = self.context.plan.pairs().enumerate();
         pairs.any(|(position, pair)| {
             self.breaks(position, pair, &Rule::trial(pair, self.readings.iter().chain([reading])))
         })
@@ -276,7 +274,7 @@ impl Adviser<'_> {
             signatures.iter().map(|seen| !self.columns[&seen.column].kind(&seen.signature).is_forgivable()).collect();
         let (mut stages, mut hiding) = (HashMap::new(), BTreeSet::new());
         for partition in pairs {
-            self.explainer.runtime.progress.check()?;
+            self.context.runtime.progress.check()?;
             partition.for_each(|key, body| {
                 let record = PairRecord::read(key, body);
                 if let Some(cells) = record.cells().filter(|_| must_differ[record.index]) {

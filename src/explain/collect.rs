@@ -5,11 +5,12 @@ use std::collections::HashMap;
 use parking_lot::Mutex;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::baseline::{Baseline, Sketcher};
+use super::baseline::Baseline;
+use super::context::Context;
 use super::lone::Lone;
 use super::pairs::{SHORT_CELL, pair_hash, push_pair};
 use super::samples::{self, SAMPLE_SIZE};
-use super::signature::{Signature, classify};
+use super::signature::{Seen, Signature, classify};
 use crate::cell::{Cell, Cells};
 use crate::engine::{Difference, Observer, Sink, sample_threshold};
 use crate::error::Result;
@@ -17,17 +18,12 @@ use crate::output::Mask;
 use crate::plan::{Plan, SIDES};
 use crate::runtime::{Hold, Runtime};
 use crate::spill::{Partition, Partitioner, gather, most_partitions};
-use crate::value::Value;
-use crate::wording::shortened;
 
 /// What one signature costs in the shared table, and again in each thread's.
 const SIGNATURE_BYTES: usize = 160;
 
 pub(crate) struct Explainer<'a> {
-    pub(super) plan: &'a Plan,
-    pub(super) runtime: &'a Runtime,
-    pub(super) sketcher: Sketcher,
-    mask: &'a Mask,
+    pub(super) context: Context<'a>,
     pub(super) collected: Mutex<Collected>,
 }
 
@@ -44,31 +40,9 @@ pub(super) struct Collected {
     pub lone: [Lone; 2],
 }
 
-#[derive(Clone, Copy)]
-pub(super) struct Seen {
-    pub column: usize,
-    pub signature: Signature,
-    pub index: u32,
-    pub count: u64,
-}
-
 impl<'a> Explainer<'a> {
     pub fn new(plan: &'a Plan, mask: &'a Mask, runtime: &'a Runtime) -> Self {
-        Self { plan, runtime, sketcher: Sketcher::new(plan), mask, collected: Mutex::default() }
-    }
-
-    /// A cell of a side's row as people may see it. `None` is NULL.
-    pub(super) fn show(&self, side: usize, position: usize, cell: Cell) -> Option<String> {
-        match cell.value(&self.plan.sides[side].columns[position].kind) {
-            Value::Null => None,
-            value if self.plan.sides[side].masked[position] => Some(self.mask.hide(&value)),
-            Value::Text(text) => Some(text.into_owned()),
-            value => Some(value.to_string()),
-        }
-    }
-
-    pub(super) fn show_briefly(&self, side: usize, position: usize, cell: Cell) -> Option<String> {
-        self.show(side, position, cell).map(|text| shortened(&text, 80))
+        Self { context: Context::new(plan, mask, runtime), collected: Mutex::default() }
     }
 
     fn index_of(&self, column: usize, signature: Signature) -> Result<u32> {
@@ -77,9 +51,10 @@ impl<'a> Explainer<'a> {
         if index as usize == signatures.len() {
             signatures.push(Seen { column, signature, index, count: 0 });
             if signatures.len().is_multiple_of(1024) {
-                let bytes = signatures.len() * SIGNATURE_BYTES * (1 + self.runtime.budget.threads);
-                *memory =
-                    vec![self.runtime.charge(bytes / 2, || "the count of so many patterns of difference".into())?];
+                let bytes = signatures.len() * SIGNATURE_BYTES * (1 + self.context.runtime.budget.threads);
+                *memory = vec![
+                    self.context.runtime.charge(bytes / 2, || "the count of so many patterns of difference".into())?,
+                ];
             }
         }
         Ok(index)
@@ -88,26 +63,28 @@ impl<'a> Explainer<'a> {
 
 impl Sink for Explainer<'_> {
     fn observer(&self) -> Box<dyn Observer + '_> {
-        let partitions = most_partitions(self.runtime.budget.per_thread / 16).min(32);
+        let partitions = most_partitions(self.context.runtime.budget.per_thread / 16).min(32);
         Box::new(Collector {
             explainer: self,
+            context: &self.context,
             seen: Vec::new(),
             places: HashMap::new(),
             recent: Vec::new(),
-            pairs: Partitioner::new(partitions, self.runtime),
-            samples: Partitioner::new(1, self.runtime),
+            pairs: Partitioner::new(partitions, self.context.runtime),
+            samples: Partitioner::new(1, self.context.runtime),
             lone: Default::default(),
             buffer: Vec::new(),
         })
     }
 
     fn sample_size(&self) -> u64 {
-        self.sketcher.sample_size
+        self.context.sketcher.sample_size
     }
 }
 
 struct Collector<'a> {
     explainer: &'a Explainer<'a>,
+    context: &'a Context<'a>,
     /// This thread's counts, each with the highest hash that it still samples.
     seen: Vec<(Seen, u64)>,
     places: HashMap<(usize, Signature), usize>,
@@ -133,7 +110,7 @@ impl Collector<'_> {
     fn count(&mut self, &Difference { column, cells }: &Difference, hash: u64) -> Result<usize> {
         if cells.iter().any(|cell| cell.0.len() > SHORT_CELL) {
             let place = self.classify(column, cells)?;
-            push_pair(&self.seen[place].0, cells, 1, self.explainer, &mut self.pairs, &mut self.buffer)?;
+            push_pair(&self.seen[place].0, cells, 1, self.context, &mut self.pairs, &mut self.buffer)?;
             return Ok(place);
         }
         if self.recent.is_empty() {
@@ -157,7 +134,7 @@ impl Collector<'_> {
     }
 
     fn classify(&mut self, column: usize, cells: [Cell; 2]) -> Result<usize> {
-        let signature = classify(&self.explainer.plan.values[column], cells);
+        let signature = classify(&self.context.plan.values[column], cells);
         if let Some(&place) = self.places.get(&(column, signature)) {
             return Ok(place);
         }
@@ -172,7 +149,7 @@ impl Collector<'_> {
         if !recent.cells.is_empty() {
             let mut cells = Cells(&recent.cells);
             let (seen, cells) = (&self.seen[recent.place].0, [cells.cell(), cells.cell()]);
-            push_pair(seen, cells, recent.count, self.explainer, &mut self.pairs, &mut self.buffer)?;
+            push_pair(seen, cells, recent.count, self.context, &mut self.pairs, &mut self.buffer)?;
             recent.cells.clear();
         }
         Ok(())
@@ -190,30 +167,30 @@ impl Observer for Collector<'_> {
             if row_hash <= *threshold {
                 *threshold = sample_threshold(SAMPLE_SIZE, seen.count);
                 if sample.is_empty() {
-                    samples::push_row(None, rows[0], self.explainer, &mut sample);
+                    samples::push_row(None, rows[0], self.context, &mut sample);
                 }
-                samples::push_difference(seen, hash, difference.cells, self.explainer, &mut sample);
+                samples::push_difference(seen, hash, difference.cells, self.context, &mut sample);
             }
         }
         if sample.is_empty() { Ok(()) } else { self.samples.push(0, &row_hash.to_le_bytes(), [&sample]) }
     }
 
     fn unpaired(&mut self, side: usize, row: &[u8], surplus: bool) -> Result<()> {
-        if surplus && self.explainer.plan.is_keyed() {
+        if surplus && self.context.plan.is_keyed() {
             return Ok(());
         }
-        self.lone[side].see(side, row, self.explainer.plan);
+        self.lone[side].see(side, row, self.context.plan);
         let hash = xxh3_64(row);
         if hash > sample_threshold(SAMPLE_SIZE, self.lone[side].count) {
             return Ok(());
         }
         self.buffer.clear();
-        samples::push_row(Some(side), row, self.explainer, &mut self.buffer);
+        samples::push_row(Some(side), row, self.context, &mut self.buffer);
         self.samples.push(0, &hash.to_le_bytes(), [&self.buffer])
     }
 
     fn sampled(&mut self, side: usize, hash: u64, row: &[u8]) -> Result<()> {
-        let (sketcher, mut sketch) = (&self.explainer.sketcher, Vec::new());
+        let (sketcher, mut sketch) = (&self.context.sketcher, Vec::new());
         sketcher.sketch(side, row, &mut sketch);
         self.explainer.collected.lock().baseline.offer(side, hash, sketch, sketcher.sample_size);
         Ok(())

@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::Rename;
 use super::baseline::{Baseline, is_whole};
-use super::collect::Explainer;
+use super::context::Context;
+use super::findings::Rename;
 use crate::cell::Cell;
 use crate::plan::SIDES;
 use crate::value::{Conventions, NANOS_PER_DAY, NANOS_PER_SECOND, Type, Value, loose_name};
@@ -58,9 +58,9 @@ fn column_likeness(cell: Cell, kind: &Type) -> u64 {
     }
 }
 
-pub(super) fn likely_renames(baseline: &Baseline, explainer: &Explainer) -> Vec<Rename> {
-    let sketcher = &explainer.sketcher;
-    let columns = SIDES.map(|side| &explainer.plan.only_in(side)[..sketcher.one_sided[side]]);
+pub(super) fn likely_renames(baseline: &Baseline, context: &Context) -> Vec<Rename> {
+    let sketcher = &context.sketcher;
+    let columns = SIDES.map(|side| &context.plan.only_in(side)[..sketcher.one_sided[side]]);
     if columns.iter().any(|columns| columns.is_empty()) {
         return Vec::new();
     }
@@ -114,8 +114,8 @@ pub(super) fn likely_renames(baseline: &Baseline, explainer: &Explainer) -> Vec<
 }
 
 /// Columns, alone or in twos, that tell all the sampled rows apart. Only for a comparison without a key.
-pub(super) fn likely_keys(baseline: &Baseline, explainer: &Explainer) -> Vec<Vec<String>> {
-    let plan = explainer.plan;
+pub(super) fn likely_keys(baseline: &Baseline, context: &Context) -> Vec<Vec<String>> {
+    let plan = context.plan;
     let rows = SIDES.map(|side| baseline.rows(side).map(Iterator::collect).collect::<Vec<Vec<Cell>>>());
     if plan.is_keyed() || rows.iter().any(|rows| rows.len() < 2) {
         return Vec::new();
@@ -130,7 +130,7 @@ pub(super) fn likely_keys(baseline: &Baseline, explainer: &Explainer) -> Vec<Vec
             .into_iter()
             .all(|side| rows[side].iter().all(|row| is_whole(row[position]) && is_label(side, row[position])))
     };
-    let mut eligible: Vec<usize> = (0..explainer.sketcher.paired).filter(is_eligible).collect();
+    let mut eligible: Vec<usize> = (0..context.sketcher.paired).filter(is_eligible).collect();
     let sounds_like_a_key = |name: &str| {
         ["id", "key", "code", "number", "no", "symbol", "sku"].iter().any(|end| loose_name(name).ends_with(end))
     };

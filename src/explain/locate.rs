@@ -2,9 +2,9 @@
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::Location;
 use super::baseline::{Baseline, is_whole};
-use super::collect::Explainer;
+use super::context::Context;
+use super::findings::Location;
 use crate::cell::{Cell, Cells};
 
 const LEAST_SHARE: f64 = 0.9;
@@ -47,14 +47,8 @@ impl Locator {
     }
 
     /// `own` is the position of the column that differs.
-    pub fn locate(
-        &self,
-        side: usize,
-        own: Option<usize>,
-        baseline: &Baseline,
-        explainer: &Explainer,
-    ) -> Option<Location> {
-        let (rows, columns) = (self.rows as f64, &explainer.plan.sides[side]);
+    pub fn locate(&self, side: usize, own: Option<usize>, baseline: &Baseline, context: &Context) -> Option<Location> {
+        let (rows, columns) = (self.rows as f64, &context.plan.sides[side]);
         let is_shared = |&position: &usize| {
             self.candidates[position].1 as f64 >= rows * LEAST_SHARE
                 && Some(position) != own
@@ -79,7 +73,7 @@ impl Locator {
             (usual <= 0.6 && chance < FALSE_ALARMS && hits >= 3.0).then_some((position, surprise))
         });
         let (position, _) = significant.min_by(|a, b| b.1.total_cmp(&a.1))?;
-        let value = explainer.show(side, position, Cell(&self.cells[position]));
+        let value = context.show(side, position, Cell(&self.cells[position]));
         Some(Location { column: columns.columns[position].name.clone(), value })
     }
 }

@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::KeyRange;
 use super::baseline::{Baseline, is_whole};
-use super::collect::Explainer;
 use super::columns::likeness;
+use super::context::Context;
+use super::findings::KeyRange;
 use super::pairs::SHORT_CELL;
 use super::remedy::{Remedy, Rule};
 use super::signature::{Pattern, classify, is_unparsed};
-use super::spelling::{Spelling, unparsed_note};
+use super::spelling::Spelling;
+use super::unparsed::unparsed_note;
 use crate::cell::{Cell, Cells};
 use crate::plan::{Pair, Plan, SIDES};
 use crate::rules::ColumnType;
@@ -110,8 +111,8 @@ impl Lone {
     }
 
     /// The keys lie together if they fill their range, or if the sample finds no partnered key in it where it should.
-    pub fn key_range(&self, side: usize, baseline: &Baseline, explainer: &Explainer) -> Option<KeyRange> {
-        let ([least, greatest], pair) = (self.ends.as_ref()?, explainer.plan.keys.first()?);
+    pub fn key_range(&self, side: usize, baseline: &Baseline, context: &Context) -> Option<KeyRange> {
+        let ([least, greatest], pair) = (self.ends.as_ref()?, context.plan.keys.first()?);
         let partnered = baseline.pairs().map(|rows| { rows[side] }.cell()).filter(|&cell| is_whole(cell));
         let orders: Vec<Order> = partnered.map(|cell| Order::of(cell, &pair.kinds[side])).collect();
         let is_filled =
@@ -119,7 +120,7 @@ impl Lone {
         let is_run = !orders.is_empty()
             && !orders.iter().any(|order| least.0 < *order && *order < greatest.0)
             && (self.count >= 3 && is_filled || self.count >= 8 && orders.len() >= 20);
-        let [first, last] = [least, greatest].map(|(_, cell)| explainer.show_briefly(side, 0, Cell(cell)));
+        let [first, last] = [least, greatest].map(|(_, cell)| context.show_briefly(side, 0, Cell(cell)));
         (is_run && !pair.masked && least.0 != greatest.0).then_some(KeyRange {
             column: pair.name.clone(),
             first: first?,
@@ -128,11 +129,11 @@ impl Lone {
     }
 }
 
-pub(super) fn unparsed_keys(lone: &[Lone; 2], explainer: &Explainer) -> Vec<String> {
+pub(super) fn unparsed_keys(lone: &[Lone; 2], context: &Context) -> Vec<String> {
     let note = |side: usize, position: usize, (count, cell): &(u64, Vec<u8>)| {
-        let pair = &explainer.plan.keys[position];
+        let pair = &context.plan.keys[position];
         let what = format!("{} of the key {}", counted(*count, "cell"), quoted(&pair.name));
-        unparsed_note(&what, pair, side, explainer.show_briefly(side, position, Cell(cell)).as_deref())
+        unparsed_note(&what, pair, side, context.show_briefly(side, position, Cell(cell)).as_deref())
     };
     let found = SIDES
         .into_iter()

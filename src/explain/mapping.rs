@@ -3,58 +3,26 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::CauseKind;
 use super::baseline::Baseline;
-use super::collect::{Explainer, Seen};
+use super::context::Context;
+use super::findings::CauseKind;
+use super::mapped::Mapping;
 use super::pairs::PairRecord;
 use super::recurrence::Recurring;
+use super::signature::Seen;
 use crate::cell::Cell;
 use crate::error::Result;
 use crate::plan::SIDES;
 use crate::spill::{Group, Partition, Run, Sorter, Visitor, join};
 use crate::value::Verdict;
-use crate::wording::{counted, quoted, shortened};
-
-/// The recurring pairs of one column.
-#[derive(Default)]
-pub(super) struct Mapping {
-    pub cells: u64,
-    pairs: u64,
-    /// The most frequent pairs, with their wording and their hashes.
-    largest: BTreeSet<(Reverse<u64>, String, u64)>,
-}
-
-impl Mapping {
-    /// Whether a pair is one of them; `None` if there are too many to tell.
-    pub fn contains(&self, hash: u64) -> Option<bool> {
-        let is_listed = self.largest.iter().any(|pair| pair.2 == hash);
-        (is_listed || self.largest.len() as u64 == self.pairs).then_some(is_listed)
-    }
-
-    pub fn phrase(&self) -> String {
-        let shown: Vec<_> = self.largest.iter().take(2).map(|pair| pair.1.as_str()).collect();
-        match self.pairs - shown.len() as u64 {
-            0 => shown.join(", "),
-            more => format!("{} and {}", shown.join(", "), counted(more, "more pair")),
-        }
-    }
-
-    fn absorb(&mut self, other: Self, most: usize) {
-        self.cells += other.cells;
-        self.pairs += other.pairs;
-        self.largest.extend(other.largest);
-        while self.largest.len() > most {
-            self.largest.pop_last();
-        }
-    }
-}
+use crate::wording::{quoted, shortened};
 
 pub(super) fn find(
     pairs: &[Partition],
     signatures: &[Seen],
     columns: &BTreeMap<usize, Recurring>,
     baseline: &Baseline,
-    explainer: &Explainer,
+    context: &Context,
 ) -> Result<BTreeMap<usize, Mapping>> {
     let is_other: Vec<bool> =
         signatures.iter().map(|seen| columns[&seen.column].kind(&seen.signature) == CauseKind::Other).collect();
@@ -62,15 +30,13 @@ pub(super) fn find(
     if !is_other.contains(&true) {
         return Ok(all);
     }
-    let usual = columns
-        .iter()
-        .map(|(&column, recurring)| (column, Usual::of(column, recurring, baseline, explainer)))
-        .collect();
+    let usual =
+        columns.iter().map(|(&column, recurring)| (column, Usual::of(column, recurring, baseline, context))).collect();
     let finder = || {
-        let (sorter, sorted, found) = (Sorter::new(explainer.runtime), Run::default(), BTreeMap::new());
-        Ok(Finder { explainer, columns, usual: &usual, is_other: &is_other, most, sorter, sorted, found })
+        let (sorter, sorted, found) = (Sorter::new(context.runtime), Run::default(), BTreeMap::new());
+        Ok(Finder { context, columns, usual: &usual, is_other: &is_other, most, sorter, sorted, found })
     };
-    for (column, mapping) in join([pairs.to_vec(), Vec::new()], explainer.runtime, finder)?.into_iter().flatten() {
+    for (column, mapping) in join([pairs.to_vec(), Vec::new()], context.runtime, finder)?.into_iter().flatten() {
         all.entry(column).or_default().absorb(mapping, most);
     }
     Ok(all)
@@ -86,9 +52,9 @@ struct Usual<'a> {
 }
 
 impl<'a> Usual<'a> {
-    fn of(column: usize, recurring: &Recurring, baseline: &'a Baseline, explainer: &Explainer) -> Self {
-        let (pair, position) = (&explainer.plan.values[column], explainer.plan.keys.len() + column);
-        let sampled = baseline.paired_cells(position).take_while(|_| position < explainer.sketcher.paired);
+    fn of(column: usize, recurring: &Recurring, baseline: &'a Baseline, context: &Context) -> Self {
+        let (pair, position) = (&context.plan.values[column], context.plan.keys.len() + column);
+        let sampled = baseline.paired_cells(position).take_while(|_| position < context.sketcher.paired);
         let equal: Vec<_> = sampled.filter(|cells| pair.verdict(cells[0], cells[1]) == Verdict::Equal).collect();
         let counts = SIDES.map(|side| {
             let mut counts = HashMap::<&[u8], u64>::new();
@@ -112,7 +78,7 @@ impl<'a> Usual<'a> {
 }
 
 struct Finder<'a> {
-    explainer: &'a Explainer<'a>,
+    context: &'a Context<'a>,
     columns: &'a BTreeMap<usize, Recurring>,
     usual: &'a BTreeMap<usize, Usual<'a>>,
     /// By signature.
@@ -133,7 +99,7 @@ impl Finder<'_> {
             count as f64 > 1.25 * expected + 3.0 * (expected * (1.0 - chance)).sqrt()
         };
         if (count >= 4 * runner_up + 5 || (count > 2 * runner_up && recurring.dominates(count))) && beats_chance() {
-            let [old, new] = [0, 1].map(|side| quoted(&shortened(&record.show(side, self.explainer), 30)));
+            let [old, new] = [0, 1].map(|side| quoted(&shortened(&record.show(side, self.context), 30)));
             let largest = BTreeSet::from([(Reverse(count), format!("{old} -> {new}"), record.hash())]);
             self.found.entry(record.column).or_default().absorb(Mapping { cells: count, pairs: 1, largest }, self.most);
         }

@@ -7,21 +7,31 @@
 //! Places, examples and hints come from samples. Rows are sampled by their hashes, never by their order, so
 //! these too are the same for any threads and memory.
 
-mod advice;
+// Each file imports only from the groups above its own.
 mod baseline;
-mod collect;
-mod columns;
 mod findings;
+mod mapped;
+mod spelling;
+
+mod context;
+mod remedy;
+mod signature;
+
+mod columns;
 mod locate;
-mod lone;
-mod mapping;
 mod pairs;
 mod recurrence;
-mod remedy;
-mod samples;
-mod signature;
-mod spelling;
 mod zones;
+
+mod mapping;
+mod samples;
+
+mod advice;
+mod unparsed;
+
+mod lone;
+
+mod collect;
 
 use std::collections::BTreeMap;
 
@@ -58,14 +68,14 @@ impl Explainer<'_> {
     pub fn conclude(&self, rows: [u64; 2]) -> Result<Explanation> {
         let Collected { signatures, pairs, samples, mut baseline, lone, .. } =
             std::mem::take(&mut *self.collected.lock());
-        let plan = self.plan;
-        SIDES.into_iter().for_each(|side| baseline.settle(side, self.sketcher.sample_size, rows[side]));
+        let (context, plan) = (&self.context, self.context.plan);
+        SIDES.into_iter().for_each(|side| baseline.settle(side, context.sketcher.sample_size, rows[side]));
 
         let mut by_column: BTreeMap<usize, Vec<_>> = BTreeMap::new();
         signatures.iter().for_each(|seen| by_column.entry(seen.column).or_default().push((seen.signature, seen.count)));
         let mut columns: BTreeMap<usize, Recurring> =
             by_column.into_iter().map(|(column, all)| (column, Recurring::new(all))).collect();
-        let mappings = mapping::find(&pairs, &signatures, &columns, &baseline, self)?;
+        let mappings = mapping::find(&pairs, &signatures, &columns, &baseline, context)?;
         for (column, mapping) in mappings {
             columns.entry(column).and_modify(|recurring| recurring.mapping = mapping);
         }
@@ -83,10 +93,10 @@ impl Explainer<'_> {
         subjects.truncate(MOST_SAMPLED_CAUSES);
         subjects.extend(SIDES.map(|side| (Subject::Unpaired(side), lone[side].count, lone[side].count)));
         let populations = subjects.into_iter().map(|(subject, _, population)| (subject, population)).collect();
-        let mut evidence = samples::study(&samples, &populations, &signatures, &columns, &baseline, self)?;
+        let mut evidence = samples::study(&samples, &populations, &signatures, &columns, &baseline, context)?;
 
         let mut explanation = Explanation { causes: vec![Vec::new(); plan.values.len()], ..Explanation::default() };
-        let advice = advice::advise(&columns, &evidence, &pairs, &signatures, &baseline, self)?;
+        let advice = advice::advise(&columns, &evidence, &pairs, &signatures, &baseline, context)?;
         for (&column, recurring) in &columns {
             let pair = &plan.values[column];
             for (kind, count) in recurring.counts() {
@@ -104,17 +114,17 @@ impl Explainer<'_> {
         }
         for side in SIDES {
             let found = evidence.subjects.remove(&Subject::Unpaired(side)).unwrap_or_default();
-            let key_range = lone[side].key_range(side, &baseline, self);
+            let key_range = lone[side].key_range(side, &baseline, context);
             let examples = found.examples.into_iter().map(|example| example.key).collect();
             explanation.unpaired[side] = UnpairedRows { location: found.location, key_range, examples };
         }
-        explanation.notes = spelling::unparsed_notes(&columns, &evidence, plan);
-        explanation.notes.extend(lone::unparsed_keys(&lone, self));
+        explanation.notes = unparsed::unparsed_notes(&columns, &evidence, plan);
+        explanation.notes.extend(lone::unparsed_keys(&lone, context));
         explanation.notes.extend(advice.notes);
         explanation.hints = lone::pairing_hints(&lone, plan);
         explanation.remedies = advice.remedies;
-        explanation.renames = columns::likely_renames(&baseline, self);
-        explanation.likely_keys = columns::likely_keys(&baseline, self);
+        explanation.renames = columns::likely_renames(&baseline, context);
+        explanation.likely_keys = columns::likely_keys(&baseline, context);
         Ok(explanation)
     }
 }

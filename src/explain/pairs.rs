@@ -2,9 +2,9 @@
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed, xxh3_128};
 
-use super::CauseKind;
-use super::collect::{Explainer, Seen};
-use super::signature::{as_spelled, interpreted};
+use super::context::Context;
+use super::findings::CauseKind;
+use super::signature::{Seen, as_spelled, interpreted};
 use crate::cell::{Cell, Cells, push_bytes, push_int, push_with};
 use crate::error::Result;
 use crate::plan::{Pair, SIDES};
@@ -25,7 +25,7 @@ pub(super) fn push_pair(
     seen: &Seen,
     cells: [Cell; 2],
     count: u64,
-    explainer: &Explainer,
+    context: &Context,
     pairs: &mut Partitioner,
     buffer: &mut Vec<u8>,
 ) -> Result<()> {
@@ -39,9 +39,9 @@ pub(super) fn push_pair(
                     out.push(WHOLE);
                     return out.extend_from_slice(cells[side].0);
                 }
-                let position = explainer.plan.keys.len() + seen.column;
+                let position = context.plan.keys.len() + seen.column;
                 out.push(STAND_IN);
-                push_bytes(explainer.show_briefly(side, position, cells[side]).unwrap_or_default().as_bytes(), out);
+                push_bytes(context.show_briefly(side, position, cells[side]).unwrap_or_default().as_bytes(), out);
                 out.extend_from_slice(&xxh3_128(cells[side].0).to_le_bytes());
             })
         };
@@ -59,7 +59,7 @@ pub(super) fn push_pair(
     };
     push(count, SHORT_CELL)?;
     // Rules cannot be tried on stand-ins, so long cells that a rule might hide are kept whole too, uncounted.
-    if cells.iter().any(|cell| cell.0.len() > SHORT_CELL) && are_close(&explainer.plan.values[seen.column], cells) {
+    if cells.iter().any(|cell| cell.0.len() > SHORT_CELL) && are_close(&context.plan.values[seen.column], cells) {
         push(0, usize::MAX)?;
         *buffer = Vec::new();
     }
@@ -103,10 +103,10 @@ impl<'a> PairRecord<'a> {
         self.hash.or_else(|| Some(pair_hash(self.column, self.cells()?))).unwrap_or_default()
     }
 
-    pub fn show(&self, side: usize, explainer: &Explainer) -> String {
+    pub fn show(&self, side: usize, context: &Context) -> String {
         let cell = Cells(&self.sides[side][1..]).cell();
         match self.sides[side][0] {
-            WHOLE => explainer.show_briefly(side, explainer.plan.keys.len() + self.column, cell).unwrap_or_default(),
+            WHOLE => context.show_briefly(side, context.plan.keys.len() + self.column, cell).unwrap_or_default(),
             _ => String::from_utf8_lossy(cell.bytes()).into_owned(),
         }
     }

@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::CauseKind;
-use super::mapping::Mapping;
+use super::findings::CauseKind;
+use super::mapped::Mapping;
 use super::signature::{Clues, Factor, Pattern, Shift, Signature, nearest_hour};
 use super::spelling::{Garbling, LOCALES, Spelling};
 use crate::plan::SIDE_NAMES;

@@ -6,12 +6,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::baseline::Baseline;
-use super::collect::{Explainer, Seen};
+use super::context::Context;
+use super::findings::{CauseKind, Example, Location};
 use super::locate::Locator;
 use super::pairs::SHORT_CELL;
 use super::recurrence::Recurring;
-use super::spelling::MOST_UNPARSED_NOTES;
-use super::{CauseKind, Example, Location};
+use super::signature::Seen;
 use crate::cell::{Cell, Cells, push_bytes, push_int, push_null, push_with};
 use crate::engine::sample_threshold;
 use crate::error::Result;
@@ -19,6 +19,7 @@ use crate::plan::{SIDES, SOURCE};
 use crate::spill::Partition;
 
 pub(super) const SAMPLE_SIZE: u64 = 100;
+pub(super) const MOST_UNPARSED_NOTES: usize = 10;
 const MOST_EXAMPLES: usize = 5;
 const EXAMPLE_CHARS: usize = 160;
 /// How many cells stand for a row that has no key.
@@ -45,22 +46,22 @@ pub(super) struct Evidence {
     pub unparsed: BTreeMap<(usize, usize), (u64, String)>,
 }
 
-pub(super) fn push_row(alone_on: Option<usize>, row: &[u8], explainer: &Explainer, out: &mut Vec<u8>) {
-    let (side, plan) = (alone_on.unwrap_or(SOURCE), explainer.plan);
+pub(super) fn push_row(alone_on: Option<usize>, row: &[u8], context: &Context, out: &mut Vec<u8>) {
+    let (side, plan) = (alone_on.unwrap_or(SOURCE), context.plan);
     match alone_on {
         Some(side) => push_int(side as i64, out),
         None => push_null(out),
     }
     let shown = if plan.is_keyed() { plan.keys.len() } else { plan.paired().min(KEYLESS_CELLS) };
-    let texts = Cells(row).take(shown).enumerate().map(|(position, cell)| explainer.show_briefly(side, position, cell));
+    let texts = Cells(row).take(shown).enumerate().map(|(position, cell)| context.show_briefly(side, position, cell));
     push_with(out, |out| texts.for_each(|text| push_optional(text, out)));
-    push_with(out, |out| explainer.sketcher.sketch(side, row, out));
+    push_with(out, |out| context.sketcher.sketch(side, row, out));
 }
 
-pub(super) fn push_difference(seen: &Seen, hash: u64, cells: [Cell; 2], explainer: &Explainer, out: &mut Vec<u8>) {
+pub(super) fn push_difference(seen: &Seen, hash: u64, cells: [Cell; 2], context: &Context, out: &mut Vec<u8>) {
     push_int(seen.index.into(), out);
     push_int(hash as i64, out);
-    let texts = SIDES.map(|side| explainer.show(side, explainer.plan.keys.len() + seen.column, cells[side]));
+    let texts = SIDES.map(|side| context.show(side, context.plan.keys.len() + seen.column, cells[side]));
     let [a, b] = texts.each_ref().map(|text| text.as_deref().unwrap_or_default());
     let alike = a.chars().zip(b.chars()).take_while(|(a, b)| a == b).count();
     let skipped =
@@ -100,7 +101,7 @@ pub(super) fn study(
     signatures: &[Seen],
     columns: &BTreeMap<usize, Recurring>,
     baseline: &Baseline,
-    explainer: &Explainer,
+    context: &Context,
 ) -> Result<Evidence> {
     let subject_of = |seen: &Seen, pair_hash: u64| {
         let recurring = &columns[&seen.column];
@@ -136,13 +137,13 @@ pub(super) fn study(
                     }
                 }
             }
-            explainer.runtime.progress.check()
+            context.runtime.progress.check()
         })
     };
 
     let mut studies: BTreeMap<Subject, Study> = BTreeMap::new();
     visit(&mut |subject, sample| {
-        studies.entry(subject).or_insert_with(|| Study::new(explainer.sketcher.paired)).see(subject, sample);
+        studies.entry(subject).or_insert_with(|| Study::new(context.sketcher.paired)).see(subject, sample);
     })?;
     visit(&mut |subject, sample| {
         studies.get_mut(&subject).into_iter().for_each(|study| study.locator.verify(sample.sketch))
@@ -150,9 +151,9 @@ pub(super) fn study(
     for (subject, Study { locator, examples, cells }) in studies {
         let location = match subject {
             Subject::Cause(column, _) => {
-                locator.locate(SOURCE, Some(explainer.plan.keys.len() + column), baseline, explainer)
+                locator.locate(SOURCE, Some(context.plan.keys.len() + column), baseline, context)
             }
-            Subject::Unpaired(side) => locator.locate(side, None, baseline, explainer),
+            Subject::Unpaired(side) => locator.locate(side, None, baseline, context),
         };
         let examples = examples.into_iter().map(|(_, example)| example).collect();
         evidence.subjects.insert(subject, Found { location, examples, cells });

@@ -1,6 +1,6 @@
 //! What can be told from two differing cells alone.
 
-use super::CauseKind;
+use super::findings::CauseKind;
 use super::spelling::{Garbling, Spelling, garbling, respelling, without_leading_zeros};
 use crate::cell::Cell;
 use crate::plan::{Pair, SIDES};
@@ -16,6 +16,15 @@ pub(super) struct Signature {
     pub pattern: Pattern,
     /// The side whose text does not parse as the column's type.
     pub unparsed: Option<u8>,
+}
+
+/// A signature's count in one column.
+#[derive(Clone, Copy)]
+pub(super) struct Seen {
+    pub column: usize,
+    pub signature: Signature,
+    pub index: u32,
+    pub count: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -1,0 +1,36 @@
+//! What every step of an explanation may consult.
+
+use super::baseline::Sketcher;
+use crate::cell::Cell;
+use crate::output::Mask;
+use crate::plan::Plan;
+use crate::runtime::Runtime;
+use crate::value::Value;
+use crate::wording::shortened;
+
+pub(super) struct Context<'a> {
+    pub plan: &'a Plan,
+    pub runtime: &'a Runtime,
+    pub sketcher: Sketcher,
+    mask: &'a Mask,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(plan: &'a Plan, mask: &'a Mask, runtime: &'a Runtime) -> Self {
+        Self { plan, runtime, sketcher: Sketcher::new(plan), mask }
+    }
+
+    /// A cell of a side's row as people may see it. `None` is NULL.
+    pub fn show(&self, side: usize, position: usize, cell: Cell) -> Option<String> {
+        match cell.value(&self.plan.sides[side].columns[position].kind) {
+            Value::Null => None,
+            value if self.plan.sides[side].masked[position] => Some(self.mask.hide(&value)),
+            Value::Text(text) => Some(text.into_owned()),
+            value => Some(value.to_string()),
+        }
+    }
+
+    pub fn show_briefly(&self, side: usize, position: usize, cell: Cell) -> Option<String> {
+        self.show(side, position, cell).map(|text| shortened(&text, 80))
+    }
+}

@@ -2,6 +2,27 @@
 
 use serde::Serialize;
 
+/// One of something for each of the two tables.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "python", derive(serde::Deserialize))]
+#[non_exhaustive]
+pub struct Sides<T> {
+    /// The source's.
+    pub source: T,
+    /// The target's.
+    pub target: T,
+}
+
+impl<T> Sides<T> {
+    pub(crate) fn of([source, target]: [T; 2]) -> Self {
+        Self { source, target }
+    }
+
+    pub(crate) fn both(&self) -> [&T; 2] {
+        [&self.source, &self.target]
+    }
+}
+
 /// Why two cells differ. Each cell gets the first kind that fits, in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[cfg_attr(feature = "python", derive(serde::Deserialize))]

@@ -36,7 +36,7 @@ mod collect;
 use std::collections::BTreeMap;
 
 pub(crate) use collect::Explainer;
-pub use findings::{Cause, CauseKind, Example, KeyRange, Location, Rename, UnpairedRows};
+pub use findings::{Cause, CauseKind, Example, KeyRange, Location, Rename, Sides, UnpairedRows};
 pub(crate) use remedy::Remedy;
 
 use self::collect::Collected;

@@ -2,8 +2,8 @@
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
+use super::model::{ColumnReport, DatasetReport, Report, Status};
 use super::phrases::{key_text, name, particulars, split_at_difference};
-use super::{ColumnReport, DatasetReport, Report, Status};
 use crate::explain::{Cause, Example};
 use crate::plan::{SIDE_NAMES, SIDES};
 use crate::wording::{counted, grouped, printable, shortened};
@@ -15,7 +15,14 @@ const MOST_COLUMNS: usize = 120;
 const MOST_EXAMPLES: usize = 500;
 const MOST_ITEMS: usize = 40;
 
-pub(super) fn render(report: &Report) -> String {
+impl Report {
+    /// One self-contained web page.
+    pub fn html(&self) -> String {
+        render(self)
+    }
+}
+
+fn render(report: &Report) -> String {
     let datasets = report.worst_first();
     let detailed = &datasets[..datasets.len().min(MOST_DETAILED_DATASETS)];
     let title = name(

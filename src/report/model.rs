@@ -5,6 +5,7 @@ use std::time::Instant;
 use serde::Serialize;
 
 use crate::engine::Timings;
+pub use crate::explain::Sides;
 use crate::explain::{Cause, Rename, UnpairedRows};
 use crate::runtime::Runtime;
 
@@ -26,27 +27,6 @@ pub enum Status {
 impl std::fmt::Display for Status {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.pad(["PASSED", "FAILED", "ERROR"][*self as usize])
-    }
-}
-
-/// One of something for each of the two tables.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-#[cfg_attr(feature = "python", derive(serde::Deserialize))]
-#[non_exhaustive]
-pub struct Sides<T> {
-    /// The source's.
-    pub source: T,
-    /// The target's.
-    pub target: T,
-}
-
-impl<T> Sides<T> {
-    pub(crate) fn of([source, target]: [T; 2]) -> Self {
-        Self { source, target }
-    }
-
-    pub(crate) fn both(&self) -> [&T; 2] {
-        [&self.source, &self.target]
     }
 }
 
@@ -84,16 +64,6 @@ impl Report {
     /// Whether every dataset passed.
     pub fn passed(&self) -> bool {
         self.test_status == Status::Passed
-    }
-
-    /// The one-screen summary that the command prints.
-    pub fn summary(&self) -> String {
-        super::summary::render(self)
-    }
-
-    /// One self-contained web page.
-    pub fn html(&self) -> String {
-        super::html::render(self)
     }
 }
 

@@ -1,6 +1,6 @@
 //! The wording that the terminal summary and the web page share.
 
-use super::{ColumnReport, DatasetReport, Report, Status};
+use super::model::{ColumnReport, DatasetReport, Report, Status};
 use crate::explain::{Cause, Location};
 use crate::plan::{SIDE_NAMES, SIDES};
 use crate::wording::{column_list, counted, grouped, listed, printable, quoted, shell_word, shortened};

@@ -2,8 +2,8 @@
 
 use unicode_width::UnicodeWidthStr;
 
+use super::model::{ColumnReport, DatasetReport, Report};
 use super::phrases::{key_text, name, particulars, split_at_difference};
-use super::{ColumnReport, DatasetReport, Report};
 use crate::explain::{Cause, Example};
 use crate::plan::{SIDE_NAMES, SIDES};
 use crate::wording::{counted, grouped, printable, shortened};
@@ -13,12 +13,15 @@ const WIDTH: usize = 100;
 const MOST_FLAG_LINES: usize = 4;
 const VALUE_CHARS: usize = 34;
 
-pub(super) fn render(report: &Report) -> String {
-    let lines = match &report.datasets[..] {
-        [dataset] => one_dataset(dataset),
-        _ => many_datasets(report),
-    };
-    lines.iter().map(|line| format!("{}\n", line.trim_end())).collect()
+impl Report {
+    /// The one-screen summary that the command prints.
+    pub fn summary(&self) -> String {
+        let lines = match &self.datasets[..] {
+            [dataset] => one_dataset(dataset),
+            _ => many_datasets(self),
+        };
+        lines.iter().map(|line| format!("{}\n", line.trim_end())).collect()
+    }
 }
 
 fn padded(text: &str, width: usize) -> String {

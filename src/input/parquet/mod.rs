@@ -3,6 +3,7 @@
 mod footer;
 mod legacy;
 mod pages;
+mod thrift;
 
 use std::io::BufReader;
 use std::ops::Range;

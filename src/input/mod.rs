@@ -25,7 +25,7 @@ use std::path::PathBuf;
 
 use arrow::array::RecordBatchReader;
 pub(crate) use dialect::DIALECT_HINT;
-pub(crate) use files::{local_path, shown_path};
+pub(crate) use files::{glob_matches, local_path, shown_path};
 pub(crate) use options::{Format, ReadOptions};
 pub(crate) use part::{Size, all_dropped};
 pub(crate) use scan::{Scan, Scanned};

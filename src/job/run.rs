@@ -8,6 +8,7 @@ use super::dataset::Context;
 use super::suggest::Suggestion;
 use crate::engine::Timings;
 use crate::error::{Error, ErrorKind, Result};
+use crate::input::glob_matches;
 use crate::output::{Mask, PendingFile};
 use crate::report::{Report, Stats, Tables, check_outside};
 use crate::runtime::Runtime;
@@ -25,10 +26,7 @@ impl Job {
     /// The inputs' paths, and what their globs match.
     fn input_paths(&self) -> impl Iterator<Item = std::path::PathBuf> {
         let paths = self.datasets.iter().flat_map(|dataset| &dataset.inputs).filter_map(|input| input.as_path());
-        paths.flat_map(|path| {
-            let matches = path.to_str().filter(|_| !path.exists()).and_then(|pattern| glob::glob(pattern).ok());
-            matches.into_iter().flatten().flatten().chain([path.to_path_buf()])
-        })
+        paths.flat_map(|path| glob_matches(path).chain([path.to_path_buf()]))
     }
 }
 

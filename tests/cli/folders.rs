@@ -1,1 +1,105 @@
-//! Which files a folder or a glob stands for.
+//! Which files a folder or a glob has.
+
+use crate::lab::Lab;
+
+/// Each file has one row, whose key is its place in `names`.
+fn lab_with(names: &[&str]) -> Lab {
+    let lab = Lab::new();
+    for (name, key) in names.iter().zip(0..) {
+        lab.file(name, format!("id\n{key}\n"));
+    }
+    lab
+}
+
+#[track_caller]
+fn assert_reads(lab: &Lab, path: &str, flags: &str, keys: &str) {
+    lab.same(&lab.csv(format!("id\n{}\n", keys.replace(' ', "\n"))), &format!("'{path}'"), &format!("-k id {flags}"));
+}
+
+fn log(lab: &Lab, batch: &str, paths: &[&str]) {
+    let entries = paths.iter().map(|path| format!("\n{{\"path\":\"{path}\",\"isDir\":false,\"action\":\"add\"}}"));
+    lab.file(&format!("sink/_spark_metadata/{batch}"), format!("v1{}", entries.collect::<String>()));
+}
+
+#[test]
+fn globs_are_read_as_hadoop_reads_them() {
+    let lab = lab_with(&["s/tmp.csv", "s/real.csv", "s/^.csv", "u/a/x.csv", "u/b/c/x.csv", "s/_x.csv", "u/.d/x.csv"]);
+    for (glob, keys) in [
+        ("s/[^t]*.csv", "1 2"),
+        ("./s/[!t^]*.csv", "1"),
+        ("s/{tmp,real,absent,_x}.csv", "0 1"),
+        ("s/{t*,*p.csv,{tmp,real}.csv}", "0 1"),
+        ("{s/tmp,u/{a,b/c}/x}.csv", "0 3 4"),
+        ("{u/a,u/a/x.csv,./u/a/}", "3"),
+        ("s/r**l.csv", "1"),
+        ("u/**/x.csv", "3 4"),
+        ("u/a/../../s/?.csv", "2"),
+        (&format!("{{{0}/s/tmp,{0}/u/a/x}}.csv", lab.path("").display()), "0 3"),
+    ] {
+        assert_reads(&lab, glob, "", keys);
+    }
+    assert_reads(&lab, "s", "--target-option 'pathGlobFilter={[^t^]*,tmp}.csv'", "0 1");
+    lab.refused("compare s 's/{a,b'", &["not a valid glob"]);
+    lab.refused("compare s 's/{a,b}'", &["no data files"]);
+}
+
+#[test]
+#[cfg(unix)]
+fn a_backslash_escapes_a_wildcard() {
+    let lab = lab_with(&["k=[1]/a*.csv", "k=[1]/ab.csv"]);
+    assert_reads(&lab, r"k=\[1\]/a\*.csv", "", "0");
+    assert_reads(&lab, r"k=\[1\]/a*.csv", "", "0 1");
+}
+
+#[test]
+fn folders_that_braces_choose_are_partitions() {
+    let lab = lab_with(&["t/k=a/0.csv", "t/k=b/0.csv", "t/k=c/0.csv"]);
+    lab.same(&lab.csv("id,k\n0,a\n2,c\n"), "'t/k={a,c}'", "-k id");
+}
+
+#[test]
+fn a_job_keeps_its_reports_out_of_what_a_glob_matches() {
+    let lab = lab_with(&["a/0.csv", "b/0.csv"]);
+    lab.refused("compare a '{b,c}/[^x].csv' -k id --html b/0.csv", &["one of the inputs"]);
+}
+
+#[test]
+fn unfinished_copies_are_passed_over() {
+    let lab = lab_with(&["t/0.csv", "t/1.csv._COPYING_"]);
+    for path in ["t", "t/*"] {
+        lab.same("t/0.csv", path, "-k id").assert_noted("1 file left out for ending in ._COPYING_");
+    }
+}
+
+#[test]
+fn a_sink_has_only_its_committed_files() {
+    let lab = Lab::with_fixtures();
+    lab.file("fixtures/spark-written/stream_sink/part-orphan.parquet", "PAR1 cut short");
+    lab.same(&lab.csv("id\n1\n"), "fixtures/spark-written/stream_sink", "-k id").assert_noted("_spark_metadata");
+
+    let lab = lab_with(&["sink/k=a%2Fb c/0.csv", "sink/k=é/1.csv", "sink/k=%25/2.csv", "sink/k=é/orphan.csv"]);
+    log(&lab, "8", &["file:/old/gone.csv"]);
+    log(&lab, "9.compact", &["s3a://lake/day=1/k=a%252Fb%20c/0.csv"]);
+    log(&lab, "10", &["file:///old/k=%C3%A9/1.csv", "/old/k=%25/2.csv"]);
+    log(&lab, ".11.tmp", &["file:///old/k=é/orphan.csv"]);
+    lab.same(&lab.csv("id,k\n0,a/b c\n1,é\n2,%\n"), "sink", "-k id");
+
+    log(&lab, "12", &["file:///old/k=é/lost.csv"]);
+    lab.refused("compare sink sink", &["lacks batch 11"]);
+    log(&lab, "11", &[]);
+    lab.refused("compare sink sink", &["lost.csv"]);
+    lab.file("sink/_spark_metadata/12", "v1\n{\"path\":\"file:");
+    lab.refused("compare sink sink", &["line 2"]);
+}
+
+#[test]
+fn errors_hide_the_values_of_folders_under_a_mask() {
+    let lab = lab_with(&["a/k=SECRET/more/0.csv", "b/k=SECRET/_delta_log/0.json"]);
+    log(&lab, "0", &["file:/old/k=SECRET/0.csv"]);
+    let plain = lab.csv("id,k\n1,x\n");
+    for path in ["a", "a/*", "b", "sink", "c/k=SECRET", "a/k=SECRET/*.tsv", "a/k=SECRET/["] {
+        let done = lab.run(&format!("compare {plain} {path} -k id --mask k"));
+        done.assert_refused(&["k=…"]);
+        assert!(!done.stderr.contains("SECRET"), "{done:?}");
+    }
+}

@@ -17,17 +17,23 @@ pub enum ColumnType {
     Text,
     /// Numbers, also those with leading zeros.
     Number,
-    /// `true`/`false`, `t`/`f`, `yes`/`no` and `1`/`0`.
+    /// `true`/`false`, `t`/`f`, `yes`/`no`, `y`/`n`, `on`/`off` and `1`/`0`.
     Boolean,
     /// Calendar days.
     Date,
     /// Instants.
     Timestamp,
+    /// JSON documents, whatever their key order, white space and spelling of numbers.
+    Json,
+    /// UUIDs: hex that is dashed, bare or in braces, or 16 bytes.
+    Uuid,
+    /// Bytes, from hex or as the option `binaryFormat` says.
+    Binary,
 }
 
 impl ColumnType {
     pub(crate) fn name(self) -> &'static str {
-        ["text", "number", "boolean", "date", "timestamp"][self as usize]
+        ["text", "number", "boolean", "date", "timestamp", "json", "uuid", "binary"][self as usize]
     }
 
     pub(crate) fn domain(self) -> Domain {
@@ -37,6 +43,9 @@ impl ColumnType {
             Self::Boolean => Domain::Bool,
             Self::Date => Domain::Date,
             Self::Timestamp => Domain::Timestamp,
+            Self::Json => Domain::Json,
+            Self::Uuid => Domain::Uuid,
+            Self::Binary => Domain::Binary,
         }
     }
 }
@@ -46,7 +55,10 @@ impl FromStr for ColumnType {
 
     fn from_str(name: &str) -> Result<Self> {
         serde_json::from_value(name.trim().to_ascii_lowercase().into()).map_err(|_| {
-            Error::usage(format!("{} is not a type; use text, number, boolean, date or timestamp", quoted(name)))
+            Error::usage(format!(
+                "{} is not a type; use text, number, boolean, date, timestamp, json, uuid or binary",
+                quoted(name)
+            ))
         })
     }
 }
@@ -108,6 +120,7 @@ pub struct Rules {
     pub(crate) trim: Scope,
     pub(crate) ignore_case: Scope,
     pub(crate) empty_is_null: Scope,
+    pub(crate) ignore_order: Scope,
     pub(crate) allow_duplicates: bool,
     pub(crate) mask: Scope,
     /// Columns that are read with their rows but not compared.
@@ -181,6 +194,12 @@ impl Rules {
         self
     }
 
+    /// Compares lists as multisets, at any depth, in keys too.
+    pub fn ignore_order(mut self, column: Option<&str>) -> Self {
+        self.ignore_order.add(column);
+        self
+    }
+
     /// Lets a comparison pass with duplicate keys, if their rows pair off.
     pub fn allow_duplicates(mut self, allow: bool) -> Self {
         self.allow_duplicates = allow;
@@ -217,6 +236,7 @@ impl Rules {
             ("trim", &self.trim),
             ("ignore-case", &self.ignore_case),
             ("empty-is-null", &self.empty_is_null),
+            ("ignore-order", &self.ignore_order),
             ("mask", &self.mask),
         ] {
             match (scope.all, &scope.columns[..]) {

@@ -4,12 +4,13 @@ use crate::cell::{Cell, store};
 use crate::error::{Error, Result};
 use crate::plan::{Pair, SOURCE, TARGET};
 use crate::value::{Domain, Interpreter, Moment, NANOS_PER_SECOND, TextRules, Type, Value, Verdict, json};
-use crate::wording::quoted;
+use crate::wording::{quoted, shell_word};
 
 /// Appends the stored cell that equals an incoming one, so that the same input is no change the next time.
 #[inline]
 pub(super) fn push_stored(pair: &Pair, cell: Cell, out: &mut Vec<u8>) -> Result<()> {
-    if cell == Cell::NULL || pair.kinds[TARGET].shares_cells_with(&pair.kinds[SOURCE]) {
+    let is_marked = pair.kinds[TARGET] == Type::Untyped && cell.is_marked();
+    if cell == Cell::NULL || (pair.kinds[TARGET].shares_cells_with(&pair.kinds[SOURCE]) && !is_marked) {
         out.extend_from_slice(cell.0);
         return Ok(());
     }
@@ -17,7 +18,7 @@ pub(super) fn push_stored(pair: &Pair, cell: Cell, out: &mut Vec<u8>) -> Result<
 }
 
 fn convert(pair: &Pair, cell: Cell, out: &mut Vec<u8>) -> Result<()> {
-    let (stored, value, start) = (&pair.kinds[SOURCE], cell.value(&pair.kinds[TARGET]), out.len());
+    let (stored, value, start) = (&pair.kinds[SOURCE], pair.value(TARGET, cell), out.len());
 
     let own = &pair.equality.interpreters[TARGET];
     // Rules decide what is a change, not what is stored, unless nothing else lets the value in.
@@ -25,16 +26,17 @@ fn convert(pair: &Pair, cell: Cell, out: &mut Vec<u8>) -> Result<()> {
     let domain = Domain::common(stored, &pair.kinds[TARGET]);
     let attempts: [&dyn Fn() -> Option<Value<'static>>; 7] = [
         &|| match &value {
-            _ if !stored.is_text() => None,
+            Value::Null => Some(Value::Null),
+            _ if !stored.is_text() && *stored != Type::Document => None,
             Value::Binary(bytes) => Some(Value::Text(String::from_utf8(bytes.to_vec()).ok()?.into())),
             value => Some(Value::Text(value.to_string().into())),
         },
         &|| json::parse(value.as_text().filter(|_| pair.kinds == [Type::Json, Type::Untyped])?).map(Value::into_owned),
         &|| value.as_text().is_none().then(|| value.clone().into_owned()),
-        &|| {
-            own.conventions
-                .moment(value.as_text().filter(|_| matches!(domain, Domain::Date | Domain::Timestamp))?.trim())
-                .map(Value::Moment)
+        &|| match domain {
+            Domain::Date => own.conventions.date(value.as_text()?.trim()).map(Value::Moment),
+            Domain::Timestamp => own.conventions.moment(value.as_text()?.trim()).map(Value::Moment),
+            _ => None,
         },
         &|| Some(plain().interpret(value.clone(), &domain).into_owned()),
         &|| match plain().interpret(value.clone(), &domain) {
@@ -52,7 +54,12 @@ fn convert(pair: &Pair, cell: Cell, out: &mut Vec<u8>) -> Result<()> {
         out.truncate(start);
     }
     let (name, shown) = (quoted(&pair.name), quoted(&value.to_string()));
-    Err(Error::input(format!(
-        "column {name} is stored as {stored}, which cannot hold {shown}; mend the value, or set a reading option such as nullValue or dateFormat"
-    )))
+    let advice = match value {
+        Value::Binary(_) => format!(
+            "those bytes are not UTF-8, so give --type {}, or the option encoding",
+            shell_word(&format!("{}=binary", pair.name))
+        ),
+        _ => "mend the value, or set a reading option such as nullValue or dateFormat".into(),
+    };
+    Err(Error::input(format!("column {name} is stored as {stored}, which cannot hold {shown}; {advice}")))
 }

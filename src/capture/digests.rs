@@ -14,6 +14,7 @@ use crate::output::{RowWriter, TableWriter};
 use crate::plan::{Plan, SOURCE};
 use crate::row::{Digest, ENCODING_VERSION, RowCoder};
 use crate::runtime::{read_at, write_at};
+use crate::value::Zone;
 
 const DIGEST_BYTES: u64 = size_of::<Digest>() as u64;
 
@@ -22,6 +23,7 @@ const DIGEST_BYTES: u64 = size_of::<Digest>() as u64;
 pub(super) fn basis(plan: &Plan) -> DigestBasis {
     let mut hasher = blake3::Hasher::new();
     hasher.update(env!("CARGO_PKG_VERSION").as_bytes());
+    hasher.update(Zone::release().as_bytes());
     for pair in &plan.values {
         let reading = (
             &pair.kinds[SOURCE],

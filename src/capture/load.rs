@@ -42,6 +42,7 @@ pub(super) fn load(mut input: Input, request: &Request) -> Result<Load> {
 
     let path = input.as_path().map_or("an Arrow stream".into(), |path| path.display().to_string());
     input.is_read_twice = rules.types.iter().any(|(_, kind)| *kind == ColumnType::Number);
+    input.ignores_annotations = !settings.reads_as_written;
     let incoming = timings.measure("open", || open_side(input, TARGET, &settings.key_names(), &rules, &runtime))?;
     let schema =
         Schema::evolve(stored.as_ref().map_or(&[], |stored| &stored.columns), &incoming, &settings, &rules, &runtime)?;

@@ -40,6 +40,10 @@ pub(super) struct Settings {
     pub rules: serde_json::Map<String, serde_json::Value>,
     pub operation_column: String,
     pub date_column: String,
+    /// Whether inputs are read with their quotes and annotations. A store that was made without them goes on
+    /// without, or a load would update rows that have not changed.
+    #[serde(default)]
+    pub reads_as_written: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -48,6 +52,8 @@ pub(super) struct KeyColumn {
     pub trim: bool,
     pub ignore_case: bool,
     pub empty_is_null: bool,
+    #[serde(default)]
+    pub ignore_order: bool,
     pub read_as: Option<ColumnType>,
 }
 

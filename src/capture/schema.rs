@@ -3,7 +3,7 @@
 use super::manifest::{Settings, StoredColumn};
 use super::tables::{DATE, OPERATION};
 use crate::error::{Error, Result};
-use crate::input::{ROW_NUMBER, Table};
+use crate::input::{ROW_NUMBER, Table, TextTraits};
 use crate::output::common_type;
 use crate::plan::{Plan, SOURCE, Shape, TARGET, partners};
 use crate::rules::{ColumnType, Rules};
@@ -31,6 +31,7 @@ impl Schema {
         runtime: &Runtime,
     ) -> Result<Self> {
         let (mut incoming, mut rules) = (Shape::of(input), rules.clone());
+        incoming.quoted_empty_is_null = !settings.reads_as_written;
         let has =
             |columns: &[Column], name: &str| columns.iter().any(|column| loose_name(&column.name) == loose_name(name));
         // A remembered rename may outlive the name that it mended.
@@ -137,7 +138,13 @@ impl Schema {
     /// Against the input, or against other stored rows and their operations.
     /// Ignored columns are carried along unless `all` are wanted.
     pub fn plan(&self, against_input: bool, all: bool) -> Result<Plan> {
-        let stored = Shape { columns: Self::with_audit(&self.columns), ..self.incoming.clone() };
+        let text = TextTraits { is_text_format: false, has_doubtful_cells: false, ..self.incoming.text };
+        let stored = Shape {
+            columns: Self::with_audit(&self.columns),
+            text,
+            plain_strings: Vec::new(),
+            ..self.incoming.clone()
+        };
         let incoming = if against_input {
             self.incoming.clone()
         } else {
@@ -161,6 +168,9 @@ fn offered_type(input: &Table, column: usize, forced: Option<ColumnType>, runtim
         (Type::Untyped, Some(ColumnType::Boolean)) => Type::Bool,
         (Type::Untyped, Some(ColumnType::Date)) => Type::Date,
         (Type::Untyped, Some(ColumnType::Timestamp)) => Type::Timestamp(Unit::Micro, Some("UTC".into())),
+        (Type::Untyped, Some(ColumnType::Json)) => Type::Document,
+        (Type::Untyped, Some(ColumnType::Uuid)) => Type::Uuid,
+        (Type::Untyped, Some(ColumnType::Binary)) => Type::Binary,
         (kind, _) => kind.clone(),
     })
 }
@@ -175,6 +185,7 @@ fn by_stored_name(plan: &Plan, carried: Vec<String>) -> Rules {
             (text.trim, &mut rules.trim),
             (text.ignore_case, &mut rules.ignore_case),
             (text.empty_is_null, &mut rules.empty_is_null),
+            (text.ignore_order, &mut rules.ignore_order),
         ] {
             scope.columns.extend(is_on.then(|| name.clone()));
         }

@@ -4,9 +4,9 @@ use super::Request;
 use super::manifest::{KeyColumn, Settings};
 use crate::error::{Error, Result};
 use crate::job::{rules_from_json, rules_to_json};
-use crate::plan::Plan;
+use crate::plan::{Pair, Plan};
 use crate::rules::Rules;
-use crate::value::{Type, loose_name};
+use crate::value::{Domain, Type, loose_name};
 use crate::wording::{listed, quoted};
 
 /// The settings of this load. Its key is as it was typed, until `settle_key`.
@@ -55,6 +55,10 @@ pub(super) fn resolve(request: &Request, stored: Option<&Settings>) -> Result<(S
     Ok((settings, rules))
 }
 
+fn may_hold_lists(key: &Pair) -> bool {
+    key.kinds[0].is_nested() || key.kinds[0] == Type::Json || key.equality.domain == Domain::Json
+}
+
 fn first_settings(request: &Request) -> Result<Settings> {
     if request.keys.is_empty() {
         return Err(Error::usage(format!(
@@ -77,7 +81,7 @@ fn first_settings(request: &Request) -> Result<Settings> {
         return Err(Error::usage("--operation-column and --date-column take two different names"));
     }
     let key = request.keys.iter().map(|name| KeyColumn { name: name.clone(), ..KeyColumn::default() }).collect();
-    Ok(Settings { key, operation_column, date_column, ..Settings::default() })
+    Ok(Settings { key, operation_column, date_column, reads_as_written: true, ..Settings::default() })
 }
 
 impl Settings {
@@ -101,6 +105,7 @@ impl Settings {
                 (key.trim, &mut rules.trim),
                 (key.ignore_case, &mut rules.ignore_case),
                 (key.empty_is_null, &mut rules.empty_is_null),
+                (key.ignore_order, &mut rules.ignore_order),
             ] {
                 scope.columns.extend(is_on.then(|| key.name.clone()));
             }
@@ -118,6 +123,7 @@ impl Settings {
                 trim: rules.trim,
                 ignore_case: rules.ignore_case,
                 empty_is_null: rules.empty_is_null,
+                ignore_order: rules.ignore_order && may_hold_lists(pair),
                 read_as: pair.forced,
             }
         });
@@ -126,12 +132,12 @@ impl Settings {
             return Ok(());
         }
         for ((now, before), pair) in found.zip(&self.key).zip(&plan.keys) {
-            let may_hold_text =
-                matches!(pair.kinds[0], Type::Text | Type::Untyped | Type::Json) || pair.kinds[0].is_nested();
+            let may_hold_text = matches!(pair.kinds[0], Type::Text | Type::Untyped | Type::Json | Type::Document)
+                || pair.kinds[0].is_nested();
             if now.read_as != before.read_as || (may_hold_text && now != *before) {
                 let name = quoted(&before.name);
                 return Err(Error::usage(format!(
-                    "how the key {name} is normalised cannot change; name the other columns in --trim=COLS, --ignore-case=COLS, --empty-is-null=COLS and --type"
+                    "how the key {name} is normalised cannot change; name the other columns in --trim=COLS, --ignore-case=COLS, --empty-is-null=COLS, --ignore-order=COLS and --type"
                 )));
             }
         }

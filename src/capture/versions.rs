@@ -67,9 +67,7 @@ impl Stored<'_> {
         history.prepare(&columns, runtime)?;
         let scan = Scan::new(&history, &columns, None, runtime);
         runtime.progress.begin("searching the history", 0.9);
-        let sought = (plan.keys.iter().zip(&wanted))
-            .map(|(pair, cell)| (pair, pair.equality.read(1, Cell(cell).value(&Type::Untyped))));
-        let sought: Vec<_> = sought.collect();
+        let sought: Vec<_> = plan.keys.iter().zip(wanted.iter().map(|cell| Cell(cell).value(&Type::Untyped))).collect();
         runtime.on_each_thread(|| {
             let mut rows = Rows::default();
             scan.read(|batch, _| {

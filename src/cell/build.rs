@@ -70,7 +70,11 @@ enum Values {
     Int128(Vec<i128>),
     Int256(Vec<i256>),
     Fixed(usize, Vec<u8>),
-    Bytes(Vec<i32>, Vec<u8>),
+    Bytes {
+        offsets: Vec<i32>,
+        bytes: Vec<u8>,
+        is_text: bool,
+    },
     /// Lists have one child, and maps two.
     Sequence(Vec<i32>, Vec<Builder>),
     Struct(Vec<Builder>),
@@ -82,7 +86,9 @@ impl Builder {
             DataType::Decimal128(..) => Values::Int128(Vec::new()),
             DataType::Decimal256(..) => Values::Int256(Vec::new()),
             &DataType::FixedSizeBinary(width) => Values::Fixed(width as usize, Vec::new()),
-            DataType::Utf8 | DataType::Binary => Values::Bytes(vec![0], Vec::new()),
+            DataType::Utf8 | DataType::Binary => {
+                Values::Bytes { offsets: vec![0], bytes: Vec::new(), is_text: *kind == DataType::Utf8 }
+            }
             DataType::List(_) | DataType::Map(..) => Values::Sequence(vec![0], children(kind).map(Self::new).collect()),
             DataType::Struct(_) => Values::Struct(children(kind).map(Self::new).collect()),
             _ => Values::Int(Vec::new()),
@@ -95,8 +101,12 @@ impl Builder {
         self.nulls.append(cell.body().is_some());
         match &mut self.values {
             Values::Int(values) => values.push(cell.int()),
-            Values::Bytes(offsets, bytes) => {
-                bytes.extend_from_slice(cell.bytes());
+            Values::Bytes { offsets, bytes, is_text } => {
+                match *is_text && cell.is_marked() {
+                    // Arrow's strings are UTF-8, so raw bytes among text go out as hex.
+                    true => bytes.extend(cell.value(&Type::Untyped).to_string().bytes()),
+                    false => bytes.extend_from_slice(cell.bytes()),
+                }
                 offsets.push(bytes.len() as i32);
             }
             values => values.push_rare(cell),
@@ -131,7 +141,7 @@ impl Builder {
             Values::Int128(values) => data.add_buffer(Buffer::from_vec(take(values))),
             Values::Int256(values) => data.add_buffer(Buffer::from_vec(take(values))),
             Values::Fixed(_, bytes) => data.add_buffer(Buffer::from_vec(take(bytes))),
-            Values::Bytes(offsets, bytes) => {
+            Values::Bytes { offsets, bytes, .. } => {
                 data.add_buffer(restart(offsets)).add_buffer(Buffer::from_vec(take(bytes)))
             }
             Values::Struct(fields) => data.child_data(finish_all(fields)?),
@@ -156,7 +166,7 @@ impl Values {
     fn push_rare(&mut self, cell: Cell) {
         let mut cells = Cells(cell.bytes());
         match self {
-            Self::Int(_) | Self::Bytes(..) => {}
+            Self::Int(_) | Self::Bytes { .. } => {}
             Self::Int128(values) if cell.0.len() <= 9 => values.push(cell.int().into()),
             Self::Int128(values) => values.push(i128::from_le_bytes(cell.sign_extended())),
             Self::Int256(values) => values.push(i256::from_le_bytes(cell.sign_extended())),

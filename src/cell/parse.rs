@@ -17,12 +17,11 @@ impl Vector {
     /// This column of text as cells of type `kind`, whose range is not checked.
     /// `None` if any cell needs more thought, which leaves the column to the general interpreter.
     pub fn parse_plain(&self, kind: &Type, conventions: &Conventions) -> Option<Self> {
-        let plain_numbers = conventions.decimal_separator.is_none()
-            && conventions.thousands_separator.is_none()
-            && conventions.special_floats.is_empty();
         let values = match (kind, kind.places()) {
             (Type::Date, _) if !conventions.has_patterns() => self.parse_each(|text| iso_date(text).map(i64::from))?,
-            (_, Some((_, scale @ 0..=18))) if plain_numbers => self.parse_each(|text| scaled(text, scale as usize))?,
+            (_, Some((_, scale @ 0..=18))) if conventions.has_plain_numbers() => {
+                self.parse_each(|text| scaled(text, scale as usize))?
+            }
             _ => return None,
         };
         Some(Self { layout: Layout::Wide(values.into()), nulls: self.nulls.clone() })

@@ -5,16 +5,16 @@ use std::borrow::Cow;
 use half::f16;
 use num_bigint::BigInt;
 
-use super::{Cell, Cells, push_bytes, push_int, push_null, push_text, push_wide_int, push_with};
-use crate::value::{Decimal, FloatWidth, Moment, NANOS_PER_DAY, Number, Type, Value, json};
+use super::{Cell, Cells, DOUBT_MARK, RAW_MARK, push_bytes, push_int, push_null, push_text, push_wide_int, push_with};
+use crate::value::{Decimal, FloatWidth, Interval, Moment, NANOS_PER_DAY, Number, Type, Unit, Value, json};
 
 impl<'a> Cell<'a> {
     pub fn value(self, kind: &'a Type) -> Value<'a> {
         let Some(body) = self.body() else { return Value::Null };
         let text = || str::from_utf8(body).map_or_else(|_| String::from_utf8_lossy(body), Cow::Borrowed);
-        let nanos = |unit: &crate::value::Unit| i128::from(self.int()) * unit.nanos();
+        let nanos = |unit: &Unit| i128::from(self.int()) * unit.nanos();
         match kind {
-            Type::Null => Value::Null,
+            Type::Null | Type::Unreadable(_) => Value::Null,
             Type::Bool => Value::Bool(self.int() != 0),
             Type::Int { .. } => Value::Number(Number::Exact(self.decimal(0))),
             Type::Decimal { scale, .. } => Value::Number(Number::Exact(self.decimal(*scale))),
@@ -26,12 +26,24 @@ impl<'a> Cell<'a> {
                 };
                 Value::Number(Number::Float(float, width))
             }
-            Type::Date => Value::Moment(Moment::Date(self.int() as i32)),
+            Type::Date => {
+                let days = self.int() as i32;
+                Value::Moment(Moment::infinite(days.into(), i32::MAX.into()).unwrap_or(Moment::Date(days)))
+            }
             Type::Time(unit) => Value::Time(nanos(unit)),
-            Type::Timestamp(unit, None) => Value::Moment(Moment::Local(nanos(unit))),
-            Type::Timestamp(unit, Some(_)) => Value::Moment(Moment::Instant(nanos(unit))),
+            Type::Timestamp(unit, zone) => {
+                let finite = if zone.is_some() { Moment::Instant(nanos(unit)) } else { Moment::Local(nanos(unit)) };
+                let infinite = Moment::infinite(self.int().into(), i64::MAX).filter(|_| *unit != Unit::Nano);
+                Value::Moment(infinite.unwrap_or(finite))
+            }
             Type::Duration(unit) => Value::Duration(nanos(unit)),
-            Type::Text | Type::Untyped => Value::Text(text()),
+            Type::Interval => Interval::parse(&text()).map_or_else(|| Value::Text(text()), Value::Interval),
+            Type::Text | Type::Untyped | Type::Document => match body {
+                [RAW_MARK, bytes @ ..] => Value::Binary(bytes.into()),
+                [DOUBT_MARK, text @ ..] => Value::Text(String::from_utf8_lossy(text)),
+                _ => Value::Text(text()),
+            },
+            Type::Annotated(annotation, kind) => Value::Annotated(annotation.clone(), self.value(kind).into()),
             Type::Json => str::from_utf8(body).ok().and_then(json::parse).unwrap_or_else(|| Value::Text(text())),
             Type::Binary => Value::Binary(body.into()),
             Type::Uuid => body.try_into().map_or(Value::Binary(body.into()), Value::Uuid),
@@ -48,6 +60,17 @@ impl<'a> Cell<'a> {
                 Value::Map(std::iter::from_fn(|| Some((cells.next()?.value(key), cells.cell().value(value)))).collect())
             }
         }
+    }
+
+    /// Whether a cell of text starts with [`RAW_MARK`] or [`DOUBT_MARK`].
+    #[inline]
+    pub fn is_marked(self) -> bool {
+        matches!(self.bytes(), [RAW_MARK | DOUBT_MARK, ..])
+    }
+
+    /// Whether a cell of text may also be NULL.
+    pub fn is_doubtful(self) -> bool {
+        self.bytes().starts_with(&[DOUBT_MARK])
     }
 
     fn decimal(self, scale: i8) -> Decimal {
@@ -80,6 +103,13 @@ pub(crate) fn store(value: &Value, kind: &Type, out: &mut Vec<u8>) -> bool {
 fn try_store(value: &Value, kind: &Type, out: &mut Vec<u8>) -> Option<()> {
     match (value, kind) {
         (Value::Null, _) => push_null(out),
+        (Value::Annotated(given, value), Type::Annotated(annotation, kind)) if given == annotation => {
+            try_store(value, kind, out)?
+        }
+        (Value::Annotated(..), _) => return None,
+        (Value::Interval(_), Type::Interval) | (Value::Document(_), Type::Document) => push_text(value, out),
+        (&Value::Moment(Moment::Infinite(sign)), Type::Date) => push_int(i64::from(sign) * i64::from(i32::MAX), out),
+        (&Value::Moment(Moment::Infinite(sign)), Type::Timestamp(..)) => push_int(i64::from(sign) * i64::MAX, out),
         (_, Type::Json) => {
             let mut text = String::new();
             value.write_json(&mut text).ok()?;
@@ -113,7 +143,7 @@ fn try_store(value: &Value, kind: &Type, out: &mut Vec<u8>) -> Option<()> {
         (&Value::Time(nanos), Type::Time(unit)) | (&Value::Duration(nanos), Type::Duration(unit)) => {
             push_int(unit.count(nanos)?, out)
         }
-        (Value::Text(text), Type::Text | Type::Untyped) => push_bytes(text.as_bytes(), out),
+        (Value::Text(text), Type::Text | Type::Untyped | Type::Document) => push_bytes(text.as_bytes(), out),
         (Value::Binary(bytes), Type::Binary) => push_bytes(bytes, out),
         (Value::Uuid(bytes), Type::Uuid | Type::Binary) => push_bytes(bytes, out),
         (Value::List(items), Type::List(kind)) => {

@@ -5,9 +5,9 @@ use arrow::buffer::{NullBuffer, ScalarBuffer};
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{self as types, ArrowNativeType, DataType, IntervalUnit, TimeUnit};
 
-use super::{ByteList, push_bytes, push_int, push_null, push_wide_int, push_with};
+use super::{ByteList, push_bytes, push_int, push_null, push_text, push_wide_int, push_with};
 use crate::error::{Error, Result};
-use crate::value::interval_text;
+use crate::value::{self, Value};
 
 /// One column of a batch, ready to be encoded.
 pub(crate) struct Vector {
@@ -62,7 +62,7 @@ impl Vector {
                 let values = native::<types::IntervalMonthDayNano>(array);
                 encoded(array, |row, out| {
                     let types::IntervalMonthDayNano { months, days, nanoseconds } = values[row];
-                    push_bytes(interval_text(months.into(), days.into(), nanoseconds.into()).as_bytes(), out);
+                    push_text(Value::Interval(value::Interval { months, days, nanos: nanoseconds.into() }), out);
                 })
             }
             Interval(_) => return Self::cast(array, Interval(IntervalUnit::MonthDayNano)),

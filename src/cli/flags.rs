@@ -21,7 +21,7 @@ pub(super) struct RuleFlags {
     /// Pair two columns whose names differ
     #[arg(long, value_name = "SOURCE_NAME=TARGET_NAME", help_heading = "Columns")]
     rename: Vec<String>,
-    /// Read a column as text, number, boolean, date or timestamp
+    /// Read a column as text, number, boolean, date, timestamp, json, uuid or binary
     #[arg(long = "type", value_name = "COL=TYPE", help_heading = "Columns")]
     types: Vec<String>,
     /// Forgive numbers that are at most N apart
@@ -42,6 +42,9 @@ pub(super) struct RuleFlags {
     /// Take the empty string for NULL
     #[arg(long, value_name = "COLS", num_args = 0..=1, require_equals = true, default_missing_value = "*", help_heading = "Rules")]
     empty_is_null: Vec<String>,
+    /// Ignore the order of the items in lists
+    #[arg(long, value_name = "COLS", num_args = 0..=1, require_equals = true, default_missing_value = "*", help_heading = "Rules")]
+    ignore_order: Vec<String>,
 }
 
 impl RuleFlags {
@@ -73,6 +76,7 @@ impl RuleFlags {
             ("--trim", &self.trim, &mut rules.trim),
             ("--ignore-case", &self.ignore_case, &mut rules.ignore_case),
             ("--empty-is-null", &self.empty_is_null, &mut rules.empty_is_null),
+            ("--ignore-order", &self.ignore_order, &mut rules.ignore_order),
         ];
         for (flag, given, scope) in switches {
             columns(given, flag)?.iter().for_each(|column| scope.add(one_or_all(column)));

@@ -6,15 +6,20 @@ mod flags;
 mod terminal;
 
 use std::ffi::OsString;
+use std::sync::LazyLock;
 
 use clap::{Parser, Subcommand};
 
 use self::terminal::{Terminal, remark};
 use crate::error::{Error, catch_panic};
+use crate::value::Zone;
+
+static VERSION: LazyLock<String> =
+    LazyLock::new(|| format!("{} (time zone rules {})", env!("CARGO_PKG_VERSION"), Zone::release()));
 
 /// Compares two tables by key, however large, in a fixed amount of memory.
 #[derive(Parser)]
-#[command(name = "rowdiff", bin_name = "rowdiff", version, max_term_width = 120)]
+#[command(name = "rowdiff", bin_name = "rowdiff", version = VERSION.as_str(), max_term_width = 120)]
 #[command(after_help = "Exit status: 0 PASSED, 1 FAILED, 2 error.")]
 struct Arguments {
     #[command(subcommand)]

@@ -113,7 +113,7 @@ impl Comparer<'_> {
             self.sorter.push(|out| {
                 let start = out.len();
                 for (pair, cell) in pairs.iter().zip(Cells(row).skip(plan.keys.len())) {
-                    pair.equality.read(side, cell.value(&pair.kinds[side])).write_ordered(out);
+                    pair.equality.read(side, pair.value(side, cell)).write_ordered(out);
                 }
                 let hash = xxhash_rust::xxh3::xxh3_64(&out[start..]);
                 conflicting |= *first.get_or_insert(hash) != hash;

@@ -6,7 +6,7 @@ use super::fields::{Fields, names, scalar, scalars_by_name};
 use crate::error::{Error, Result};
 use crate::rules::{PerColumn, Rules, Scope};
 
-pub(super) const PARAMS: [&str; 16] = [
+pub(super) const PARAMS: [&str; 17] = [
     "dataset_name",
     "primary_keys",
     "select_cols",
@@ -21,6 +21,7 @@ pub(super) const PARAMS: [&str; 16] = [
     "trim",
     "ignore_case",
     "empty_is_null",
+    "ignore_order",
     "mask",
     "allow_duplicates",
 ];
@@ -56,6 +57,7 @@ pub(super) fn read_rules(fields: &mut Fields) -> Result<Rules> {
         ("trim", &mut rules.trim),
         ("ignore_case", &mut rules.ignore_case),
         ("empty_is_null", &mut rules.empty_is_null),
+        ("ignore_order", &mut rules.ignore_order),
         ("mask", &mut rules.mask),
     ] {
         let columns =
@@ -90,6 +92,7 @@ pub(crate) fn rules_to_json(rules: &Rules) -> Map<String, Value> {
         ("trim", scope(&rules.trim)),
         ("ignore_case", scope(&rules.ignore_case)),
         ("empty_is_null", scope(&rules.empty_is_null)),
+        ("ignore_order", scope(&rules.ignore_order)),
         ("mask", scope(&rules.mask)),
         ("allow_duplicates", json!(rules.allow_duplicates)),
     ];

@@ -45,7 +45,7 @@ pub(crate) fn common_type<'a>(kinds: impl IntoIterator<Item = &'a Type>) -> Type
 fn fits_parquet(kind: &Type) -> bool {
     match kind {
         &Type::Decimal { precision, scale } => (0..=precision as i8).contains(&scale),
-        Type::List(item) => fits_parquet(item),
+        Type::List(inner) | Type::Annotated(_, inner) => fits_parquet(inner),
         Type::Map(key, value) => fits_parquet(key) && fits_parquet(value),
         Type::Struct(fields) => !fields.is_empty() && fields.iter().all(|field| fits_parquet(&field.kind)),
         _ => true,

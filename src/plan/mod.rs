@@ -13,7 +13,7 @@ pub(crate) use sides::*;
 use crate::error::{Error, Result};
 use crate::input::{Table, TextTraits};
 use crate::rules::{PerColumn, Rules, Scope, parse_amount, parse_time_tolerance};
-use crate::value::{Column, Conventions, TextRules, Tolerance};
+use crate::value::{Column, Conventions, TextRules, Tolerance, Type};
 use crate::wording::{listed, quoted};
 
 /// Whatever comes in twos is indexed by these.
@@ -28,11 +28,21 @@ pub(crate) struct Shape {
     pub columns: Vec<Column>,
     pub conventions: Arc<Conventions>,
     pub text: TextTraits,
+    /// The columns of mixed JSON in which no string looks like a value of another kind.
+    pub plain_strings: Vec<String>,
+    /// For a store that was made while `""` meant NULL.
+    pub quoted_empty_is_null: bool,
 }
 
 impl Shape {
     pub fn of(table: &Table) -> Self {
-        Self { columns: table.columns.clone(), conventions: table.conventions.clone(), text: table.text_traits() }
+        Self {
+            columns: table.columns.clone(),
+            conventions: table.conventions.clone(),
+            text: table.text_traits(),
+            plain_strings: Vec::new(),
+            quoted_empty_is_null: false,
+        }
     }
 }
 
@@ -100,6 +110,10 @@ impl Plan {
             let columns = SIDES.map(|side| names.entries[entry][side].map(|index| &shapes[side].columns[index]));
             for side in SIDES {
                 if let Some((index, column)) = names.entries[entry][side].zip(columns[side]) {
+                    if let Type::Unreadable(reason) = &column.kind {
+                        let (side, name) = (SIDE_NAMES[side], quoted(&column.name));
+                        return Err(Error::input(format!("{side}: column {name}: {reason}; --drop leaves it out")));
+                    }
                     plan.sides[side].read.push(index);
                     plan.sides[side].columns.push(Column::new(names.name(entry), column.kind.clone()));
                     plan.sides[side].masked.push(settings[entry].masked);
@@ -185,6 +199,7 @@ impl Settings {
         switch(&rules.trim, "--trim", |settings| &mut settings.text.trim)?;
         switch(&rules.ignore_case, "--ignore-case", |settings| &mut settings.text.ignore_case)?;
         switch(&rules.empty_is_null, "--empty-is-null", |settings| &mut settings.text.empty_is_null)?;
+        switch(&rules.ignore_order, "--ignore-order", |settings| &mut settings.text.ignore_order)?;
         switch(&rules.mask, "--mask", |settings| &mut settings.masked)?;
 
         let mut set = |given: &PerColumn, flag: &str, apply: fn(&mut Tolerance, &str) -> Result<()>| {

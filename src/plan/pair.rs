@@ -1,10 +1,13 @@
 //! How one pair of columns is compared: the exact rule, and the canonical form that stands in for it.
 
+use std::collections::BTreeSet;
+
 use super::{SIDES, SOURCE, Settings, Shape, TARGET};
 use crate::cell::Cell;
 use crate::rules::ColumnType;
 use crate::value::{
-    Column, Domain, Equality, FloatWidth, Interpreter, TextRules, Tolerance, Type, Unit, Verdict, Zone,
+    Column, Domain, Equality, FloatWidth, Interpreter, Lookalikes, TextRules, Tolerance, Type, Unit, Value, Verdict,
+    Zone,
 };
 use crate::wording::quoted;
 
@@ -38,6 +41,9 @@ pub(crate) struct Pair {
     /// The type in which canonical cells are stored. Values that it cannot hold are foreign cells.
     pub anchor: Option<Type>,
     pub steps: [Step; 2],
+    /// By side: whether a cell may be marked as one that its writer perhaps meant as NULL. Such a cell is
+    /// NULL in the canonical form.
+    pub has_doubtful_cells: [bool; 2],
     pub masked: bool,
     pub forced: Option<ColumnType>,
     /// Cells with the same bytes are read alike on both sides.
@@ -53,26 +59,39 @@ impl Pair {
         notes: &mut Vec<String>,
     ) -> Self {
         let (name, kinds) = (columns[SOURCE].name.clone(), columns.map(|column| column.kind.clone()));
-        let domain = settings.forced.map_or_else(|| Domain::common(&kinds[SOURCE], &kinds[TARGET]), ColumnType::domain);
+        let domain = match (settings.forced, narrowest_float(&kinds)) {
+            (Some(ColumnType::Number), Some(width)) => Domain::Float(width),
+            (Some(forced), _) => forced.domain(),
+            (None, _) => Domain::common(&kinds[SOURCE], &kinds[TARGET]),
+        };
         let dated = usize::from(kinds[SOURCE] != Type::Date && kinds[TARGET] == Type::Date);
         let date_zone = shapes[dated].conventions.zone.or(shapes[1 - dated].conventions.zone).unwrap_or(Zone::UTC);
+        let is_written = |side: usize| shapes[side].text.is_text_format || kinds[side].is_text();
         let interpreters = SIDES.map(|side| Interpreter {
             conventions: shapes[side].conventions.clone(),
-            // Bytes have no spaces and no letter case, also where the other side has them as text.
-            rules: if domain == Domain::Binary { TextRules::default() } else { settings.text },
-            quoted_empty_is_null: kinds[side] == Type::Untyped
-                && !matches!(kinds[1 - side], Type::Text | Type::Json | Type::Binary)
-                && !shapes.iter().any(|shape| shape.text.has_null_value),
+            rules: settings.text,
+            quoted_empty_is_null: quoted_empty_is_null(side, &kinds, shapes, settings.forced),
             forced: settings.forced.is_some(),
             date_zone,
+            prints_floats: is_written(side) && !is_written(1 - side),
+            has_json_strings: kinds[side] == Type::Json,
+            lookalikes: lookalikes(side, columns, shapes),
         });
         let both_untyped = kinds.iter().all(|kind| *kind == Type::Untyped) && settings.forced.is_none();
         let tolerance = if role == Role::Value { settings.tolerance.clone() } else { Tolerance::default() };
 
         let typed = |kind: &Type| !matches!(kind, Type::Null | Type::Json | Type::Text | Type::Untyped);
-        if domain == Domain::Any && kinds.iter().all(typed) {
-            let [source, target] = &kinds;
-            notes.push(format!("{} is {source} in the source but {target} in the target, so only its NULLs can match; --type can read both as one type", quoted(&name)));
+        let ([source, target], shown) = (&kinds, quoted(&name));
+        let annotations = kinds.each_ref().map(|kind| kind.annotations().into_iter().collect::<BTreeSet<_>>());
+        let is_annotated = settings.forced.is_none() && annotations.iter().any(|own| !own.is_empty());
+        let are_apart = match is_annotated {
+            true => annotations[SOURCE] != annotations[TARGET] && !kinds.contains(&Type::Null),
+            false => domain == Domain::Any && kinds.iter().all(typed),
+        };
+        if are_apart {
+            notes.push(format!("{shown} is {source} in the source but {target} in the target, so only its NULLs can match; --type can read both as one type"));
+        } else if is_annotated {
+            notes.push(format!("{shown} is {source} on both sides, and is compared as it is stored"));
         }
         if settings.has_own_tolerance && role == Role::Key {
             notes.push(format!("{} is a key, so its tolerance does not apply", quoted(&name)));
@@ -88,13 +107,14 @@ impl Pair {
                 Type::Text | Type::Untyped => domain == Domain::Text,
                 Type::Timestamp(_, zone) => zone.is_some(),
                 Type::Date => domain == Domain::Date,
-                other => !other.is_nested() && !matches!(other, Type::Json | Type::Binary),
+                other => !other.is_nested() && !matches!(other, Type::Json | Type::Binary | Type::Annotated(..)),
             });
         let same_bytes_are_equal = kinds[SOURCE].shares_cells_with(&kinds[TARGET])
             && spelled_alike
             && interpreters[SOURCE].quoted_empty_is_null == interpreters[TARGET].quoted_empty_is_null
             && (domain != Domain::Text || kinds[SOURCE] == kinds[TARGET] || kinds[SOURCE].is_text());
-        let anchor = anchor(&kinds, &domain, role);
+        let anchor = anchor(&kinds, &domain).filter(|_| !is_annotated);
+        let has_doubtful_cells = SIDES.map(|side| shapes[side].text.has_doubtful_cells && kinds[side] == Type::Untyped);
         let bytes_will_do = role == Role::Value
             && same_bytes_are_equal
             && settings.text == TextRules::default()
@@ -110,6 +130,7 @@ impl Pair {
             equality,
             anchor,
             steps,
+            has_doubtful_cells,
             masked: settings.masked,
             forced: settings.forced,
             same_bytes_are_equal,
@@ -124,8 +145,24 @@ impl Pair {
         self.verdict_by_value(source, target)
     }
 
+    /// A cell's value, or NULL if its writer may have meant that.
+    pub fn value<'a>(&'a self, side: usize, cell: Cell<'a>) -> Value<'a> {
+        if self.is_doubtful(side, cell) { Value::Null } else { cell.value(&self.kinds[side]) }
+    }
+
+    fn is_doubtful(&self, side: usize, cell: Cell) -> bool {
+        self.has_doubtful_cells[side] && cell.is_doubtful()
+    }
+
     fn verdict_by_value(&self, source: Cell, target: Cell) -> Verdict {
-        if self.steps == [Step::AsIs; 2] && self.bytes_decide() && self.equality.tolerance == Tolerance::default() {
+        if self.is_doubtful(SOURCE, source) || self.is_doubtful(TARGET, target) {
+            if self.equality.verdict(self.value(SOURCE, source), self.value(TARGET, target)) == Verdict::Equal {
+                return Verdict::Equal;
+            }
+        } else if self.steps == [Step::AsIs; 2]
+            && self.bytes_decide()
+            && self.equality.tolerance == Tolerance::default()
+        {
             return if source == target { Verdict::Equal } else { Verdict::Different };
         }
         self.equality.verdict(source.value(&self.kinds[SOURCE]), target.value(&self.kinds[TARGET]))
@@ -136,20 +173,52 @@ impl Pair {
         self.anchor.as_ref().is_some_and(|anchor| !matches!(anchor, Type::Timestamp(..)))
     }
 
-    /// Whether a side's canonical cell is also the cell as it was read, unless that is empty.
+    /// Whether a side's canonical cell is also the cell as it was read.
     pub fn keeps_cells(&self, side: usize) -> bool {
-        matches!(self.steps[side], Step::AsIs | Step::EmptyToNull)
+        self.steps[side] == Step::AsIs
+            && !self.has_doubtful_cells[side]
+            && !self.equality.interpreters[side].quoted_empty_is_null
+    }
+}
+
+fn narrowest_float(kinds: &[Type; 2]) -> Option<FloatWidth> {
+    kinds.iter().filter_map(|kind| if let Type::Float(width) = *kind { Some(width) } else { None }).min()
+}
+
+/// A quoted empty field is the empty string wherever there can be one, and a database means nothing else by it.
+fn quoted_empty_is_null(side: usize, kinds: &[Type; 2], shapes: &[Shape; 2], forced: Option<ColumnType>) -> bool {
+    let holds_empty = |kind: &Type| matches!(kind, Type::Text | Type::Json | Type::Binary);
+    let as_first_stored = shapes[side].quoted_empty_is_null
+        && !holds_empty(&kinds[1 - side])
+        && !shapes.iter().any(|shape| shape.text.has_null_value);
+    let has_no_empty = match forced {
+        Some(forced) => !matches!(forced, ColumnType::Text | ColumnType::Binary),
+        None => !holds_empty(&kinds[1 - side]) && kinds[1 - side] != Type::Untyped,
+    };
+    kinds[side] == Type::Untyped && !shapes[side].text.has_dialect && (has_no_empty || as_first_stored)
+}
+
+/// For a side's whole cells, and for the text inside them.
+fn lookalikes(side: usize, columns: [&Column; 2], shapes: &[Shape; 2]) -> [Lookalikes; 2] {
+    let is_plain = shapes.iter().all(|shape| shape.conventions.has_plain_numbers());
+    let inner = if is_plain { Lookalikes::Plain } else { Lookalikes::None };
+    let faces_text =
+        |json: usize| columns[1 - json].kind.is_text() && shapes[json].plain_strings.contains(&columns[json].name);
+    match (faces_text(side), faces_text(1 - side)) {
+        (true, _) => [Lookalikes::None, inner],
+        (_, true) => [Lookalikes::All, inner],
+        _ => [inner; 2],
     }
 }
 
 /// A type that holds one side's values as they are, so that at most the other side needs converting.
-fn anchor(kinds: &[Type; 2], domain: &Domain, role: Role) -> Option<Type> {
+fn anchor(kinds: &[Type; 2], domain: &Domain) -> Option<Type> {
     let unit = |kind: &Type| {
         if let Type::Time(unit) | Type::Timestamp(unit, _) | Type::Duration(unit) = *kind { Some(unit) } else { None }
     };
     let finest = kinds.iter().filter_map(unit).max().unwrap_or(Unit::Micro);
     Some(match domain {
-        Domain::Any | Domain::List(_) | Domain::Struct { .. } | Domain::Map(..) => return None,
+        Domain::Any | Domain::Json | Domain::List(_) | Domain::Struct { .. } | Domain::Map(..) => return None,
         Domain::Text => Type::Text,
         Domain::Binary => Type::Binary,
         Domain::Uuid => Type::Uuid,
@@ -158,18 +227,12 @@ fn anchor(kinds: &[Type; 2], domain: &Domain, role: Role) -> Option<Type> {
         Domain::Timestamp => Type::Timestamp(finest, Some("UTC".into())),
         Domain::Time => Type::Time(finest),
         Domain::Duration => Type::Duration(finest),
-        Domain::Number => {
-            match kinds.iter().filter_map(|kind| if let Type::Float(width) = *kind { Some(width) } else { None }).min()
-            {
-                // Keys of different types pair by their shortest spelling alone, which is the foreign form.
-                Some(_) if role == Role::Key && kinds[SOURCE] != kinds[TARGET] => return None,
-                Some(narrowest) => Type::Float(narrowest),
-                None => Type::Decimal {
-                    precision: 76,
-                    scale: kinds.iter().filter_map(Type::places).map(|(_, scale)| scale).max().unwrap_or(0),
-                },
-            }
-        }
+        Domain::Interval => Type::Interval,
+        Domain::Float(width) => Type::Float(*width),
+        Domain::Number => Type::Decimal {
+            precision: 76,
+            scale: kinds.iter().filter_map(Type::places).map(|(_, scale)| scale).max().unwrap_or(0),
+        },
     })
 }
 
@@ -178,7 +241,7 @@ fn step(kind: &Type, anchor: Option<&Type>, interpreter: &Interpreter) -> Step {
         factor.map_or(Step::Interpret, |factor| if factor == 1 { Step::AsIs } else { Step::Multiply(factor) })
     };
     let finer = |own: &Unit, common: &Unit| multiply(Some((own.nanos() / common.nanos()) as i64));
-    let TextRules { trim, ignore_case, empty_is_null } = interpreter.rules;
+    let TextRules { trim, ignore_case, empty_is_null, .. } = interpreter.rules;
     match (kind, anchor) {
         (Type::Null, _) => Step::AsIs,
         (Type::Text | Type::Untyped, Some(Type::Text)) if !trim && !ignore_case => {
@@ -196,7 +259,9 @@ fn step(kind: &Type, anchor: Option<&Type>, interpreter: &Interpreter) -> Step {
         (Type::Int { .. } | Type::Decimal { .. }, Some(Type::Decimal { scale, .. })) => {
             multiply(kind.places().and_then(|(_, own)| 10i64.checked_pow(scale.abs_diff(own).into())))
         }
-        (Type::Bool | Type::Date | Type::Binary | Type::Uuid, Some(anchor)) if kind == anchor => Step::AsIs,
+        (Type::Bool | Type::Date | Type::Interval | Type::Binary | Type::Uuid, Some(anchor)) if kind == anchor => {
+            Step::AsIs
+        }
         _ => Step::Interpret,
     }
 }

@@ -4,26 +4,48 @@ use arrow::array::Array;
 
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 
-use crate::cell::{ByteList, Cell, Layout, Vector, float_bits, push_foreign, push_null, store};
+use crate::cell::{ByteList, Cell, DOUBT_MARK, Layout, Vector, float_bits, push_foreign, push_null, store};
 use crate::plan::{Pair, Step};
 use crate::value::{FloatWidth, Value};
 
 /// `None` if the column is canonical as it is.
 pub(super) fn convert(pair: &Pair, side: usize, vector: &Vector) -> Option<Vector> {
+    let is_empty_null = pair.steps[side] == Step::EmptyToNull || pair.equality.interpreters[side].quoted_empty_is_null;
+    let with_nulls = (is_empty_null || pair.has_doubtful_cells[side])
+        .then(|| null_where(vector, |text| (is_empty_null && text.is_empty()) || text.starts_with(&[DOUBT_MARK])))
+        .flatten();
+    take_step(pair, side, with_nulls.as_ref().unwrap_or(vector)).or(with_nulls)
+}
+
+/// A column of text with some of its cells made NULL. `None` if there are no such cells.
+fn null_where(vector: &Vector, is_null: impl Fn(&[u8]) -> bool) -> Option<Vector> {
+    let (layout, kept) = match &vector.layout {
+        Layout::Views(texts) => {
+            // A prefix is in the view itself, so this touches no page.
+            (Layout::Views(texts.clone()), texts.prefix_bytes_iter(1).map(|start| !is_null(start)).collect())
+        }
+        Layout::Offsets(texts) => {
+            (Layout::Offsets(texts.clone()), BooleanBuffer::collect_bool(texts.len(), |row| !is_null(texts.value(row))))
+        }
+        Layout::Encoded(cells) => {
+            let mut kept = ByteList::default();
+            for cell in cells.cells() {
+                kept.bytes.extend_from_slice(if is_null(cell.bytes()) { Cell::NULL } else { cell }.0);
+                kept.close();
+            }
+            return Some(Vector::from_cells(kept));
+        }
+        Layout::Narrow(_) | Layout::Wide(_) => return None,
+    };
+    let nulls = NullBuffer::union(Some(&NullBuffer::new(kept)), vector.nulls.as_ref());
+    let count = |nulls: &Option<NullBuffer>| nulls.as_ref().map_or(0, NullBuffer::null_count);
+    (count(&nulls) > count(&vector.nulls)).then_some(Vector { layout, nulls })
+}
+
+fn take_step(pair: &Pair, side: usize, vector: &Vector) -> Option<Vector> {
     let with_values = |values: Vec<i64>| Vector { layout: Layout::Wide(values.into()), nulls: vector.nulls.clone() };
     let quick = match (pair.steps[side], &vector.layout) {
-        (Step::AsIs, _) => return None,
-        (Step::EmptyToNull, Layout::Views(texts)) => {
-            let empties = texts.views().iter().filter(|&&view| view as u32 == 0).count();
-            if empties == 0 {
-                return None;
-            }
-            let filled = NullBuffer::new(BooleanBuffer::collect_bool(texts.len(), |row| texts.views()[row] as u32 > 0));
-            Some(Vector {
-                layout: Layout::Views(texts.clone()),
-                nulls: NullBuffer::union(Some(&filled), vector.nulls.as_ref()),
-            })
-        }
+        (Step::AsIs | Step::EmptyToNull, _) => return None,
         (Step::Multiply(factor), Layout::Narrow(values)) => {
             values.iter().map(|&value| factor.checked_mul(value.into())).collect::<Option<_>>().map(with_values)
         }
@@ -46,7 +68,7 @@ pub(super) fn convert(pair: &Pair, side: usize, vector: &Vector) -> Option<Vecto
 }
 
 fn interpret(pair: &Pair, side: usize, vector: &Vector) -> Vector {
-    let (kind, interpreter) = (&pair.kinds[side], &pair.equality.interpreters[side]);
+    let kind = &pair.kinds[side];
     let (mut cells, mut raw) = (ByteList::default(), Vec::new());
     for row in 0..vector.len() {
         let value = match kind.is_text().then(|| vector.text(row)).flatten() {
@@ -57,7 +79,7 @@ fn interpret(pair: &Pair, side: usize, vector: &Vector) -> Vector {
                 Cell(&raw).value(kind)
             }
         };
-        match interpreter.interpret(value, &pair.equality.domain) {
+        match pair.equality.canonical(side, value) {
             Value::Null => push_null(&mut cells.bytes),
             value if pair.anchor.as_ref().is_some_and(|anchor| store(&value, anchor, &mut cells.bytes)) => {}
             value => push_foreign(&value, &mut cells.bytes),

@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::plan::{Pair, Plan};
 
 /// Goes up whenever a row's canonical bytes change, so that stored digests are computed again.
-pub(crate) const ENCODING_VERSION: u32 = 1;
+pub(crate) const ENCODING_VERSION: u32 = 2;
 
 /// Enough rows to fill the lanes, and few enough to stay in cache between the encoder and the digest.
 const DIGESTED_AT_ONCE: usize = 512;

@@ -159,6 +159,17 @@ impl Decimal {
         }
     }
 
+    /// Half of one in the last digit, as it was written.
+    pub(super) fn half_unit(&self) -> Self {
+        Self::new(5, self.exponent - 1)
+    }
+
+    pub(super) fn without_trailing_zeros(&self) -> Self {
+        let (digits, whole_places) = self.significant();
+        let exponent = whole_places - digits.len() as i32;
+        self.in_big_units(exponent).map_or_else(|| self.clone(), |digits| Self::from_big(digits, exponent))
+    }
+
     pub fn abs(&self) -> Self {
         if self.is_negative() { Self::ZERO.minus(self) } else { self.clone() }
     }

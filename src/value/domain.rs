@@ -1,6 +1,6 @@
 //! The common ground on which two columns of different types are compared.
 
-use super::{Column, Type, Value, loose_name};
+use super::{Column, FloatWidth, Type, Value, loose_name};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Domain {
@@ -11,10 +11,15 @@ pub(crate) enum Domain {
     Uuid,
     Bool,
     Number,
+    /// Numbers, among which are floats. This is the width of the narrowest.
+    Float(FloatWidth),
     Date,
     Timestamp,
     Time,
     Duration,
+    Interval,
+    /// JSON documents.
+    Json,
     List(Box<Domain>),
     /// With `absent_is_null`, as in JSON, a field that is left out equals one that is NULL.
     Struct {
@@ -37,6 +42,9 @@ impl Domain {
         match (source, target) {
             (Type::Null, Type::Null) => Self::Any,
             (Type::Null, kind) | (kind, Type::Null) => Self::common(kind, kind),
+            (Type::Annotated(a, a_kind), Type::Annotated(b, b_kind)) if a == b => Self::common(a_kind, b_kind),
+            (Type::Annotated(..), _) | (_, Type::Annotated(..)) => Self::Any,
+            (Type::Document, _) | (_, Type::Document) => Self::Json,
             (Type::Text | Type::Untyped, Type::Text | Type::Untyped) => Self::Text,
             (Type::Json, Type::Json | Type::Text | Type::Untyped) | (Type::Text | Type::Untyped, Type::Json) => {
                 Self::Any
@@ -52,6 +60,11 @@ impl Domain {
             (Type::Struct(a), Type::Struct(b)) => Self::Struct { fields: pair_fields(a, b), absent_is_null: false },
             (Type::Date, Type::Timestamp(..)) | (Type::Timestamp(..), Type::Date) => Self::Date,
             (Type::Uuid, Type::Binary) | (Type::Binary, Type::Uuid) => Self::Uuid,
+            (Type::Interval, Type::Duration(_)) | (Type::Duration(_), Type::Interval) => Self::Duration,
+            (Type::Float(a), Type::Float(b)) => Self::Float(*a.min(b)),
+            (&Type::Float(width), exact) | (exact, &Type::Float(width)) if exact.places().is_some() => {
+                Self::Float(width)
+            }
             _ => Some(Self::for_text_against(source))
                 .filter(|own| *own == Self::for_text_against(target))
                 .unwrap_or(Self::Any),
@@ -62,9 +75,14 @@ impl Domain {
     fn for_text_against(typed: &Type) -> Self {
         let boxed = |kind: &Type| Box::new(Self::for_text_against(kind));
         match typed {
-            Type::Null | Type::Json | Type::Text | Type::Untyped => Self::Any,
+            Type::Null | Type::Json | Type::Text | Type::Untyped | Type::Annotated(..) | Type::Unreadable(_) => {
+                Self::Any
+            }
             Type::Bool => Self::Bool,
-            Type::Int { .. } | Type::Float(_) | Type::Decimal { .. } => Self::Number,
+            Type::Int { .. } | Type::Decimal { .. } => Self::Number,
+            &Type::Float(width) => Self::Float(width),
+            Type::Interval => Self::Interval,
+            Type::Document => Self::Json,
             Type::Date => Self::Date,
             Type::Time(_) => Self::Time,
             Type::Timestamp(..) => Self::Timestamp,
@@ -95,6 +113,30 @@ impl Domain {
         })
     }
 
+    pub(super) fn of_items(&self) -> &Self {
+        if let Self::List(items) = self { items } else { &Self::Any }
+    }
+
+    /// For a map's keys, and for its values.
+    pub(super) fn of_entries(&self) -> [&Self; 2] {
+        if let Self::Map(keys, values) = self { [keys, values] } else { [&Self::Any; 2] }
+    }
+
+    /// The field that either side calls so.
+    pub(super) fn field(&self, name: &str) -> Option<&FieldPair> {
+        let Self::Struct { fields, .. } = self else { return None };
+        fields.iter().find(|pair| pair.names.iter().any(|known| known == name))
+    }
+
+    pub fn has_binary(&self) -> bool {
+        match self {
+            Self::List(items) => items.has_binary(),
+            Self::Map(keys, values) => keys.has_binary() || values.has_binary(),
+            Self::Struct { fields, .. } => fields.iter().any(|field| field.domain.has_binary()),
+            other => *other == Self::Binary,
+        }
+    }
+
     /// What a value of this domain is called in a message.
     pub fn noun(&self) -> &'static str {
         match self {
@@ -102,12 +144,14 @@ impl Domain {
             Self::Binary => "binary",
             Self::Uuid => "a UUID",
             Self::Bool => "a boolean",
-            Self::Number => "a number",
+            Self::Number | Self::Float(_) => "a number",
+            Self::Interval => "an interval",
+            Self::Json => "JSON",
             Self::Date => "a date",
             Self::Timestamp => "a timestamp",
             Self::Time => "a time",
             Self::Duration => "a duration",
-            Self::List(_) => "a JSON list",
+            Self::List(_) => "a list",
             Self::Struct { .. } | Self::Map(..) => "a JSON object",
         }
     }

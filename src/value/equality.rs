@@ -1,6 +1,8 @@
 //! When the values of a pair of columns are equal. Everything else is a shortcut to this.
 
-use super::{Decimal, Domain, Interpreter, Moment, Number, Value};
+use std::borrow::Cow;
+
+use super::{BinaryFormat, Decimal, Domain, Interpreter, Moment, Number, Value};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Tolerance {
@@ -51,9 +53,9 @@ pub(crate) struct Equality {
 }
 
 impl Equality {
-    /// Reads a value of one side for comparison.
+    /// Reads a value of one side so that it sorts among those that it may equal.
     pub fn read<'a>(&self, side: usize, value: Value<'a>) -> Value<'a> {
-        self.as_spelled(side, self.interpreters[side].interpret(value, &self.domain))
+        self.as_spelled(side, self.canonical(side, value))
     }
 
     /// Under a tolerance, untyped text becomes what it spells.
@@ -74,14 +76,46 @@ impl Equality {
         }
     }
 
+    /// The form of one side's value by which keys pair. Values of one form are equal.
+    pub fn canonical<'a>(&self, side: usize, value: Value<'a>) -> Value<'a> {
+        let interpreter = &self.interpreters[side];
+        interpreter.canonical(interpreter.interpret(value, &self.domain), &self.domain)
+    }
+
+    /// Whether two values, as they were stored, would pair as keys.
+    pub fn pairs(&self, source: Value, target: Value) -> bool {
+        let [a, b] = [(0, source), (1, target)].map(|(side, value)| {
+            let mut bytes = Vec::new();
+            self.canonical(side, value).write_ordered(&mut bytes);
+            bytes
+        });
+        a == b
+    }
+
     /// Compares two values as they were stored.
     pub fn verdict(&self, source: Value, target: Value) -> Verdict {
-        let [a, b] =
-            [(0, source), (1, target)].map(|(side, value)| self.interpreters[side].interpret(value, &self.domain));
-        if self.equal(&a, &b, Tolerance::NONE) {
+        if self.interpreters[0].forced || !self.domain.has_binary() {
+            return self.verdict_of([&self.interpreters[0], &self.interpreters[1]], [source, target]);
+        }
+        // Unless an option says which, text against bytes is their hex or their own UTF-8.
+        let verdict = |format: Option<BinaryFormat>| {
+            let [a, b] = self.interpreters.each_ref().map(|own| match (format, own.conventions.binary_format) {
+                (Some(format), None) => Cow::Owned(own.with_binary_format(format)),
+                _ => Cow::Borrowed(own),
+            });
+            self.verdict_of([&a, &b], [source.clone(), target.clone()])
+        };
+        let mut verdicts = [None, Some(BinaryFormat::Hex), Some(BinaryFormat::Raw)].into_iter().map(verdict);
+        verdicts.find(|&verdict| verdict != Verdict::Different).unwrap_or(Verdict::Different)
+    }
+
+    fn verdict_of(&self, interpreters: [&Interpreter; 2], [source, target]: [Value; 2]) -> Verdict {
+        let [a, b] = [(0, source), (1, target)].map(|(side, value)| interpreters[side].interpret(value, &self.domain));
+        let reads_text = matches!(self.domain, Domain::Any | Domain::List(_) | Domain::Struct { .. } | Domain::Map(..));
+        if self.equal(&a, &b, Tolerance::NONE, reads_text) {
             Verdict::Equal
         } else if self.tolerance != *Tolerance::NONE
-            && self.equal(&self.as_spelled(0, a), &self.as_spelled(1, b), &self.tolerance)
+            && self.equal(&self.as_spelled(0, a), &self.as_spelled(1, b), &self.tolerance, reads_text)
         {
             Verdict::Tolerated
         } else {
@@ -89,7 +123,9 @@ impl Equality {
         }
     }
 
-    fn equal(&self, a: &Value, b: &Value, tolerance: &Tolerance) -> bool {
+    /// With `reads_text`, text is read as whatever kind of value it meets.
+    fn equal(&self, a: &Value, b: &Value, tolerance: &Tolerance, reads_text: bool) -> bool {
+        let equal = |a: &Value, b: &Value| self.equal(a, b, tolerance, reads_text);
         match (a, b) {
             (Value::Null, Value::Null) => true,
             (Value::Bool(a), Value::Bool(b)) => a == b,
@@ -104,18 +140,21 @@ impl Equality {
             (Value::Time(a), Value::Time(b)) | (Value::Duration(a), Value::Duration(b)) => {
                 tolerance.forgives_times(*a, *b)
             }
-            (Value::List(a), Value::List(b)) => all_pairs(a, b, |a, b| self.equal(a, b, tolerance)),
-            (Value::Struct(a), Value::Struct(b)) => {
-                all_pairs(a, b, |a, b| a.0 == b.0 && self.equal(&a.1, &b.1, tolerance))
+            (Value::Interval(a), Value::Interval(b)) => {
+                (a.months, a.days) == (b.months, b.days) && tolerance.forgives_times(a.nanos, b.nanos)
             }
+            (Value::List(a), Value::List(b)) => all_pairs(a, b, equal),
+            (Value::Struct(a), Value::Struct(b)) => all_pairs(a, b, |a, b| a.0 == b.0 && equal(&a.1, &b.1)),
             (Value::Map(a), Value::Map(b)) => {
-                all_pairs(a, b, |a, b| self.equal(&a.0, &b.0, Tolerance::NONE) && self.equal(&a.1, &b.1, tolerance))
+                all_pairs(a, b, |a, b| self.equal(&a.0, &b.0, Tolerance::NONE, reads_text) && equal(&a.1, &b.1))
             }
-            (Value::Text(text), typed) => {
-                self.read_like(0, text, typed).is_some_and(|a| self.equal(&a, typed, tolerance))
+            (Value::Document(a), Value::Document(b)) => self.equal(a, b, tolerance, false),
+            (Value::Annotated(a, a_value), Value::Annotated(b, b_value)) => a == b && equal(a_value, b_value),
+            (Value::Text(text), typed) if reads_text => {
+                self.read_like(0, text, typed).is_some_and(|a| equal(&a, typed))
             }
-            (typed, Value::Text(text)) => {
-                self.read_like(1, text, typed).is_some_and(|b| self.equal(typed, &b, tolerance))
+            (typed, Value::Text(text)) if reads_text => {
+                self.read_like(1, text, typed).is_some_and(|b| equal(typed, &b))
             }
             _ => false,
         }
@@ -123,9 +162,7 @@ impl Equality {
 
     /// In JSON the type belongs to the value, so text can be read only once its partner is known.
     fn read_like(&self, side: usize, text: &str, typed: &Value) -> Option<Value<'static>> {
-        let domain_may_vary =
-            matches!(self.domain, Domain::Any | Domain::List(_) | Domain::Struct { .. } | Domain::Map(..));
-        self.interpreters[side].parse(text, &Domain::of_value(typed).filter(|_| domain_may_vary)?)
+        self.interpreters[side].parse(text, &Domain::of_value(typed)?)
     }
 }
 

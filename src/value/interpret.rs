@@ -3,81 +3,19 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::domain::FieldPair;
-use super::spelling::{parse_moment, parse_time};
-use super::{Domain, FloatWidth, Moment, NANOS_PER_SECOND, Number, Pattern, Value, Zone, json, parse_duration};
-
-/// How one side spells its values.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Conventions {
-    pub zone: Option<Zone>,
-    pub date_format: Option<Pattern>,
-    pub timestamp_format: Option<Pattern>,
-    pub decimal_separator: Option<char>,
-    pub thousands_separator: Option<char>,
-    /// Other spellings of NaN and the infinities.
-    pub special_floats: Vec<(String, f64)>,
-    /// Without one, text against bytes may be their hex or their own UTF-8.
-    pub binary_format: Option<BinaryFormat>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum BinaryFormat {
-    Hex,
-    Base64,
-    Raw,
-}
-
-impl Conventions {
-    /// Reads a number. Digits with a leading zero are an identifier unless `padded` allows them.
-    pub fn number(&self, text: &str, padded: bool) -> Option<Number> {
-        if let Some(&(_, float)) = self.special_floats.iter().find(|(spelling, _)| spelling == text) {
-            return Some(Number::Float(float, FloatWidth::Double));
-        }
-        let text = match (self.decimal_separator, self.thousands_separator) {
-            (None, None) => Cow::Borrowed(text),
-            _ => Cow::Owned(self.respell(text)?),
-        };
-        let unsigned = text.strip_prefix(['-', '+']).unwrap_or(&text);
-        let identifier = matches!(unsigned.as_bytes(), [b'0', b'0'..=b'9', ..]);
-        if identifier && !padded { None } else { Number::parse(&text) }
-    }
-
-    fn respell(&self, text: &str) -> Option<String> {
-        let split = text.split_once(self.decimal_separator.unwrap_or('.'));
-        let (whole, fraction) = split.map_or((text, None), |(whole, fraction)| (whole, Some(fraction)));
-        let groups: Vec<&str> = whole.split(|c| Some(c) == self.thousands_separator).collect();
-        let grouped_well = groups.len() == 1
-            || ((1..=3).contains(&groups[0].trim_start_matches(['-', '+']).len())
-                && groups[1..].iter().all(|group| group.len() == 3));
-        let whole = groups.concat();
-        (grouped_well && !whole.contains('.'))
-            .then(|| fraction.map_or(whole.clone(), |digits| format!("{whole}.{digits}")))
-    }
-
-    pub fn moment(&self, text: &str) -> Option<Moment> {
-        if !self.has_patterns() {
-            return parse_moment(text, true);
-        }
-        let mut patterns = [&self.timestamp_format, &self.date_format].into_iter().flatten();
-        let by_pattern = patterns.clone().find_map(|pattern| pattern.parse(text));
-        by_pattern.or_else(|| if patterns.any(Pattern::contradicts_iso) { None } else { parse_moment(text, false) })
-    }
-
-    pub fn has_patterns(&self) -> bool {
-        self.date_format.is_some() || self.timestamp_format.is_some()
-    }
-
-    pub fn zone(&self) -> Zone {
-        self.zone.unwrap_or(Zone::UTC)
-    }
-}
+use super::binary::parse_uuid;
+use super::spelling::parse_time;
+use super::{
+    BinaryFormat, Conventions, Decimal, Domain, FloatWidth, Interval, Lookalikes, Moment, NANOS_PER_SECOND, Number,
+    Value, Zone, array, canonical, json, parse_duration,
+};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct TextRules {
     pub trim: bool,
     pub ignore_case: bool,
     pub empty_is_null: bool,
+    pub ignore_order: bool,
 }
 
 /// Reads one side of one column.
@@ -91,6 +29,12 @@ pub(crate) struct Interpreter {
     pub forced: bool,
     /// The zone whose midnights the dates of this column stand for.
     pub date_zone: Zone,
+    /// Its numbers were written in digits, and may be the other side's floats as a program printed them.
+    pub prints_floats: bool,
+    /// Its text comes from JSON strings, which are documents as they are and hold none.
+    pub has_json_strings: bool,
+    /// For whole cells, and for the text inside them.
+    pub lookalikes: [Lookalikes; 2],
 }
 
 impl Interpreter {
@@ -102,41 +46,64 @@ impl Interpreter {
             rules: TextRules::default(),
             quoted_empty_is_null: false,
             forced: false,
+            prints_floats: false,
+            has_json_strings: false,
+            lookalikes: Default::default(),
         }
+    }
+
+    /// The same side with its text taken for bytes in this format.
+    pub fn with_binary_format(&self, format: BinaryFormat) -> Self {
+        let conventions = Conventions { binary_format: Some(format), ..Conventions::clone(&self.conventions) };
+        Self { conventions: conventions.into(), ..self.clone() }
     }
 
     /// The value in `domain`. Text that does not parse stays text, and so equals no typed value.
     pub fn interpret<'a>(&self, value: Value<'a>, domain: &Domain) -> Value<'a> {
         match (value, domain) {
             (Value::Null, _) => Value::Null,
+            (Value::Annotated(_, value), _) if self.forced => self.interpret(*value, domain),
+            (Value::Annotated(annotation, value), _) => {
+                Value::Annotated(annotation, self.interpret(*value, domain).into())
+            }
+            (text @ Value::Text(_), Domain::Json) if self.has_json_strings => {
+                Value::Document(self.document(text).into())
+            }
             (Value::Text(text), _) => self.text(text, domain),
             (value, Domain::Text) if self.forced => self.text(value.to_string().into(), domain),
-            (Value::Moment(moment), _) => Value::Moment(self.moment(moment, domain)),
-            (Value::Binary(bytes), Domain::Uuid) => {
-                <[u8; 16]>::try_from(&*bytes).map_or(Value::Binary(bytes), Value::Uuid)
-            }
+            (Value::Binary(bytes), Domain::Uuid) if bytes.len() == 16 => Value::Uuid(bytes.as_chunks().0[0]),
+            (bytes @ Value::Binary(_), Domain::Binary) => bytes,
+            (Value::Uuid(bytes), Domain::Binary) => Value::Binary(bytes.to_vec().into()),
             (Value::Binary(bytes), _) if self.forced && str::from_utf8(&bytes).is_ok() => {
                 self.text(String::from_utf8_lossy(&bytes).into_owned().into(), domain)
             }
-            (Value::Bool(flag), Domain::Number) if self.forced => Value::Number(Number::integer(flag.into())),
+            (value @ (Value::Binary(_) | Value::Document(_)), _) => value,
+            (value, Domain::Json) => Value::Document(self.document(value).into()),
+            (Value::Moment(moment), _) => Value::Moment(self.moment(moment, domain)),
+            (Value::Interval(interval), Domain::Duration) => {
+                interval.duration().map_or(Value::Interval(interval), Value::Duration)
+            }
+            (Value::Bool(flag), Domain::Number | Domain::Float(_)) if self.forced => {
+                Value::Number(Number::integer(flag.into()))
+            }
             (Value::Number(number), Domain::Bool | Domain::Date) if self.forced => {
                 let whole = number.spelled().and_then(|decimal| decimal.in_units(0));
                 let parsed = whole.and_then(|whole| self.parse(&whole.to_string(), domain));
                 parsed.unwrap_or(Value::Number(number))
             }
+            // A reader gave the number a type, so nothing tells how many trailing zeros it was written with.
+            (Value::Number(number), &Domain::Float(width)) => {
+                Value::Number(self.printed(number, width, Decimal::without_trailing_zeros))
+            }
             (Value::List(items), _) => {
-                let domain = if let Domain::List(item) = domain { item } else { &Domain::Any };
-                Value::List(items.into_iter().map(|item| self.interpret(item, domain)).collect())
+                let domain = domain.of_items();
+                self.list(items.into_iter().map(|item| self.interpret(item, domain)).collect(), domain)
             }
-            (Value::Struct(fields), Domain::Map(key, value)) => {
-                self.map(fields.into_iter().map(|(name, value)| (Value::Text(name), value)), key, value)
+            (Value::Struct(fields), Domain::Map(..)) => {
+                self.map(fields.into_iter().map(|(name, value)| (Value::Text(name), value)), domain)
             }
-            (Value::Struct(fields), Domain::Struct { fields: pairs, absent_is_null }) => {
-                self.fields(fields, pairs, *absent_is_null)
-            }
-            (Value::Struct(fields), _) => self.fields(fields, &[], true),
-            (Value::Map(entries), Domain::Map(key, value)) => self.map(entries.into_iter(), key, value),
-            (Value::Map(entries), _) => self.map(entries.into_iter(), &Domain::Any, &Domain::Any),
+            (Value::Struct(fields), _) => self.fields(fields, domain),
+            (Value::Map(entries), _) => self.map(entries.into_iter(), domain),
             (value, _) => value,
         }
     }
@@ -145,63 +112,124 @@ impl Interpreter {
         if text.is_empty() && self.quoted_empty_is_null {
             return Value::Null;
         }
-        if self.rules.trim {
-            text = match text {
-                Cow::Borrowed(text) => text.trim().into(),
-                Cow::Owned(text) => text.trim().to_string().into(),
-            };
+        // Bytes have no spaces and no letter case, also where they come as text.
+        if *domain == Domain::Binary || (*domain == Domain::Uuid && text.len() == 16) {
+            return self.parse(&text, domain).unwrap_or(Value::Text(text));
         }
+        text = self.trimmed(text);
         if text.is_empty() && self.rules.empty_is_null {
             return Value::Null;
         }
-        self.parse(&text, domain)
-            .unwrap_or_else(|| Value::Text(if self.rules.ignore_case { fold_case(text) } else { text }))
+        self.parse(&text, domain).unwrap_or_else(|| Value::Text(self.folded(text)))
+    }
+
+    fn trimmed<'a>(&self, text: Cow<'a, str>) -> Cow<'a, str> {
+        match text {
+            _ if !self.rules.trim => text,
+            Cow::Borrowed(text) => text.trim().into(),
+            Cow::Owned(text) => text.trim().to_string().into(),
+        }
+    }
+
+    fn folded<'a>(&self, text: Cow<'a, str>) -> Cow<'a, str> {
+        if self.rules.ignore_case { fold_case(text) } else { text }
     }
 
     /// Reads text as a value of `domain`, losing nothing.
     pub fn parse(&self, text: &str, domain: &Domain) -> Option<Value<'static>> {
-        let bare = || text.trim_matches([' ', '\t']);
+        let (bare, binary_format) = (|| text.trim_matches([' ', '\t']), self.conventions.binary_format);
         Some(match domain {
             Domain::Any | Domain::Text => return None,
-            Domain::Binary => Value::Binary(text.as_bytes().to_vec().into()),
-            Domain::Uuid => Value::Uuid(parse_uuid(bare())?),
+            Domain::Binary => {
+                let unsaid = || if self.forced { BinaryFormat::Hex } else { BinaryFormat::likeliest(text) };
+                Value::Binary(binary_format.unwrap_or_else(unsaid).decode(text)?.into())
+            }
+            Domain::Uuid => Value::Uuid(parse_uuid(bare()).or_else(|| binary_format?.decode(text)?.try_into().ok())?),
             Domain::Bool => Value::Bool(parse_bool(bare())?),
             Domain::Number => Value::Number(self.conventions.number(bare(), self.forced)?),
-            Domain::Date | Domain::Timestamp => Value::Moment(self.moment(self.conventions.moment(bare())?, domain)),
+            &Domain::Float(width) => {
+                Value::Number(self.printed(self.conventions.number(bare(), self.forced)?, width, Decimal::clone))
+            }
+            Domain::Date => Value::Moment(self.moment(self.conventions.date(bare())?, domain)),
+            Domain::Timestamp => Value::Moment(self.moment(self.conventions.moment(bare())?, domain)),
             Domain::Time => Value::Time(parse_time(bare())?),
-            Domain::Duration => Value::Duration(parse_duration(bare())?),
-            Domain::List(_) | Domain::Struct { .. } | Domain::Map(..) => {
-                let nested = json::parse(text).filter(|value| matches!(value, Value::List(_) | Value::Struct(_)))?;
-                // Inside JSON, an empty string is plainly a string.
-                Self { quoted_empty_is_null: false, ..self.clone() }.interpret(nested, domain).into_owned()
+            Domain::Duration => {
+                Value::Duration(parse_duration(bare()).or_else(|| Interval::parse(bare())?.duration())?)
+            }
+            Domain::Interval => Value::Interval(Interval::parse(bare())?),
+            Domain::Json => Value::Document(self.document(json::parse(text)?).into_owned().into()),
+            Domain::List(_) => {
+                let list = json::parse(text).filter(|value| matches!(value, Value::List(_)));
+                self.nested(list.or_else(|| array::parse(bare()))?, domain)
+            }
+            Domain::Struct { .. } | Domain::Map(..) => {
+                self.nested(json::parse(text).filter(|value| matches!(value, Value::Struct(_)))?, domain)
             }
         })
     }
 
+    /// Inside a list or an object, an empty string is plainly a string.
+    fn nested(&self, value: Value, domain: &Domain) -> Value<'static> {
+        Self { quoted_empty_is_null: false, ..self.clone() }.interpret(value, domain).into_owned()
+    }
+
+    /// The float that was printed as this number, if it is another way to print one.
+    fn printed(&self, number: Number, width: FloatWidth, as_written: fn(&Decimal) -> Decimal) -> Number {
+        if !self.prints_floats || number.as_float(width).is_some() {
+            return number;
+        }
+        number.spelled().and_then(|decimal| Number::printed_as(&as_written(&decimal), width)).unwrap_or(number)
+    }
+
     /// Against dates everything becomes a wall-clock time; otherwise everything becomes an instant.
     fn moment(&self, moment: Moment, domain: &Domain) -> Moment {
-        match (moment, domain) {
+        // The last nanosecond timestamp is a real time to pandas and infinity to DuckDB, so it is shown as
+        // the one and compared as the other.
+        match (Moment::infinite(moment.nanos(), i64::MAX).unwrap_or(moment), domain) {
             (Moment::Date(_) | Moment::Local(_), Domain::Date) => Moment::Local(moment.nanos()),
             (Moment::Date(_) | Moment::Local(_), _) => self.conventions.zone().resolve(moment.nanos()),
             (Moment::Instant(nanos), Domain::Date) => {
                 Moment::Local(nanos + i128::from(self.date_zone.offset_at(nanos)) * NANOS_PER_SECOND)
             }
-            _ => moment,
+            (moment, _) => moment,
         }
     }
 
-    fn fields<'a>(
-        &self,
-        fields: Vec<(Cow<'a, str>, Value<'a>)>,
-        pairs: &[FieldPair],
-        absent_is_null: bool,
-    ) -> Value<'a> {
+    /// A value as JSON has it. Unlike in a struct, a field that is null is not the same as none.
+    fn document<'a>(&self, value: Value<'a>) -> Value<'a> {
+        let object = |fields: &mut dyn Iterator<Item = (Cow<'a, str>, Value<'a>)>| {
+            let mut fields: Vec<_> = fields.map(|(name, value)| (name, self.document(value))).collect();
+            fields.sort_by(|a, b| a.0.cmp(&b.0));
+            Value::Struct(fields)
+        };
+        match value {
+            Value::Null | Value::Bool(_) | Value::Number(_) | Value::Annotated(..) => value,
+            Value::Text(text) => match self.folded(self.trimmed(text)) {
+                text if text.is_empty() && self.rules.empty_is_null => Value::Null,
+                text => Value::Text(text),
+            },
+            Value::List(items) => self.list(items.into_iter().map(|item| self.document(item)).collect(), &Domain::Json),
+            Value::Struct(fields) => object(&mut fields.into_iter()),
+            Value::Map(entries) => object(&mut entries.into_iter().map(|(key, value)| (key.to_string().into(), value))),
+            other => self.document(Value::Text(other.to_string().into())),
+        }
+    }
+
+    fn list<'a>(&self, mut items: Vec<Value<'a>>, domain: &Domain) -> Value<'a> {
+        if self.rules.ignore_order {
+            items.sort_by_cached_key(|item| self.sort_key(item, domain));
+        }
+        Value::List(items)
+    }
+
+    fn fields<'a>(&self, fields: Vec<(Cow<'a, str>, Value<'a>)>, domain: &Domain) -> Value<'a> {
+        let keeps_nulls = matches!(domain, Domain::Struct { absent_is_null: false, .. });
         let mut read = Vec::with_capacity(fields.len());
         for (name, value) in fields {
-            let pair = pairs.iter().find(|pair| pair.names.iter().any(|known| *known == name));
+            let pair = domain.field(&name);
             let value = self.interpret(value, pair.map_or(&Domain::Any, |pair| &pair.domain));
             let renamed = pair.map(|pair| &pair.names[0]).filter(|&source_name| *source_name != name);
-            if !(absent_is_null && value.is_null()) {
+            if keeps_nulls || !value.is_null() {
                 read.push((renamed.map_or(name, |source_name| source_name.clone().into()), value));
             }
         }
@@ -209,22 +237,42 @@ impl Interpreter {
         Value::Struct(read)
     }
 
-    fn map<'a>(
-        &self,
-        entries: impl Iterator<Item = (Value<'a>, Value<'a>)>,
-        keys: &Domain,
-        values: &Domain,
-    ) -> Value<'a> {
+    fn map<'a>(&self, entries: impl Iterator<Item = (Value<'a>, Value<'a>)>, domain: &Domain) -> Value<'a> {
+        let [keys, values] = domain.of_entries();
         let mut read: Vec<_> =
             entries.map(|(key, value)| (self.interpret(key, keys), self.interpret(value, values))).collect();
-        read.sort_by_cached_key(|(key, value)| {
-            let mut bytes = Vec::new();
-            key.write_ordered(&mut bytes);
-            value.write_ordered(&mut bytes);
-            bytes
-        });
+        read.sort_by_cached_key(|(key, value)| (self.sort_key(key, keys), self.sort_key(value, values)));
         Value::Map(read)
     }
+
+    /// Equal parts of two cells sort to the same place, however they are spelled.
+    fn sort_key(&self, part: &Value, domain: &Domain) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        canonical::of_part(part.clone(), domain, self.lookalikes[1]).write_ordered(&mut bytes);
+        bytes
+    }
+
+    /// The one form that stands for an interpreted cell and for all that equal it. Keys pair by this form.
+    pub fn canonical<'a>(&self, value: Value<'a>, domain: &Domain) -> Value<'a> {
+        let [whole, inner] = self.lookalikes;
+        match (value, domain) {
+            (Value::Text(text), Domain::Any) if whole == Lookalikes::All => {
+                let object = Domain::Struct { fields: Vec::new(), absent_is_null: true };
+                let parse = |domain: Domain| self.parse(&text, &domain);
+                let nested = || parse(object).or_else(|| parse(Domain::List(Domain::Any.into())));
+                let spelled = parse(Domain::Number).or_else(|| parse(Domain::Bool)).or_else(nested);
+                spelled.map_or(Value::Text(text), |value| canonical::of_part(value, domain, inner))
+            }
+            (text @ Value::Text(_), _) => canonical::of_part(text, domain, whole),
+            (value, _) => canonical::of_part(value, domain, inner),
+        }
+    }
+}
+
+/// Whether a text would be read as something else against JSON of mixed kinds.
+pub(crate) fn spells_a_value(text: &str) -> bool {
+    let text = text.trim();
+    text.starts_with(['[', '{']) || parse_bool(text).is_some() || Conventions::default().number(text, false).is_some()
 }
 
 pub(crate) fn fold_case(text: Cow<'_, str>) -> Cow<'_, str> {
@@ -243,17 +291,10 @@ pub(crate) fn loose_name(name: &str) -> Cow<'_, str> {
 }
 
 fn parse_bool(text: &str) -> Option<bool> {
-    let is_one_of = |words: [&str; 4]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
-    if is_one_of(["true", "t", "yes", "1"]) {
+    let is_one_of = |words: [&str; 6]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
+    if is_one_of(["true", "t", "yes", "y", "on", "1"]) {
         Some(true)
     } else {
-        is_one_of(["false", "f", "no", "0"]).then_some(false)
+        is_one_of(["false", "f", "no", "n", "off", "0"]).then_some(false)
     }
-}
-
-fn parse_uuid(text: &str) -> Option<[u8; 16]> {
-    let dashed = text.len() == 36 && [8, 13, 18, 23].iter().all(|&index| text.as_bytes()[index] == b'-');
-    let digits = if dashed { Cow::Owned(text.replace('-', "")) } else { Cow::Borrowed(text) };
-    let well_formed = digits.len() == 32 && digits.bytes().all(|byte| byte.is_ascii_hexdigit());
-    u128::from_str_radix(&digits, 16).ok().filter(|_| well_formed).map(u128::to_be_bytes)
 }

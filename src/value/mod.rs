@@ -1,9 +1,14 @@
 //! Logical types and values: how text is read as one without loss, and when two are equal.
 
+mod array;
+mod binary;
+mod canonical;
+mod conventions;
 mod decimal;
 mod domain;
 mod equality;
 mod interpret;
+mod interval;
 pub(crate) mod json;
 mod number;
 mod order;
@@ -12,19 +17,25 @@ mod render;
 mod spelling;
 mod time;
 mod types;
+mod zone;
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
+pub(crate) use binary::BinaryFormat;
+pub(crate) use canonical::Lookalikes;
+pub(crate) use conventions::Conventions;
 pub(crate) use decimal::Decimal;
 pub(crate) use domain::Domain;
 pub(crate) use equality::{Equality, Tolerance, Verdict};
-pub(crate) use interpret::{BinaryFormat, Conventions, Interpreter, TextRules, fold_case, loose_name};
+pub(crate) use interpret::{Interpreter, TextRules, fold_case, loose_name, spells_a_value};
+pub(crate) use interval::Interval;
 pub(crate) use number::{FloatWidth, Number};
 pub(crate) use pattern::Pattern;
-pub(crate) use render::interval_text;
 pub(crate) use spelling::{iso_date, parse_duration};
-pub(crate) use time::{Moment, NANOS_PER_DAY, NANOS_PER_SECOND, Unit, Zone};
-pub(crate) use types::{Column, MOST_NESTING, Type};
+pub(crate) use time::{Moment, NANOS_PER_DAY, NANOS_PER_SECOND, Unit};
+pub(crate) use types::{ANNOTATION, Column, MOST_NESTING, Type};
+pub(crate) use zone::Zone;
 
 /// One cell, free of how it was stored.
 #[derive(Clone, Debug)]
@@ -40,9 +51,14 @@ pub(crate) enum Value<'a> {
     Time(i128),
     /// Nanoseconds.
     Duration(i128),
+    Interval(Interval),
     List(Vec<Value<'a>>),
     Struct(Vec<(Cow<'a, str>, Value<'a>)>),
     Map(Vec<(Value<'a>, Value<'a>)>),
+    /// A JSON document. Its `null` is not NULL, and its strings are never read as anything else.
+    Document(Box<Value<'a>>),
+    /// A value with an annotation that rowdiff cannot interpret, such as a period's frequency.
+    Annotated(Arc<str>, Box<Value<'a>>),
 }
 
 impl Value<'_> {
@@ -68,6 +84,9 @@ impl Value<'_> {
             Self::Moment(moment) => Value::Moment(moment),
             Self::Time(nanos) => Value::Time(nanos),
             Self::Duration(nanos) => Value::Duration(nanos),
+            Self::Interval(interval) => Value::Interval(interval),
+            Self::Document(value) => Value::Document(value.into_owned().into()),
+            Self::Annotated(annotation, value) => Value::Annotated(annotation, value.into_owned().into()),
             Self::List(items) => Value::List(items.into_iter().map(Value::into_owned).collect()),
             Self::Struct(fields) => Value::Struct(
                 fields.into_iter().map(|(name, value)| (name.into_owned().into(), value.into_owned())).collect(),

@@ -90,6 +90,13 @@ impl Number {
         }
     }
 
+    /// The float that a program printed as `written`, if that is its exact value rounded at the last digit
+    /// and reads back as the same float. C's `%.17g` and Java print more digits than the shortest spelling has.
+    pub fn printed_as(written: &Decimal, width: FloatWidth) -> Option<Self> {
+        let float = Some(width.nearest(written)).filter(|float| float.is_finite())?;
+        (Decimal::exactly(float).minus(written).abs() <= written.half_unit()).then_some(Self::Float(float, width))
+    }
+
     /// The float of that width which equals this number, if there is one.
     pub fn as_float(&self, width: FloatWidth) -> Option<f64> {
         match self {

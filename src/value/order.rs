@@ -16,6 +16,19 @@ impl Value<'_> {
             }
             Self::Time(nanos) => signed(11, *nanos),
             Self::Duration(nanos) => signed(12, *nanos),
+            Self::Interval(interval) => {
+                [interval.months.into(), interval.days.into(), interval.nanos]
+                    .into_iter()
+                    .for_each(|part| signed(19, part));
+            }
+            Self::Document(value) => {
+                out.push(20);
+                value.write_ordered(out);
+            }
+            Self::Annotated(annotation, value) => {
+                write_bytes(21, annotation.as_bytes(), out);
+                value.write_ordered(out);
+            }
             Self::Null => out.push(1),
             Self::Bool(flag) => out.push(2 + u8::from(*flag)),
             Self::Number(number) => write_number(number, out),

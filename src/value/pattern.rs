@@ -80,9 +80,33 @@ impl Pattern {
 
     /// Whether it reads `2024-03-04` as 3 April, so that ISO 8601 must not be tried beside it.
     pub fn contradicts_iso(&self) -> bool {
-        let letters =
-            self.0.iter().filter_map(|item| if let Item::Field(letter, _) = item { Some(letter) } else { None });
-        matches!(letters.take(2).collect::<Vec<_>>()[..], ['y' | 'u', 'd'])
+        self.date_order().starts_with("yd")
+    }
+
+    /// Whether one of them takes for the day what the other takes for the month.
+    pub fn contradicts(&self, other: &Self) -> bool {
+        let swapped = |letter| match letter {
+            'd' => 'M',
+            'M' => 'd',
+            year => year,
+        };
+        let own = self.date_order();
+        own.contains(['d', 'M']) && own.chars().map(swapped).eq(other.date_order().chars())
+    }
+
+    /// The year, the month and the day in the order in which it has them as numbers, such as `dMy`.
+    fn date_order(&self) -> String {
+        fn letters(items: &[Item]) -> String {
+            let of = |item: &Item| match item {
+                Item::Field('y' | 'u', _) => "y".into(),
+                Item::Field('M' | 'L', count) => if *count > 2 { "N" } else { "M" }.into(),
+                Item::Field('d', _) => "d".into(),
+                Item::Optional(inner) => letters(inner),
+                _ => String::new(),
+            };
+            items.iter().map(of).collect()
+        }
+        letters(&self.0)
     }
 
     pub fn parse(&self, text: &str) -> Option<Moment> {

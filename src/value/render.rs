@@ -22,17 +22,29 @@ impl Display for Value<'_> {
                 f.write_str(if *nanos < 0 { "-" } else { "" })?;
                 clock(nanos.abs(), f)
             }
-            Self::List(_) | Self::Struct(_) | Self::Map(_) => self.write_json(f),
+            Self::Interval(interval) => {
+                for (count, unit) in [(interval.months, "months"), (interval.days, "days")] {
+                    if count != 0 {
+                        write!(f, "{count} {unit} ")?;
+                    }
+                }
+                Self::Duration(interval.nanos).fmt(f)
+            }
+            Self::Annotated(_, value) => value.fmt(f),
+            Self::List(_) | Self::Struct(_) | Self::Map(_) | Self::Document(_) => self.write_json(f),
         }
     }
 }
 
 impl Display for Moment {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        if let Self::Infinite(sign) = self {
+            return f.write_str(if *sign < 0 { "-infinity" } else { "infinity" });
+        }
         let days = self.nanos().div_euclid(NANOS_PER_DAY);
         match i32::try_from(days).ok().and_then(chrono::NaiveDate::from_epoch_days) {
             Some(date) => date.fmt(f)?,
-            // Beyond any calendar, as the sentinels that some databases write for infinity are.
+            // Beyond any calendar.
             None => write!(f, "1970-01-01{days:+}d")?,
         }
         if !matches!(self, Self::Date(_)) {
@@ -54,18 +66,13 @@ fn clock(nanos: i128, f: &mut impl Write) -> fmt::Result {
     }
 }
 
-/// A calendar interval, which has no length in seconds and so is compared as this text.
-pub(crate) fn interval_text(months: i64, days: i64, nanos: i128) -> String {
-    let part = |count: i64, unit: &str| if count == 0 { String::new() } else { format!("{count} {unit} ") };
-    format!("{}{}{}", part(months, "months"), part(days, "days"), Value::Duration(nanos))
-}
-
 impl Value<'_> {
     pub fn write_json(&self, out: &mut impl Write) -> fmt::Result {
         match self {
             Self::Null => out.write_str("null"),
             Self::Number(Number::Float(float, _)) if !float.is_finite() => write!(out, "\"{self}\""),
             Self::Bool(_) | Self::Number(_) => write!(out, "{self}"),
+            Self::Document(value) | Self::Annotated(_, value) => value.write_json(out),
             Self::Text(text) => json_string(text, out),
             Self::List(items) => enclosed(['[', ']'], items, out, |item, out| item.write_json(out)),
             Self::Struct(fields) => enclosed(['{', '}'], fields, out, |(name, value), out| member(name, value, out)),

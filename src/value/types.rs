@@ -1,6 +1,5 @@
 //! The logical types of columns, and their Arrow counterparts.
 
-use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -8,7 +7,6 @@ use arrow::datatypes::{DataType, Field, Fields, TimeUnit};
 
 use super::{FloatWidth, Unit};
 use crate::error::{Error, Result};
-use crate::wording::quoted;
 
 pub(crate) const MOST_NESTING: usize = 64;
 const EXTENSION: &str = "ARROW:extension:name";
@@ -17,6 +15,11 @@ const UUID: &str = "arrow.uuid";
 const UNTYPED: &str = "rowdiff.untyped";
 /// Marks the JSON text that crosses Spark.
 const JSON: &str = "rowdiff.json";
+/// These mark strings in our own files, which readers that lack the types still take for strings.
+const DOCUMENT: &str = "rowdiff.document";
+const INTERVAL: &str = "rowdiff.interval";
+/// The key of a field's metadata whose value is its annotation.
+pub(crate) const ANNOTATION: &str = "rowdiff.annotation";
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Column {
@@ -43,17 +46,25 @@ pub(crate) enum Type {
     /// With a zone its values are instants; without one they are wall-clock times.
     Timestamp(Unit, Option<Arc<str>>),
     Duration(Unit),
+    /// Months, days and nanoseconds. Its cells are their text.
+    Interval,
     /// Strings that the input declares to be strings.
     Text,
     /// Text from a format that has no types, so that it may stand for anything.
     Untyped,
     /// JSON text, for values that are nested or of more than one kind.
     Json,
+    /// Text that the input declares to be JSON documents.
+    Document,
     Binary,
     Uuid,
     List(Box<Type>),
     Struct(Vec<Column>),
     Map(Box<Type>, Box<Type>),
+    /// Values whose meaning depends on an annotation, so that they equal only those with the same one.
+    Annotated(Arc<str>, Box<Type>),
+    /// A column that cannot be read, and why. That is an error unless it is dropped.
+    Unreadable(Arc<str>),
 }
 
 impl Column {
@@ -62,9 +73,8 @@ impl Column {
     }
 
     pub fn from_arrow(field: &Field) -> Result<Self> {
-        let kind = Type::from_arrow(field, MOST_NESTING)
-            .map_err(|error| error.within(format!("column {}", quoted(field.name()))))?;
-        Ok(Self::new(field.name(), kind))
+        let kind = Type::from_arrow(field, MOST_NESTING);
+        Ok(Self::new(field.name(), kind.unwrap_or_else(|error| Type::Unreadable(error.to_string().into()))))
     }
 
     pub fn to_arrow(&self) -> Field {
@@ -74,8 +84,7 @@ impl Column {
     /// A field from which `from_arrow` also tells JSON from other text.
     #[cfg(feature = "python")]
     pub fn to_marked_arrow(&self) -> Field {
-        let marks = (self.kind == Type::Json).then(|| (JSON.to_string(), String::new()));
-        self.to_arrow().with_metadata(HashMap::<_, _>::from_iter(marks))
+        if self.kind == Type::Json { marked(self.to_arrow(), JSON, "") } else { self.to_arrow() }
     }
 }
 
@@ -83,6 +92,17 @@ impl Type {
     pub const INT64: Self = Self::Int { bits: 64, signed: true };
 
     fn from_arrow(field: &Field, depth_left: usize) -> Result<Self> {
+        let stored = Self::from_storage(field, depth_left)?;
+        Ok(match (field.metadata().get(ANNOTATION), stored) {
+            (Some(annotation), stored) if !matches!(stored, Self::Annotated(..)) => {
+                Self::Annotated(annotation.as_str().into(), stored.into())
+            }
+            (_, stored) => stored,
+        })
+    }
+
+    fn from_storage(field: &Field, depth_left: usize) -> Result<Self> {
+        let is_marked = |mark: &str| field.metadata().get(mark).is_some();
         use DataType as Arrow;
         let inner = |field: &Field| match depth_left.checked_sub(1) {
             Some(depth_left) => Self::from_arrow(field, depth_left),
@@ -112,9 +132,14 @@ impl Type {
             Arrow::Time32(u) | Arrow::Time64(u) => Self::Time(unit(u)),
             Arrow::Timestamp(u, zone) => Self::Timestamp(unit(u), zone.clone().filter(|zone| !zone.is_empty())),
             Arrow::Duration(u) => Self::Duration(unit(u)),
-            Arrow::Utf8 | Arrow::LargeUtf8 if field.metadata().get(UNTYPED).is_some() => Self::Untyped,
-            Arrow::Utf8 if field.metadata().get(JSON).is_some() => Self::Json,
-            Arrow::Utf8 | Arrow::LargeUtf8 | Arrow::Utf8View | Arrow::Interval(_) => Self::Text,
+            Arrow::Interval(_) => Self::Interval,
+            Arrow::Utf8 | Arrow::LargeUtf8 | Arrow::Utf8View => match field.extension_type_name() {
+                _ if is_marked(UNTYPED) => Self::Untyped,
+                _ if is_marked(JSON) => Self::Json,
+                _ if is_marked(INTERVAL) => Self::Interval,
+                extension if is_marked(DOCUMENT) || extension == Some("arrow.json") => Self::Document,
+                _ => Self::Text,
+            },
             Arrow::FixedSizeBinary(16) if field.extension_type_name() == Some(UUID) => Self::Uuid,
             Arrow::Binary | Arrow::LargeBinary | Arrow::BinaryView | Arrow::FixedSizeBinary(_) => Self::Binary,
             Arrow::List(item)
@@ -145,7 +170,10 @@ impl Type {
             Unit::Nano => TimeUnit::Nanosecond,
         };
         let data_type = match self {
-            Self::Null => Arrow::Null,
+            Self::Null | Self::Unreadable(_) => Arrow::Null,
+            Self::Interval => return marked(Self::Text.field(name), INTERVAL, ""),
+            Self::Document => return marked(Self::Text.field(name), DOCUMENT, ""),
+            Self::Annotated(annotation, kind) => return marked(kind.field(name), ANNOTATION, annotation),
             Self::Bool => Arrow::Boolean,
             Self::Int { bits, signed: true } => {
                 [Arrow::Int8, Arrow::Int16, Arrow::Int32, Arrow::Int64][bits.ilog2() as usize - 3].clone()
@@ -165,10 +193,7 @@ impl Type {
             Self::Duration(u) => Arrow::Duration(unit(u)),
             Self::Text | Self::Untyped | Self::Json => Arrow::Utf8,
             Self::Binary => Arrow::Binary,
-            Self::Uuid => {
-                let marker = HashMap::from([(EXTENSION.to_string(), UUID.to_string())]);
-                return Field::new(name, Arrow::FixedSizeBinary(16), true).with_metadata(marker);
-            }
+            Self::Uuid => return marked(Field::new(name, Arrow::FixedSizeBinary(16), true), EXTENSION, UUID),
             Self::List(item) => Arrow::List(item.field("element").into()),
             Self::Struct(columns) => Arrow::Struct(columns.iter().map(Column::to_arrow).collect()),
             Self::Map(key, value) => {
@@ -187,6 +212,17 @@ impl Type {
         matches!(self, Self::List(_) | Self::Struct(_) | Self::Map(..))
     }
 
+    /// Its annotations, at any depth.
+    pub fn annotations(&self) -> Vec<&str> {
+        match self {
+            Self::Annotated(annotation, kind) => [vec![&**annotation], kind.annotations()].concat(),
+            Self::List(item) => item.annotations(),
+            Self::Map(key, value) => [key.annotations(), value.annotations()].concat(),
+            Self::Struct(fields) => fields.iter().flat_map(|field| field.kind.annotations()).collect(),
+            _ => Vec::new(),
+        }
+    }
+
     /// For integers and decimals: the places before the point, and the places after it.
     pub fn places(&self) -> Option<(i32, i8)> {
         match *self {
@@ -200,7 +236,7 @@ impl Type {
     /// Whether a value has the same cell under both types, so that no conversion is needed.
     pub fn shares_cells_with(&self, other: &Self) -> bool {
         match (self, other) {
-            (Self::Null, _) => true,
+            (Self::Null, _) | (Self::Text, Self::Document) | (Self::Document, Self::Text) => true,
             (Self::Timestamp(a, a_zone), Self::Timestamp(b, b_zone)) => a == b && a_zone.is_some() == b_zone.is_some(),
             _ => match (self.places(), other.places()) {
                 (Some((_, a_scale)), Some((_, b_scale))) => a_scale == b_scale,
@@ -216,6 +252,10 @@ impl Type {
             _ if self == other => self.clone(),
             (Self::Null, kind) | (kind, Self::Null) => kind.clone(),
             (Self::Text, Self::Untyped) | (Self::Untyped, Self::Text) => Self::Text,
+            (Self::Text, Self::Document) | (Self::Document, Self::Text) => Self::Document,
+            (Self::Annotated(a, a_kind), Self::Annotated(b, b_kind)) if a == b => {
+                Self::Annotated(a.clone(), a_kind.widened(b_kind)?.into())
+            }
             (&Self::Int { bits: a, signed }, &Self::Int { bits: b, signed: b_signed }) if signed == b_signed => {
                 Self::Int { bits: a.max(b), signed }
             }
@@ -258,6 +298,11 @@ impl Type {
     }
 }
 
+fn marked(mut field: Field, key: &str, value: &str) -> Field {
+    field.metadata_mut().insert(key.to_string(), value.to_string());
+    field
+}
+
 impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let unit = |unit: &Unit| ["ms", "us", "ns"][*unit as usize];
@@ -275,6 +320,10 @@ impl fmt::Display for Type {
             Self::Text => f.write_str("string"),
             Self::Untyped => f.write_str("text"),
             Self::Json => f.write_str("json"),
+            Self::Document => f.write_str("json document"),
+            Self::Interval => f.write_str("interval"),
+            Self::Annotated(annotation, kind) => write!(f, "{kind} ({annotation})"),
+            Self::Unreadable(_) => f.write_str("unreadable"),
             Self::Binary => f.write_str("binary"),
             Self::Uuid => f.write_str("uuid"),
             Self::List(item) => write!(f, "list<{item}>"),

@@ -29,6 +29,10 @@ pub fn batch(columns: &[(&str, ArrayRef)]) -> RecordBatch {
     RecordBatch::try_from_iter(columns.iter().cloned()).unwrap()
 }
 
+fn numbered(values: ArrayRef) -> RecordBatch {
+    batch(&[("id", Arc::new(Int64Array::from_iter_values(1..=values.len() as i64))), ("v", values)])
+}
+
 pub fn parquet_bytes(batch: &RecordBatch, properties: Option<WriterProperties>) -> Vec<u8> {
     let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), properties).unwrap();
     writer.write(batch).unwrap();
@@ -143,7 +147,15 @@ impl Lab {
 
     /// Parquet with the keys 1, 2, ... in `id`, and these values in `v`.
     pub fn values(&self, values: ArrayRef) -> String {
-        self.parquet(&[("id", Arc::new(Int64Array::from_iter_values(1..=values.len() as i64))), ("v", values)])
+        self.file("in#.parquet", parquet_bytes(&numbered(values), None))
+    }
+
+    /// The same as Arrow IPC, which has some types that Parquet lacks.
+    pub fn arrow(&self, values: ArrayRef) -> String {
+        let batch = numbered(values);
+        let mut writer = arrow::ipc::writer::FileWriter::try_new(Vec::new(), &batch.schema()).unwrap();
+        writer.write(&batch).unwrap();
+        self.file("in#.arrow", writer.into_inner().unwrap())
     }
 
     /// The same as CSV, with each cell written as it is given.

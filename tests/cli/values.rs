@@ -10,6 +10,7 @@ fn one_cell(lab: &Lab, cell: &str) -> String {
     match (&cell[..end], &cell[end + 1..]) {
         ("csv", text) => lab.texts([text]),
         ("json", text) => lab.file("in#.jsonl", format!("{{\"id\":1,\"v\":{text}}}\n")),
+        (kind, text) if kind.starts_with("Interval") => lab.arrow(column(kind, text)),
         (kind, text) => lab.values(column(kind, text)),
     }
 }

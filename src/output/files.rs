@@ -8,8 +8,8 @@ use parking_lot::Mutex;
 use parquet::errors::ParquetError;
 use parquet::file::writer::SerializedFileWriter;
 
+use super::format::{OutputFormat, TableFormat};
 use super::parquet::{Encoder, Group};
-use super::{OutputFormat, TableFormat};
 use crate::error::{Error, Result};
 use crate::runtime::{Hold, Runtime};
 use crate::value::Column;

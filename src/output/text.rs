@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use parquet::basic::Compression;
 
-use super::{OutputFormat, TableFormat};
+use super::format::{OutputFormat, TableFormat};
 use crate::cell::Cell;
 use crate::value::{Column, Decimal, Value};
 

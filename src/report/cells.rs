@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
 
+use super::folder::{ReportFolder, text_cell};
 use super::staging::UNMATCHED;
-use super::tables::{Tables, text_cell};
 use crate::cell::Cells;
 use crate::engine::Difference;
 use crate::error::Result;
@@ -22,7 +22,7 @@ use crate::value::{Column, Type};
 const LARGE: u64 = 4 << 20;
 
 pub(super) struct CellReport<'a> {
-    tables: &'a Tables<'a>,
+    reports: &'a ReportFolder<'a>,
     dataset: &'a str,
     folder: PathBuf,
     plan: &'a Plan,
@@ -32,17 +32,17 @@ pub(super) struct CellReport<'a> {
 }
 
 impl<'a> CellReport<'a> {
-    pub fn new(tables: &'a Tables<'a>, dataset: &'a str, folder: &str, plan: &'a Plan) -> Self {
-        let ways = plan.values.len().clamp(1, most_partitions(tables.runtime.budget.per_thread / 8));
-        Self { tables, dataset, folder: Path::new(UNMATCHED).join(folder), plan, ways, partitions: Mutex::default() }
+    pub fn new(reports: &'a ReportFolder<'a>, dataset: &'a str, folder: &str, plan: &'a Plan) -> Self {
+        let ways = plan.values.len().clamp(1, most_partitions(reports.runtime.budget.per_thread / 8));
+        Self { reports, dataset, folder: Path::new(UNMATCHED).join(folder), plan, ways, partitions: Mutex::default() }
     }
 
     pub fn writer(&'a self) -> CellWriter<'a> {
-        CellWriter { report: self, cells: Partitioner::new(self.ways, self.tables.runtime) }
+        CellWriter { report: self, cells: Partitioner::new(self.ways, self.reports.runtime) }
     }
 
     pub fn write(self) -> Result<()> {
-        let (runtime, mut names) = (self.tables.runtime, FolderNames::default());
+        let (runtime, mut names) = (self.reports.runtime, FolderNames::default());
         let partitions = std::mem::take(&mut *self.partitions.lock()).into_iter().enumerate();
         let (large, small): (Vec<_>, Vec<_>) = partitions
             .filter(|(_, partition)| partition.records > 0)
@@ -59,7 +59,7 @@ impl<'a> CellReport<'a> {
                 std::iter::from_fn(|| queue.next(runtime).transpose())
                     .try_for_each(|pile| self.write_piles(&table, [&**pile?]))
             })?;
-            self.tables.seal(&table.0, false)?;
+            self.reports.seal(&table.0, false)?;
         }
         let queue = Queue::new(small);
         let write_share = || {
@@ -80,9 +80,9 @@ impl<'a> CellReport<'a> {
         if first + stride >= folders.len() {
             let table = self.table(first, folders)?;
             self.write_piles(&table, partition.piles().iter().map(|pile| &**pile))?;
-            return self.tables.seal(&table.0, false);
+            return self.reports.seal(&table.0, false);
         }
-        let mut parts = Partitioner::new(self.ways, self.tables.runtime);
+        let mut parts = Partitioner::new(self.ways, self.reports.runtime);
         partition.for_each(|key, body| {
             parts.push(usize::from(u16::from_le_bytes([key[0], key[1]])) / stride % self.ways, key, [body])
         })?;
@@ -98,7 +98,7 @@ impl<'a> CellReport<'a> {
         let own = ["dataset_name".to_string(), format!("{}_src", pair.name), format!("{}_target", pair.name)];
         let mut shown = |pair: &Pair, side: usize| {
             let kind = if pair.masked { Type::Text } else { common_type([&pair.kinds[side]]) };
-            recoder.add(&pair.kinds[side], &kind, pair.masked.then_some(self.tables.mask));
+            recoder.add(&pair.kinds[side], &kind, pair.masked.then_some(self.reports.mask));
             kind
         };
         let mut columns = vec![Column::new(&own[0], Type::Text)];
@@ -108,7 +108,7 @@ impl<'a> CellReport<'a> {
             columns.push(Column::new(name, shown(key, SOURCE)));
         }
         columns.extend(SIDES.map(|side| Column::new(&own[1 + side], shown(pair, side))));
-        Ok((self.tables.table(self.folder.join(&folders[column]), columns)?, recoder))
+        Ok((self.reports.table(self.folder.join(&folders[column]), columns)?, recoder))
     }
 
     fn write_piles<'p>(

@@ -5,9 +5,9 @@ use std::path::Path;
 use parking_lot::Mutex;
 
 use super::cells::{CellReport, CellWriter};
-use super::keys::{DeferredKeys, KeyLayout, KeyReport, KeyWriter};
+use super::folder::ReportFolder;
+use super::keys::{Deferral, DeferredKeys, KeyLayout, KeyReport, KeyWriter};
 use super::staging::ONLY_IN;
-use super::tables::Tables;
 use crate::cell::{Cell, Cells};
 use crate::engine::{Difference, KeyOutcome, Observer, Sink};
 use crate::error::Result;
@@ -19,7 +19,8 @@ use crate::value::{Column, Type};
 const DEFERRED_BLOCK_BYTES: usize = 256 << 10;
 
 pub(crate) struct DatasetTables<'a> {
-    tables: &'a Tables<'a>,
+    reports: &'a ReportFolder<'a>,
+    deferral: Option<&'a Deferral>,
     layout: KeyLayout,
     /// Absent if the row report is deferred.
     keys: Option<KeyReport<'a>>,
@@ -36,29 +37,36 @@ struct UnpairedReport<'a> {
 }
 
 impl<'a> UnpairedReport<'a> {
-    fn new(tables: &'a Tables, folder: &Path, side: &Side) -> Result<Self> {
+    fn new(reports: &'a ReportFolder, folder: &Path, side: &Side) -> Result<Self> {
         let mut order: Vec<usize> = (0..side.read.len()).collect();
         order.sort_by_key(|&position| side.read[position]);
         let (mut recoder, mut columns) = (Recoder::default(), Vec::new());
         for &position in &order {
             let (Column { name, kind }, is_masked) = (&side.columns[position], side.masked[position]);
             let shown = if is_masked { Type::Text } else { common_type([kind]) };
-            recoder.add(kind, &shown, is_masked.then_some(tables.mask));
+            recoder.add(kind, &shown, is_masked.then_some(reports.mask));
             columns.push(Column::new(name, shown));
         }
-        Ok(Self { table: tables.table(folder, columns)?, recoder, order })
+        Ok(Self { table: reports.table(folder, columns)?, recoder, order })
     }
 }
 
 impl<'a> DatasetTables<'a> {
-    pub(super) fn new(tables: &'a Tables<'a>, name: &'a str, folder: &str, plan: &'a Plan) -> Result<Self> {
+    pub(super) fn new(
+        reports: &'a ReportFolder<'a>,
+        deferral: Option<&'a Deferral>,
+        name: &'a str,
+        folder: &str,
+        plan: &'a Plan,
+    ) -> Result<Self> {
         let layout = KeyLayout { dataset: name.into(), keys: plan.keys.clone() };
-        let keys = tables.deferred.is_none().then(|| KeyReport::new(tables, &[&layout])).transpose()?;
+        let keys = deferral.is_none().then(|| KeyReport::new(reports, &[&layout])).transpose()?;
         let only_in =
-            |side: usize| UnpairedReport::new(tables, &Path::new(ONLY_IN[side]).join(folder), &plan.sides[side]);
-        let cells = CellReport::new(tables, name, folder, plan);
+            |side: usize| UnpairedReport::new(reports, &Path::new(ONLY_IN[side]).join(folder), &plan.sides[side]);
+        let cells = CellReport::new(reports, name, folder, plan);
         Ok(Self {
-            tables,
+            reports,
+            deferral,
             layout,
             keys,
             deferred: Mutex::default(),
@@ -68,11 +76,11 @@ impl<'a> DatasetTables<'a> {
     }
 
     pub(super) fn finish(self) -> Result<()> {
-        self.only_in.iter().try_for_each(|report| self.tables.seal(&report.table, false))?;
-        self.keys.iter().try_for_each(|report| self.tables.seal(&report.table, true))?;
+        self.only_in.iter().try_for_each(|report| self.reports.seal(&report.table, false))?;
+        self.keys.iter().try_for_each(|report| self.reports.seal(&report.table, true))?;
         self.cells.write()?;
-        if let Some(deferred) = &self.tables.deferred {
-            deferred.lock().push(DeferredKeys { layout: self.layout, blocks: self.deferred.into_inner() });
+        if let Some(deferral) = self.deferral {
+            deferral.datasets.lock().push(DeferredKeys { layout: self.layout, blocks: self.deferred.into_inner() });
         }
         Ok(())
     }
@@ -104,8 +112,8 @@ struct Writer<'a> {
 impl Writer<'_> {
     /// Full blocks go straight to disk, where they do not crowd the datasets that follow.
     fn defer(&mut self) -> Result<()> {
-        if !self.deferred.is_empty() {
-            let mut shelf = self.dataset.tables.shelf.lock();
+        if let Some(deferral) = self.dataset.deferral.filter(|_| !self.deferred.is_empty()) {
+            let mut shelf = deferral.shelf.lock();
             let is_full = self.deferred.len() >= DEFERRED_BLOCK_BYTES;
             self.dataset.deferred.lock().push(if is_full {
                 shelf.put_on_disk(&self.deferred)?
@@ -120,7 +128,7 @@ impl Writer<'_> {
 
 impl Observer for Writer<'_> {
     fn key(&mut self, outcome: &KeyOutcome) -> Result<()> {
-        if self.dataset.tables.output.only_differences && outcome.matched && outcome.rows == [1, 1] {
+        if self.dataset.reports.output.only_differences && outcome.matched && outcome.rows == [1, 1] {
             return Ok(());
         }
         if let Some(writer) = &mut self.keys {

@@ -1,13 +1,15 @@
 //! The row report: one row for each key of each dataset.
 
+use parking_lot::Mutex;
+
+use super::folder::{ReportFolder, text_cell};
 use super::staging::ROWS;
-use super::tables::{Tables, text_cell};
 use crate::cell::{Cell, Cells, push_bytes, push_int};
 use crate::engine::KeyOutcome;
 use crate::error::Result;
 use crate::output::{Recoder, RowWriter, TableWriter, common_type, unique_name};
 use crate::plan::{Pair, SIDES};
-use crate::runtime::{Block, Queue, Runtime};
+use crate::runtime::{Block, Queue, Runtime, Shelf};
 use crate::value::{Column, Type, loose_name};
 
 const OWN_COLUMNS: [&str; 4] = ["dataset_name", "duplicate_count", "missing_row_status", "all_rows_matched"];
@@ -35,7 +37,7 @@ struct Placed {
 }
 
 impl<'a> KeyReport<'a> {
-    pub fn new(tables: &'a Tables, layouts: &[&KeyLayout]) -> Result<Self> {
+    pub fn new(reports: &'a ReportFolder, layouts: &[&KeyLayout]) -> Result<Self> {
         let mut united: Vec<Vec<&Pair>> = Vec::new();
         let mut places: Vec<Vec<usize>> = Vec::new();
         for layout in layouts {
@@ -66,7 +68,7 @@ impl<'a> KeyReport<'a> {
             let recoders = SIDES.map(|side| {
                 let mut recoder = Recoder::default();
                 for (key, place) in layout.keys.iter().zip(&own) {
-                    recoder.add(&key.kinds[side], &columns[1 + place].kind, key.masked.then_some(tables.mask));
+                    recoder.add(&key.kinds[side], &columns[1 + place].kind, key.masked.then_some(reports.mask));
                 }
                 recoder
             });
@@ -85,7 +87,7 @@ impl<'a> KeyReport<'a> {
                 .zip([Type::INT64, Type::Text, Type::Bool])
                 .map(|(name, kind)| Column::new(*name, kind)),
         );
-        Ok(Self { table: tables.table(ROWS, columns)?, datasets })
+        Ok(Self { table: reports.table(ROWS, columns)?, datasets })
     }
 
     pub fn writer(&'a self, dataset: usize) -> KeyWriter<'a> {
@@ -150,6 +152,12 @@ fn push_outcome(outcome: &KeyOutcome, out: &mut Vec<u8>) {
     };
     push_bytes(status.as_bytes(), out);
     push_int(outcome.matched.into(), out);
+}
+
+/// With several datasets, the row report's columns are known only at the end, so its rows wait in scratch space.
+pub(super) struct Deferral {
+    pub datasets: Mutex<Vec<DeferredKeys>>,
+    pub shelf: Mutex<Shelf>,
 }
 
 /// A dataset's outcomes, put aside until the report's columns are known.

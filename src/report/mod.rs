@@ -2,61 +2,17 @@
 
 mod cells;
 mod dataset;
+mod folder;
 mod html;
 mod keys;
 mod model;
 mod phrases;
+mod settings;
 mod staging;
 mod summary;
 mod tables;
 
-use std::path::PathBuf;
-
 pub use model::{ColumnReport, DatasetReport, Report, Sides, Stats, Status};
+pub use settings::Output;
 pub(crate) use staging::check_outside;
 pub(crate) use tables::Tables;
-
-use crate::output::OutputFormat;
-
-/// Where and how to write the report tables. They are described in `docs/reports.md`.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Output {
-    pub(crate) folder: PathBuf,
-    pub(crate) format: OutputFormat,
-    pub(crate) options: Vec<(String, String)>,
-    pub(crate) most_files: Option<usize>,
-    pub(crate) only_differences: bool,
-}
-
-impl Output {
-    /// Replaces the report folders in `folder`, and touches nothing else there.
-    pub fn new(folder: impl Into<PathBuf>) -> Self {
-        let format = OutputFormat::default();
-        Self { folder: folder.into(), format, options: Vec::new(), most_files: None, only_differences: false }
-    }
-
-    /// The default is Parquet.
-    pub fn format(mut self, format: OutputFormat) -> Self {
-        self.format = format;
-        self
-    }
-
-    /// Sets `compression`, or for CSV `header`, `sep`, `nullValue` or `escapeFormulas`.
-    pub fn option(mut self, name: &str, value: &str) -> Self {
-        self.options.push((name.into(), value.into()));
-        self
-    }
-
-    /// Writes each table as at most this many files. 0, the default, sets no limit.
-    pub fn max_files(mut self, count: usize) -> Self {
-        self.most_files = (count > 0).then_some(count);
-        self
-    }
-
-    /// Leaves the unique keys that match out of the row report.
-    pub fn only_differences(mut self, only: bool) -> Self {
-        self.only_differences = only;
-        self
-    }
-}

@@ -1,32 +1,25 @@
 //! The report tables of a whole run.
 
-use std::fs;
-use std::path::{Path, PathBuf};
-
 use parking_lot::Mutex;
 
 use super::dataset::DatasetTables;
-use super::keys::{DeferredKeys, KeyLayout, KeyReport};
+use super::folder::{ReportFolder, text_cell};
+use super::keys::{Deferral, KeyLayout, KeyReport};
+use super::model::{DatasetReport, Sides, Status};
+use super::settings::Output;
 use super::staging::{COLUMNS, ONLY_IN, OVERALL, ROWS, Staging, UNMATCHED, remove};
-use super::{DatasetReport, Output, Sides, Status};
 use crate::cell::{push_bytes, push_int, push_null, push_with};
 use crate::engine::Timings;
 use crate::error::{Error, Result};
-use crate::output::{Destination, FolderNames, Mask, OutputFormat, RowWriter, TableFormat, TableWriter};
+use crate::output::{FolderNames, Mask, OutputFormat, RowWriter, TableFormat};
 use crate::plan::{Plan, SIDE_NAMES};
-use crate::runtime::{Runtime, Shelf};
+use crate::runtime::Runtime;
 use crate::value::{Column, Type};
 
 pub(crate) struct Tables<'a> {
-    pub(super) output: &'a Output,
-    pub(super) mask: &'a Mask,
-    pub(super) runtime: &'a Runtime,
-    format: TableFormat,
-    staging: Staging,
+    reports: ReportFolder<'a>,
     dataset_folders: Mutex<FolderNames>,
-    /// With several datasets, the row report's columns are known only at the end, so its rows wait in scratch space.
-    pub(super) deferred: Option<Mutex<Vec<DeferredKeys>>>,
-    pub(super) shelf: Mutex<Shelf>,
+    deferral: Option<Deferral>,
 }
 
 impl<'a> Tables<'a> {
@@ -38,17 +31,9 @@ impl<'a> Tables<'a> {
         notes: &mut Vec<String>,
     ) -> Result<Self> {
         let format = TableFormat::new(output.format, &output.options, notes)?;
-        let (staging, deferred) = (Staging::begin(&output.folder)?, (datasets > 1).then(Mutex::default));
-        Ok(Self {
-            output,
-            mask,
-            runtime,
-            format,
-            staging,
-            dataset_folders: Mutex::default(),
-            deferred,
-            shelf: runtime.shelf().into(),
-        })
+        let reports = ReportFolder { output, mask, runtime, format, staging: Staging::begin(&output.folder)? };
+        let deferral = (datasets > 1).then(|| Deferral { datasets: Mutex::default(), shelf: runtime.shelf().into() });
+        Ok(Self { reports, dataset_folders: Mutex::default(), deferral })
     }
 
     /// Runs `work` with the sink for one dataset. If that fails, nothing of the dataset is left.
@@ -60,60 +45,57 @@ impl<'a> Tables<'a> {
         work: impl FnOnce(&DatasetTables, &mut Timings) -> Result<T>,
     ) -> Result<T> {
         let folder = self.dataset_folders.lock().claim(name);
-        let result = DatasetTables::new(self, name, &folder, plan).and_then(|tables| {
-            let result = work(&tables, timings)?;
-            self.runtime.progress.begin("writing reports", 0.99);
-            timings.measure("report", || tables.finish())?;
-            Ok(result)
-        });
+        let result =
+            DatasetTables::new(&self.reports, self.deferral.as_ref(), name, &folder, plan).and_then(|tables| {
+                let result = work(&tables, timings)?;
+                self.reports.runtime.progress.begin("writing reports", 0.99);
+                timings.measure("report", || tables.finish())?;
+                Ok(result)
+            });
         if result.is_err() {
-            let own =
-                [UNMATCHED, ONLY_IN[0], ONLY_IN[1]].map(|report| self.staging.folder().join(report).join(&folder));
-            for path in own.iter().chain([&self.staging.folder().join(ROWS)]) {
+            let own = [UNMATCHED, ONLY_IN[0], ONLY_IN[1]]
+                .map(|report| self.reports.staging.folder().join(report).join(&folder));
+            for path in own.iter().chain([&self.reports.staging.folder().join(ROWS)]) {
                 remove(path).map_err(|cause| Error::output(path, cause))?;
             }
         }
         result
     }
 
-    /// `folder` is relative to the reports' own.
-    pub(super) fn table(&self, folder: impl AsRef<Path>, columns: Vec<Column>) -> Result<TableWriter<'_>> {
-        let (folder, most_files) = (self.staging.folder().join(folder), self.output.most_files);
-        let destination = Destination::Parts { folder, stem: "part".into(), most_files };
-        TableWriter::new(columns, &self.format, destination, self.runtime.budget.per_thread / 12, self.runtime)
-    }
-
-    pub(super) fn seal(&self, table: &TableWriter, even_if_empty: bool) -> Result<()> {
-        let marker: Option<PathBuf> = table.finish(even_if_empty)?.first().map(|part| part.with_file_name("_SUCCESS"));
-        marker.map_or(Ok(()), |marker| fs::write(&marker, "").map_err(|cause| Error::output(&marker, cause)))
-    }
-
     /// Writes the tables that cover every dataset, and puts all the reports in place.
     /// Returns false, and keeps the earlier reports, if there are some and no dataset could be compared.
     pub fn commit(&self, datasets: &[DatasetReport]) -> Result<bool> {
-        if datasets.iter().all(|dataset| dataset.test_status == Status::Error) && self.staging.has_earlier_reports() {
+        if datasets.iter().all(|dataset| dataset.test_status == Status::Error)
+            && self.reports.staging.has_earlier_reports()
+        {
             return Ok(false);
         }
-        if !self.staging.folder().join(ROWS).exists() {
-            let deferred =
-                self.deferred.as_ref().map(|deferred| std::mem::take(&mut *deferred.lock())).unwrap_or_default();
+        if !self.reports.staging.folder().join(ROWS).exists() {
+            let deferred = self
+                .deferral
+                .as_ref()
+                .map(|deferral| std::mem::take(&mut *deferral.datasets.lock()))
+                .unwrap_or_default();
             let layouts: Vec<&KeyLayout> = deferred.iter().map(|keys| &keys.layout).collect();
-            let report = KeyReport::new(self, &layouts)?;
-            deferred.iter().enumerate().try_for_each(|(index, keys)| keys.replay(&report, index, self.runtime))?;
-            self.seal(&report.table, true)?;
+            let report = KeyReport::new(&self.reports, &layouts)?;
+            deferred
+                .iter()
+                .enumerate()
+                .try_for_each(|(index, keys)| keys.replay(&report, index, self.reports.runtime))?;
+            self.reports.seal(&report.table, true)?;
         }
         self.write_columns(datasets)?;
         self.write_overall(datasets)?;
-        self.runtime.progress.check()?;
-        self.staging.commit().map(|()| true)
+        self.reports.runtime.progress.check()?;
+        self.reports.staging.commit().map(|()| true)
     }
 
     fn write_all(&self, folder: &str, columns: Vec<Column>, rows: impl Iterator<Item = Vec<u8>>) -> Result<()> {
-        let table = self.table(folder, columns)?;
+        let table = self.reports.table(folder, columns)?;
         let mut writer = RowWriter::new(&table, []);
         rows.into_iter().try_for_each(|row| writer.push([&row]))?;
         writer.flush()?;
-        self.seal(&table, true)
+        self.reports.seal(&table, true)
     }
 
     fn write_columns(&self, datasets: &[DatasetReport]) -> Result<()> {
@@ -129,7 +111,7 @@ impl<'a> Tables<'a> {
     }
 
     fn write_overall(&self, datasets: &[DatasetReport]) -> Result<()> {
-        let is_flat = self.format.format == OutputFormat::Csv;
+        let is_flat = self.reports.format.format == OutputFormat::Csv;
         let pair = |name: &str| match is_flat {
             true => SIDE_NAMES.map(|side| Column::new(format!("{name}_{side}"), Type::INT64)).to_vec(),
             false => vec![Column::new(name, Type::Map(Type::Text.into(), Type::INT64.into()))],
@@ -169,10 +151,4 @@ impl<'a> Tables<'a> {
         });
         self.write_all(OVERALL, columns.concat(), rows)
     }
-}
-
-pub(super) fn text_cell(text: &str) -> Vec<u8> {
-    let mut cell = Vec::new();
-    push_bytes(text.as_bytes(), &mut cell);
-    cell
 }

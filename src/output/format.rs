@@ -1,0 +1,138 @@
+//! The formats that tables are written in, and their options.
+
+use std::path::Path;
+use std::str::FromStr;
+
+use parquet::basic::Compression;
+
+use crate::error::{Error, Result};
+use crate::input::{Format, ReadOptions};
+use crate::wording::quoted;
+
+/// The file format of the tables that rowdiff writes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum OutputFormat {
+    /// Parquet, compressed with Snappy unless the option `compression` says otherwise.
+    #[default]
+    Parquet,
+    /// CSV with a header.
+    Csv,
+    /// JSON Lines.
+    Json,
+}
+
+impl FromStr for OutputFormat {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        match Format::named(name.trim()) {
+            Some(Format::Parquet) => Ok(Self::Parquet),
+            Some(Format::Csv) => Ok(Self::Csv),
+            Some(Format::Json) => Ok(Self::Json),
+            _ => Err(Error::usage(format!("{} is not an output format; use parquet, csv or json", quoted(name)))),
+        }
+    }
+}
+
+/// A format with its options.
+#[derive(Clone, Debug)]
+pub(crate) struct TableFormat {
+    pub format: OutputFormat,
+    pub(super) compression: Compression,
+    pub(super) header: bool,
+    pub(super) separator: String,
+    pub(super) null_value: String,
+    pub(super) escape_formulas: bool,
+    /// Minima and maxima, which let a query skip row groups but slow the writing.
+    pub statistics: bool,
+}
+
+impl TableFormat {
+    pub fn new(format: OutputFormat, options: &[(String, String)], notes: &mut Vec<String>) -> Result<Self> {
+        let compression = if format == OutputFormat::Parquet { Compression::SNAPPY } else { Compression::UNCOMPRESSED };
+        let (separator, null_value) = (",".into(), String::new());
+        let mut this =
+            Self { format, compression, header: true, separator, null_value, escape_formulas: true, statistics: false };
+        for (name, value) in options {
+            this.set(name, value, notes).map_err(|error| error.within("output"))?;
+        }
+        Ok(this)
+    }
+
+    /// The format that a file's name asks for. Its text is data, not a report, so formulas are left as they are.
+    pub fn for_file(path: &Path, options: &[(String, String)]) -> Result<Self> {
+        let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
+        let mut endings = name.rsplit('.').peekable();
+        let packing = endings.next_if(|ending| ["gz", "zst"].contains(ending));
+        let mut own = vec![("escapeFormulas", "false")];
+        own.extend(packing.map(|ending| ("compression", if ending == "gz" { "gzip" } else { "zstd" })));
+        let format = match endings.next().and_then(Format::named) {
+            Some(Format::Parquet) if packing.is_none() => OutputFormat::Parquet,
+            Some(Format::Json) => OutputFormat::Json,
+            Some(format @ (Format::Csv | Format::Tsv)) => {
+                own.extend((format == Format::Tsv).then_some(("sep", "\t")));
+                OutputFormat::Csv
+            }
+            _ => {
+                return Err(Error::usage(format!(
+                    "{} does not name a format; end it in .parquet, .csv, .tsv or .jsonl",
+                    path.display()
+                )));
+            }
+        };
+        let (own, mut notes) = (own.into_iter().map(|(name, value)| (name.into(), value.into())), Vec::new());
+        let format = Self::new(format, &own.chain(options.iter().cloned()).collect::<Vec<_>>(), &mut notes)?;
+        notes.pop().map_or(Ok(format), |note| Err(Error::usage(note.split(", and").next().unwrap_or_default())))
+    }
+
+    fn set(&mut self, name: &str, value: &str, notes: &mut Vec<String>) -> Result<()> {
+        let wrong = |expected: &str| Error::usage(format!("option {name}: {} is not {expected}", quoted(value)));
+        let as_for_reading = || ReadOptions::parse(&[(name.into(), value.into())], false, &mut Vec::new());
+        match name.trim().to_ascii_lowercase().as_str() {
+            "compression" | "codec" => {
+                let codec = codec(value).ok_or_else(|| wrong("none, snappy, gzip, zstd, lz4 or brotli"))?;
+                match (self.format, codec) {
+                    (OutputFormat::Parquet, _)
+                    | (_, Compression::UNCOMPRESSED | Compression::GZIP(_) | Compression::ZSTD(_)) => {
+                        self.compression = codec;
+                    }
+                    _ => notes.push(format!("text takes gzip or zstd, not {}, so it is not compressed", quoted(value))),
+                }
+            }
+            "header" => self.header = as_for_reading()?.header,
+            "sep" | "delimiter" => self.separator = as_for_reading()?.separator.unwrap_or_default(),
+            "nullvalue" => self.null_value = value.into(),
+            "escapeformulas" => {
+                self.escape_formulas = value.trim().to_ascii_lowercase().parse().map_err(|_| wrong("true or false"))?;
+            }
+            _ => notes.push(format!("the output option {} is not known, and was ignored", quoted(name))),
+        }
+        Ok(())
+    }
+
+    pub(super) fn extension(&self) -> String {
+        let suffix = match self.compression {
+            Compression::GZIP(_) => ".gz",
+            Compression::ZSTD(_) => ".zst",
+            _ => "",
+        };
+        match self.format {
+            OutputFormat::Parquet => "parquet".into(),
+            OutputFormat::Csv => format!("csv{suffix}"),
+            OutputFormat::Json => format!("json{suffix}"),
+        }
+    }
+}
+
+fn codec(name: &str) -> Option<Compression> {
+    Some(match name.trim().to_ascii_lowercase().as_str() {
+        "none" | "uncompressed" => Compression::UNCOMPRESSED,
+        "snappy" => Compression::SNAPPY,
+        "gzip" => Compression::GZIP(Default::default()),
+        "zstd" => Compression::ZSTD(Default::default()),
+        "lz4" | "lz4_raw" | "lz4raw" => Compression::LZ4_RAW,
+        "brotli" => Compression::BROTLI(Default::default()),
+        _ => return None,
+    })
+}

@@ -1,10 +1,12 @@
-//! Standard output and error, the progress bar, and Ctrl-C.
+//! Standard output and error, the progress bar, and signals.
 
 use std::io::{IsTerminal, Write};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::flag;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::Progress;
@@ -17,14 +19,16 @@ pub(super) struct Terminal {
 }
 
 impl Terminal {
-    /// The first signal stops the run cleanly, and a second one at once.
+    /// The first signal stops the run cleanly, and a second one at once. SIGHUP stays as inherited, for `nohup`.
     pub fn new() -> Self {
         let progress = Progress::default();
-        let signalled = progress.clone();
-        let _ = ctrlc::set_handler(move || match signalled.check() {
-            Ok(()) => signalled.cancel(),
-            Err(_) => std::process::exit(2),
-        });
+        for signal in [SIGINT, SIGTERM] {
+            let _ = flag::register_conditional_shutdown(signal, 2, progress.cancellation());
+            let _ = flag::register(signal, progress.cancellation());
+        }
+        // With a handler, a write past `ulimit -f` fails with an error instead of killing the process.
+        #[cfg(unix)]
+        let _ = flag::register(signal_hook::consts::SIGXFSZ, Progress::default().cancellation());
         Self { progress }
     }
 

@@ -13,7 +13,7 @@ pub struct Progress(Arc<Shared>);
 
 #[derive(Debug, Default)]
 struct Shared {
-    cancelled: AtomicBool,
+    cancelled: Arc<AtomicBool>,
     position: Mutex<Position>,
 }
 
@@ -41,6 +41,11 @@ impl Progress {
     /// A few words on what the run is doing, for people.
     pub fn step(&self) -> String {
         self.0.position.lock().step.to_string()
+    }
+
+    /// Setting it cancels the run, which is all that a signal handler can safely do.
+    pub(crate) fn cancellation(&self) -> Arc<AtomicBool> {
+        self.0.cancelled.clone()
     }
 
     pub(crate) fn check(&self) -> Result<()> {

@@ -42,6 +42,9 @@ pub(crate) struct TableFormat {
     pub(super) compression: Compression,
     pub(super) header: bool,
     pub(super) separator: String,
+    pub(super) quote: char,
+    /// Goes before a quote, and before itself, inside quotes. By default a quote is doubled.
+    pub(super) escape: Option<char>,
     pub(super) null_value: String,
     pub(super) escape_formulas: bool,
     /// Minima and maxima, which let a query skip row groups but slow the writing.
@@ -52,12 +55,35 @@ impl TableFormat {
     pub fn new(format: OutputFormat, options: &[(String, String)], notes: &mut Vec<String>) -> Result<Self> {
         let compression = if format == OutputFormat::Parquet { Compression::SNAPPY } else { Compression::UNCOMPRESSED };
         let (separator, null_value) = (",".into(), String::new());
-        let mut this =
-            Self { format, compression, header: true, separator, null_value, escape_formulas: true, statistics: false };
+        let mut this = Self {
+            format,
+            compression,
+            header: true,
+            separator,
+            quote: '"',
+            escape: None,
+            null_value,
+            escape_formulas: true,
+            statistics: false,
+        };
         for (name, value) in options {
             this.set(name, value, notes).map_err(|error| error.within("output"))?;
         }
+        if format == OutputFormat::Csv {
+            this.check_readable()
+                .map_err(|fault| Error::usage(format!("output: {fault}, so the CSV could not be read")))?;
+        }
         Ok(this)
+    }
+
+    fn check_readable(&self) -> std::result::Result<(), &'static str> {
+        if self.separator.contains(self.quote) {
+            return Err("the option sep holds the quote");
+        }
+        if self.null_value.contains(&self.separator) || self.null_value.contains(['\n', '\r']) {
+            return Err("the option nullValue holds the separator or a line end");
+        }
+        Ok(())
     }
 
     /// The format that a file's name asks for. Its text is data, not a report, so formulas are left as they are.
@@ -102,6 +128,9 @@ impl TableFormat {
             }
             "header" => self.header = as_for_reading()?.header,
             "sep" | "delimiter" => self.separator = as_for_reading()?.separator.unwrap_or_default(),
+            "quote" => self.quote = as_for_reading()?.quote.ok_or_else(|| wrong("one ASCII character"))?.into(),
+            // The reader leaves out an escape that is its own default quote.
+            "escape" => self.escape = as_for_reading()?.escape.map(char::from).or((value == "\"").then_some('"')),
             "nullvalue" => self.null_value = value.into(),
             "escapeformulas" => {
                 self.escape_formulas = value.trim().to_ascii_lowercase().parse().map_err(|_| wrong("true or false"))?;

@@ -43,15 +43,26 @@ impl TableFormat {
             }
             let _ = write!(out, "{value}");
             let field = &out[start..];
-            if field.is_empty()
+            if field.trim_ascii().is_empty()
                 || field == self.null_value
-                || field.contains(['"', '\n', '\r', ',', ';', '\t', separator])
+                || field.contains([self.quote, '"', '\n', '\r', ',', ';', '\t', separator])
             {
-                let field = out.split_off(start);
-                let _ = write!(out, "\"{}\"", field.replace('"', "\"\""));
+                self.push_quoted(&out.split_off(start), out);
             }
         }
         out.push('\n');
+    }
+
+    fn push_quoted(&self, field: &str, out: &mut String) {
+        let (escape, mut done) = (self.escape.unwrap_or(self.quote), 0);
+        out.push(self.quote);
+        for (at, _) in field.match_indices([self.quote, escape]) {
+            out.push_str(&field[done..at]);
+            out.push(escape);
+            done = at;
+        }
+        out.push_str(&field[done..]);
+        out.push(self.quote);
     }
 
     /// Each stretch becomes a gzip member or a zstd frame of its own, so that threads compress at the same time.

@@ -28,7 +28,7 @@ impl Output {
         self
     }
 
-    /// Sets `compression`, or for CSV `header`, `sep`, `nullValue` or `escapeFormulas`.
+    /// Sets `compression`, or for CSV `header`, `sep`, `quote`, `escape`, `nullValue` or `escapeFormulas`.
     pub fn option(mut self, name: &str, value: &str) -> Self {
         self.options.push((name.into(), value.into()));
         self

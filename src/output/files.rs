@@ -10,6 +10,7 @@ use parquet::file::writer::SerializedFileWriter;
 
 use super::format::{OutputFormat, TableFormat};
 use super::parquet::{Encoder, Group};
+use super::pending::Draft;
 use crate::error::{Error, Result};
 use crate::runtime::{Hold, Runtime};
 use crate::value::Column;
@@ -25,7 +26,7 @@ pub(crate) enum Destination {
         stem: String,
         most_files: Option<usize>,
     },
-    File(PathBuf),
+    File(Box<Draft>),
 }
 
 pub(crate) struct TableWriter<'a> {
@@ -78,7 +79,8 @@ impl<'a> TableWriter<'a> {
 
     fn path(&self) -> &Path {
         match &self.destination {
-            Destination::Parts { folder: path, .. } | Destination::File(path) => path,
+            Destination::Parts { folder, .. } => folder,
+            Destination::File(draft) => &draft.path,
         }
     }
 
@@ -125,19 +127,19 @@ impl<'a> TableWriter<'a> {
             Some(OpenFile::Text(_, length)) => *length > FILE_BYTES,
             None => false,
         };
-        let path = match &self.destination {
+        let (mut file, path) = match &self.destination {
             Destination::Parts { folder, stem, most_files } => {
                 if state.open.is_some() && !(is_full && most_files.is_none_or(|most| state.paths.len() < most)) {
                     return Ok(());
                 }
                 fs::create_dir_all(folder)?;
-                folder.join(format!("{stem}-{:05}.{}", state.paths.len(), self.format.extension()))
+                let path = folder.join(format!("{stem}-{:05}.{}", state.paths.len(), self.format.extension()));
+                (File::create(&path)?, path)
             }
             Destination::File(_) if state.open.is_some() => return Ok(()),
-            Destination::File(path) => path.clone(),
+            Destination::File(draft) => (draft.open()?, draft.path.clone()),
         };
         close(state)?;
-        let mut file = File::create(&path)?;
         state.paths.push(path);
         state.open = Some(match &self.encoder {
             Some(encoder) => OpenFile::Parquet(encoder.start_file(file)?.into()),

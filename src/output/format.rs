@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use parquet::basic::Compression;
 
+use super::streams::is_stream;
 use crate::error::{Error, Result};
 use crate::input::{Format, ReadOptions};
 use crate::wording::quoted;
@@ -30,9 +31,13 @@ impl FromStr for OutputFormat {
             Some(Format::Parquet) => Ok(Self::Parquet),
             Some(Format::Csv) => Ok(Self::Csv),
             Some(Format::Json) => Ok(Self::Json),
-            _ => Err(Error::usage(format!("{} is not an output format; use parquet, csv or json", quoted(name)))),
+            _ => Err(not_a_format(name)),
         }
     }
+}
+
+fn not_a_format(name: &str) -> Error {
+    Error::usage(format!("{} is not an output format; use parquet, csv or json", quoted(name)))
 }
 
 /// A format with its options.
@@ -86,14 +91,21 @@ impl TableFormat {
         Ok(())
     }
 
-    /// The format that a file's name asks for. Its text is data, not a report, so formulas are left as they are.
+    /// The format that the option `format` or a file's name asks for, or else CSV for a stream.
+    /// Its text is data, not a report, so formulas are left as they are.
     pub fn for_file(path: &Path, options: &[(String, String)]) -> Result<Self> {
         let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
         let mut endings = name.rsplit('.').peekable();
         let packing = endings.next_if(|ending| ["gz", "zst"].contains(ending));
         let mut own = vec![("escapeFormulas", "false")];
         own.extend(packing.map(|ending| ("compression", if ending == "gz" { "gzip" } else { "zstd" })));
-        let format = match endings.next().and_then(Format::named) {
+        let (asked, options): (Vec<_>, Vec<_>) =
+            options.iter().cloned().partition(|(name, _)| name.trim().eq_ignore_ascii_case("format"));
+        let named = match asked.last() {
+            Some((_, name)) => Some(Format::named(name.trim()).ok_or_else(|| not_a_format(name))?),
+            None => endings.next().and_then(Format::named).or_else(|| is_stream(path).then_some(Format::Csv)),
+        };
+        let format = match named {
             Some(Format::Parquet) if packing.is_none() => OutputFormat::Parquet,
             Some(Format::Json) => OutputFormat::Json,
             Some(format @ (Format::Csv | Format::Tsv)) => {
@@ -108,7 +120,7 @@ impl TableFormat {
             }
         };
         let (own, mut notes) = (own.into_iter().map(|(name, value)| (name.into(), value.into())), Vec::new());
-        let format = Self::new(format, &own.chain(options.iter().cloned()).collect::<Vec<_>>(), &mut notes)?;
+        let format = Self::new(format, &own.chain(options).collect::<Vec<_>>(), &mut notes)?;
         notes.pop().map_or(Ok(format), |note| Err(Error::usage(note.split(", and").next().unwrap_or_default())))
     }
 

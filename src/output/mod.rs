@@ -7,6 +7,7 @@ mod parquet;
 mod pending;
 mod recode;
 mod rows;
+mod streams;
 mod text;
 
 pub(crate) use files::{Destination, TableWriter};

@@ -1,48 +1,97 @@
 //! A single file that appears whole or not at all.
 
-use std::fs::File;
-use std::io::Write;
+use std::fs::{self, File};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use tempfile::TempPath;
 
+use super::streams;
 use crate::error::{Error, Result};
+
+const DRAFT_PREFIX: &str = ".rowdiff-";
+const DRAFT_SUFFIX: &str = ".draft";
 
 /// Made before the work starts, so that a path that cannot be written fails at once.
 pub(crate) struct PendingFile {
-    path: PathBuf,
-    /// Absent for a device or a pipe, which is written directly.
-    draft: Option<TempPath>,
+    draft: Draft,
+    /// The draft's name, and the one that it will take. A stream has neither, and is written directly.
+    names: Option<(TempPath, PathBuf)>,
+}
+
+/// Where a pending file's bytes go for now.
+#[derive(Clone)]
+pub(crate) struct Draft {
+    /// As the user gave it.
+    pub(super) path: PathBuf,
+    /// Locked for as long as its run lives.
+    file: Option<Arc<File>>,
+}
+
+impl Draft {
+    pub(super) fn open(&self) -> io::Result<File> {
+        self.file.as_ref().map_or_else(|| streams::open(&self.path), |file| file.try_clone())
+    }
 }
 
 impl PendingFile {
     pub fn create(path: &Path) -> Result<Self> {
-        if path.is_dir() {
+        let failure = |cause| Error::output(path, cause);
+        if path.is_dir() || path.as_os_str().to_string_lossy().ends_with(std::path::is_separator) {
             return Err(Error::output(path, "it is a folder"));
         }
-        if path.exists() && !path.is_file() {
-            return Ok(Self { path: path.into(), draft: None });
+        if streams::is_stream(path) {
+            streams::check(path).map_err(failure)?;
+            return Ok(Self { draft: Draft { path: path.into(), file: None }, names: None });
         }
-        let real = path.canonicalize().unwrap_or_else(|_| path.into());
-        let folder = real.parent().unwrap_or(Path::new(""));
-        let draft = std::fs::create_dir_all(folder)
-            .and_then(|()| tempfile::Builder::new().prefix(".rowdiff-").make_in(folder, |name| File::create_new(name)));
-        Ok(Self { draft: Some(draft.map_err(|cause| Error::output(path, cause))?.into_temp_path()), path: real })
+        let real = streams::resolve(path);
+        let (file, name) = new_draft(real.parent().unwrap_or(Path::new(""))).map_err(failure)?;
+        if let Ok(earlier) = real.metadata() {
+            // A file that was kept private stays so. Not every file system has permissions.
+            let _ = file.set_permissions(earlier.permissions());
+        }
+        Ok(Self { draft: Draft { path: path.into(), file: Some(file.into()) }, names: Some((name, real)) })
     }
 
-    /// Where to write for now.
-    pub fn draft(&self) -> &Path {
-        self.draft.as_deref().unwrap_or(&self.path)
+    pub fn draft(&self) -> Draft {
+        self.draft.clone()
     }
 
     pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        File::create(self.draft())
-            .and_then(|mut file| file.write_all(bytes))
-            .map_err(|cause| Error::output(&self.path, cause))
+        let written = self.draft.open().and_then(|mut file| file.write_all(bytes));
+        written.map_err(|cause| Error::output(&self.draft.path, cause))
     }
 
     pub fn commit(self) -> Result<()> {
-        self.draft
-            .map_or(Ok(()), |draft| draft.persist(&self.path).map_err(|cause| Error::output(&self.path, cause.error)))
+        let Some((name, real)) = self.names else { return Ok(()) };
+        name.persist(real).map_err(|cause| Error::output(&self.draft.path, cause.error))
+    }
+}
+
+fn new_draft(folder: &Path) -> io::Result<(File, TempPath)> {
+    fs::create_dir_all(folder)?;
+    remove_abandoned_drafts(folder);
+    loop {
+        let mut builder = tempfile::Builder::new();
+        let draft = builder.prefix(DRAFT_PREFIX).suffix(DRAFT_SUFFIX).make_in(folder, |name| File::create_new(name))?;
+        // Until it was locked, another run may have taken it for abandoned.
+        if draft.as_file().lock().is_err() || draft.path().try_exists()? {
+            return Ok(draft.into_parts());
+        }
+    }
+}
+
+/// A draft that nobody has locked was left by a run that was killed.
+fn remove_abandoned_drafts(folder: &Path) {
+    for entry in folder.read_dir().into_iter().flatten().flatten() {
+        let name = entry.file_name();
+        if name.to_str().is_some_and(|name| name.starts_with(DRAFT_PREFIX) && name.ends_with(DRAFT_SUFFIX))
+            && entry.file_type().is_ok_and(|kind| kind.is_file())
+            && let Ok(file) = File::open(entry.path())
+            && file.try_lock_shared().is_ok()
+        {
+            let _ = fs::remove_file(entry.path());
+        }
     }
 }

@@ -1,0 +1,61 @@
+//! Paths that name an open file, a pipe or a device. What is there is added to, and never replaced.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+const MOST_LINKS: usize = 40;
+
+/// Where `path` leads, even if nothing is there yet. A descriptor's own link is not followed.
+pub(super) fn resolve(path: &Path) -> PathBuf {
+    let mut path = std::path::absolute(path).unwrap_or_else(|_| path.into());
+    for _ in 0..MOST_LINKS {
+        let (Some(Ok(folder)), Some(name)) = (path.parent().map(Path::canonicalize), path.file_name()) else { break };
+        path = folder.join(name);
+        match fs::read_link(&path) {
+            Ok(target) if !is_descriptor(&path) => path = folder.join(target),
+            _ => break,
+        }
+    }
+    path
+}
+
+fn is_descriptor(resolved: &Path) -> bool {
+    let folder = resolved.parent().unwrap_or(resolved);
+    folder == Path::new("/dev/fd") || (folder.starts_with("/proc") && folder.ends_with("fd"))
+}
+
+pub(super) fn is_stream(path: &Path) -> bool {
+    (path.exists() && !path.is_file()) || is_descriptor(&resolve(path)) || standard_stream(path).is_some()
+}
+
+/// Finds what faults it can without opening the stream, since opening a pipe waits for its reader.
+pub(super) fn check(path: &Path) -> io::Result<()> {
+    // Linux would open an input's descriptor anew for writing. Its link has the mode that it was opened in.
+    let resolved = resolve(path);
+    match resolved.symlink_metadata()?.permissions().readonly() && is_descriptor(&resolved) {
+        true => Err(io::Error::other("it is not open for writing")),
+        false => Ok(()),
+    }
+}
+
+pub(super) fn open(path: &Path) -> io::Result<File> {
+    standard_stream(path).map_or_else(|| File::options().append(true).open(path), Ok)
+}
+
+/// Standard output or error, if `path` is the same file. Opened anew, it would have a position of its own.
+#[cfg(unix)]
+fn standard_stream(path: &Path) -> Option<File> {
+    use std::os::fd::AsFd;
+    use std::os::unix::fs::MetadataExt;
+
+    let wanted = path.metadata().ok()?;
+    let streams = [io::stdout().as_fd().try_clone_to_owned(), io::stderr().as_fd().try_clone_to_owned()];
+    let is_same = |file: &File| file.metadata().is_ok_and(|own| (own.dev(), own.ino()) == (wanted.dev(), wanted.ino()));
+    streams.into_iter().flatten().map(File::from).find(is_same)
+}
+
+#[cfg(not(unix))]
+fn standard_stream(_: &Path) -> Option<File> {
+    None
+}

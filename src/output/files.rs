@@ -11,7 +11,7 @@ use parquet::file::writer::SerializedFileWriter;
 use super::format::{OutputFormat, TableFormat};
 use super::parquet::{Encoder, Group};
 use super::pending::Draft;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::{Hold, Runtime};
 use crate::value::Column;
 
@@ -46,6 +46,8 @@ struct State {
     paths: Vec<PathBuf>,
     rows_in_file: u64,
     footer: Option<Hold>,
+    /// The first failure. It leaves the Parquet writer in a state whose own errors would hide the cause.
+    fault: Option<(ErrorKind, String)>,
 }
 
 enum OpenFile {
@@ -91,27 +93,38 @@ impl<'a> TableWriter<'a> {
         }
     }
 
-    pub(super) fn append_group(&self, group: Group, rows: usize) -> Result<Placement> {
+    /// Runs `write` alone, unless an earlier write failed.
+    fn in_turn<T>(&self, write: impl FnOnce(&mut State) -> Result<T>) -> Result<T> {
         let state = &mut *self.state.lock();
-        self.turn_file(state).map_err(|cause| self.failure(cause))?;
-        if let (Some(OpenFile::Parquet(file)), Some(encoder)) = (&mut state.open, &self.encoder) {
-            encoder.append(group, file).map_err(|cause| self.failure(cause))?;
-            let footer = self.footer_bytes(file);
-            state.footer = Some(self.runtime.charge(footer, || "the index of so large a Parquet file".into())?);
+        if let Some((kind, message)) = &state.fault {
+            return Err(Error::new(*kind, message));
         }
-        state.rows_in_file += rows as u64;
-        Ok(Placement { file: state.paths.len() - 1, row: state.rows_in_file - rows as u64 })
+        write(state).inspect_err(|error| state.fault = Some((error.kind(), error.to_string())))
+    }
+
+    pub(super) fn append_group(&self, group: Group, rows: usize) -> Result<Placement> {
+        self.in_turn(|state| {
+            self.turn_file(state).map_err(|cause| self.failure(cause))?;
+            if let (Some(OpenFile::Parquet(file)), Some(encoder)) = (&mut state.open, &self.encoder) {
+                encoder.append(group, file).map_err(|cause| self.failure(cause))?;
+                let footer = self.footer_bytes(file);
+                state.footer = Some(self.runtime.charge(footer, || "the index of so large a Parquet file".into())?);
+            }
+            state.rows_in_file += rows as u64;
+            Ok(Placement { file: state.paths.len() - 1, row: state.rows_in_file - rows as u64 })
+        })
     }
 
     pub(super) fn append_text(&self, text: String) -> Result<()> {
         let bytes = self.format.compress(text).map_err(|cause| self.failure(cause))?;
-        let state = &mut *self.state.lock();
-        self.turn_file(state).map_err(|cause| self.failure(cause))?;
-        if let Some(OpenFile::Text(file, length)) = &mut state.open {
-            file.write_all(&bytes).map_err(|cause| self.failure(cause))?;
-            *length += bytes.len();
-        }
-        Ok(())
+        self.in_turn(|state| {
+            self.turn_file(state).map_err(|cause| self.failure(cause))?;
+            if let Some(OpenFile::Text(file, length)) = &mut state.open {
+                file.write_all(&bytes).map_err(|cause| self.failure(cause))?;
+                *length += bytes.len();
+            }
+            Ok(())
+        })
     }
 
     fn footer_bytes(&self, file: &SerializedFileWriter<File>) -> usize {
@@ -153,12 +166,13 @@ impl<'a> TableWriter<'a> {
 
     /// Returns the files. A table without rows has one if `even_if_empty`, so that its columns are known.
     pub fn finish(&self, even_if_empty: bool) -> Result<Vec<PathBuf>> {
-        let state = &mut *self.state.lock();
-        if even_if_empty && state.paths.is_empty() {
-            self.turn_file(state).map_err(|cause| self.failure(cause))?;
-        }
-        close(state).map_err(|cause| self.failure(cause))?;
-        Ok(std::mem::take(&mut state.paths))
+        self.in_turn(|state| {
+            if even_if_empty && state.paths.is_empty() {
+                self.turn_file(state).map_err(|cause| self.failure(cause))?;
+            }
+            close(state).map_err(|cause| self.failure(cause))?;
+            Ok(std::mem::take(&mut state.paths))
+        })
     }
 }
 
@@ -168,4 +182,36 @@ fn close(state: &mut State) -> parquet::errors::Result<()> {
     }
     (state.rows_in_file, state.footer) = (0, None);
     Ok(())
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+    use crate::cell::push_int;
+    use crate::output::{PendingFile, RowWriter};
+    use crate::runtime::Resources;
+    use crate::value::Type;
+
+    #[test]
+    fn every_writer_of_a_table_hears_that_the_disk_is_full() {
+        let runtime = Runtime::new(&Resources::default()).unwrap();
+        for format in [OutputFormat::Parquet, OutputFormat::Csv, OutputFormat::Json] {
+            let format = TableFormat::new(format, &[], &mut Vec::new()).unwrap();
+            let full = Destination::File(PendingFile::create(Path::new("/dev/full")).unwrap().draft().into());
+            let table =
+                TableWriter::new(vec![Column::new("n", Type::INT64)], &format, full, 1 << 20, &runtime).unwrap();
+            let write = || {
+                let mut writer = RowWriter::new(&table, []);
+                for number in 0..20_000 {
+                    let mut cell = Vec::new();
+                    push_int(number, &mut cell);
+                    writer.push([&cell])?;
+                }
+                writer.flush()
+            };
+            for result in [write(), write(), table.finish(true).map(drop)] {
+                assert!(result.unwrap_err().to_string().starts_with("cannot write /dev/full: No space left"));
+            }
+        }
+    }
 }

@@ -7,7 +7,7 @@ use std::process::{Child, Stdio};
 use crate::lab::{Done, Lab};
 
 /// A limit on the size of files fails a write as a full disk does, and needs no privileges.
-const FULL_DISK: &str = "trap '' XFSZ; ulimit -f 64;";
+const FULL_DISK: &str = "ulimit -f 64;";
 
 fn many_rows(lab: &Lab, rows: u64, seed: u64) -> String {
     let mut random = fastrand::Rng::with_seed(seed);
@@ -29,15 +29,46 @@ fn a_full_disk_loses_nothing() {
     let (small, source, target) = (lab.texts(["a"]), many_rows(&lab, 150_000, 1), many_rows(&lab, 150_000, 2));
     lab.same(&small, &small, "-k id --out kept/out");
     assert_eq!(lab.run(&format!("capture kept/store {small} -k id")).status, 0);
+    assert_eq!(lab.run(&format!("capture large {source} -k id")).status, 0);
     let before = lab.files("kept");
     for (command, words) in [
-        (format!("compare {source} {target} -k id --out kept/out"), "cannot write"),
+        (format!("compare {source} {target} -k id --out kept/out --threads 4"), "cannot write kept/out"),
+        (format!("compare {source} {small} -k id --out kept/out --out-format csv"), "cannot write kept/out"),
+        ("export large --out kept/export.parquet --threads 4".into(), "cannot write kept/export.parquet"),
         (format!("compare {source} {target} -k id --memory 64MB"), "--temp-dir"),
         (format!("capture kept/store {source} --date 9999-01-01"), "cannot write"),
     ] {
-        lab.shell(&format!("{FULL_DISK} rowdiff {command}")).assert_refused(&[words]);
+        lab.shell(&format!("{FULL_DISK} rowdiff {command}")).assert_refused(&[words, "File too large"]);
         assert!(lab.files("kept") == before, "{command}");
     }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_full_device_is_named_by_every_output() {
+    let lab = Lab::new();
+    let table = lab.texts(["a"]);
+    lab.run(&format!("capture store {table} -k id"));
+    let compare = format!("compare {table} {table} -k id");
+    for command in [
+        format!("{compare} --html"),
+        format!("{compare} --suggest"),
+        format!("{compare} >"),
+        "export store --out".into(),
+        "export store --out-option format=parquet --out".into(),
+    ] {
+        lab.shell(&format!("rowdiff {command} /dev/full")).assert_refused(&["No space left"]);
+    }
+}
+
+#[test]
+fn a_run_survives_nohup() {
+    let lab = Lab::new();
+    let table = lab.texts(["a"]);
+    // Opening the pipe waits for its reader, which by then has set up its signals.
+    let run = format!("nohup rowdiff compare {table} pipe -k id");
+    let done = lab.shell(&format!("mkfifo pipe; {run} & {{ kill -HUP $!; cat {table}; }} > pipe; wait $!"));
+    assert!(done.status == 0 && done.stdout.contains("PASSED"), "{done:?}");
 }
 
 #[test]
@@ -48,15 +79,18 @@ fn a_signal_leaves_the_earlier_reports_and_no_spill_file() {
     std::fs::create_dir(lab.path("tmp")).unwrap();
     let before = lab.table("out/overall_test_report");
     for signal in ["INT", "TERM", "KILL"] {
-        let mut child = waiting(&lab, &format!("compare {large} - -k id --out out --memory 64MB --temp-dir tmp"));
+        let mut child = waiting(&lab, &format!("compare {large} - -k id --out out --html pages/a.html --memory 64MB --temp-dir tmp"));
         let _still_open = child.stdin.take();
+        // Another run leaves a live draft alone.
+        lab.same(&small, &small, "-k id --html pages/b.html");
+        assert_eq!(lab.files("pages").len(), 2);
         lab.shell(&format!("kill -{signal} {}", child.id()));
         let output = child.wait_with_output().unwrap();
         assert!(output.stdout.is_empty() && output.status.code() == (signal != "KILL").then_some(2));
         assert!(lab.table("out/overall_test_report") == before && lab.files("tmp").is_empty());
     }
-    lab.same(&small, &small, "-k id --out out");
-    assert!(!lab.path("out/.rowdiff-staging").exists());
+    lab.same(&small, &small, "-k id --out out --html pages/b.html");
+    assert!(!lab.path("out/.rowdiff-staging").exists() && lab.files("pages").into_keys().eq(["b.html"]));
 }
 
 #[test]

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use parking_lot::Mutex;
 
 use super::folder::{ReportFolder, text_cell};
-use super::staging::UNMATCHED;
+use super::swap::UNMATCHED;
 use crate::cell::Cells;
 use crate::engine::Difference;
 use crate::error::Result;

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use super::cells::{CellReport, CellWriter};
 use super::folder::ReportFolder;
 use super::keys::{Deferral, DeferredKeys, KeyLayout, KeyReport, KeyWriter};
-use super::staging::ONLY_IN;
+use super::swap::ONLY_IN;
 use crate::cell::{Cell, Cells};
 use crate::engine::{Difference, KeyOutcome, Observer, Sink};
 use crate::error::Result;

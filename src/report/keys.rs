@@ -3,7 +3,7 @@
 use parking_lot::Mutex;
 
 use super::folder::{ReportFolder, text_cell};
-use super::staging::ROWS;
+use super::swap::ROWS;
 use crate::cell::{Cell, Cells, push_bytes, push_int};
 use crate::engine::KeyOutcome;
 use crate::error::Result;

@@ -10,6 +10,7 @@ mod phrases;
 mod settings;
 mod staging;
 mod summary;
+mod swap;
 mod tables;
 
 pub use model::{ColumnReport, DatasetReport, Report, Sides, Stats, Status};

@@ -1,28 +1,44 @@
-//! Reports are written beside the earlier ones, and take their place only when they are complete.
-//!
-//! ```text
-//! .rowdiff-staging/lock     held for the whole run
-//!                  new/     the reports being written
-//!                  old/     the earlier ones on their way out; while it exists, the swap is to be finished
-//! ```
+//! A swap of reports on this machine's disks, with one run at a time.
 
 use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use super::swap::{FOLDERS, FileSystem, STAGING, Swap};
 use crate::error::{Error, Result};
 
-pub(super) const OVERALL: &str = "overall_test_report";
-pub(super) const COLUMNS: &str = "col_lvl_test_report";
-pub(super) const ROWS: &str = "row_lvl_test_report";
-pub(super) const UNMATCHED: &str = "unmatched_rows";
-pub(super) const ONLY_IN: [&str; 2] = ["only_in_source", "only_in_target"];
-/// The verdict leaves first and arrives last, so it never stands beside another run's details.
-const FOLDERS: [&str; 6] = [OVERALL, COLUMNS, ROWS, UNMATCHED, ONLY_IN[0], ONLY_IN[1]];
-const STAGING: &str = ".rowdiff-staging";
+pub(super) struct Local;
+
+impl FileSystem for Local {
+    fn exists(&self, path: &Path) -> io::Result<bool> {
+        Ok(path.is_symlink() || path.try_exists()?)
+    }
+
+    fn subfolders(&self, folder: &Path) -> io::Result<Vec<PathBuf>> {
+        let mut names = Vec::new();
+        for entry in folder.read_dir()? {
+            let entry = entry?;
+            names.extend(entry.file_type()?.is_dir().then(|| entry.file_name().into()));
+        }
+        Ok(names)
+    }
+
+    fn create(&self, folder: &Path) -> io::Result<()> {
+        fs::create_dir_all(folder)
+    }
+
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
+        fs::rename(from, to)
+    }
+
+    fn remove(&self, folder: &Path) -> io::Result<()> {
+        if folder.exists() { fs::remove_dir_all(folder) } else { Ok(()) }
+    }
+}
 
 pub(super) struct Staging {
     root: PathBuf,
+    swap: Swap<Local>,
     /// The folders that this run made, innermost first.
     created: Vec<PathBuf>,
     _lock: File,
@@ -34,64 +50,31 @@ impl Staging {
         let created = root.ancestors().take_while(|folder| !folder.exists()).map(PathBuf::from).collect();
         fs::create_dir_all(&staging).map_err(failure)?;
         let lock = File::create(staging.join("lock")).map_err(failure)?;
-        // A file system without locks is no reason to refuse.
+        // A file system without locks is no reason to refuse. The swap then fails the run that is overtaken.
         if let Err(TryLockError::WouldBlock) = lock.try_lock() {
             return Err(Error::output(root, "another run of rowdiff is writing its reports there"));
         }
-        let this = Self { root: root.into(), created, _lock: lock };
-        if staging.join("old").exists() {
-            this.swap().map_err(failure)?;
-        }
-        remove(&this.folder()).and_then(|()| fs::create_dir(this.folder())).map_err(failure)?;
-        Ok(this)
+        Ok(Self { root: root.into(), swap: Swap::begin(Local, root).map_err(failure)?, created, _lock: lock })
     }
 
     /// Where the new reports go for now.
     pub fn folder(&self) -> PathBuf {
-        self.root.join(STAGING).join("new")
+        self.swap.folder()
     }
 
     pub fn has_earlier_reports(&self) -> bool {
-        self.root.join(OVERALL).exists()
+        self.swap.has_earlier_reports().unwrap_or(true)
     }
 
     pub fn commit(&self) -> Result<()> {
-        let swapped = fs::create_dir(self.root.join(STAGING).join("old")).and_then(|()| self.swap());
-        swapped.map_err(|cause| Error::output(&self.root, cause))
-    }
-
-    /// Can be repeated after it was cut short at any point.
-    fn swap(&self) -> io::Result<()> {
-        let [old, cleared, done] = ["old", "old/cleared", "done"].map(|name| self.root.join(STAGING).join(name));
-        if !cleared.exists() {
-            FOLDERS.iter().try_for_each(|name| rename_if_present(&self.root.join(name), &old.join(name)))?;
-            fs::create_dir(cleared)?;
-        }
-        FOLDERS
-            .iter()
-            .rev()
-            .try_for_each(|name| rename_if_present(&self.folder().join(name), &self.root.join(name)))?;
-        remove(&done)?;
-        fs::rename(old, done)
+        self.swap.commit().map_err(|cause| Error::output(&self.root, cause))
     }
 }
 
 impl Drop for Staging {
     fn drop(&mut self) {
-        let staging = self.root.join(STAGING);
-        if !staging.join("old").exists() {
-            let _ = fs::remove_dir_all(staging);
-            let _ = self.created.iter().try_for_each(fs::remove_dir);
-        }
+        let _ = self.swap.clear().and_then(|()| self.created.iter().try_for_each(fs::remove_dir));
     }
-}
-
-fn rename_if_present(from: &Path, to: &Path) -> io::Result<()> {
-    if from.symlink_metadata().is_ok() { fs::rename(from, to) } else { Ok(()) }
-}
-
-pub(super) fn remove(folder: &Path) -> io::Result<()> {
-    if folder.exists() { fs::remove_dir_all(folder) } else { Ok(()) }
 }
 
 /// Refuses a path that a run writing to `root` would replace.
@@ -114,31 +97,98 @@ pub(crate) fn check_outside(root: &Path, path: &Path) -> Result<()> {
 
 #[cfg(test)]
 mod tests {
+    use std::cell::Cell;
+
+    use super::super::swap::{COLUMNS, ONLY_IN, OVERALL, ROWS, UNMATCHED};
     use super::*;
 
+    const OLD: [&str; 4] = [OVERALL, COLUMNS, ROWS, UNMATCHED];
+    const NEW: [&str; 4] = [OVERALL, COLUMNS, ROWS, ONLY_IN[0]];
+
+    /// Fails one change, and every change from a later one on, which is what a kill comes to.
+    struct Faulty {
+        changes: Cell<usize>,
+        fails_at: usize,
+        dies_at: usize,
+    }
+
+    impl Faulty {
+        fn change(&self, change: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+            let number = self.changes.replace(self.changes.get() + 1);
+            if number == self.fails_at || number >= self.dies_at { Err(io::Error::other("fault")) } else { change() }
+        }
+    }
+
+    impl FileSystem for Faulty {
+        fn exists(&self, path: &Path) -> io::Result<bool> {
+            Local.exists(path)
+        }
+
+        fn subfolders(&self, folder: &Path) -> io::Result<Vec<PathBuf>> {
+            Local.subfolders(folder)
+        }
+
+        fn create(&self, folder: &Path) -> io::Result<()> {
+            self.change(|| Local.create(folder))
+        }
+
+        fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
+            self.change(|| Local.rename(from, to))
+        }
+
+        fn remove(&self, folder: &Path) -> io::Result<()> {
+            self.change(|| Local.remove(folder))
+        }
+    }
+
+    fn write(folder: &Path, names: [&str; 4], run: &str) {
+        for name in names {
+            fs::create_dir(folder.join(name)).and_then(|()| fs::write(folder.join(name).join("part"), run)).unwrap();
+        }
+    }
+
+    /// The run whose verdict is in place. No other run's folder may be there, nor any of its own missing.
+    fn standing(root: &Path) -> Option<String> {
+        let found =
+            FOLDERS.iter().filter_map(|name| Some((*name, fs::read_to_string(root.join(name).join("part")).ok()?)));
+        let (names, runs): (Vec<_>, Vec<_>) = found.unzip();
+        assert!(runs.iter().all(|run| *run == runs[0]));
+        let run = runs.first().filter(|_| names.contains(&OVERALL))?;
+        assert_eq!(names, if run == "old" { OLD } else { NEW });
+        Some(run.clone())
+    }
+
     #[test]
-    fn a_swap_that_was_cut_short_is_finished_by_the_next_run() {
-        for cleared in [false, true] {
+    fn a_swap_survives_a_failure_and_a_kill_at_any_step() {
+        const NEVER: usize = 30;
+        let mut gaps = 0;
+        for (fails_at, dies_at) in (3..=NEVER).flat_map(|dies| (3..=dies.min(15)).map(move |fails| (fails, dies))) {
             let root = tempfile::tempdir().unwrap();
-            let (root, staging) = (root.path(), root.path().join(STAGING));
-            let write = |folder: PathBuf, text: &str| {
-                fs::create_dir_all(&folder).and_then(|()| fs::write(folder.join("part"), text)).unwrap()
-            };
-            write(staging.join("old").join(OVERALL), "old");
-            write(staging.join("new").join(OVERALL), "new");
-            if cleared {
-                write(staging.join("old/cleared"), "");
-                write(root.join(ROWS), "new");
-            } else {
-                write(root.join(ROWS), "old");
-                write(root.join(UNMATCHED), "old");
-                write(staging.join("new").join(ROWS), "new");
+            let root = root.path();
+            write(root, OLD, "old");
+            let swap = Swap::begin(Faulty { changes: 0.into(), fails_at, dies_at }, root).unwrap();
+            write(&swap.folder(), NEW, "new");
+            let committed = swap.commit().is_ok();
+            let _ = swap.clear();
+            let left = standing(root);
+            gaps += usize::from(left.is_none());
+            if committed || dies_at == NEVER {
+                assert_eq!(left.as_deref(), Some(if committed { "new" } else { "old" }));
             }
             drop(Staging::begin(root).unwrap());
-            assert!(
-                [OVERALL, ROWS].iter().all(|name| fs::read_to_string(root.join(name).join("part")).unwrap() == "new")
-            );
-            assert_eq!(fs::read_dir(root).unwrap().count(), 2);
+            assert!(standing(root).is_some_and(|run| run == "new" || left.as_deref() == Some("old")));
+            assert_eq!(root.read_dir().unwrap().count(), 4);
         }
+        assert!(gaps > 0);
+    }
+
+    #[test]
+    fn without_a_lock_the_run_that_is_overtaken_fails() {
+        let root = tempfile::tempdir().unwrap();
+        let [first, second] = [(); 2].map(|()| Swap::begin(Local, root.path()).unwrap());
+        write(&second.folder(), NEW, "new");
+        assert!(first.commit().is_err());
+        first.clear().and_then(|()| second.commit()).unwrap();
+        assert_eq!(standing(root.path()).unwrap(), "new");
     }
 }

@@ -7,7 +7,8 @@ use super::folder::{ReportFolder, text_cell};
 use super::keys::{Deferral, KeyLayout, KeyReport};
 use super::model::{DatasetReport, Sides, Status};
 use super::settings::Output;
-use super::staging::{COLUMNS, ONLY_IN, OVERALL, ROWS, Staging, UNMATCHED, remove};
+use super::staging::{Local, Staging};
+use super::swap::{COLUMNS, FileSystem, ONLY_IN, OVERALL, ROWS, UNMATCHED};
 use crate::cell::{push_bytes, push_int, push_null, push_with};
 use crate::engine::Timings;
 use crate::error::{Error, Result};
@@ -56,7 +57,7 @@ impl<'a> Tables<'a> {
             let own = [UNMATCHED, ONLY_IN[0], ONLY_IN[1]]
                 .map(|report| self.reports.staging.folder().join(report).join(&folder));
             for path in own.iter().chain([&self.reports.staging.folder().join(ROWS)]) {
-                remove(path).map_err(|cause| Error::output(path, cause))?;
+                Local.remove(path).map_err(|cause| Error::output(path, cause))?;
             }
         }
         result

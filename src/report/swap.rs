@@ -1,0 +1,121 @@
+//! Reports are written beside the earlier ones, and take their place only when they are complete.
+//!
+//! ```text
+//! .rowdiff-staging/<run>/begun/        gone if a later run has cleared this one away
+//!                        new/          the reports being written
+//!                        old/          the earlier ones on their way out; while it exists, the swap is to be finished
+//!                        old/cleared/  they are all out, so whatever is in their place is new
+//! ```
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+pub(super) const OVERALL: &str = "overall_test_report";
+pub(super) const COLUMNS: &str = "col_lvl_test_report";
+pub(super) const ROWS: &str = "row_lvl_test_report";
+pub(super) const UNMATCHED: &str = "unmatched_rows";
+pub(super) const ONLY_IN: [&str; 2] = ["only_in_source", "only_in_target"];
+/// The verdict leaves first and arrives last, so it stands only beside all of its own run's details.
+pub(crate) const FOLDERS: [&str; 6] = [OVERALL, COLUMNS, ROWS, UNMATCHED, ONLY_IN[0], ONLY_IN[1]];
+pub(crate) const STAGING: &str = ".rowdiff-staging";
+
+/// What a swap needs of the place that holds the reports: this machine's disks, or one that Spark reaches.
+pub(crate) trait FileSystem {
+    fn exists(&self, path: &Path) -> io::Result<bool>;
+    /// The names of the folders in a folder.
+    fn subfolders(&self, folder: &Path) -> io::Result<Vec<PathBuf>>;
+    /// With its parents.
+    fn create(&self, folder: &Path) -> io::Result<()>;
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
+    /// With its contents, if it exists.
+    fn remove(&self, folder: &Path) -> io::Result<()>;
+}
+
+pub(crate) struct Swap<F> {
+    files: F,
+    root: PathBuf,
+    run: PathBuf,
+}
+
+impl<F: FileSystem> Swap<F> {
+    /// Finishes the swap that a killed run began, and clears whatever else it left.
+    pub fn begin(files: F, root: &Path) -> io::Result<Self> {
+        let staging = root.join(STAGING);
+        let mut this = Self { files, root: root.into(), run: PathBuf::new() };
+        this.files.create(&staging)?;
+        for earlier in this.files.subfolders(&staging)? {
+            this.run = staging.join(earlier);
+            if this.is_under_way()? {
+                this.finish()?;
+            }
+            this.files.remove(&this.run.join("begun"))?;
+            this.files.remove(&this.run)?;
+        }
+        this.run =
+            staging.join(format!("{:08x}", getrandom::u32().map_err(|cause| io::Error::other(cause.to_string()))?));
+        this.files.create(&this.run.join("begun"))?;
+        this.files.create(&this.folder())?;
+        Ok(this)
+    }
+
+    /// Where the new reports go for now.
+    pub fn folder(&self) -> PathBuf {
+        self.run.join("new")
+    }
+
+    pub fn has_earlier_reports(&self) -> io::Result<bool> {
+        self.files.exists(&self.root.join(OVERALL))
+    }
+
+    /// Puts the new reports in place. If that fails, it puts the earlier ones back.
+    pub fn commit(&self) -> io::Result<()> {
+        if !self.files.exists(&self.run.join("begun"))? {
+            return Err(io::Error::other("another run of rowdiff has begun to write its reports there"));
+        }
+        self.files.create(&self.run.join("old"))?;
+        self.finish().inspect_err(|_| drop(self.undo()))
+    }
+
+    /// Removes the staging folder, unless a swap is left for the next run to finish or another run is using it.
+    pub fn clear(&self) -> io::Result<()> {
+        let staging = self.root.join(STAGING);
+        if !self.is_under_way()? {
+            self.files.remove(&self.run)?;
+        }
+        if self.files.subfolders(&staging)?.is_empty() { self.files.remove(&staging) } else { Ok(()) }
+    }
+
+    fn is_under_way(&self) -> io::Result<bool> {
+        self.files.exists(&self.run.join("old"))
+    }
+
+    /// Can be repeated after it, or `undo`, was cut short at any point.
+    fn finish(&self) -> io::Result<()> {
+        let [old, cleared, done] = ["old", "old/cleared", "done"].map(|name| self.run.join(name));
+        if !self.files.exists(&cleared)? {
+            self.shift(FOLDERS, &self.root, &old)?;
+            self.files.create(&cleared)?;
+        }
+        self.shift(FOLDERS.into_iter().rev(), &self.folder(), &self.root)?;
+        self.files.rename(&old, &done)
+    }
+
+    fn undo(&self) -> io::Result<()> {
+        let [old, cleared] = ["old", "old/cleared"].map(|name| self.run.join(name));
+        if self.files.exists(&cleared)? {
+            self.shift(FOLDERS, &self.root, &self.folder())?;
+            self.files.remove(&cleared)?;
+        }
+        self.shift(FOLDERS.into_iter().rev(), &old, &self.root)?;
+        self.files.remove(&old)
+    }
+
+    fn shift(&self, names: impl IntoIterator<Item = &'static str>, from: &Path, to: &Path) -> io::Result<()> {
+        for name in names {
+            if self.files.exists(&from.join(name))? {
+                self.files.rename(&from.join(name), &to.join(name))?;
+            }
+        }
+        Ok(())
+    }
+}

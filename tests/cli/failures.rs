@@ -79,7 +79,10 @@ fn a_signal_leaves_the_earlier_reports_and_no_spill_file() {
     std::fs::create_dir(lab.path("tmp")).unwrap();
     let before = lab.table("out/overall_test_report");
     for signal in ["INT", "TERM", "KILL"] {
-        let mut child = waiting(&lab, &format!("compare {large} - -k id --out out --html pages/a.html --memory 64MB --temp-dir tmp"));
+        let mut child = waiting(
+            &lab,
+            &format!("compare {large} - -k id --out out --html pages/a.html --memory 64MB --temp-dir tmp"),
+        );
         let _still_open = child.stdin.take();
         // Another run leaves a live draft alone.
         lab.same(&small, &small, "-k id --html pages/b.html");

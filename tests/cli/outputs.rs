@@ -8,7 +8,7 @@ fn quote_and_escape_are_written_as_spark_writes_them_and_read_back() {
     let (source, none) = (lab.values(column("Utf8", r#"a"b|c\d|e,\|\"|it's| ||~|NA"#)), lab.csv("id\n"));
     for (options, expected) in [
         ("escape=", r#""a""b"|c\d|"e,\"|"\"""|it's|" "|""||NA"#),
-        (r"escape=\\ nullValue=NA", r#""a\"b"|c\d|"e,\\"|"\\\""|it's|" "|""|NA|"NA""#),
+        (r"escape=\\ nullValue=NULL", r#""a\"b"|c\d|"e,\\"|"\\\""|it's|" "|""|NULL|NA"#),
         (r"quote=\'", r#"'a"b'|c\d|'e,\'|'\"'|'it''s'|' '|''||NA"#),
         (r#"quote=\' escape=\""#, r#"'a""b'|c\d|'e,\'|'\""'|'it"'s'|' '|''||NA"#),
     ] {
@@ -20,7 +20,9 @@ fn quote_and_escape_are_written_as_spark_writes_them_and_read_back() {
         assert_eq!(lines.iter().map(|line| &line[2..]).collect::<Vec<_>>().join("|"), expected);
         lab.same(&source, "out/only_in_source/t", &format!("-k id{}", flags("--target-option")));
     }
-    for (option, named) in [("quote=", "quote"), ("escape=ab", "escape"), ("quote=,", "quote"), ("nullValue=,", "nullValue")] {
+    for (option, named) in
+        [("quote=", "quote"), ("escape=ab", "escape"), ("quote=,", "quote"), ("nullValue=,", "nullValue")]
+    {
         lab.refused(&format!("compare {source} {none} --out out --out-format csv --out-option {option}"), &[named]);
     }
 }
@@ -63,7 +65,8 @@ fn a_descriptor_that_is_not_open_for_writing_is_refused() {
     let lab = Lab::new();
     let (table, other) = (lab.texts(["a"]), lab.file("other", "kept"));
     for redirection in [format!("7< {other}"), "7>&-".into()] {
-        lab.shell(&format!("rowdiff compare {table} {table} --html /dev/fd/7 {redirection}")).assert_refused(&["/dev/fd/7"]);
+        lab.shell(&format!("rowdiff compare {table} {table} --html /dev/fd/7 {redirection}"))
+            .assert_refused(&["/dev/fd/7"]);
     }
     assert_eq!(lab.read(&other), "kept");
 }

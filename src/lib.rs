@@ -63,7 +63,7 @@ pub use arrow;
 pub use capture::{Capture, Load, Store, Version};
 pub use cli::run_command;
 pub use error::{Error, ErrorKind, Result};
-pub use explain::{Cause, CauseKind, Example, KeyRange, Location, Rename, UnpairedRows};
+pub use explain::{Cause, CauseKind, Example, KeyRange, Location, Rename, UnpairedRows, ValueRange};
 pub use input::Input;
 pub use job::{Comparison, Job};
 pub use output::OutputFormat;

@@ -2,6 +2,9 @@
 
 use std::fmt::Write;
 
+use unicode_normalization::char::is_combining_mark;
+use unicode_normalization::is_nfc;
+
 /// `1234567` as `1,234,567`.
 pub(crate) fn grouped(number: u64) -> String {
     let digits = number.to_string();
@@ -34,9 +37,24 @@ pub(crate) fn is_invisible(c: char) -> bool {
 
 /// The text with its invisible characters written as escapes.
 pub(crate) fn printable(text: &str) -> String {
+    with_escapes(text, is_invisible)
+}
+
+/// Like [`printable`], but no two texts give the same result: backslashes are escaped, and so are the `others`.
+pub(crate) fn escaped(text: &str, others: impl Fn(char) -> bool) -> String {
+    with_escapes(text, |c| c == '\\' || is_invisible(c) || others(c))
+}
+
+/// A value in quotes. A loose accent is escaped, since it would look like part of its letter.
+pub(crate) fn literal(text: &str) -> String {
+    let is_composed = is_nfc(text);
+    format!("'{}'", escaped(text, |c| c == '\'' || (!is_composed && is_combining_mark(c))))
+}
+
+fn with_escapes(text: &str, needs_one: impl Fn(char) -> bool) -> String {
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
-        if is_invisible(c) {
+        if needs_one(c) {
             let _ = write!(shown, "{}", c.escape_default());
         } else {
             shown.push(c);

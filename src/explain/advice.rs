@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use super::baseline::Baseline;
 use super::context::Context;
 use super::findings::CauseKind;
-use super::pairs::PairRecord;
+use super::pairs::for_each_pair;
 use super::recurrence::{Recurring, time_unit};
 use super::remedy::{Remedy, Rule};
 use super::samples::{Evidence, Subject};
@@ -273,20 +273,13 @@ impl Adviser<'_> {
         let must_differ: Vec<bool> =
             signatures.iter().map(|seen| !self.columns[&seen.column].kind(&seen.signature).is_forgivable()).collect();
         let (mut stages, mut hiding) = (HashMap::new(), BTreeSet::new());
-        for partition in pairs {
-            self.context.runtime.progress.check()?;
-            partition.for_each(|key, body| {
-                let record = PairRecord::read(key, body);
-                if let Some(cells) = record.cells().filter(|_| must_differ[record.index]) {
-                    let stages = stages.entry(record.column).or_insert_with(|| stages_of(record.column));
-                    let hides = |(_, trial): &&(usize, Equality)| !differs(self.pair(record.column), trial, cells);
-                    hiding.extend(
-                        stages.last().filter(hides).and_then(|_| stages.iter().find(hides)).map(|stage| stage.0),
-                    );
-                }
-                Ok(())
-            })?;
-        }
+        for_each_pair(pairs, self.context, |record| {
+            if let Some(cells) = record.cells().filter(|_| must_differ[record.index]) {
+                let stages = stages.entry(record.column).or_insert_with(|| stages_of(record.column));
+                let hides = |(_, trial): &&(usize, Equality)| !differs(self.pair(record.column), trial, cells);
+                hiding.extend(stages.last().filter(hides).and_then(|_| stages.iter().find(hides)).map(|stage| stage.0));
+            }
+        })?;
         for &index in hiding.iter().rev() {
             let proposal = self.proposals.remove(index);
             self.leave_out(&proposal, "would also hide a difference of another kind");

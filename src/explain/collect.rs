@@ -7,15 +7,18 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::baseline::Baseline;
 use super::context::Context;
+use super::duplicates::Duplicates;
+use super::edit::Edits;
+use super::extent::Extent;
 use super::lone::Lone;
-use super::pairs::{SHORT_CELL, pair_hash, push_pair};
+use super::pairs::{Occurrence, SHORT_CELL, pair_hash, push_pair, push_row_key};
 use super::samples::{self, SAMPLE_SIZE};
-use super::signature::{Seen, Signature, classify};
+use super::signature::{Family, Seen, Signature, classify};
 use crate::cell::{Cell, Cells};
-use crate::engine::{Difference, Observer, Sink, sample_threshold};
+use crate::engine::{Difference, KeyOutcome, Observer, Sink, sample_threshold};
 use crate::error::Result;
 use crate::output::Mask;
-use crate::plan::{Plan, SIDES};
+use crate::plan::{Plan, SIDES, SOURCE};
 use crate::runtime::{Hold, Runtime};
 use crate::spill::{Partition, Partitioner, gather, most_partitions};
 
@@ -38,6 +41,9 @@ pub(super) struct Collected {
     pub samples: Partition,
     pub baseline: Baseline,
     pub lone: [Lone; 2],
+    pub duplicates: [Duplicates; 2],
+    /// By column and family.
+    pub extents: HashMap<(usize, Family), Extent>,
 }
 
 impl<'a> Explainer<'a> {
@@ -73,6 +79,11 @@ impl Sink for Explainer<'_> {
             pairs: Partitioner::new(partitions, self.context.runtime),
             samples: Partitioner::new(1, self.context.runtime),
             lone: Default::default(),
+            duplicates: Default::default(),
+            families: HashMap::new(),
+            extents: Vec::new(),
+            row_key: Vec::new(),
+            edits: Vec::new(),
             buffer: Vec::new(),
         })
     }
@@ -85,32 +96,50 @@ impl Sink for Explainer<'_> {
 struct Collector<'a> {
     explainer: &'a Explainer<'a>,
     context: &'a Context<'a>,
-    /// This thread's counts, each with the highest hash that it still samples.
-    seen: Vec<(Seen, u64)>,
+    seen: Vec<Counter>,
     places: HashMap<(usize, Signature), usize>,
     /// Systematic faults repeat a few pairs of cells, which are classified once and spilled once.
     recent: Vec<Recent>,
     pairs: Partitioner,
     samples: Partitioner,
     lone: [Lone; 2],
+    duplicates: [Duplicates; 2],
+    /// By column and family: a place in `extents`.
+    families: HashMap<(usize, Family), usize>,
+    extents: Vec<Extent>,
+    /// Of the row and the cells at hand.
+    row_key: Vec<u8>,
+    edits: Vec<u8>,
     buffer: Vec<u8>,
+}
+
+/// This thread's count of a signature.
+struct Counter {
+    seen: Seen,
+    /// The highest hash that it still samples.
+    threshold: u64,
+    extent: usize,
 }
 
 #[derive(Clone, Default)]
 struct Recent {
     hash: u64,
     cells: Vec<u8>,
+    edits: Vec<u8>,
+    /// The least among its rows.
+    row_key: Vec<u8>,
     place: usize,
     count: u64,
 }
 
 impl Collector<'_> {
-    /// Counts a difference, and returns its signature's place in `seen`.
+    /// Counts a difference, leaves its edits in `edits`, and returns its signature's place in `seen`.
     #[inline]
     fn count(&mut self, &Difference { column, cells }: &Difference, hash: u64) -> Result<usize> {
         if cells.iter().any(|cell| cell.0.len() > SHORT_CELL) {
             let place = self.classify(column, cells)?;
-            push_pair(&self.seen[place].0, cells, 1, self.context, &mut self.pairs, &mut self.buffer)?;
+            let once = Occurrence { cells, edits: Edits(&self.edits), row_key: &self.row_key, count: 1 };
+            push_pair(&self.seen[place].seen, once, self.context, &mut self.pairs, &mut self.buffer)?;
             return Ok(place);
         }
         if self.recent.is_empty() {
@@ -120,56 +149,77 @@ impl Collector<'_> {
         let recent = &mut self.recent[slot];
         let is_same = recent.hash == hash
             && recent.cells.strip_prefix(cells[0].0) == Some(cells[1].0)
-            && self.seen[recent.place].0.column == column;
+            && self.seen[recent.place].seen.column == column;
         if is_same {
             recent.count += 1;
+            if self.row_key < recent.row_key {
+                recent.row_key.clone_from(&self.row_key);
+            }
+            self.edits.clone_from(&recent.edits);
             return Ok(recent.place);
         }
         self.evict(slot)?;
         let place = self.classify(column, cells)?;
         let recent = &mut self.recent[slot];
         cells.iter().for_each(|cell| recent.cells.extend_from_slice(cell.0));
+        recent.edits.clone_from(&self.edits);
+        recent.row_key.clone_from(&self.row_key);
         (recent.hash, recent.place, recent.count) = (hash, place, 1);
         Ok(place)
     }
 
     fn classify(&mut self, column: usize, cells: [Cell; 2]) -> Result<usize> {
-        let signature = classify(&self.context.plan.values[column], cells);
+        let signature = classify(&self.context.plan.values[column], cells, &mut self.edits);
         if let Some(&place) = self.places.get(&(column, signature)) {
             return Ok(place);
         }
         let index = self.explainer.index_of(column, signature)?;
+        let extent = *self.families.entry((column, signature.pattern.family())).or_insert_with(|| {
+            self.extents.push(Extent::default());
+            self.extents.len() - 1
+        });
         self.places.insert((column, signature), self.seen.len());
-        self.seen.push((Seen { column, signature, index, count: 0 }, u64::MAX));
+        self.seen.push(Counter { seen: Seen { column, signature, index, count: 0 }, threshold: u64::MAX, extent });
         Ok(self.seen.len() - 1)
     }
 
     fn evict(&mut self, slot: usize) -> Result<()> {
-        let recent = &mut self.recent[slot];
-        if !recent.cells.is_empty() {
-            let mut cells = Cells(&recent.cells);
-            let (seen, cells) = (&self.seen[recent.place].0, [cells.cell(), cells.cell()]);
-            push_pair(seen, cells, recent.count, self.context, &mut self.pairs, &mut self.buffer)?;
-            recent.cells.clear();
+        let Recent { cells, edits, row_key, place, count, .. } = &mut self.recent[slot];
+        if !cells.is_empty() {
+            let mut both = Cells(cells);
+            let all = Occurrence { cells: [both.cell(), both.cell()], edits: Edits(edits), row_key, count: *count };
+            push_pair(&self.seen[*place].seen, all, self.context, &mut self.pairs, &mut self.buffer)?;
+            cells.clear();
         }
         Ok(())
     }
 }
 
 impl Observer for Collector<'_> {
+    fn key(&mut self, outcome: &KeyOutcome) -> Result<()> {
+        for side in SIDES.into_iter().filter(|&side| outcome.rows[side] > 1) {
+            self.duplicates[side].see(outcome.side, outcome.cells, self.context);
+        }
+        Ok(())
+    }
+
     fn changed(&mut self, rows: [&[u8]; 2], differences: &[Difference]) -> Result<()> {
         let (row_hash, mut sample) = (xxh3_64_with_seed(rows[0], xxh3_64(differences[0].cells[1].0)), Vec::new());
+        let ranks: Vec<_> = self.context.tracked[SOURCE].ranks(rows[SOURCE]).collect();
+        self.row_key.clear();
+        push_row_key(rows[SOURCE], self.context, &mut self.row_key);
         for difference in differences {
             let hash = pair_hash(difference.column, difference.cells);
             let place = self.count(difference, hash)?;
-            let (seen, threshold) = &mut self.seen[place];
+            let Counter { seen, threshold, extent } = &mut self.seen[place];
             seen.count += 1;
+            self.extents[*extent].see(ranks.iter().copied());
             if row_hash <= *threshold {
                 *threshold = sample_threshold(SAMPLE_SIZE, seen.count);
                 if sample.is_empty() {
                     samples::push_row(None, rows[0], self.context, &mut sample);
                 }
-                samples::push_difference(seen, hash, difference.cells, self.context, &mut sample);
+                samples::push_difference(seen, hash, difference.cells, Edits(&self.edits), self.context, &mut sample);
             }
         }
         if sample.is_empty() { Ok(()) } else { self.samples.push(0, &row_hash.to_le_bytes(), [&sample]) }
@@ -179,7 +229,7 @@ impl Observer for Collector<'_> {
         if surplus && self.context.plan.is_keyed() {
             return Ok(());
         }
-        self.lone[side].see(side, row, self.context.plan);
+        self.lone[side].see(side, row, self.context);
         let hash = xxh3_64(row);
         if hash > sample_threshold(SAMPLE_SIZE, self.lone[side].count) {
             return Ok(());
@@ -200,10 +250,14 @@ impl Observer for Collector<'_> {
         (0..self.recent.len()).try_for_each(|slot| self.evict(slot))?;
         let (pairs, samples) = (self.pairs.finish()?, self.samples.finish()?);
         let collected = &mut *self.explainer.collected.lock();
-        self.seen.iter().for_each(|(seen, _)| collected.signatures[seen.index as usize].count += seen.count);
+        self.seen.iter().for_each(|Counter { seen, .. }| collected.signatures[seen.index as usize].count += seen.count);
         collected.pairs = gather([std::mem::take(&mut collected.pairs), pairs]);
         samples.into_iter().for_each(|share| collected.samples.absorb(share));
         SIDES.into_iter().zip(self.lone).for_each(|(side, lone)| collected.lone[side].absorb(lone));
+        SIDES.into_iter().zip(self.duplicates).for_each(|(side, keys)| collected.duplicates[side].absorb(keys));
+        for (family, place) in self.families {
+            collected.extents.entry(family).or_default().absorb(&self.extents[place]);
+        }
         Ok(())
     }
 }

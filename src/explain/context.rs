@@ -1,9 +1,10 @@
 //! What every step of an explanation may consult.
 
 use super::baseline::Sketcher;
+use super::extent::Tracked;
 use crate::cell::Cell;
 use crate::output::Mask;
-use crate::plan::Plan;
+use crate::plan::{Plan, SIDES};
 use crate::runtime::Runtime;
 use crate::value::Value;
 use crate::wording::shortened;
@@ -12,12 +13,13 @@ pub(super) struct Context<'a> {
     pub plan: &'a Plan,
     pub runtime: &'a Runtime,
     pub sketcher: Sketcher,
+    pub tracked: [Tracked<'a>; 2],
     mask: &'a Mask,
 }
 
 impl<'a> Context<'a> {
     pub fn new(plan: &'a Plan, mask: &'a Mask, runtime: &'a Runtime) -> Self {
-        Self { plan, runtime, sketcher: Sketcher::new(plan), mask }
+        Self { plan, runtime, sketcher: Sketcher::new(plan), tracked: SIDES.map(|side| Tracked::new(plan, side)), mask }
     }
 
     /// A cell of a side's row as people may see it. `None` is NULL.

@@ -1,9 +1,12 @@
 //! What an explanation consists of.
 
+use std::cmp::Reverse;
+use std::collections::HashMap;
+
 use serde::Serialize;
 
 /// One of something for each of the two tables.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[cfg_attr(feature = "python", derive(serde::Deserialize))]
 #[non_exhaustive]
 pub struct Sides<T> {
@@ -23,7 +26,8 @@ impl<T> Sides<T> {
     }
 }
 
-/// Why two cells differ. Each cell gets the first kind that fits, in this order.
+/// Why two cells differ. Each cell gets the first kind that fits, in this order, except that
+/// [`DateShift`](Self::DateShift) and [`Affix`](Self::Affix) come before [`Truncated`](Self::Truncated).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[cfg_attr(feature = "python", derive(serde::Deserialize))]
 #[serde(rename_all = "snake_case")]
@@ -39,7 +43,7 @@ pub enum CauseKind {
     LetterCase,
     /// The same digits, padded and not.
     LeadingZeros,
-    /// The same number, date or boolean, written another way.
+    /// The same value, such as a number, a date or a JSON document, written another way.
     Spelling,
     /// The same text in another Unicode form, or garbled by a wrong encoding.
     Encoding,
@@ -59,6 +63,10 @@ pub enum CauseKind {
     ValueMapping,
     /// None of these.
     Other,
+    /// Apart by a whole number of days that recurs in the column.
+    DateShift,
+    /// The same prefix or suffix, added to or lost from values of varied lengths.
+    Affix,
 }
 
 impl CauseKind {
@@ -85,8 +93,25 @@ impl CauseKind {
             Self::Truncated => "truncated",
             Self::ValueMapping => "value mapping",
             Self::Other => "other",
+            Self::DateShift => "date shift",
+            Self::Affix => "affix",
         }
     }
+}
+
+/// The indices of a dataset's causes, each a kind and a count, in the order in which they earn a place in a report.
+///
+/// Real faults come first. After the largest, those are first that are easiest to overlook: a kind that few
+/// columns have, and few cells.
+pub(crate) fn by_urgency(causes: &[(CauseKind, u64)]) -> Vec<usize> {
+    let mut columns = HashMap::<CauseKind, usize>::new();
+    causes.iter().for_each(|&(kind, _)| *columns.entry(kind).or_default() += 1);
+    let mut order: Vec<usize> = (0..causes.len()).collect();
+    order.sort_by_key(|&index| (causes[index].0.is_forgivable(), Reverse(causes[index].1), causes[index].0));
+    let faults = order.partition_point(|&index| !causes[index].0.is_forgivable());
+    order[faults.min(1)..faults].sort_by_key(|&index| (columns[&causes[index].0], causes[index].1));
+    order[..faults.min(2)].reverse();
+    order
 }
 
 /// The cells of one column that differ for one reason.
@@ -103,6 +128,10 @@ pub struct Cause {
     /// A value that nearly all of these rows share, and that is much rarer in the table at large.
     #[serde(rename = "where")]
     pub location: Option<Location>,
+    /// A range that nearly all of these rows lie in, and much less of the table at large.
+    pub where_range: Option<ValueRange>,
+    /// For [`CauseKind::NullVsEmpty`]: how many of the cells are NULL on each side.
+    pub by_side: Option<Sides<u64>>,
     /// A few of the cells.
     pub examples: Vec<Example>,
 }
@@ -118,6 +147,40 @@ pub struct Location {
     pub value: Option<String>,
 }
 
+/// A stretch of a number, date or time column, both ends included.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "python", derive(serde::Deserialize))]
+#[non_exhaustive]
+pub struct ValueRange {
+    /// The column's name.
+    pub column: String,
+    /// The least value, as text.
+    pub from: String,
+    /// The greatest value, as text.
+    pub to: String,
+}
+
+/// How a value is set off in a sample.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[cfg_attr(feature = "python", derive(serde::Deserialize))]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Form {
+    Text,
+    Binary,
+    Bare,
+}
+
+impl Form {
+    /// The form of most values in a column whose type has this name.
+    pub fn of_type(name: &str) -> Self {
+        match name {
+            "string" | "text" => Self::Text,
+            "binary" => Self::Binary,
+            _ => Self::Bare,
+        }
+    }
+}
+
 /// Two cells that differ, as text. A long one is cut down to the stretch around the first difference.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[cfg_attr(feature = "python", derive(serde::Deserialize))]
@@ -129,6 +192,12 @@ pub struct Example {
     pub source: Option<String>,
     /// The target's value.
     pub target: Option<String>,
+    /// Absent if the columns' types imply them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) forms: Option<Sides<Form>>,
+    /// What tells two values apart that are written alike.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) read_as: Option<Sides<String>>,
 }
 
 /// What is known of the rows that only one side has.
@@ -139,6 +208,8 @@ pub struct UnpairedRows {
     /// A value that nearly all of them share, and that is much rarer in the table at large.
     #[serde(rename = "where")]
     pub location: Option<Location>,
+    /// A range that nearly all of them lie in, and much less of the table at large.
+    pub where_range: Option<ValueRange>,
     /// Their first key column's range, if they lie together in it.
     pub key_range: Option<KeyRange>,
     /// A few of their keys or, where there is no key, the first cells of a few rows.

@@ -7,9 +7,19 @@ use super::context::Context;
 use super::findings::Location;
 use crate::cell::{Cell, Cells};
 
-const LEAST_SHARE: f64 = 0.9;
+pub(super) const LEAST_SHARE: f64 = 0.9;
 /// How often random rows may get a place.
 const FALSE_ALARMS: f64 = 0.001;
+
+/// How unlikely it is that so many of the rows lie in a place that has the `usual` share of the table, as a
+/// logarithm. `None` if chance might do that in one of so many `tries`.
+pub(super) fn surprise(hits: f64, rows: f64, usual: f64, tries: usize) -> Option<f64> {
+    // Chernoff's bound on so many hits, for any place of that size.
+    let misses = rows - hits;
+    let surprise = hits * (hits / rows / usual).ln() + misses * (misses.max(1.0) / rows / (1.0 - usual)).ln();
+    let chance = (-surprise).exp() / usual * tries as f64;
+    (usual <= 0.6 && chance < FALSE_ALARMS && hits >= 3.0).then_some(surprise)
+}
 
 /// Sees the same rows twice: Boyer and Moore's vote names each column's only possible majority, and then counts it.
 pub(super) struct Locator {
@@ -66,11 +76,7 @@ impl Locator {
         }
         let significant = alike.into_iter().filter_map(|(position, count)| {
             let usual = (count + 1.0) / (baseline.0[side].len() as f64 + 2.0);
-            let (hits, misses) = (self.candidates[position].1 as f64, rows - self.candidates[position].1 as f64);
-            // Chernoff's bound on so many hits, for any of the column's values and in any column.
-            let surprise = hits * (hits / rows / usual).ln() + misses * (misses.max(1.0) / rows / (1.0 - usual)).ln();
-            let chance = (-surprise).exp() / usual * self.cells.len() as f64;
-            (usual <= 0.6 && chance < FALSE_ALARMS && hits >= 3.0).then_some((position, surprise))
+            Some((position, surprise(self.candidates[position].1 as f64, rows, usual, self.cells.len())?))
         });
         let (position, _) = significant.min_by(|a, b| b.1.total_cmp(&a.1))?;
         let value = context.show(side, position, Cell(&self.cells[position]));

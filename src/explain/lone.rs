@@ -7,6 +7,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::baseline::{Baseline, is_whole};
 use super::columns::likeness;
 use super::context::Context;
+use super::extent::{Extent, has_ranks, rank};
 use super::findings::KeyRange;
 use super::pairs::SHORT_CELL;
 use super::remedy::{Remedy, Rule};
@@ -24,6 +25,7 @@ const SAMPLE_SIZE: usize = 300;
 #[derive(Default)]
 pub(super) struct Lone {
     pub count: u64,
+    pub extent: Extent,
     /// The least and the greatest cell of the first key column.
     ends: Option<[(Order, Vec<u8>); 2]>,
     /// Keys by a hash that overlooks how they are spelled, so that both sides sample the same ones.
@@ -55,8 +57,10 @@ impl Order {
 }
 
 impl Lone {
-    pub fn see(&mut self, side: usize, row: &[u8], plan: &Plan) {
+    pub fn see(&mut self, side: usize, row: &[u8], context: &Context) {
+        let plan = context.plan;
         self.count += 1;
+        self.extent.see(context.tracked[side].ranks(row));
         let key = Cells(row).take_bytes(plan.keys.len());
         let Some(first) = Cells(key).next().filter(|_| key.len() <= 4 * SHORT_CELL) else { return };
         self.extend(&Order::of(first, &plan.keys[0].kinds[side]), first.0);
@@ -105,9 +109,16 @@ impl Lone {
 
     pub fn absorb(&mut self, other: Self) {
         self.count += other.count;
+        self.extent.absorb(&other.extent);
         other.ends.iter().flatten().for_each(|(order, cell)| self.extend(order, cell));
         other.alike.iter().for_each(|(&hash, key)| self.offer(hash, key));
         other.unparsed.iter().for_each(|(&position, (count, cell))| self.add_unparsed(position, *count, cell));
+    }
+
+    /// Whether the ends of the first key column are numbers, dates or times.
+    pub fn has_ranked_keys(&self, side: usize, plan: &Plan) -> bool {
+        let is_ranked = |cell: &[u8]| has_ranks(&plan.keys[0], side) && rank(Cell(cell), &plan.keys[0], side).is_some();
+        self.ends.iter().flatten().all(|(_, cell)| is_ranked(cell))
     }
 
     /// The keys lie together if they fill their range, or if the sample finds no partnered key in it where it should.
@@ -181,7 +192,7 @@ fn pairing_rules(pair: &Pair, cells: [Cell; 2]) -> Option<Vec<Remedy>> {
         vec![Rule::EmptyIsNull],
         vec![Rule::Trim, Rule::IgnoreCase],
     ];
-    match classify(pair, cells).pattern {
+    match classify(pair, cells, &mut Vec::new()).pattern {
         Pattern::LeadingZeros { .. } => choices.push(vec![Rule::Type(ColumnType::Number)]),
         Pattern::Spelling(Spelling::Number) if pair.equality.domain == Domain::Text => {
             choices.push(vec![Rule::Type(ColumnType::Number)])

@@ -12,13 +12,15 @@ pub(super) struct Mapping {
     pub pairs: u64,
     /// The most frequent pairs, with their wording and their hashes.
     pub largest: BTreeSet<(Reverse<u64>, String, u64)>,
+    /// The least hash of the pairs that do not recur, so that one of them is known however many do.
+    pub outsider: Option<u64>,
 }
 
 impl Mapping {
     /// Whether a pair is one of them; `None` if there are too many to tell.
     pub fn contains(&self, hash: u64) -> Option<bool> {
         let is_listed = self.largest.iter().any(|pair| pair.2 == hash);
-        (is_listed || self.largest.len() as u64 == self.pairs).then_some(is_listed)
+        (is_listed || self.largest.len() as u64 == self.pairs || self.outsider == Some(hash)).then_some(is_listed)
     }
 
     pub fn phrase(&self) -> String {
@@ -30,6 +32,7 @@ impl Mapping {
     }
 
     pub fn absorb(&mut self, other: Self, most: usize) {
+        self.outsider = self.outsider.into_iter().chain(other.outsider).min();
         self.cells += other.cells;
         self.pairs += other.pairs;
         self.largest.extend(other.largest);

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::baseline::Baseline;
 use super::context::Context;
-use super::findings::CauseKind;
+use super::findings::{CauseKind, Form, Sides};
 use super::mapped::Mapping;
 use super::pairs::PairRecord;
 use super::recurrence::Recurring;
@@ -14,8 +14,7 @@ use crate::cell::Cell;
 use crate::error::Result;
 use crate::plan::SIDES;
 use crate::spill::{Group, Partition, Run, Sorter, Visitor, join};
-use crate::value::Verdict;
-use crate::wording::{quoted, shortened};
+use crate::value::{Type, Verdict};
 
 pub(super) fn find(
     pairs: &[Partition],
@@ -34,7 +33,7 @@ pub(super) fn find(
         columns.iter().map(|(&column, recurring)| (column, Usual::of(column, recurring, baseline, context))).collect();
     let finder = || {
         let (sorter, sorted, found) = (Sorter::new(context.runtime), Run::default(), BTreeMap::new());
-        Ok(Finder { context, columns, usual: &usual, is_other: &is_other, most, sorter, sorted, found })
+        Ok(Finder { context, columns, usual: &usual, signatures, is_other: &is_other, most, sorter, sorted, found })
     };
     for (column, mapping) in join([pairs.to_vec(), Vec::new()], context.runtime, finder)?.into_iter().flatten() {
         all.entry(column).or_default().absorb(mapping, most);
@@ -66,7 +65,7 @@ impl<'a> Usual<'a> {
         Self {
             shares: counts.map(|counts| counts.into_iter().map(|(cell, count)| (cell, count as f64 / total)).collect()),
             variety,
-            unexplained: recurring.population(CauseKind::Other),
+            unexplained: recurring.patterns(CauseKind::Other).map(|(_, count)| count).sum(),
         }
     }
 
@@ -81,6 +80,7 @@ struct Finder<'a> {
     context: &'a Context<'a>,
     columns: &'a BTreeMap<usize, Recurring>,
     usual: &'a BTreeMap<usize, Usual<'a>>,
+    signatures: &'a [Seen],
     /// By signature.
     is_other: &'a [bool],
     most: usize,
@@ -90,6 +90,16 @@ struct Finder<'a> {
 }
 
 impl Finder<'_> {
+    fn is_unexplained(&self, record: &PairRecord) -> bool {
+        let kind = || self.columns[&record.column].kind_with(&self.signatures[record.index].signature, record.edits);
+        record.count > 0 && self.is_other[record.index] && kind() == CauseKind::Other
+    }
+
+    fn leave_out(&mut self, column: usize, hash: u64) {
+        let outsider = &mut self.found.entry(column).or_default().outsider;
+        *outsider = Some(outsider.map_or(hash, |least| least.min(hash)));
+    }
+
     /// Random changes spread an old value over its alternatives, so the most frequent must stand well above the next.
     fn judge(&mut self, record: &PairRecord, count: u64, runner_up: u64) {
         let recurring = &self.columns[&record.column];
@@ -98,10 +108,23 @@ impl Finder<'_> {
             let expected = chance * self.usual[&record.column].unexplained as f64;
             count as f64 > 1.25 * expected + 3.0 * (expected * (1.0 - chance)).sqrt()
         };
-        if (count >= 4 * runner_up + 5 || (count > 2 * runner_up && recurring.dominates(count))) && beats_chance() {
-            let [old, new] = [0, 1].map(|side| quoted(&shortened(&record.show(side, self.context), 30)));
+        if count > 1
+            && (count >= 4 * runner_up + 5 || (count > 2 * runner_up && recurring.dominates(count)))
+            && beats_chance()
+        {
+            let kinds = &self.context.plan.values[record.column].kinds;
+            let forms = kinds.each_ref().map(|kind| if *kind == Type::Binary { Form::Binary } else { Form::Text });
+            let mut example = record.example(self.context);
+            if example.source == example.target {
+                let usual = kinds.each_ref().map(|kind| Form::of_type(&kind.to_string()));
+                example.forms.get_or_insert(Sides::of(usual));
+            }
+            let [old, new] = example.contrast(forms, 30).map(|parts| parts.concat());
             let largest = BTreeSet::from([(Reverse(count), format!("{old} -> {new}"), record.hash())]);
-            self.found.entry(record.column).or_default().absorb(Mapping { cells: count, pairs: 1, largest }, self.most);
+            let mapping = Mapping { cells: count, pairs: 1, largest, outsider: None };
+            self.found.entry(record.column).or_default().absorb(mapping, self.most);
+        } else {
+            self.leave_out(record.column, record.hash());
         }
     }
 }
@@ -114,7 +137,7 @@ impl Visitor for Finder<'_> {
             Group::Several(runs) => runs,
             Group::Unique([body, _]) => {
                 let record = PairRecord::read(key, body.unwrap_or_default());
-                if record.count > 1 && self.is_other[record.index] {
+                if self.is_unexplained(&record) {
                     self.judge(&record, record.count, 0);
                 }
                 return Ok(());
@@ -122,7 +145,7 @@ impl Visitor for Finder<'_> {
         };
         runs[0].for_each(|body| {
             let record = PairRecord::read(key, body);
-            match record.count > 0 && self.is_other[record.index] {
+            match self.is_unexplained(&record) {
                 true => self.sorter.push(|out| out.extend_from_slice(body)),
                 false => Ok(()),
             }
@@ -145,9 +168,20 @@ impl Visitor for Finder<'_> {
             Ok(())
         })?;
         close(&mut current);
-        if best.0 > 1 {
-            self.judge(&PairRecord::read(key, &best.1), best.0, runner_up);
+        if best.0 == 0 {
+            return Ok(());
         }
+        let best_record = PairRecord::read(key, &best.1);
+        self.judge(&best_record, best.0, runner_up);
+        let mut outsider = None;
+        self.sorted.for_each(|body| {
+            let record = PairRecord::read(key, body);
+            if record.sides[1] != best_record.sides[1] {
+                outsider = outsider.into_iter().chain([record.hash()]).min();
+            }
+            Ok(())
+        })?;
+        outsider.into_iter().for_each(|hash| self.leave_out(best_record.column, hash));
         Ok(())
     }
 

@@ -2,27 +2,35 @@
 //!
 //! While the engine runs, each differing pair of cells gets a [`Signature`](signature::Signature): all that can be
 //! told from the two cells alone. Signatures are counted exactly. Afterwards, those that are too frequent for
-//! chance become causes, and the rest are searched for recurring pairs of values.
+//! chance become causes, and the rest are searched for recurring edits and pairs of values.
 //!
 //! Places, examples and hints come from samples. Rows are sampled by their hashes, never by their order, so
 //! these too are the same for any threads and memory.
 
 // Each file imports only from the groups above its own.
 mod baseline;
+mod edit;
+mod extent;
 mod findings;
 mod mapped;
 mod spelling;
 
 mod context;
+mod contrast;
 mod remedy;
 mod signature;
 
 mod columns;
+mod example;
 mod locate;
-mod pairs;
 mod recurrence;
 mod zones;
 
+mod duplicates;
+mod pairs;
+mod range;
+
+mod frequent;
 mod mapping;
 mod samples;
 
@@ -33,20 +41,28 @@ mod lone;
 
 mod collect;
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 pub(crate) use collect::Explainer;
-pub use findings::{Cause, CauseKind, Example, KeyRange, Location, Rename, Sides, UnpairedRows};
+pub use findings::{Cause, CauseKind, Example, KeyRange, Location, Rename, Sides, UnpairedRows, ValueRange};
+pub(crate) use findings::{Form, by_urgency};
 pub(crate) use remedy::Remedy;
 
 use self::collect::Collected;
+use self::duplicates::Duplicates;
+use self::extent::Extent;
 use self::recurrence::Recurring;
-use self::samples::Subject;
+use self::samples::{Population, Subject};
+use self::signature::Family;
 use crate::error::Result;
 use crate::plan::SIDES;
 
-/// Only the largest causes get a place and examples, which keeps the work bounded on very wide tables.
+/// So many of the largest causes, and of the most urgent, get a place and examples. That keeps the work bounded on
+/// very wide tables.
 const MOST_SAMPLED_CAUSES: usize = 100;
+/// So many real faults get at least one example.
+const MOST_ILLUSTRATED_FAULTS: usize = 1000;
 
 #[derive(Default)]
 pub(crate) struct Explanation {
@@ -66,7 +82,7 @@ pub(crate) struct Explanation {
 impl Explainer<'_> {
     /// `rows` are the sizes of the tables.
     pub fn conclude(&self, rows: [u64; 2]) -> Result<Explanation> {
-        let Collected { signatures, pairs, samples, mut baseline, lone, .. } =
+        let Collected { signatures, pairs, samples, mut baseline, mut lone, duplicates, extents, .. } =
             std::mem::take(&mut *self.collected.lock());
         let (context, plan) = (&self.context, self.context.plan);
         SIDES.into_iter().for_each(|side| baseline.settle(side, context.sketcher.sample_size, rows[side]));
@@ -75,25 +91,25 @@ impl Explainer<'_> {
         signatures.iter().for_each(|seen| by_column.entry(seen.column).or_default().push((seen.signature, seen.count)));
         let mut columns: BTreeMap<usize, Recurring> =
             by_column.into_iter().map(|(column, all)| (column, Recurring::new(all))).collect();
+        frequent::claim_edits(&pairs, &signatures, &mut columns, context)?;
         let mappings = mapping::find(&pairs, &signatures, &columns, &baseline, context)?;
         for (column, mapping) in mappings {
             columns.entry(column).and_modify(|recurring| recurring.mapping = mapping);
         }
 
-        let mut subjects: Vec<(Subject, u64, u64)> = Vec::new();
-        for (&column, recurring) in &columns {
-            subjects.extend(
-                recurring
-                    .counts()
-                    .into_iter()
-                    .map(|(kind, count)| (Subject::Cause(column, kind), count, recurring.population(kind))),
-            );
+        let causes = most_urgent_first(&columns);
+        let mut populations = populations(&causes, &columns, &extents);
+        for side in SIDES {
+            let (rows, extent) = (lone[side].count, std::mem::take(&mut lone[side].extent));
+            populations.insert(Subject::Unpaired(side), Population { rows, extent });
         }
-        subjects.sort_by_key(|&(subject, count, _)| (std::cmp::Reverse(count), subject));
-        subjects.truncate(MOST_SAMPLED_CAUSES);
-        subjects.extend(SIDES.map(|side| (Subject::Unpaired(side), lone[side].count, lone[side].count)));
-        let populations = subjects.into_iter().map(|(subject, _, population)| (subject, population)).collect();
         let mut evidence = samples::study(&samples, &populations, &signatures, &columns, &baseline, context)?;
+        let faults = causes.iter().filter(|(_, kind, _)| !kind.is_forgivable()).take(MOST_ILLUSTRATED_FAULTS);
+        let faults = faults.map(|&(column, kind, _)| Subject::Cause(column, kind));
+        let unsampled = faults.filter(|subject| !evidence.subjects.contains_key(subject)).collect();
+        for (subject, example) in samples::find_examples(&unsampled, &pairs, &signatures, &columns, context)? {
+            evidence.subjects.entry(subject).or_default().examples.push(example);
+        }
 
         let mut explanation = Explanation { causes: vec![Vec::new(); plan.values.len()], ..Explanation::default() };
         let advice = advice::advise(&columns, &evidence, &pairs, &signatures, &baseline, context)?;
@@ -108,6 +124,8 @@ impl Explainer<'_> {
                     count,
                     detail,
                     location: found.location,
+                    where_range: found.range,
+                    by_side: (kind == CauseKind::NullVsEmpty).then(|| recurring.nulls_against_empty()),
                     examples: found.examples,
                 });
             }
@@ -115,9 +133,13 @@ impl Explainer<'_> {
         for side in SIDES {
             let found = evidence.subjects.remove(&Subject::Unpaired(side)).unwrap_or_default();
             let key_range = lone[side].key_range(side, &baseline, context);
+            let of_keys = key_range.clone().filter(|_| lone[side].has_ranked_keys(side, plan));
+            let of_keys = of_keys.map(|KeyRange { column, first, last }| ValueRange { column, from: first, to: last });
+            let where_range = of_keys.or(found.range);
             let examples = found.examples.into_iter().map(|example| example.key).collect();
-            explanation.unpaired[side] = UnpairedRows { location: found.location, key_range, examples };
+            explanation.unpaired[side] = UnpairedRows { location: found.location, where_range, key_range, examples };
         }
+        explanation.duplicated_keys = duplicates.map(Duplicates::keys);
         explanation.notes = unparsed::unparsed_notes(&columns, &evidence, plan);
         explanation.notes.extend(lone::unparsed_keys(&lone, context));
         explanation.notes.extend(advice.notes);
@@ -127,4 +149,28 @@ impl Explainer<'_> {
         explanation.likely_keys = columns::likely_keys(&baseline, context);
         Ok(explanation)
     }
+}
+
+/// Every cause, as its column, its kind and its count.
+fn most_urgent_first(columns: &BTreeMap<usize, Recurring>) -> Vec<(usize, CauseKind, u64)> {
+    let all = columns.iter().flat_map(|(&column, own)| own.counts().into_iter().map(move |cause| (column, cause)));
+    let (columns, causes): (Vec<usize>, Vec<_>) = all.unzip();
+    by_urgency(&causes).into_iter().map(|index| (columns[index], causes[index].0, causes[index].1)).collect()
+}
+
+/// Chooses the causes to study.
+fn populations(
+    causes: &[(usize, CauseKind, u64)],
+    columns: &BTreeMap<usize, Recurring>,
+    extents: &HashMap<(usize, Family), Extent>,
+) -> BTreeMap<Subject, Population> {
+    let mut largest = causes.to_vec();
+    largest.sort_by_key(|&(column, kind, count)| (Reverse(count), column, kind));
+    let population = |&(column, kind, _): &(usize, CauseKind, u64)| {
+        let families: BTreeSet<Family> = columns[&column].sources(kind).map(|(own, _)| own.pattern.family()).collect();
+        let mut extent = Extent::default();
+        families.into_iter().filter_map(|family| extents.get(&(column, family))).for_each(|own| extent.absorb(own));
+        (Subject::Cause(column, kind), Population { rows: columns[&column].population(kind), extent })
+    };
+    [causes, &largest].into_iter().flat_map(|causes| causes.iter().take(MOST_SAMPLED_CAUSES)).map(population).collect()
 }

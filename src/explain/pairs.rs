@@ -3,12 +3,14 @@
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed, xxh3_128};
 
 use super::context::Context;
-use super::findings::CauseKind;
+use super::edit::Edits;
+use super::example::{push_key, push_values, read_example};
+use super::findings::{CauseKind, Example};
 use super::signature::{Seen, as_spelled, interpreted};
 use crate::cell::{Cell, Cells, push_bytes, push_int, push_with};
 use crate::error::Result;
-use crate::plan::{Pair, SIDES};
-use crate::spill::Partitioner;
+use crate::plan::{Pair, SIDES, SOURCE};
+use crate::spill::{Partition, Partitioner};
 use crate::value::{Value, loose_name};
 
 /// A longer cell is spilled as a stand-in.
@@ -21,10 +23,30 @@ pub(super) fn pair_hash(column: usize, cells: [Cell; 2]) -> u64 {
     xxh3_64_with_seed(cells[1].0, xxh3_64_with_seed(cells[0].0, column as u64))
 }
 
+/// Two cells that differ, in `count` rows.
+pub(super) struct Occurrence<'a> {
+    pub cells: [Cell<'a>; 2],
+    pub edits: Edits<'a>,
+    /// One of the rows, as [`push_row_key`] wrote it.
+    pub row_key: &'a [u8],
+    pub count: u64,
+}
+
+/// Writes a mark, and then a source row's key: as it is or, if it is long, as text.
+pub(super) fn push_row_key(row: &[u8], context: &Context, out: &mut Vec<u8>) {
+    let key = Cells(row).take_bytes(context.plan.keys.len());
+    if key.len() <= SHORT_CELL {
+        out.push(WHOLE);
+        out.extend_from_slice(key);
+    } else {
+        out.push(STAND_IN);
+        push_key(SOURCE, key, context, out);
+    }
+}
+
 pub(super) fn push_pair(
     seen: &Seen,
-    cells: [Cell; 2],
-    count: u64,
+    Occurrence { cells, edits, row_key, count }: Occurrence,
     context: &Context,
     pairs: &mut Partitioner,
     buffer: &mut Vec<u8>,
@@ -39,9 +61,7 @@ pub(super) fn push_pair(
                     out.push(WHOLE);
                     return out.extend_from_slice(cells[side].0);
                 }
-                let position = context.plan.keys.len() + seen.column;
                 out.push(STAND_IN);
-                push_bytes(context.show_briefly(side, position, cells[side]).unwrap_or_default().as_bytes(), out);
                 out.extend_from_slice(&xxh3_128(cells[side].0).to_le_bytes());
             })
         };
@@ -51,8 +71,10 @@ pub(super) fn push_pair(
         let key_length = buffer.len();
         push_side(1, buffer);
         [seen.index.into(), count as i64].into_iter().for_each(|number| push_int(number, buffer));
-        if longest == SHORT_CELL && cells.iter().any(|cell| cell.0.len() > longest) {
+        [edits.0, row_key].into_iter().for_each(|bytes| push_bytes(bytes, buffer));
+        if cells.iter().any(|cell| cell.0.len() > longest) {
             push_int(pair_hash(seen.column, cells) as i64, buffer);
+            push_values(seen.column, cells, context, buffer);
         }
         let (key, body) = buffer.split_at(key_length);
         pairs.push(pairs.index_of(xxh3_64(key)), key, [body])
@@ -83,7 +105,11 @@ pub(super) struct PairRecord<'a> {
     pub count: u64,
     /// Each a mark, then the cell or its stand-in.
     pub sides: [&'a [u8]; 2],
+    pub edits: Edits<'a>,
+    pub row_key: &'a [u8],
+    /// These two take the place of cells that have stand-ins.
     hash: Option<u64>,
+    shown: &'a [u8],
 }
 
 impl<'a> PairRecord<'a> {
@@ -91,7 +117,9 @@ impl<'a> PairRecord<'a> {
         let (mut key, mut body) = (Cells(key), Cells(body));
         let (column, sides) = (key.cell().int() as usize, [key.cell().bytes(), body.cell().bytes()]);
         let (index, count) = (body.cell().int() as usize, body.cell().int() as u64);
-        Self { column, index, count, sides, hash: body.next().map(|cell| cell.int() as u64) }
+        let (edits, row_key) = (Edits(body.cell().bytes()), body.cell().bytes());
+        let hash = body.next().map(|cell| cell.int() as u64);
+        Self { column, index, count, sides, edits, row_key, hash, shown: body.0 }
     }
 
     /// `None` if either is a stand-in.
@@ -103,11 +131,23 @@ impl<'a> PairRecord<'a> {
         self.hash.or_else(|| Some(pair_hash(self.column, self.cells()?))).unwrap_or_default()
     }
 
-    pub fn show(&self, side: usize, context: &Context) -> String {
-        let cell = Cells(&self.sides[side][1..]).cell();
-        match self.sides[side][0] {
-            WHOLE => context.show_briefly(side, context.plan.keys.len() + self.column, cell).unwrap_or_default(),
-            _ => String::from_utf8_lossy(cell.bytes()).into_owned(),
+    pub fn example(&self, context: &Context) -> Example {
+        let (mut key, mut values) = (Vec::new(), self.shown.to_vec());
+        match self.row_key[0] {
+            WHOLE => push_key(SOURCE, &self.row_key[1..], context, &mut key),
+            _ => key.extend_from_slice(&self.row_key[1..]),
         }
+        self.cells().into_iter().for_each(|cells| push_values(self.column, cells, context, &mut values));
+        read_example(&key, &values)
     }
+}
+
+pub(super) fn for_each_pair(pairs: &[Partition], context: &Context, mut each: impl FnMut(&PairRecord)) -> Result<()> {
+    pairs.iter().try_for_each(|partition| {
+        context.runtime.progress.check()?;
+        partition.for_each(|key, body| {
+            each(&PairRecord::read(key, body));
+            Ok(())
+        })
+    })
 }

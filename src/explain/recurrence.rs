@@ -3,11 +3,12 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::findings::CauseKind;
+use super::edit::{Edit, Edits};
+use super::findings::{CauseKind, Sides};
 use super::mapped::Mapping;
 use super::signature::{Clues, Factor, Pattern, Shift, Signature, nearest_hour};
 use super::spelling::{Garbling, LOCALES, Spelling};
-use crate::plan::SIDE_NAMES;
+use crate::plan::{SIDE_NAMES, SIDES};
 use crate::wording::counted;
 
 /// One column's differing cells.
@@ -19,18 +20,48 @@ pub(super) struct Recurring {
     /// By side: the decimal places that it is rounded to.
     places: [Option<u8>; 2],
     lengths: BTreeSet<(u8, u32)>,
+    /// The edits that recur, by name, each with the cells that it has claimed.
+    pub edits: BTreeMap<Vec<u8>, u64>,
+    /// The same cells, by signature.
+    claimed: BTreeMap<Signature, u64>,
     pub mapping: Mapping,
 }
 
 impl Recurring {
     pub fn new(signatures: Vec<(Signature, u64)>) -> Self {
         let total = signatures.iter().map(|(_, count)| count).sum();
-        let (offsets, lengths, mapping) = Default::default();
-        let mut this = Self { signatures, total, offsets, places: [None; 2], lengths, mapping };
+        let (offsets, lengths, edits, claimed, mapping) = Default::default();
+        let mut this = Self { signatures, total, offsets, places: [None; 2], lengths, edits, claimed, mapping };
         this.offsets = this.recurring_offsets();
         this.places = [0, 1].map(|side| this.recurring_places(side));
-        this.lengths = this.recurring_lengths();
+        this.settle_lengths();
         this
+    }
+
+    /// Finds the lengths that the cells are cut at which no edit has claimed.
+    pub fn settle_lengths(&mut self) {
+        self.lengths.clear();
+        self.lengths = self.recurring_lengths();
+    }
+
+    pub fn is_open_to_edits(&self, signature: &Signature) -> bool {
+        signature.pattern.kind().is_err_and(|clues| clues.has_edits)
+            && matches!(self.kind(signature), CauseKind::Truncated | CauseKind::Other)
+    }
+
+    /// Gives these cells to the first of their edits that recurs.
+    pub fn claim(&mut self, signature: Signature, edits: Edits, cells: u64) {
+        if let Some(count) =
+            edits.names().find(|name| self.edits.contains_key(*name)).and_then(|name| self.edits.get_mut(name))
+        {
+            *count += cells;
+            *self.claimed.entry(signature).or_default() += cells;
+        }
+    }
+
+    fn unclaimed(&self) -> impl Iterator<Item = (&Signature, u64)> {
+        let all = self.signatures.iter();
+        all.map(|(own, count)| (own, count - self.claimed.get(own).unwrap_or(&0))).filter(|&(_, count)| count > 0)
     }
 
     /// In a handful of cells, twice is often enough.
@@ -41,7 +72,7 @@ impl Recurring {
     /// Counts the cells that no kind has claimed yet, by what `of` makes of their clues.
     fn tally<T: Ord>(&self, of: impl Fn(&Clues) -> Option<T>) -> BTreeMap<T, u64> {
         let mut counts = BTreeMap::new();
-        for (signature, count) in &self.signatures {
+        for (signature, count) in self.unclaimed() {
             if let Some(key) = signature.pattern.kind().err().and_then(&of) {
                 *counts.entry(key).or_default() += count;
             }
@@ -110,6 +141,14 @@ impl Recurring {
     }
 
     /// `Other` includes the cells that turn out to be a value mapping.
+    pub fn kind_with(&self, signature: &Signature, edits: Edits) -> CauseKind {
+        match edits.names().find(|name| self.edits.contains_key(*name)) {
+            Some(name) if self.is_open_to_edits(signature) => kind_of_edit(name),
+            _ => self.kind(signature),
+        }
+    }
+
+    /// The kind of the cells that no edit claims.
     pub fn kind(&self, signature: &Signature) -> CauseKind {
         signature.pattern.kind().unwrap_or_else(|clues| self.open_kind(clues))
     }
@@ -130,27 +169,44 @@ impl Recurring {
 
     /// The patterns of one kind, with their counts.
     pub fn patterns(&self, kind: CauseKind) -> impl Iterator<Item = (Pattern, u64)> {
-        self.signatures
-            .iter()
-            .filter(move |(signature, _)| self.kind(signature) == kind)
-            .map(|&(signature, count)| (signature.pattern, count))
+        let own = self.unclaimed().filter(move |(signature, _)| self.kind(signature) == kind);
+        own.map(|(signature, count)| (signature.pattern, count))
     }
 
     /// Largest first.
     pub fn counts(&self) -> Vec<(CauseKind, u64)> {
         let mut counts = BTreeMap::from([(CauseKind::ValueMapping, self.mapping.cells)]);
-        self.signatures.iter().for_each(|(signature, count)| *counts.entry(self.kind(signature)).or_default() += count);
+        self.unclaimed().for_each(|(signature, count)| *counts.entry(self.kind(signature)).or_default() += count);
+        self.edits.iter().for_each(|(name, count)| *counts.entry(kind_of_edit(name)).or_default() += count);
         counts.entry(CauseKind::Other).and_modify(|count| *count -= self.mapping.cells);
         let mut counts: Vec<_> = counts.into_iter().filter(|&(_, count)| count > 0).collect();
         counts.sort_by_key(|&(_, count)| Reverse(count));
         counts
     }
 
+    /// The signatures that the cells of a kind have, with the counts of all their cells.
+    pub fn sources(&self, kind: CauseKind) -> impl Iterator<Item = &(Signature, u64)> {
+        self.signatures.iter().filter(move |(signature, count)| {
+            let claimed = self.claimed.get(signature).copied().unwrap_or(0);
+            match kind {
+                CauseKind::DateShift | CauseKind::Affix => claimed > 0,
+                CauseKind::ValueMapping => claimed < *count && self.kind(signature) == CauseKind::Other,
+                _ => claimed < *count && self.kind(signature) == kind,
+            }
+        })
+    }
+
     /// The cells among which those of a kind were sampled.
     pub fn population(&self, kind: CauseKind) -> u64 {
-        self.patterns(if kind == CauseKind::ValueMapping { CauseKind::Other } else { kind })
-            .map(|(_, count)| count)
-            .sum()
+        self.sources(kind).map(|(_, count)| count).sum()
+    }
+
+    /// By side: the cells that are NULL there and empty on the other.
+    pub fn nulls_against_empty(&self) -> Sides<u64> {
+        Sides::of(SIDES.map(|side| {
+            let own = Pattern::NullVsEmpty { null_side: side as u8 };
+            self.patterns(CauseKind::NullVsEmpty).filter(|(pattern, _)| *pattern == own).map(|(_, count)| count).sum()
+        }))
     }
 
     pub fn unparsed(&self, side: usize) -> u64 {
@@ -192,6 +248,8 @@ impl Recurring {
                 for (pattern, count) in self.patterns(kind) {
                     *phrases.entry(self.phrase(kind, pattern)?).or_default() += count;
                 }
+                let edits = self.edits.iter().filter(|&(name, &count)| count > 0 && kind_of_edit(name) == kind);
+                phrases.extend(edits.map(|(name, &count)| (Edit::named(name).phrase(), count)));
                 let mut phrases: Vec<_> = phrases.into_iter().collect();
                 phrases.sort_by_key(|&(_, count)| Reverse(count));
                 let shown: Vec<_> = phrases.iter().take(3).map(|(phrase, _)| phrase.as_str()).collect();
@@ -231,6 +289,13 @@ impl Recurring {
             }
             _ => return None,
         })
+    }
+}
+
+fn kind_of_edit(name: &[u8]) -> CauseKind {
+    match Edit::named(name) {
+        Edit::Days(_) => CauseKind::DateShift,
+        Edit::Affix { .. } => CauseKind::Affix,
     }
 }
 

@@ -7,9 +7,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::baseline::Baseline;
 use super::context::Context;
-use super::findings::{CauseKind, Example, Location};
+use super::edit::Edits;
+use super::example::{push_key, push_values, read_example};
+use super::extent::Extent;
+use super::findings::{CauseKind, Example, Location, ValueRange};
 use super::locate::Locator;
-use super::pairs::SHORT_CELL;
+use super::pairs::{SHORT_CELL, for_each_pair};
+use super::range::{Ranger, Scales};
 use super::recurrence::Recurring;
 use super::signature::Seen;
 use crate::cell::{Cell, Cells, push_bytes, push_int, push_null, push_with};
@@ -21,9 +25,6 @@ use crate::spill::Partition;
 pub(super) const SAMPLE_SIZE: u64 = 100;
 pub(super) const MOST_UNPARSED_NOTES: usize = 10;
 const MOST_EXAMPLES: usize = 5;
-const EXAMPLE_CHARS: usize = 160;
-/// How many cells stand for a row that has no key.
-const KEYLESS_CELLS: usize = 6;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Subject {
@@ -31,9 +32,26 @@ pub(super) enum Subject {
     Unpaired(usize),
 }
 
+impl Subject {
+    /// `None` if there are too many recurring pairs to tell whether this is one.
+    fn of(seen: &Seen, edits: Edits, pair_hash: u64, columns: &BTreeMap<usize, Recurring>) -> Option<Self> {
+        let recurring = &columns[&seen.column];
+        let kind = recurring.kind_with(&seen.signature, edits);
+        let is_mapped = kind == CauseKind::Other && recurring.mapping.contains(pair_hash)?;
+        Some(Self::Cause(seen.column, if is_mapped { CauseKind::ValueMapping } else { kind }))
+    }
+}
+
+/// The rows among which a subject's were sampled.
+pub(super) struct Population {
+    pub rows: u64,
+    pub extent: Extent,
+}
+
 #[derive(Default)]
 pub(super) struct Found {
     pub location: Option<Location>,
+    pub range: Option<ValueRange>,
     pub examples: Vec<Example>,
     /// Pairs of cells to try time zones on, by hash.
     pub cells: BTreeMap<u64, [Vec<u8>; 2]>,
@@ -47,89 +65,71 @@ pub(super) struct Evidence {
 }
 
 pub(super) fn push_row(alone_on: Option<usize>, row: &[u8], context: &Context, out: &mut Vec<u8>) {
-    let (side, plan) = (alone_on.unwrap_or(SOURCE), context.plan);
+    let side = alone_on.unwrap_or(SOURCE);
     match alone_on {
         Some(side) => push_int(side as i64, out),
         None => push_null(out),
     }
-    let shown = if plan.is_keyed() { plan.keys.len() } else { plan.paired().min(KEYLESS_CELLS) };
-    let texts = Cells(row).take(shown).enumerate().map(|(position, cell)| context.show_briefly(side, position, cell));
-    push_with(out, |out| texts.for_each(|text| push_optional(text, out)));
+    push_with(out, |out| push_key(side, row, context, out));
     push_with(out, |out| context.sketcher.sketch(side, row, out));
 }
 
-pub(super) fn push_difference(seen: &Seen, hash: u64, cells: [Cell; 2], context: &Context, out: &mut Vec<u8>) {
+pub(super) fn push_difference(
+    seen: &Seen,
+    hash: u64,
+    cells: [Cell; 2],
+    edits: Edits,
+    context: &Context,
+    out: &mut Vec<u8>,
+) {
     push_int(seen.index.into(), out);
     push_int(hash as i64, out);
-    let texts = SIDES.map(|side| context.show(side, context.plan.keys.len() + seen.column, cells[side]));
-    let [a, b] = texts.each_ref().map(|text| text.as_deref().unwrap_or_default());
-    let alike = a.chars().zip(b.chars()).take_while(|(a, b)| a == b).count();
-    let skipped =
-        if a.len().max(b.len()) > EXAMPLE_CHARS && alike > EXAMPLE_CHARS / 2 { alike - EXAMPLE_CHARS / 4 } else { 0 };
-    let excerpt = |text: &String| {
-        let rest: String = text.chars().skip(skipped).take(EXAMPLE_CHARS + 1).collect();
-        format!("{}{}", if skipped > 0 { "…" } else { "" }, crate::wording::shortened(&rest, EXAMPLE_CHARS))
-    };
-    texts.iter().for_each(|text| push_optional(text.as_ref().map(excerpt), out));
+    push_bytes(edits.0, out);
+    push_with(out, |out| push_values(seen.column, cells, context, out));
     cells.iter().for_each(|cell| if cell.0.len() <= SHORT_CELL { push_bytes(cell.0, out) } else { push_null(out) });
-}
-
-fn push_optional(text: Option<String>, out: &mut Vec<u8>) {
-    match text {
-        Some(text) => push_bytes(text.as_bytes(), out),
-        None => push_null(out),
-    }
-}
-
-fn text_of(cell: Cell) -> Option<String> {
-    cell.body().map(|bytes| String::from_utf8_lossy(bytes).into_owned())
 }
 
 /// One row's part in one subject's sample.
 struct Sample<'a> {
     hash: u64,
-    key: Cells<'a>,
+    key: &'a [u8],
     sketch: Cells<'a>,
-    texts: [Cell<'a>; 2],
+    values: &'a [u8],
     cells: [Cell<'a>; 2],
 }
 
-/// `populations` has the subjects to study, each with the number of rows that it was sampled from.
+/// `populations` has the subjects to study.
 pub(super) fn study(
     samples: &Partition,
-    populations: &BTreeMap<Subject, u64>,
+    populations: &BTreeMap<Subject, Population>,
     signatures: &[Seen],
     columns: &BTreeMap<usize, Recurring>,
     baseline: &Baseline,
     context: &Context,
 ) -> Result<Evidence> {
-    let subject_of = |seen: &Seen, pair_hash: u64| {
-        let recurring = &columns[&seen.column];
-        let kind = recurring.kind(&seen.signature);
-        let is_mapped = kind == CauseKind::Other && recurring.mapping.contains(pair_hash)?;
-        Some(Subject::Cause(seen.column, if is_mapped { CauseKind::ValueMapping } else { kind }))
-    };
     let mut evidence = Evidence::default();
     let mut visit = |each: &mut dyn FnMut(Subject, &Sample)| {
         samples.for_each(|hash, body| {
             let (hash, mut body) = (u64::from_le_bytes(hash.as_chunks().0[0]), Cells(body));
             let is_within = |population: u64| hash <= sample_threshold(SAMPLE_SIZE, population);
             let mut offer = |subject: Subject, sample: &Sample| {
-                if populations.get(&subject).is_some_and(|&population| is_within(population)) {
+                if populations.get(&subject).is_some_and(|population| is_within(population.rows)) {
                     each(subject, sample);
                 }
             };
-            let (alone_on, key, sketch) = (body.cell(), Cells(body.cell().bytes()), Cells(body.cell().bytes()));
-            let mut sample = Sample { hash, key, sketch, texts: [Cell::NULL; 2], cells: [Cell::NULL; 2] };
+            let (alone_on, key, sketch) = (body.cell(), body.cell().bytes(), Cells(body.cell().bytes()));
+            let mut sample = Sample { hash, key, sketch, values: &[], cells: [Cell::NULL; 2] };
             if alone_on != Cell::NULL {
                 offer(Subject::Unpaired(alone_on.int() as usize), &sample);
             }
             while let Some(index) = body.next() {
                 let (seen, pair_hash) = (&signatures[index.int() as usize], body.cell().int() as u64);
-                (sample.texts, sample.cells) = ([body.cell(), body.cell()], [body.cell(), body.cell()]);
-                subject_of(seen, pair_hash).into_iter().for_each(|subject| offer(subject, &sample));
+                let edits = Edits(body.cell().bytes());
+                (sample.values, sample.cells) = (body.cell().bytes(), [body.cell(), body.cell()]);
+                Subject::of(seen, edits, pair_hash, columns).into_iter().for_each(|subject| offer(subject, &sample));
                 if let Some(side) = seen.signature.unparsed.map(usize::from).filter(|_| is_within(seen.count)) {
-                    let example = (hash, text_of(sample.texts[side]).unwrap_or_default());
+                    let Example { source, target, .. } = read_example(&[], sample.values);
+                    let example = (hash, if side == SOURCE { source } else { target }.unwrap_or_default());
                     let least = evidence.unparsed.entry((seen.column, side)).or_insert_with(|| example.clone());
                     *least = example.min(least.clone());
                     if evidence.unparsed.len() > MOST_UNPARSED_NOTES {
@@ -141,28 +141,65 @@ pub(super) fn study(
         })
     };
 
+    // Only rows that have a partner can differ in a cell.
+    let partnered = Scales::new(SOURCE, baseline.pairs().map(|rows| rows[SOURCE]), context);
+    let whole = SIDES.map(|side| Scales::new(side, baseline.rows(side), context));
+    // For a subject: its side, the position of the column that differs, and what its rows are held against.
+    let setting = |subject: Subject| match subject {
+        Subject::Cause(column, _) => (SOURCE, Some(context.plan.keys.len() + column), &partnered),
+        Subject::Unpaired(side) => (side, None, &whole[side]),
+    };
     let mut studies: BTreeMap<Subject, Study> = BTreeMap::new();
     visit(&mut |subject, sample| {
-        studies.entry(subject).or_insert_with(|| Study::new(context.sketcher.paired)).see(subject, sample);
+        let study = studies.entry(subject).or_insert_with(|| Study::new(context.sketcher.paired));
+        study.see(subject, sample);
+        study.ranger.see(sample.hash, sample.sketch, setting(subject).2);
     })?;
+    for (subject, study) in &mut studies {
+        let (_, own, scales) = setting(*subject);
+        study.ranger.choose(own, &populations[subject].extent, scales, context);
+    }
     visit(&mut |subject, sample| {
-        studies.get_mut(&subject).into_iter().for_each(|study| study.locator.verify(sample.sketch))
+        if let Some(study) = studies.get_mut(&subject) {
+            study.locator.verify(sample.sketch);
+            study.ranger.verify(sample.sketch, setting(subject).2);
+        }
     })?;
-    for (subject, Study { locator, examples, cells }) in studies {
-        let location = match subject {
-            Subject::Cause(column, _) => {
-                locator.locate(SOURCE, Some(context.plan.keys.len() + column), baseline, context)
-            }
-            Subject::Unpaired(side) => locator.locate(side, None, baseline, context),
-        };
+    for (subject, Study { locator, ranger, examples, cells }) in studies {
+        let (side, own, scales) = setting(subject);
+        let location = locator.locate(side, own, baseline, context);
+        let range = ranger.range(scales, context);
+        let range = range.filter(|range| location.as_ref().is_none_or(|location| location.column != range.column));
         let examples = examples.into_iter().map(|(_, example)| example).collect();
-        evidence.subjects.insert(subject, Found { location, examples, cells });
+        evidence.subjects.insert(subject, Found { location, range, examples, cells });
     }
     Ok(evidence)
 }
 
+/// A sample misses a rare cause that shares its signature with a common one. The spilled pairs have every real fault.
+pub(super) fn find_examples(
+    wanted: &BTreeSet<Subject>,
+    pairs: &[Partition],
+    signatures: &[Seen],
+    columns: &BTreeMap<usize, Recurring>,
+    context: &Context,
+) -> Result<BTreeMap<Subject, Example>> {
+    let mut least = BTreeMap::<Subject, ((u64, Vec<u8>), Example)>::new();
+    for_each_pair(if wanted.is_empty() { &[] } else { pairs }, context, |record| {
+        let hash = record.hash();
+        let subject = Subject::of(&signatures[record.index], record.edits, hash, columns);
+        if let Some(subject) = subject.filter(|subject| record.count > 0 && wanted.contains(subject))
+            && least.get(&subject).is_none_or(|((known, key), _)| (hash, record.row_key) < (*known, key))
+        {
+            least.insert(subject, ((hash, record.row_key.to_vec()), record.example(context)));
+        }
+    })?;
+    Ok(least.into_iter().map(|(subject, (_, example))| (subject, example)).collect())
+}
+
 struct Study {
     locator: Locator,
+    ranger: Ranger,
     /// By the length of the first key first, which puts numbers in order.
     examples: BTreeSet<(usize, Example)>,
     cells: BTreeMap<u64, [Vec<u8>; 2]>,
@@ -170,14 +207,13 @@ struct Study {
 
 impl Study {
     fn new(columns: usize) -> Self {
-        Self { locator: Locator::new(columns), examples: BTreeSet::new(), cells: BTreeMap::new() }
+        let (ranger, examples, cells) = Default::default();
+        Self { locator: Locator::new(columns), ranger, examples, cells }
     }
 
     fn see(&mut self, subject: Subject, sample: &Sample) {
         self.locator.vote(sample.sketch);
-        let [source, target] = sample.texts.map(text_of);
-        let order = { sample.key }.cell().bytes().len();
-        self.examples.insert((order, Example { key: sample.key.map(text_of).collect(), source, target }));
+        self.examples.insert((Cells(sample.key).cell().bytes().len(), read_example(sample.key, sample.values)));
         if self.examples.len() > MOST_EXAMPLES {
             self.examples.pop_last();
         }

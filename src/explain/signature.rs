@@ -1,5 +1,6 @@
 //! What can be told from two differing cells alone.
 
+use super::edit::push_edits;
 use super::findings::CauseKind;
 use super::spelling::{Garbling, Spelling, garbling, respelling, without_leading_zeros};
 use crate::cell::Cell;
@@ -63,7 +64,13 @@ pub(super) struct Clues {
     pub factor: Option<Factor>,
     /// One side is the start of the other: which, and its length in characters.
     pub prefix: Option<(u8, u32)>,
+    /// Days or an affix make the one the other.
+    pub has_edits: bool,
 }
+
+/// Signatures that are likely to end up as one cause. There are few enough for each to have an extent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Family(CauseKind);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Shift {
@@ -89,6 +96,16 @@ pub(super) struct Factor {
 }
 
 impl Pattern {
+    pub fn family(&self) -> Family {
+        Family(self.kind().unwrap_or_else(|clues| match clues {
+            Clues { shift: Some(Shift::Offset { .. }), .. } => CauseKind::TimeShift,
+            Clues { factor: Some(_), .. } => CauseKind::Scaled,
+            Clues { rounding: Some(_), .. } => CauseKind::Rounded,
+            Clues { has_edits: true, .. } => CauseKind::Affix,
+            _ => CauseKind::Other,
+        }))
+    }
+
     /// The kind, unless that depends on what recurs.
     pub fn kind(&self) -> Result<CauseKind, &Clues> {
         Ok(match self {
@@ -117,13 +134,15 @@ pub(super) fn is_unparsed(pair: &Pair, value: &Value) -> bool {
     !matches!(pair.equality.domain, Domain::Text | Domain::Any) && value.as_text().is_some()
 }
 
-pub(super) fn classify(pair: &Pair, cells: [Cell; 2]) -> Signature {
+/// `edits` becomes the cells' [`Edits`](super::edit::Edits).
+pub(super) fn classify(pair: &Pair, cells: [Cell; 2], edits: &mut Vec<u8>) -> Signature {
+    edits.clear();
     let values = interpreted(pair, cells);
     let unparsed = values.iter().position(|value| is_unparsed(pair, value)).map(|side| side as u8);
-    Signature { pattern: pattern(pair, &values), unparsed }
+    Signature { pattern: pattern(pair, &values, edits), unparsed }
 }
 
-fn pattern(pair: &Pair, values: &[Value; 2]) -> Pattern {
+fn pattern(pair: &Pair, values: &[Value; 2], edits: &mut Vec<u8>) -> Pattern {
     if let Some(side) = values.iter().position(Value::is_null) {
         let null_side = side as u8;
         return match values[1 - side].as_text() {
@@ -156,6 +175,8 @@ fn pattern(pair: &Pair, values: &[Value; 2]) -> Pattern {
     {
         return Pattern::Encoding(garbling);
     }
+    push_edits(values, spelled, edits);
+    clues.has_edits = !edits.is_empty();
     match spelled {
         [Value::Number(a), Value::Number(b)] => between_numbers([a, b], clues),
         [Value::Moment(a), Value::Moment(b)] => between_times([a.nanos(), b.nanos()], true, clues),

@@ -3,10 +3,10 @@
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::model::{ColumnReport, DatasetReport, Report, Status};
-use super::phrases::{key_text, name, particulars, split_at_difference};
+use super::phrases::{key_text, name, particulars};
 use crate::explain::{Cause, Example};
 use crate::plan::{SIDE_NAMES, SIDES};
-use crate::wording::{counted, grouped, printable, shortened};
+use crate::wording::{counted, grouped};
 
 const MOST_LISTED_DATASETS: usize = 500;
 const MOST_DETAILED_DATASETS: usize = 30;
@@ -14,6 +14,7 @@ const MOST_DETAILED_DATASETS: usize = 30;
 const MOST_COLUMNS: usize = 120;
 const MOST_EXAMPLES: usize = 500;
 const MOST_ITEMS: usize = 40;
+const VALUE_CHARS: usize = 200;
 
 impl Report {
     /// One self-contained web page.
@@ -43,14 +44,14 @@ fn render(report: &Report) -> String {
             body {
                 header {
                     h1 { (badge(report.test_status)) " " (title) }
-                    p.lead { @if let [dataset] = datasets[..] { (shortened(&dataset.headline(), 600)) } @else { (report.headline()) } }
+                    p.lead { @if let [dataset] = datasets[..] { (dataset.headline(600)) } @else { (report.headline()) } }
                 }
                 @if datasets.len() > 1 { (overview(&datasets)) }
                 @for (index, dataset) in detailed.iter().enumerate() {
                     article id={ "dataset-" (index) } {
                         @if datasets.len() > 1 {
                             h2 { (badge(dataset.test_status)) " " (name(&dataset.dataset_name, 80)) }
-                            p.lead { (shortened(&dataset.headline(), 600)) }
+                            p.lead { (dataset.headline(600)) }
                         }
                         @if dataset.error.is_none() { (details(dataset, columns_each, MOST_EXAMPLES / detailed.len())) }
                     }
@@ -76,7 +77,7 @@ fn overview(datasets: &[&DatasetReport]) -> Markup {
                     tr {
                         td { (badge(dataset.test_status)) }
                         th { @if index < MOST_DETAILED_DATASETS { a href={ "#dataset-" (index) } { (label) } } @else { (label) } }
-                        td { (shortened(&dataset.headline(), 200)) }
+                        td { (dataset.headline(200)) }
                     }
                 }
             }
@@ -128,7 +129,7 @@ fn details(dataset: &DatasetReport, most_columns: usize, most_examples: usize) -
     ];
     let parts = parts.map(|(class, label, count)| (class.to_string(), label.to_string(), count));
     let differing = dataset.differing();
-    let shown = &differing[..differing.len().min(most_columns)];
+    let shown = &dataset.most_urgent_columns(most_columns);
     let examples_each = (most_examples / shown.iter().map(|column| column.causes.len()).sum::<usize>().max(1)).min(3);
     html! {
         section {
@@ -196,10 +197,11 @@ fn column(column: &ColumnReport, worst: u64, most_examples: usize) -> Markup {
                     @if let Some(text) = particulars(cause) { ": " (text) }
                     @if cause.kind.is_forgivable() { " " span.tag { "forgivable" } }
                 }
+                @let most_examples = most_examples.max(usize::from(!cause.kind.is_forgivable()));
                 @if most_examples > 0 && !cause.examples.is_empty() {
                     table.examples {
                         tr { th { "key" } th { "source" } th { "target" } }
-                        @for own in cause.examples.iter().take(most_examples) { (example(own)) }
+                        @for own in cause.examples.iter().take(most_examples) { (example(own, column)) }
                     }
                 }
             }
@@ -207,22 +209,16 @@ fn column(column: &ColumnReport, worst: u64, most_examples: usize) -> Markup {
     }
 }
 
-fn example(example: &Example) -> Markup {
-    let values = [&example.source, &example.target];
-    let parts = split_at_difference(values.map(|value| value.as_deref().unwrap_or_default()));
+fn example(example: &Example, column: &ColumnReport) -> Markup {
     html! {
         tr {
             td { (key_text(&example.key)) }
-            @for side in SIDES {
+            @for (side, [start, middle, end]) in SIDES.into_iter().zip(column.contrast(example, VALUE_CHARS)) {
                 td.(SIDE_NAMES[side].to_string() + "-value") {
-                    @match values[side].as_deref() {
-                        None => em { "NULL" },
-                        Some("") => em { "empty" },
-                        Some(_) => {
-                            (printable(parts[side][0]))
-                            @if !parts[side][1].is_empty() { mark { (printable(parts[side][1]).replace(' ', "␣")) } }
-                            (printable(parts[side][2]))
-                        }
+                    @if [&example.source, &example.target][side].is_none() { em { (middle) } } @else {
+                        (start)
+                        @if !middle.is_empty() { mark { (middle.replace('␣', r"\u{2423}").replace(' ', "␣")) } }
+                        (end)
                     }
                 }
             }

@@ -1,9 +1,11 @@
 //! The wording that the terminal summary and the web page share.
 
+use unicode_normalization::is_nfc;
+
 use super::model::{ColumnReport, DatasetReport, Report, Status};
-use crate::explain::{Cause, Location};
+use crate::explain::{Cause, Example, Form, Location, ValueRange, by_urgency};
 use crate::plan::{SIDE_NAMES, SIDES};
-use crate::wording::{column_list, counted, grouped, listed, printable, quoted, shell_word, shortened};
+use crate::wording::{column_list, counted, grouped, listed, literal, printable, quoted, shell_word, shortened};
 
 pub(super) fn name(text: &str, most: usize) -> String {
     shortened(&printable(&shortened(text, most)), most)
@@ -18,7 +20,8 @@ impl Report {
             .iter()
             .filter(|part| count(part.0) > 0)
             .map(|&(status, verb)| format!("{} {verb}", counted(count(status), "dataset")));
-        parts.collect::<Vec<_>>().join(", ")
+        let malformed = SIDES.map(|side| self.datasets.iter().map(|dataset| dataset.malformed_rows.both()[side]).sum());
+        parts.collect::<Vec<_>>().join(", ") + &malformed_rows(malformed)
     }
 
     /// Errors first, then failures.
@@ -35,8 +38,31 @@ impl DatasetReport {
         if self.keys.is_empty() { "row" } else { "key" }
     }
 
-    /// Every reason for the verdict, in one line.
-    pub(super) fn headline(&self) -> String {
+    /// Every reason for the verdict in at most `most` characters, and then the rows that it does not vouch for.
+    pub(super) fn headline(&self, most: usize) -> String {
+        shortened(&self.reasons(), most) + &malformed_rows(self.malformed_rows.both().map(|&rows| rows))
+    }
+
+    /// Every cause, with its column.
+    pub(super) fn most_urgent_first(&self) -> Vec<(&ColumnReport, &Cause)> {
+        let all: Vec<_> =
+            self.columns.iter().flat_map(|own| own.causes.iter().map(move |cause| (own, cause))).collect();
+        let sizes: Vec<_> = all.iter().map(|(_, cause)| (cause.kind, cause.count)).collect();
+        by_urgency(&sizes).into_iter().map(|index| all[index]).collect()
+    }
+
+    /// The `most` columns that have the most urgent causes, worst first.
+    pub(super) fn most_urgent_columns(&self, most: usize) -> Vec<&ColumnReport> {
+        let mut chosen: Vec<&str> = Vec::new();
+        for (column, _) in self.most_urgent_first() {
+            if chosen.len() < most && !chosen.contains(&&*column.name) {
+                chosen.push(&column.name);
+            }
+        }
+        self.differing().into_iter().filter(|column| chosen.contains(&&*column.name)).collect()
+    }
+
+    fn reasons(&self) -> String {
         if let Some(error) = &self.error {
             return printable(error);
         }
@@ -70,16 +96,10 @@ impl DatasetReport {
                 Some(range) => {
                     format!("{} {} to {}", name(&range.column, 30), name(&range.first, 30), name(&range.last, 30))
                 }
-                None => {
-                    let mut keys: Vec<String> = rows.examples.iter().map(|key| key_text(key)).collect();
-                    while keys.len() > 1 && keys.iter().map(|key| key.chars().count() + 2).sum::<usize>() > 60 {
-                        keys.pop();
-                    }
-                    let such_as = if (1..count).contains(&(keys.len() as u64)) { "such as " } else { "" };
-                    format!("{such_as}{}", keys.join(", "))
-                }
+                None => some_keys(&rows.examples, count),
             };
-            let parts = [Some(which).filter(|which| !which.is_empty()), rows.location.as_ref().map(location)];
+            let range = rows.where_range.as_ref().filter(|_| rows.key_range.is_none());
+            let parts = [Some(which).filter(|which| !which.is_empty()), place(rows.location.as_ref(), range)];
             let parts: Vec<_> = parts.into_iter().flatten().collect();
             let colon = if parts.is_empty() { "" } else { ": " };
             lines.push(format!(
@@ -98,8 +118,10 @@ impl DatasetReport {
                 grouped(all.saturating_sub(conflicting)),
                 grouped(conflicting)
             );
+            let keys = some_keys(self.duplicated_keys.both()[side], all);
+            let keys = if keys.is_empty() { keys } else { format!(" ({keys})") };
             lines.extend(
-                (all > 0).then(|| format!("{} duplicated in {}: {split}", counted(all, "key"), SIDE_NAMES[side])),
+                (all > 0).then(|| format!("{} duplicated in {}{keys}: {split}", counted(all, "key"), SIDE_NAMES[side])),
             );
         }
         for (side, names) in SIDE_NAMES.iter().zip(self.columns_only_in.both()).filter(|(_, names)| !names.is_empty()) {
@@ -134,42 +156,64 @@ impl DatasetReport {
 }
 
 impl ColumnReport {
-    pub(super) fn holds_text(&self, side: usize) -> bool {
-        matches!(self.types.both()[side].as_str(), "string" | "text")
+    /// The two values of an example, each in three parts of which the second differs.
+    pub(super) fn contrast(&self, example: &Example, most: usize) -> [[String; 3]; 2] {
+        example.contrast(self.types.both().map(|name| Form::of_type(name)), most)
     }
+}
+
+/// The end of a verdict's line. It is empty if no row was malformed.
+fn malformed_rows(rows: [u64; 2]) -> String {
+    let sides = SIDES.into_iter().filter(|&side| rows[side] > 0);
+    let parts: Vec<_> =
+        sides.map(|side| format!("{} in {}", counted(rows[side], "malformed row"), SIDE_NAMES[side])).collect();
+    if parts.is_empty() { String::new() } else { format!("; {}", parts.join(", ")) }
+}
+
+/// As many of the `keys` as fit in half a line. There are `count` in all.
+fn some_keys(keys: &[Vec<Option<String>>], count: u64) -> String {
+    let mut keys: Vec<String> = keys.iter().map(|key| key_text(key)).collect();
+    while keys.len() > 1 && keys.iter().map(|key| key.chars().count() + 2).sum::<usize>() > 60 {
+        keys.pop();
+    }
+    let such_as = if (1..count).contains(&(keys.len() as u64)) { "such as " } else { "" };
+    format!("{such_as}{}", keys.join(", "))
 }
 
 pub(super) fn key_text(key: &[Option<String>]) -> String {
     let is_plain = |text: &str| {
-        !text.is_empty() && text != "NULL" && text.chars().all(|c| c.is_alphanumeric() || "_-.:".contains(c))
+        !text.is_empty()
+            && text != "NULL"
+            && is_nfc(text)
+            && text.chars().all(|c| c.is_alphanumeric() || "_-.:".contains(c))
     };
     let part = |part: &Option<String>| match part {
         None => "NULL".into(),
         Some(text) if is_plain(text) => shortened(text, 36),
-        Some(text) => quoted(&shortened(text, 36)),
+        Some(text) => literal(&shortened(text, 36)),
     };
     let parts = shortened(&key.iter().map(part).collect::<Vec<_>>().join(", "), 90);
     if key.len() == 1 { parts } else { format!("({parts})") }
 }
 
-fn location(location: &Location) -> String {
-    let value =
-        location.value.as_ref().map_or("is NULL".into(), |value| format!("= {}", quoted(&shortened(value, 40))));
-    format!("where {} {value}", name(&location.column, 40))
+fn place(location: Option<&Location>, range: Option<&ValueRange>) -> Option<String> {
+    let value = location.map(|Location { column, value }| {
+        let value = value.as_ref().map_or("is NULL".into(), |value| format!("= {}", literal(&shortened(value, 40))));
+        format!("{} {value}", name(column, 40))
+    });
+    let range = range
+        .map(|range| format!("{} is {} to {}", name(&range.column, 40), name(&range.from, 40), name(&range.to, 40)));
+    let parts: Vec<_> = [value, range].into_iter().flatten().collect();
+    (!parts.is_empty()).then(|| format!("where {}", parts.join(" and ")))
 }
 
 /// What there is to say beyond the kind.
 pub(super) fn particulars(cause: &Cause) -> Option<String> {
-    let parts: Vec<_> = [cause.detail.clone(), cause.location.as_ref().map(location)].into_iter().flatten().collect();
+    let directions = cause
+        .by_side
+        .filter(|nulls| nulls.source > 0 && nulls.target > 0)
+        .map(|nulls| format!("{} NULL in the source, {} in the target", grouped(nulls.source), grouped(nulls.target)));
+    let parts = [directions.or(cause.detail.clone()), place(cause.location.as_ref(), cause.where_range.as_ref())];
+    let parts: Vec<_> = parts.into_iter().flatten().collect();
     (!parts.is_empty()).then(|| parts.join(", "))
-}
-
-/// Splits both texts into what they start with, where they differ, and what they end with.
-pub(super) fn split_at_difference(texts: [&str; 2]) -> [[&str; 3]; 2] {
-    let alike = |pairs: &mut dyn Iterator<Item = (char, char)>| {
-        pairs.take_while(|(a, b)| a == b).map(|(c, _)| c.len_utf8()).sum::<usize>()
-    };
-    let start = alike(&mut texts[0].chars().zip(texts[1].chars()));
-    let end = alike(&mut texts[0][start..].chars().rev().zip(texts[1][start..].chars().rev()));
-    texts.map(|text| [&text[..start], &text[start..text.len() - end], &text[text.len() - end..]])
 }

@@ -1,14 +1,16 @@
-//! The summary for a terminal. It fits one screen whatever the result.
+//! The summary for a terminal. It fits one screen, or a tall one if the real faults are many.
 
 use unicode_width::UnicodeWidthStr;
 
 use super::model::{ColumnReport, DatasetReport, Report};
-use super::phrases::{key_text, name, particulars, split_at_difference};
-use crate::explain::{Cause, Example};
+use super::phrases::{key_text, name, particulars};
+use crate::explain::{Cause, CauseKind, Example};
 use crate::plan::{SIDE_NAMES, SIDES};
-use crate::wording::{counted, grouped, printable, shortened};
+use crate::wording::{counted, grouped, listed, printable, shortened};
 
 const MOST_LINES: usize = 38;
+/// It grows to this if every real fault can then be shown.
+const MOST_LINES_FOR_FAULTS: usize = 50;
 const WIDTH: usize = 100;
 const MOST_FLAG_LINES: usize = 4;
 const VALUE_CHARS: usize = 34;
@@ -30,7 +32,7 @@ fn padded(text: &str, width: usize) -> String {
 
 fn one_dataset(dataset: &DatasetReport) -> Vec<String> {
     let mut lines =
-        vec![format!("{}  {}: {}", dataset.test_status, name(&dataset.dataset_name, 40), dataset.headline())];
+        vec![format!("{}  {}: {}", dataset.test_status, name(&dataset.dataset_name, 40), dataset.headline(usize::MAX))];
     let Some(count) = dataset.count else { return lines };
     lines.push(String::new());
     let rows = count.both().map(|&rows| counted(rows, "row"));
@@ -63,70 +65,95 @@ fn one_dataset(dataset: &DatasetReport) -> Vec<String> {
     lines
 }
 
-/// A line for each cause while there is room, and examples in what room is left, real faults first.
+/// The table of causes, in about `room` lines. Real faults get their lines and examples before anything else does.
 fn columns(dataset: &DatasetReport, room: usize) -> Vec<String> {
-    let differing = dataset.differing();
-    let causes_each =
-        if differing.iter().map(|column| column.causes.len()).sum::<usize>() < room { usize::MAX } else { 3 };
-    let mut shown: Vec<(&ColumnReport, usize, &Cause)> = Vec::new();
-    let mut left_out = differing.len();
-    for column in &differing {
-        let causes = column.causes.iter().enumerate().take(causes_each.min(room - 2));
-        if shown.len() + causes.len() + 1 + usize::from(left_out > 1) > room {
-            break;
-        }
-        shown.extend(causes.map(|(rank, cause)| (*column, rank, cause)));
-        left_out -= 1;
-    }
-    if shown.is_empty() {
-        return Vec::new();
-    }
-    let mut by_urgency: Vec<usize> = (0..shown.len()).collect();
-    by_urgency.sort_by_key(|&index| shown[index].2.kind.is_forgivable());
-    let turns =
-        (0..if shown.len() > 4 { 1 } else { 3 }).flat_map(|turn| by_urgency.iter().map(move |&index| (index, turn)));
-    let spare = room.saturating_sub(shown.len() + 1 + usize::from(left_out > 0));
-    let examples: Vec<(usize, usize)> =
-        turns.filter(|&(index, turn)| turn < shown[index].2.examples.len()).take(spare).collect();
-
-    let name_width = shown.iter().map(|(column, ..)| name(&column.name, 28).width()).fold(6, usize::max);
-    let count_width = shown.iter().map(|(.., cause)| grouped(cause.count).len()).fold(5, usize::max);
-    let line = |column: &str, count: &str, text: &str| {
-        format!("  {}  {count:>count_width$}  {text}", padded(column, name_width))
+    let causes = dataset.most_urgent_first();
+    let faults = causes.iter().filter(|(_, cause)| !cause.kind.is_forgivable()).count();
+    let rows = match causes.len() {
+        0 => return Vec::new(),
+        all if all + faults < room => spacious_rows(dataset, &causes, room - 1 - all),
+        _ => compact_rows(dataset, causes.split_at(faults), room - 1),
     };
-    let mut lines = vec![line("column", "cells", "cause")];
-    for (index, &(column, rank, cause)) in shown.iter().enumerate() {
-        let mut text =
-            particulars(cause).map_or(cause.kind.words().into(), |more| format!("{}: {more}", cause.kind.words()));
-        if rank + 1 == causes_each && column.causes.len() > causes_each {
-            text += &format!(
-                " (and {} of other causes)",
-                counted(column.causes[causes_each..].iter().map(|cause| cause.count).sum(), "cell")
-            );
+    let name_width = rows.iter().map(|row| row.column.width()).fold(6, usize::max);
+    let count_width = rows.iter().map(|row| row.cells.len()).fold(5, usize::max);
+    let header = Row { column: "column".into(), cells: "cells".into(), text: "cause".into() };
+    let line =
+        |Row { column, cells, text }| format!("  {}  {cells:>count_width$}  {text}", padded(&column, name_width));
+    [header].into_iter().chain(rows).map(line).collect()
+}
+
+#[derive(Default)]
+struct Row {
+    column: String,
+    cells: String,
+    text: String,
+}
+
+type Found<'a> = (&'a ColumnReport, &'a Cause);
+
+/// A row for each of the `shown` causes, column by column, with the examples that `examples` gives it.
+fn cause_rows(dataset: &DatasetReport, shown: &[Found], examples: impl Fn(usize, Row) -> Vec<Row>) -> Vec<Row> {
+    let mut rows = Vec::new();
+    for column in dataset.differing() {
+        let own = column.causes.iter().filter_map(|cause| shown.iter().position(|found| std::ptr::eq(found.1, cause)));
+        for (rank, index) in own.enumerate() {
+            let (cause, kind) = (shown[index].1, shown[index].1.kind.words());
+            let text = particulars(cause).map_or(kind.into(), |more| format!("{kind}: {more}"));
+            let column = if rank == 0 { name(&column.name, 28) } else { String::new() };
+            rows.extend(examples(index, Row { column, cells: grouped(cause.count), text }));
         }
-        lines.push(line(&if rank == 0 { name(&column.name, 28) } else { String::new() }, &grouped(cause.count), &text));
-        let own = examples.iter().filter(|example| example.0 == index);
-        lines.extend(own.map(|&(_, turn)| line("", "", &format!("  {}", example_line(&cause.examples[turn], column)))));
     }
-    lines.extend(
-        (left_out > 0)
-            .then(|| format!("  and {}; --json and --out list them all", counted(left_out as u64, "more column"))),
-    );
-    lines
+    rows
+}
+
+/// Every cause, with examples on the `spare` lines.
+fn spacious_rows(dataset: &DatasetReport, causes: &[Found], spare: usize) -> Vec<Row> {
+    let turns =
+        (0..if causes.len() > 4 { 1 } else { 3 }).flat_map(|turn| (0..causes.len()).map(move |index| (index, turn)));
+    let chosen: Vec<_> = turns.filter(|&(index, turn)| turn < causes[index].1.examples.len()).take(spare).collect();
+    cause_rows(dataset, causes, |index, row| {
+        let (column, cause) = causes[index];
+        let examples = chosen.iter().filter(|own| own.0 == index).map(|&(_, turn)| &cause.examples[turn]);
+        let rows = examples.map(|own| Row { text: format!("  {}", example_line(own, column)), ..Row::default() });
+        [row].into_iter().chain(rows).collect()
+    })
+}
+
+/// One line for each real fault with its example, and one for each kind of harmless difference.
+fn compact_rows(dataset: &DatasetReport, (faults, harmless): (&[Found], &[Found]), room: usize) -> Vec<Row> {
+    let mut kinds: Vec<CauseKind> = Vec::new();
+    for (_, cause) in harmless {
+        kinds.extend((!kinds.contains(&cause.kind)).then_some(cause.kind));
+    }
+    let fits = faults.len() + kinds.len() <= room + MOST_LINES_FOR_FAULTS - MOST_LINES;
+    let shown = if fits { faults.len() } else { room.saturating_sub(kinds.len() + 1).max(room / 2).min(faults.len()) };
+    let with_example = |text: String, (column, cause): Found| match cause.examples.first() {
+        Some(example) => format!("{text}; {}", example_line(example, column)),
+        None => text,
+    };
+    let mut rows = cause_rows(dataset, &faults[..shown], |index, row| {
+        vec![Row { text: with_example(row.text, faults[index]), ..row }]
+    });
+    let cells = |causes: &[Found]| grouped(causes.iter().map(|(_, cause)| cause.count).sum());
+    if shown < faults.len() {
+        let text = format!("{}; --json lists them all", counted((faults.len() - shown) as u64, "more real fault"));
+        rows.push(Row { column: "…".into(), cells: cells(&faults[shown..]), text });
+    }
+    for kind in kinds {
+        let own: Vec<Found> = harmless.iter().copied().filter(|(_, cause)| cause.kind == kind).collect();
+        if own.len() == 1 {
+            rows.extend(cause_rows(dataset, &own, |_, row| vec![Row { text: with_example(row.text, own[0]), ..row }]));
+        } else {
+            let names: Vec<_> = own.iter().map(|(column, _)| shortened(&column.name, 20)).collect();
+            let text = with_example(format!("{} in {}", kind.words(), listed(&names, 2)), own[0]);
+            rows.push(Row { column: counted(own.len() as u64, "column"), cells: cells(&own), text });
+        }
+    }
+    rows
 }
 
 fn example_line(example: &Example, column: &ColumnReport) -> String {
-    let values = [&example.source, &example.target];
-    let parts = split_at_difference(values.map(|value| value.as_deref().unwrap_or_default()));
-    let alike = parts[0][0].chars().count();
-    let is_long = values.iter().any(|value| value.as_ref().is_some_and(|text| text.chars().count() > VALUE_CHARS));
-    let skipped = if is_long && alike > VALUE_CHARS / 2 { alike - VALUE_CHARS / 3 } else { 0 };
-    let [source, target] = SIDES.map(|side| {
-        let Some(text) = values[side] else { return "NULL".to_string() };
-        let rest = printable(&shortened(&text.chars().skip(skipped).collect::<String>(), VALUE_CHARS));
-        let (quote, dots) = (if column.holds_text(side) { "'" } else { "" }, if skipped > 0 { "…" } else { "" });
-        format!("{quote}{dots}{rest}{quote}")
-    });
+    let [source, target] = column.contrast(example, VALUE_CHARS).map(|parts| parts.concat());
     format!("{}: {source} -> {target}", shortened(&key_text(&example.key), 38))
 }
 
@@ -159,24 +186,37 @@ fn many_datasets(report: &Report) -> Vec<String> {
     lines.push(String::new());
     let datasets = &report.worst_first()[..report.datasets.len().min(MOST_LINES - 3)];
     let failing = datasets.iter().filter(|dataset| !dataset.differing().is_empty()).count();
-    let columns_each = ((MOST_LINES - 3 - datasets.len()) / failing.max(1)).min(5);
+    let share = |lines: usize| (lines - 3 - datasets.len()) / failing.max(1);
+    let lines_each = share(MOST_LINES).max(share(MOST_LINES_FOR_FAULTS).min(1)).min(12);
     let width = datasets.iter().map(|dataset| name(&dataset.dataset_name, 30).width()).max().unwrap_or(0);
     for dataset in datasets {
         let label = padded(&name(&dataset.dataset_name, 30), width);
-        lines.push(format!("  {:6}  {label}  {}", dataset.test_status, shortened(&dataset.headline(), WIDTH)));
-        for column in dataset.differing().into_iter().take(columns_each) {
-            let kinds: Vec<_> = column.causes.iter().take(3).map(|cause| cause.kind.words()).collect();
-            let cells = counted(column.unmatched_rows_count, "cell");
-            lines.push(format!(
-                "  {:6}  {:width$}    {}: {cells} ({})",
-                "",
-                "",
-                name(&column.name, 28),
-                kinds.join(", ")
-            ));
-        }
+        lines.push(format!("  {:6}  {label}  {}", dataset.test_status, dataset.headline(WIDTH)));
+        lines.extend(briefly(dataset, lines_each).iter().map(|line| format!("  {:6}  {:width$}    {line}", "", "")));
     }
     let left_out = (report.datasets.len() - datasets.len()) as u64;
     lines.extend((left_out > 0).then(|| format!("  and {}; --json lists them all", counted(left_out, "more dataset"))));
+    lines
+}
+
+/// At most `room` lines: for a column each, its causes with their counts, and an example of its rarest real fault.
+fn briefly(dataset: &DatasetReport, room: usize) -> Vec<String> {
+    let differing = dataset.differing().len();
+    let shown = dataset.most_urgent_columns(room);
+    let line = |column: &&ColumnReport| {
+        let count = |cause: &Cause| format!("{} {}", grouped(cause.count), cause.kind.words());
+        let counts: Vec<_> = column.causes.iter().map(count).collect();
+        let fault = column.causes.iter().rfind(|cause| !cause.kind.is_forgivable());
+        let example = fault.and_then(|cause| {
+            let kind = if counts.len() > 1 { format!("{} at ", cause.kind.words()) } else { String::new() };
+            Some(format!("; {kind}{}", example_line(cause.examples.first()?, column)))
+        });
+        let cells = counted(column.unmatched_rows_count, "cell");
+        format!("{}: {cells} ({}){}", name(&column.name, 28), counts.join(", "), example.unwrap_or_default())
+    };
+    let mut lines: Vec<String> = shown.iter().map(line).collect();
+    if let Some(last) = lines.last_mut().filter(|_| differing > shown.len()) {
+        *last += &format!("; and {}", counted((differing - shown.len()) as u64, "more column"));
+    }
     lines
 }

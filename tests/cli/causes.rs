@@ -15,7 +15,7 @@ fn causes(dataset: &Dataset) -> String {
 /// A kind, whether it is forgivable, words of its detail, and a source and a target made from a number.
 type Plant = (&'static str, bool, &'static str, fn(u32) -> [String; 2]);
 
-const PLANTS: [Plant; 15] = [
+const PLANTS: [Plant; 17] = [
     ("null_vs_empty", true, "NULL in the source", |_| ["~".into(), String::new()]),
     ("null_vs_value", false, "NULL in the target", |n| [format!("x{n}"), "~".into()]),
     ("whitespace", true, "trimmed", |n| [format!("x{n}"), format!("x{n}\t")]),
@@ -30,6 +30,8 @@ const PLANTS: [Plant; 15] = [
     ("time_shift", true, "+5h30", |n| [format!("2026-01-01 10:00:00.{n:03}"), format!("2026-01-01 15:30:00.{n:03}")]),
     ("rounded", false, "2 decimals", |n| [format!("{n}.1261"), format!("{n}.13")]),
     ("scaled", false, "x-1", |n| [format!("{n}.5"), format!("-{n}.5")]),
+    ("date_shift", false, "-1 day", |n| [format!("{}-03-05", 1900 + n), format!("{}-03-04", 1900 + n)]),
+    ("affix", false, "suffix '_old' in the source", |n| [format!("x{n}_old"), format!("x{n}")]),
     ("truncated", false, "8 characters", |n| [format!("x{n:07}tail"), format!("x{n:07}")]),
     ("value_mapping", false, "'grey' -> 'gray'", |_| ["grey".into(), "gray".into()]),
     ("other", false, "", |n| [format!("x{n}"), format!("y{}", n * 7919 % 1009)]),
@@ -71,6 +73,7 @@ fn faults_are_located() {
         dataset.0["rows_only_in"]["source"]["key_range"],
         json!({"column": "id", "first": "701", "last": "712"})
     );
+    assert_eq!(dataset.0["rows_only_in"]["source"]["where_range"], json!({"column": "id", "from": "701", "to": "712"}));
 }
 
 #[test]
@@ -99,6 +102,7 @@ fn random_differences_get_no_story() {
         for column in dataset.0["columns"].as_array().unwrap() {
             let causes = column["causes"].as_array().unwrap();
             assert!(causes.len() == 1 && causes[0]["kind"] == "other" && causes[0]["where"].is_null(), "{column}");
+            assert!(causes[0]["where_range"].is_null(), "{column}");
         }
     }
 }
@@ -129,6 +133,7 @@ fn keys_are_explained() {
     let (source, target) = (lab.csv("id,v\na,1\nb,1\nb,1\nc,1\nc,2\n"), lab.csv("id,v\nA,1\nb,1\nc,1\n"));
     let summary = lab.run(&format!("compare {source} {target} -k id")).stdout;
     assert!(summary.contains("1 one-sided key would pair with --ignore-case=id"), "{summary}");
+    assert!(summary.contains("2 keys duplicated in source (b, c)"), "{summary}");
     assert!(summary.contains("1 with identical rows, 1 conflicting"), "{summary}");
     assert_eq!(lab.compare(&lab.texts(["a", "a"]), &lab.texts(["a", "b"]), "").0["likely_keys"], json!([["id"]]));
 }
@@ -143,4 +148,209 @@ fn the_summary_and_the_page_are_bounded() {
     };
     let done = lab.run(&format!("compare {} {} -k id --html page.html", table("a"), table("b")));
     assert!(done.status == 1 && done.stdout.lines().count() <= 40 && lab.read("page.html").len() < 500_000);
+}
+
+/// Two tables of `id` and `v`, from a source's and a target's cell for each key.
+fn tables(lab: &Lab, rows: u32, cells: impl FnMut(u32) -> [String; 2]) -> [String; 2] {
+    let cells: Vec<_> = (1..=rows).map(cells).collect();
+    [0, 1].map(|side| lab.texts(cells.iter().map(|both| &both[side])))
+}
+
+fn day(number: i32) -> String {
+    chrono::NaiveDate::from_epoch_days(number).unwrap().to_string()
+}
+
+#[test]
+fn random_days_and_affixes_get_no_story() {
+    type Change = fn(&mut Rng) -> [String; 2];
+    fn moved(random: &mut Rng, days: i32) -> [String; 2] {
+        let start = random.i32(0..20_000);
+        [day(start), day(start + days)]
+    }
+    let changes: [Change; 7] = [
+        |random| [(); 2].map(|()| day(random.i32(0..20_000))),
+        |random| moved(&mut random.fork(), random.i32(1..=3)),
+        |random| moved(&mut random.fork(), random.i32(-30..=30)),
+        |random| moved(&mut random.fork(), random.i32(1..400)),
+        |random| [(); 2].map(|()| format!("n{}", random.u8(..200))),
+        |random| [(); 2].map(|()| random.choice(["red", "dark red", "green", "dark green"]).unwrap().to_string()),
+        |random| {
+            let word: String = (0..random.u8(3..30)).map(|_| random.lowercase()).collect();
+            [format!("{}{word}", random.lowercase()), word]
+        },
+    ];
+    for (index, change) in changes.into_iter().enumerate() {
+        for (seed, rows) in [(1, 100), (2, 300), (3, 3000)] {
+            let (lab, mut random) = (Lab::new(), Rng::with_seed(seed));
+            let [source, target] = tables(&lab, rows, |_| change(&mut random));
+            let found = causes(&lab.compare(&source, &target, "-k id"));
+            assert!(!found.contains("date_shift") && !found.contains("affix"), "{index} {rows}: {found}");
+        }
+    }
+}
+
+#[test]
+fn edits_are_counted_exactly_among_noise_whatever_the_order() {
+    let (lab, mut random) = (Lab::new(), Rng::with_seed(4));
+    let mut rows: Vec<[String; 2]> = (0..12_000)
+        .map(|key| {
+            let (start, word) = (random.i32(0..20_000), "w".repeat(random.usize(1..300)) + &key.to_string());
+            let (days, prefix) = match key % 40 {
+                0 => (-7, "www.".to_string()),
+                _ => (random.i32(100..90_000), format!("{}-", random.u32(..))),
+            };
+            [format!("{key},{},{word}\n", day(start)), format!("{key},{},{prefix}{word}\n", day(start + days))]
+        })
+        .collect();
+    let results = ["--threads 1", "--threads 3 --memory 64MB"].map(|flags| {
+        random.shuffle(&mut rows);
+        let [source, target] =
+            [0, 1].map(|side| lab.csv(format!("id,d,t\n{}", rows.iter().map(|row| &*row[side]).collect::<String>())));
+        let dataset = lab.compare(&source, &target, &format!("-k id {flags}"));
+        assert_eq!(causes(&dataset), "d:other=11700 d:date_shift=300 t:other=11700 t:affix=300");
+        dataset.0["columns"].clone()
+    });
+    assert_eq!(results[0], results[1]);
+    assert_eq!(results[0][1]["causes"][1]["detail"], "prefix 'www.' in the target only");
+}
+
+#[test]
+fn a_replaced_placeholder_is_a_mapping_and_no_shift() {
+    let lab = Lab::new();
+    let [source, target] = tables(&lab, 30, |_| ["9999-12-31".into(), "2099-12-31".into()]);
+    assert_eq!(causes(&lab.compare(&source, &target, "-k id")), "v:value_mapping=30");
+}
+
+#[test]
+fn a_masked_affix_is_counted_and_not_shown() {
+    let lab = Lab::new();
+    let [source, target] = tables(&lab, 30, |n| [format!("x{n}"), format!("x{n}@secret")]);
+    let dataset = lab.compare(&source, &target, "-k id --mask v");
+    assert!(causes(&dataset) == "v:affix=30" && !dataset.0.to_string().contains("secret"), "{dataset:?}");
+}
+
+#[test]
+fn nulls_against_empty_are_counted_in_each_direction() {
+    let lab = Lab::new();
+    let (source, target) = (lab.values(column("Utf8", "~|~|")), lab.values(column("Utf8", "||~")));
+    let dataset = lab.compare(&source, &target, "-k id");
+    assert_eq!(dataset.0["columns"][0]["causes"][0]["by_side"], json!({"source": 2, "target": 1}));
+    let summary = lab.run(&format!("compare {source} {target} -k id")).stdout;
+    assert!(summary.contains("2 NULL in the source, 1 in the target"), "{summary}");
+}
+
+#[test]
+fn a_place_may_be_a_range() {
+    let (lab, mut random) = (Lab::new(), Rng::with_seed(6));
+    let (mut source, mut target) = (String::from("id,day,a,b\n"), String::from("id,day,a,b\n"));
+    for key in 0..8000 {
+        let number = random.i32(0..300);
+        source += &format!("{key},{},x,x\n", day(number));
+        let a = if (2001..=2900).contains(&key) { "X" } else { "x" };
+        let b = if (31..=58).contains(&number) { "x " } else { "x" };
+        if !(90..=95).contains(&number) || key < 3000 {
+            target += &format!("{key},{},{a},{b}\n", day(number));
+        }
+    }
+    let (source, target) = (lab.csv(source), lab.csv(target));
+    let ranges = |flags: &str| {
+        let dataset = lab.compare(&source, &target, flags).0;
+        ["/columns/1/causes/0", "/columns/2/causes/0", "/rows_only_in/source"]
+            .map(|path| dataset.pointer(path).unwrap()["where_range"].clone())
+    };
+    let range = |column: &str, from: &str, to: &str| json!({"column": column, "from": from, "to": to});
+    let expected = [
+        range("id", "2001", "2900"),
+        range("day", "1970-02-01", "1970-02-28"),
+        range("day", "1970-04-01", "1970-04-06"),
+    ];
+    assert_eq!(ranges("-k id"), expected);
+    assert_eq!(ranges("-k id --mask id,day"), [Value::Null, Value::Null, Value::Null]);
+    let summary = lab.run(&format!("compare {source} {target} -k id --html page.html")).stdout;
+    for shown in [summary, lab.read("page.html")] {
+        assert!(shown.contains("where id is 2001 to 2900") && shown.contains("1970-04-01 to 1970-04-06"), "{shown}");
+    }
+}
+
+#[test]
+fn one_real_fault_among_many_differences_is_shown_with_its_example() {
+    type Bulk = fn(u32) -> [String; 2];
+    let bulks: [(u32, u32, Bulk); 5] = [
+        (29, 50, |n| [format!("x{n}"), format!("x{n} ")]),
+        (29, 50, |n| [format!("x{n}"), format!("y{}", n * 7919 % 1009)]),
+        (150, 20, |n| [format!("x{n}"), String::new()]),
+        (1, 6000, |n| [format!("old{}", n % 400), format!("new{}", n % 400)]),
+        (1, 6000, |n| [format!("x{n}"), format!("x{n}le")]),
+    ];
+    for (columns, rows, bulk) in bulks {
+        let lab = Lab::new();
+        let [source, target] = [0, 1].map(|side| {
+            let line = |cell: &dyn Fn(u32) -> String| (1..=columns).map(cell).collect::<Vec<_>>().join(",");
+            let cell = |key: u32, column: u32| match (key, column == columns) {
+                (7, true) => ["need", "needful"][side].to_string(),
+                _ => bulk(key)[side].clone(),
+            };
+            let lines = (0..rows).map(|key| format!("{key},{}\n", line(&|column| cell(key, column))));
+            lab.csv(format!("id,{}\n{}", line(&|column| format!("c{column}")), lines.collect::<String>()))
+        });
+        let summary = lab.run(&format!("compare {source} {target} -k id --html page.html")).stdout;
+        assert!(summary.lines().count() <= 50, "{summary}");
+        if bulk(1)[1].starts_with('y') {
+            assert_eq!(summary.matches(" -> ").count(), 29, "{summary}");
+        } else {
+            assert!(summary.contains("7: 'need' -> 'needful'"), "{summary}");
+            assert!(lab.read("page.html").contains("need<mark>ful</mark>"));
+        }
+    }
+}
+
+#[test]
+fn a_jobs_summary_counts_each_cause() {
+    let lab = Lab::with_fixtures();
+    let summary = lab.run("run fixtures/job.json").stdout;
+    assert!(summary.contains("amount: 20 cells (20 scaled); 8: "), "{summary}");
+}
+
+#[test]
+fn two_values_never_look_alike() {
+    let lab = Lab::new();
+    let text = |cell: &str| lab.values(column("Utf8", cell));
+    let json = |cell: &str| lab.file("in#.jsonl", format!("{{\"id\":1,\"v\":{cell}}}\n{{\"id\":2,\"v\":[]}}\n"));
+    let long = "x".repeat(500);
+    for (source, target, flags, shown) in [
+        (text("a\nb"), text(r"a\nb"), "", r"'a\nb' -> 'a\\nb'"),
+        (text("~"), text("NULL"), "", "NULL -> 'NULL'"),
+        (text("a' -> 'b"), text("c"), "", r"'a\' -> \'b' -> 'c'"),
+        (text("caf\u{e9}"), text("cafe\u{301}"), "", r"'caf\u{e9}' -> 'cafe\u{301}'"),
+        (text("pay"), text("p\u{430}y"), "", r"'pay' -> 'p\u{430}y'"),
+        (text("a-b"), text("a\u{2010}b"), "", r"'a-b' -> 'a\u{2010}b'"),
+        (text("ok"), text("ok\u{fe0f}"), "", r"'ok' -> 'ok\u{fe0f}'"),
+        (text("José 東"), text("Jose 西"), "", "'José 東' -> 'Jose 西'"),
+        (text(&format!("{long}1{long}")), text(&format!("{long}2{long}")), "", "xx1xx"),
+        (lab.values(column("Binary", "A")), lab.values(column("Int32", "41")), "", "0x41 -> 41"),
+        (json("\"[1]x\""), json("[1]"), "", "'[1]x' -> [1]"),
+        (lab.values(column("Date32", "2026-01-01")), lab.values(column("Utf8", "x")), "", "2026-01-01 -> 'x'"),
+        (
+            lab.values(column("Timestamp(Second, None)", "2026-01-01T00:00:00")),
+            lab.values(column("Timestamp(Second, None)", "2026-01-01T00:00:00")),
+            "--target-option timeZone=+01:00",
+            "(read as 2026-01-01T00:00:00Z) -> 2026-01-01T00:00:00 (read as 2025-12-31T23:00:00Z)",
+        ),
+    ] {
+        let summary = lab.run(&format!("compare {source} {target} -k id {flags} --html page.html")).stdout;
+        assert!(summary.contains(shown), "{shown} is not in {summary}");
+        let page = lab.read("page.html").replace("<mark>", "").replace("</mark>", "");
+        let cell = |class: &str| page.split(class).nth(1).unwrap().split("</td>").next().unwrap();
+        assert_ne!(cell("\"source-value\""), cell("\"target-value\""));
+    }
+    let example = &lab.compare(&text("a\nb"), &text(r"a\nb"), "-k id").0["columns"][0]["causes"][0]["examples"][0];
+    assert_eq!(*example, json!({"key": ["1"], "source": "a\nb", "target": r"a\nb"}));
+}
+
+#[test]
+fn a_mapping_shows_where_long_values_differ() {
+    let lab = Lab::new();
+    let [source, target] = tables(&lab, 9, |_| ["grey", "gray"].map(|end| "x".repeat(300) + end));
+    let detail = lab.compare(&source, &target, "-k id").0["columns"][0]["causes"][0]["detail"].to_string();
+    assert!(detail.contains("xgrey' -> '…") && detail.contains("xgray'"), "{detail}");
 }

@@ -58,6 +58,22 @@ fn duplicate_keys_are_multisets() {
 }
 
 #[test]
+fn some_duplicated_keys_are_named_whatever_the_order() {
+    let lab = Lab::new();
+    let table =
+        |keys: &[u32]| lab.csv(format!("id\n{}", keys.iter().map(|key| format!("k{key}\n")).collect::<String>()));
+    let mut keys: Vec<u32> = (0..100).chain(50..100).collect();
+    let (forwards, target) = (table(&keys), table(&[1, 1]));
+    keys.reverse();
+    let named = |source: &str, flags: &str| lab.compare(source, &target, flags).0["duplicated_keys"].clone();
+    let found = named(&forwards, "-k id");
+    assert_eq!(found, named(&table(&keys), "-k id --threads 1"));
+    assert_eq!((found["source"].as_array().unwrap().len(), &found["target"]), (5, &json!([["k1"]])));
+    assert!(found["source"].as_array().unwrap().iter().all(|key| key[0].as_str().unwrap() >= "k50"), "{found}");
+    assert_eq!(named(&forwards, "-k id --mask id")["target"][0][0].as_str().unwrap().len(), 64);
+}
+
+#[test]
 fn without_a_key_whole_rows_are_counted() {
     let lab = Lab::new();
     let (source, target) = (lab.csv("a,b\n1,x\n1,x\n2,y\n"), lab.csv("a,b\n2,y\n1,x\n3,z\n"));

@@ -1,0 +1,87 @@
+//! Examples as cells, so that they can wait in a spill file.
+
+use super::context::Context;
+use super::contrast::excerpts;
+use super::findings::{Example, Form, Sides};
+use super::signature::interpreted;
+use crate::cell::{Cell, Cells, push_bytes, push_null};
+use crate::plan::{SIDES, SOURCE};
+use crate::value::Value;
+use crate::wording::shortened;
+
+const EXAMPLE_CHARS: usize = 160;
+/// How many cells stand for a row that has no key.
+const KEYLESS_CELLS: usize = 6;
+const FORMS: [Form; 3] = [Form::Text, Form::Binary, Form::Bare];
+
+/// Writes a row's key as text, part by part.
+pub(super) fn push_key(side: usize, row: &[u8], context: &Context, out: &mut Vec<u8>) {
+    let plan = context.plan;
+    let shown = if plan.is_keyed() { plan.keys.len() } else { plan.paired().min(KEYLESS_CELLS) };
+    for (position, cell) in Cells(row).take(shown).enumerate() {
+        push_optional(context.show_briefly(side, position, cell).as_deref(), out);
+    }
+}
+
+pub(super) fn key_as_text(side: usize, row: &[u8], context: &Context) -> Vec<Option<String>> {
+    let mut key = Vec::new();
+    push_key(side, row, context, &mut key);
+    Cells(&key).map(text_of).collect()
+}
+
+/// Writes two cells as text, with whatever else it takes to tell them apart.
+pub(super) fn push_values(column: usize, cells: [Cell; 2], context: &Context, out: &mut Vec<u8>) {
+    let pair = &context.plan.values[column];
+    let texts = SIDES.map(|side| context.show(side, context.plan.keys.len() + column, cells[side]));
+    let cut =
+        excerpts(texts.each_ref().map(|text| text.as_deref().unwrap_or_default()), EXAMPLE_CHARS, EXAMPLE_CHARS / 4);
+    SIDES.into_iter().for_each(|side| push_optional(texts[side].as_ref().map(|_| &*cut[side]), out));
+
+    let types = pair.kinds.each_ref().map(ToString::to_string);
+    let usual = types.each_ref().map(|name| Form::of_type(name));
+    let forms = SIDES.map(|side| match cells[side].value(&pair.kinds[side]) {
+        _ if pair.masked => usual[side],
+        Value::Null => usual[side],
+        Value::Text(_) => Form::Text,
+        Value::Binary(_) => Form::Binary,
+        _ => Form::Bare,
+    });
+    if forms == usual {
+        push_null(out)
+    } else {
+        push_bytes(&forms.map(|form| form as u8), out)
+    }
+
+    if texts[SOURCE].is_some() && texts[0] == texts[1] && forms[0] == forms[1] {
+        let read = interpreted(pair, cells).map(|value| match value {
+            Value::Text(_) => "as text".to_string(),
+            value => format!("read as {value}"),
+        });
+        let remarks = match (read[0] != read[1] && !pair.masked, types[0] != types[1]) {
+            (true, _) => excerpts(read.each_ref().map(String::as_str), 56, 20),
+            (false, true) => excerpts(types.each_ref().map(String::as_str), 56, 20),
+            (false, false) => ["as the source means it", "as the target means it"].map(String::from),
+        };
+        remarks.iter().for_each(|remark| push_optional(Some(&shortened(remark, 60)), out));
+    }
+}
+
+/// From what [`push_key`] and [`push_values`] wrote.
+pub(super) fn read_example(key: &[u8], values: &[u8]) -> Example {
+    let mut values = Cells(values);
+    let (source, target) = (text_of(values.cell()), text_of(values.cell()));
+    let forms = values.cell().body().map(|forms| Sides::of(SIDES.map(|side| FORMS[usize::from(forms[side])])));
+    let read_as = text_of(values.cell()).zip(text_of(values.cell())).map(|both| Sides::of(both.into()));
+    Example { key: Cells(key).map(text_of).collect(), source, target, forms, read_as }
+}
+
+fn push_optional(text: Option<&str>, out: &mut Vec<u8>) {
+    match text {
+        Some(text) => push_bytes(text.as_bytes(), out),
+        None => push_null(out),
+    }
+}
+
+fn text_of(cell: Cell) -> Option<String> {
+    cell.body().map(|bytes| String::from_utf8_lossy(bytes).into_owned())
+}

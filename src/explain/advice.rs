@@ -232,7 +232,13 @@ impl Adviser<'_> {
             Rule::Type(_) => earlier().any(|known| matches!(known, Rule::Type(_)) && known != rule),
             _ => false,
         };
-        if proposal.rules.iter().any(clashes) {
+        if proposal.rules.is_empty() {
+            return self.leave_out(&proposal, "is between two texts, of a type that --type cannot name");
+        }
+        let (pair, position) = (self.pair(proposal.column), self.context.plan.keys.len() + proposal.column);
+        let is_unsafe = proposal.kind == CauseKind::Spelling
+            && self.breaks(position, pair, &Rule::trial(pair, self.readings.iter().chain(&proposal.rules)));
+        if is_unsafe || proposal.rules.iter().any(clashes) {
             return self.leave_out(&proposal, "would make other cells differ");
         }
         for rule in &proposal.rules {

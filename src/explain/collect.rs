@@ -253,7 +253,7 @@ impl Observer for Collector<'_> {
         self.seen.iter().for_each(|Counter { seen, .. }| collected.signatures[seen.index as usize].count += seen.count);
         collected.pairs = gather([std::mem::take(&mut collected.pairs), pairs]);
         samples.into_iter().for_each(|share| collected.samples.absorb(share));
-        SIDES.into_iter().zip(self.lone).for_each(|(side, lone)| collected.lone[side].absorb(lone));
+        SIDES.into_iter().zip(self.lone).for_each(|(side, lone)| collected.lone[side].absorb(lone, self.context.plan));
         SIDES.into_iter().zip(self.duplicates).for_each(|(side, keys)| collected.duplicates[side].absorb(keys));
         for (family, place) in self.families {
             collected.extents.entry(family).or_default().absorb(&self.extents[place]);

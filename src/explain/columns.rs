@@ -1,43 +1,16 @@
 //! Guesses about whole columns: which were renamed, and which would make a key.
 
 use std::collections::HashSet;
-use std::sync::LazyLock;
 
-use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::baseline::{Baseline, is_whole};
 use super::context::Context;
 use super::findings::Rename;
+use super::likeness::{BLANK, likeness};
 use crate::cell::Cell;
 use crate::plan::SIDES;
 use crate::value::{Conventions, NANOS_PER_DAY, NANOS_PER_SECOND, Type, Value, loose_name};
-
-const BLANK: u64 = 0;
-
-/// A hash that overlooks type, spaces, case, padding and float noise.
-pub(super) fn likeness(value: &Value) -> u64 {
-    static PLAIN: LazyLock<Conventions> = LazyLock::new(Conventions::default);
-    match value {
-        Value::Null => BLANK,
-        Value::Text(text) => match text.trim() {
-            "" => BLANK,
-            text => {
-                let parsable =
-                    Some(text).filter(|text| text.len() < 40 && text.starts_with(|c: char| !c.is_alphabetic()));
-                let number = parsable.and_then(|text| PLAIN.number(text, true)).map(Value::Number);
-                let spelled = number.or_else(|| PLAIN.moment(parsable?).map(Value::Moment));
-                spelled.map_or_else(|| xxh3_64(loose_name(text).as_bytes()), |value| likeness(&value))
-            }
-        },
-        Value::Number(number) => match number.spelled().map(|decimal| (decimal.in_units(0), decimal)) {
-            Some((Some(whole), _)) => xxh3_64(&whole.to_le_bytes()),
-            Some((None, decimal)) => xxh3_64(&(decimal.to_f64() as f32).to_le_bytes()),
-            None => xxh3_64(number.to_string().to_lowercase().as_bytes()),
-        },
-        Value::Moment(moment) => xxh3_64_with_seed(&moment.nanos().to_le_bytes(), 1),
-        other => xxh3_64(loose_name(&other.to_string()).as_bytes()),
-    }
-}
 
 /// Like `likeness`, but a time of day also survives a change of zone or of unit.
 fn column_likeness(cell: Cell, kind: &Type) -> u64 {

@@ -174,7 +174,7 @@ impl Form {
     /// The form of most values in a column whose type has this name.
     pub fn of_type(name: &str) -> Self {
         match name {
-            "string" | "text" => Self::Text,
+            "string" | "text" | "json document" => Self::Text,
             "binary" => Self::Binary,
             _ => Self::Bare,
         }

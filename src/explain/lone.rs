@@ -2,25 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use xxhash_rust::xxh3::xxh3_64_with_seed;
-
 use super::baseline::{Baseline, is_whole};
-use super::columns::likeness;
 use super::context::Context;
 use super::extent::{Extent, has_ranks, rank};
 use super::findings::KeyRange;
+use super::pairing::{Alike, deciding};
 use super::pairs::SHORT_CELL;
-use super::remedy::{Remedy, Rule};
-use super::signature::{Pattern, classify, is_unparsed};
-use super::spelling::Spelling;
+use super::signature::is_unparsed;
+use super::spelling::NULL_MARKER;
 use super::unparsed::unparsed_note;
 use crate::cell::{Cell, Cells};
-use crate::plan::{Pair, Plan, SIDES};
-use crate::rules::ColumnType;
-use crate::value::{Domain, Type, Value, Verdict};
+use crate::plan::{Plan, SIDES};
+use crate::value::{Domain, Type};
 use crate::wording::{counted, quoted};
-
-const SAMPLE_SIZE: usize = 300;
 
 #[derive(Default)]
 pub(super) struct Lone {
@@ -28,8 +22,9 @@ pub(super) struct Lone {
     pub extent: Extent,
     /// The least and the greatest cell of the first key column.
     ends: Option<[(Order, Vec<u8>); 2]>,
-    /// Keys by a hash that overlooks how they are spelled, so that both sides sample the same ones.
-    alike: BTreeMap<u64, Vec<u8>>,
+    pub alike: Alike,
+    /// One of the cells by which rows pair is a database's NULL marker.
+    pub has_null_marker: bool,
     /// By key column: how many do not parse, and the least of them.
     unparsed: BTreeMap<usize, (u64, Vec<u8>)>,
 }
@@ -61,21 +56,18 @@ impl Lone {
         let plan = context.plan;
         self.count += 1;
         self.extent.see(context.tracked[side].ranks(row));
+        self.alike.see(side, row, plan);
+        self.has_null_marker |= (deciding(plan).iter().zip(Cells(row)))
+            .any(|(pair, cell)| cell.bytes() == NULL_MARKER.as_bytes() && pair.kinds[side] == Type::Untyped);
         let key = Cells(row).take_bytes(plan.keys.len());
         let Some(first) = Cells(key).next().filter(|_| key.len() <= 4 * SHORT_CELL) else { return };
         self.extend(&Order::of(first, &plan.keys[0].kinds[side]), first.0);
-        if !plan.keys.iter().any(|pair| pair.kinds.iter().any(Type::is_text)) {
-            return;
-        }
-        let mut hash = 0;
         for (position, (pair, cell)) in plan.keys.iter().zip(Cells(key)).enumerate() {
-            let value = pair.equality.read(side, cell.value(&pair.kinds[side]));
-            hash = xxh3_64_with_seed(&likeness(&value).to_le_bytes(), hash);
-            if is_unparsed(pair, &value) {
+            let is_parsed = pair.kinds[side].is_text() && pair.equality.domain != Domain::Text;
+            if is_parsed && is_unparsed(pair, &pair.equality.read(side, pair.value(side, cell))) {
                 self.add_unparsed(position, 1, cell.0);
             }
         }
-        self.offer(hash, key);
     }
 
     fn extend(&mut self, order: &Order, cell: &[u8]) {
@@ -88,17 +80,6 @@ impl Lone {
         }
     }
 
-    fn offer(&mut self, hash: u64, key: &[u8]) {
-        let has_room =
-            self.alike.len() < SAMPLE_SIZE || self.alike.last_key_value().is_some_and(|(&last, _)| hash <= last);
-        if has_room && self.alike.get(&hash).is_none_or(|known| key < &known[..]) {
-            self.alike.insert(hash, key.to_vec());
-        }
-        if self.alike.len() > SAMPLE_SIZE {
-            self.alike.pop_last();
-        }
-    }
-
     fn add_unparsed(&mut self, position: usize, count: u64, cell: &[u8]) {
         let (total, least) = self.unparsed.entry(position).or_insert_with(|| (0, cell.to_vec()));
         *total += count;
@@ -107,11 +88,12 @@ impl Lone {
         }
     }
 
-    pub fn absorb(&mut self, other: Self) {
+    pub fn absorb(&mut self, other: Self, plan: &Plan) {
         self.count += other.count;
         self.extent.absorb(&other.extent);
         other.ends.iter().flatten().for_each(|(order, cell)| self.extend(order, cell));
-        other.alike.iter().for_each(|(&hash, key)| self.offer(hash, key));
+        self.alike.absorb(&other.alike, plan);
+        self.has_null_marker |= other.has_null_marker;
         other.unparsed.iter().for_each(|(&position, (count, cell))| self.add_unparsed(position, *count, cell));
     }
 
@@ -150,67 +132,4 @@ pub(super) fn unparsed_keys(lone: &[Lone; 2], context: &Context) -> Vec<String> 
         .into_iter()
         .flat_map(|side| lone[side].unparsed.iter().map(move |(&position, found)| (side, position, found)));
     found.map(|(side, position, found)| note(side, position, found)).collect()
-}
-
-/// Says how many one-sided keys would pair, and under which rules.
-pub(super) fn pairing_hints(lone: &[Lone; 2], plan: &Plan) -> Vec<String> {
-    let last =
-        |side: &Lone| side.alike.last_key_value().filter(|_| side.alike.len() == SAMPLE_SIZE).map(|(&hash, _)| hash);
-    let threshold = lone.iter().filter_map(last).min();
-    let mut counts = BTreeMap::<String, u64>::new();
-    for (hash, source) in lone[0].alike.range(..=threshold.unwrap_or(u64::MAX)) {
-        let Some(target) = lone[1].alike.get(hash) else { continue };
-        let parts = plan
-            .keys
-            .iter()
-            .zip(Cells(source).zip(Cells(target)))
-            .map(|(pair, cells)| pairing_rules(pair, cells.into()));
-        if let Some(remedies) = parts.collect::<Option<Vec<_>>>() {
-            *counts.entry(remedies.concat().iter().map(Remedy::flag).collect::<Vec<_>>().join(" ")).or_default() += 1;
-        }
-    }
-    let mut counts: Vec<_> = counts.into_iter().filter(|(flags, _)| !flags.is_empty()).collect();
-    counts.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
-    let hint = |(flags, count): (String, u64)| match threshold {
-        None => format!("{} would pair with {flags}", counted(count, "one-sided key")),
-        Some(threshold) => {
-            let estimate = (count as f64 * u64::MAX as f64 / threshold as f64) as u64;
-            format!(
-                "about {} would pair with {flags}",
-                counted(estimate.min(lone[0].count).min(lone[1].count), "one-sided key")
-            )
-        }
-    };
-    counts.into_iter().take(3).map(hint).collect()
-}
-
-fn pairing_rules(pair: &Pair, cells: [Cell; 2]) -> Option<Vec<Remedy>> {
-    let mut choices = vec![
-        vec![],
-        vec![Rule::Trim],
-        vec![Rule::IgnoreCase],
-        vec![Rule::EmptyIsNull],
-        vec![Rule::Trim, Rule::IgnoreCase],
-    ];
-    match classify(pair, cells, &mut Vec::new()).pattern {
-        Pattern::LeadingZeros { .. } => choices.push(vec![Rule::Type(ColumnType::Number)]),
-        Pattern::Spelling(Spelling::Number) if pair.equality.domain == Domain::Text => {
-            choices.push(vec![Rule::Type(ColumnType::Number)])
-        }
-        Pattern::Spelling(spelling) => choices.push(Rule::for_spelling(spelling, pair)),
-        _ => {}
-    }
-    let values = || -> [Value; 2] { SIDES.map(|side| cells[side].value(&pair.kinds[side])) };
-    let pairs_under = |rules: &Vec<Rule>| {
-        let [source, target] = values();
-        Rule::trial(pair, rules).verdict(source, target) == Verdict::Equal
-    };
-    Some(
-        choices
-            .into_iter()
-            .find(pairs_under)?
-            .into_iter()
-            .map(|rule| Remedy { column: pair.name.clone(), rule })
-            .collect(),
-    )
 }

@@ -17,12 +17,14 @@ mod spelling;
 
 mod context;
 mod contrast;
+mod likeness;
 mod remedy;
 mod signature;
 
 mod columns;
 mod example;
 mod locate;
+mod pairing;
 mod recurrence;
 mod zones;
 
@@ -142,8 +144,17 @@ impl Explainer<'_> {
         explanation.duplicated_keys = duplicates.map(Duplicates::keys);
         explanation.notes = unparsed::unparsed_notes(&columns, &evidence, plan);
         explanation.notes.extend(lone::unparsed_keys(&lone, context));
+        explanation.notes.extend(unparsed::dialect_notes(
+            &columns,
+            lone.each_ref().map(|side| side.has_null_marker),
+            plan,
+        ));
         explanation.notes.extend(advice.notes);
-        explanation.hints = lone::pairing_hints(&lone, plan);
+        explanation.hints = pairing::pairing_hints(
+            lone.each_ref().map(|side| &side.alike),
+            lone.each_ref().map(|side| side.count),
+            plan,
+        );
         explanation.remedies = advice.remedies;
         explanation.renames = columns::likely_renames(&baseline, context);
         explanation.likely_keys = columns::likely_keys(&baseline, context);

@@ -6,7 +6,9 @@ use super::context::Context;
 use super::edit::Edits;
 use super::example::{push_key, push_values, read_example};
 use super::findings::{CauseKind, Example};
+use super::likeness::likeness;
 use super::signature::{Seen, as_spelled, interpreted};
+use super::spelling::hex_digits;
 use crate::cell::{Cell, Cells, push_bytes, push_int, push_with};
 use crate::error::Result;
 use crate::plan::{Pair, SIDES, SOURCE};
@@ -91,6 +93,12 @@ pub(super) fn push_pair(
 fn are_close(pair: &Pair, cells: [Cell; 2]) -> bool {
     let values = interpreted(pair, cells);
     match values.each_ref().map(|value| if let Value::Null = value { Some("") } else { value.as_text() }) {
+        // Hex and JSON have spellings of any length.
+        [Some(a), Some(b)]
+            if [a, b].iter().any(|text| hex_digits(text).is_some() || text.trim_start().starts_with(['[', '{'])) =>
+        {
+            likeness(&values[0]) == likeness(&values[1])
+        }
         [Some(a), Some(b)] if a.is_ascii() && b.is_ascii() && a.trim().len() != b.trim().len() => {
             SIDES.into_iter().all(|side| as_spelled(pair, side, &values[side]).is_some())
         }

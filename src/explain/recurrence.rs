@@ -270,6 +270,13 @@ impl Recurring {
             (Pattern::Spelling(Spelling::Number), _) => "the same number".into(),
             (Pattern::Spelling(Spelling::Time), _) => "the same time".into(),
             (Pattern::Spelling(Spelling::Boolean), _) => "the same boolean".into(),
+            (Pattern::Spelling(Spelling::Interval), _) => "the same interval".into(),
+            (Pattern::Spelling(Spelling::Json), _) => "the same JSON".into(),
+            (Pattern::Spelling(Spelling::Uuid), _) => "the same UUID".into(),
+            (Pattern::Spelling(Spelling::Hex), _) => "the same bytes".into(),
+            (Pattern::Spelling(Spelling::Base64 { side }), _) => format!("base64 in the {}", name(side)),
+            (Pattern::Spelling(Spelling::Array), _) => "the same list".into(),
+            (Pattern::Spelling(Spelling::Order), _) => "the same items in another order".into(),
             (Pattern::Spelling(Spelling::Local { side, locale }), _) => {
                 let options = LOCALES[usize::from(locale)].iter().map(|(option, value)| format!("{option} '{value}'"));
                 format!("the {} has {}", name(side), options.collect::<Vec<_>>().join(" and "))

@@ -11,6 +11,7 @@ pub(crate) enum Rule {
     Trim,
     IgnoreCase,
     EmptyIsNull,
+    IgnoreOrder,
     Type(ColumnType),
     Tolerance(String),
     RelTolerance(String),
@@ -30,6 +31,7 @@ pub(crate) struct Remedy {
 }
 
 impl Rule {
+    /// There are none for two texts whose type `--type` cannot name.
     pub(super) fn for_spelling(spelling: Spelling, pair: &Pair) -> Vec<Self> {
         let is_text = pair.equality.domain == Domain::Text;
         match spelling {
@@ -39,6 +41,17 @@ impl Rule {
             Spelling::Time if pair.equality.both_untyped => vec![Self::TimeTolerance("0".into())],
             Spelling::Time => vec![Self::Type(ColumnType::Timestamp)],
             Spelling::Boolean => vec![Self::Type(ColumnType::Boolean)],
+            Spelling::Interval | Spelling::Array => Vec::new(),
+            Spelling::Json => vec![Self::Type(ColumnType::Json)],
+            Spelling::Uuid => vec![Self::Type(ColumnType::Uuid)],
+            Spelling::Hex => vec![Self::Type(ColumnType::Binary)],
+            Spelling::Base64 { side } => {
+                let reading = Self::Reading { side: side.into(), name: "binaryFormat", value: "base64".into() };
+                [reading].into_iter().chain(is_text.then_some(Self::Type(ColumnType::Binary))).collect()
+            }
+            Spelling::Order => {
+                is_text.then_some(Self::Type(ColumnType::Json)).into_iter().chain([Self::IgnoreOrder]).collect()
+            }
             Spelling::Local { side, locale } => {
                 let options = LOCALES[usize::from(locale)];
                 let plain = if options[0].0.ends_with("Format") { Spelling::Time } else { Spelling::Number };
@@ -46,6 +59,15 @@ impl Rule {
                     options.iter().map(|&(name, value)| Self::Reading { side: side.into(), name, value: value.into() });
                 readings.chain(if is_text { Self::for_spelling(plain, pair) } else { Vec::new() }).collect()
             }
+        }
+    }
+
+    /// For cells that must pair, where a tolerance of nothing does not stand in for a type.
+    pub(super) fn without_tolerance(self) -> Self {
+        match self {
+            Self::Tolerance(_) => Self::Type(ColumnType::Number),
+            Self::TimeTolerance(_) => Self::Type(ColumnType::Timestamp),
+            rule => rule,
         }
     }
 
@@ -58,8 +80,10 @@ impl Rule {
                 Self::Trim => interpreters.iter_mut().for_each(|side| side.rules.trim = true),
                 Self::IgnoreCase => interpreters.iter_mut().for_each(|side| side.rules.ignore_case = true),
                 Self::EmptyIsNull => interpreters.iter_mut().for_each(|side| side.rules.empty_is_null = true),
+                Self::IgnoreOrder => interpreters.iter_mut().for_each(|side| side.rules.ignore_order = true),
                 Self::Type(kind) => {
-                    (*domain, *both_untyped) = (kind.domain(), false);
+                    let keeps_floats = *kind == ColumnType::Number && matches!(domain, Domain::Float(_));
+                    (*domain, *both_untyped) = (if keeps_floats { domain.clone() } else { kind.domain() }, false);
                     interpreters.iter_mut().for_each(|side| side.forced = true);
                 }
                 Self::Tolerance(amount) => tolerance.absolute = Decimal::parse(amount),
@@ -86,6 +110,7 @@ impl Remedy {
             Rule::Trim => rules.trim(column),
             Rule::IgnoreCase => rules.ignore_case(column),
             Rule::EmptyIsNull => rules.empty_is_null(column),
+            Rule::IgnoreOrder => rules.ignore_order(column),
             Rule::Type(kind) => rules.column_type(&self.column, *kind),
             Rule::Tolerance(amount) => rules.tolerance(column, amount),
             Rule::RelTolerance(share) => rules.rel_tolerance(column, share),
@@ -107,6 +132,7 @@ impl Remedy {
             Rule::Trim => switch("trim"),
             Rule::IgnoreCase => switch("ignore-case"),
             Rule::EmptyIsNull => switch("empty-is-null"),
+            Rule::IgnoreOrder => switch("ignore-order"),
             Rule::Type(kind) => setting("type", &self.column, kind.name()),
             Rule::Tolerance(amount) => setting("tolerance", &self.column, amount),
             Rule::RelTolerance(share) => setting("rel-tolerance", &self.column, share),

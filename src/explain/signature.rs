@@ -2,7 +2,7 @@
 
 use super::edit::push_edits;
 use super::findings::CauseKind;
-use super::spelling::{Garbling, Spelling, garbling, respelling, without_leading_zeros};
+use super::spelling::{Garbling, Spelling, exported_side, garbling, reencoding, respelling, without_leading_zeros};
 use crate::cell::Cell;
 use crate::plan::{Pair, SIDES};
 use crate::value::{Decimal, Domain, FloatWidth, NANOS_PER_SECOND, Number, Value, fold_case};
@@ -17,6 +17,8 @@ pub(super) struct Signature {
     pub pattern: Pattern,
     /// The side whose text does not parse as the column's type.
     pub unparsed: Option<u8>,
+    /// The side that looks like a database's export, read without its dialect.
+    pub exported: Option<u8>,
 }
 
 /// A signature's count in one column.
@@ -139,10 +141,10 @@ pub(super) fn classify(pair: &Pair, cells: [Cell; 2], edits: &mut Vec<u8>) -> Si
     edits.clear();
     let values = interpreted(pair, cells);
     let unparsed = values.iter().position(|value| is_unparsed(pair, value)).map(|side| side as u8);
-    Signature { pattern: pattern(pair, &values, edits), unparsed }
+    Signature { pattern: pattern(pair, cells, &values, edits), unparsed, exported: exported_side(pair, cells) }
 }
 
-fn pattern(pair: &Pair, values: &[Value; 2], edits: &mut Vec<u8>) -> Pattern {
+fn pattern(pair: &Pair, cells: [Cell; 2], values: &[Value; 2], edits: &mut Vec<u8>) -> Pattern {
     if let Some(side) = values.iter().position(Value::is_null) {
         let null_side = side as u8;
         return match values[1 - side].as_text() {
@@ -167,7 +169,7 @@ fn pattern(pair: &Pair, values: &[Value; 2], edits: &mut Vec<u8>) -> Pattern {
     }
     let spelled = SIDES.map(|side| as_spelled(pair, side, &values[side]));
     let spelled = SIDES.map(|side| spelled[side].as_ref().unwrap_or(&values[side]));
-    if let Some(spelling) = respelling(pair, values, spelled) {
+    if let Some(spelling) = respelling(pair, values, spelled).or_else(|| reencoding(pair, cells, values)) {
         return Pattern::Spelling(spelling);
     }
     if let [Value::Text(a), Value::Text(b)] = values

@@ -4,14 +4,33 @@ use std::sync::LazyLock;
 
 use unicode_normalization::UnicodeNormalization;
 
+use crate::cell::Cell;
 use crate::plan::{Pair, SIDES};
-use crate::value::{Conventions, Domain, Interpreter, Pattern, Value};
+use crate::value::{BinaryFormat, Conventions, Domain, Equality, Interpreter, Pattern, Type, Value, Verdict};
+
+/// How PostgreSQL's and MySQL's text exports write NULL.
+pub(super) const NULL_MARKER: &str = r"\N";
+
+pub(super) static PLAIN: LazyLock<Interpreter> = LazyLock::new(|| Interpreter::plain(Default::default()));
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Spelling {
     Number,
     Time,
     Boolean,
+    Interval,
+    Json,
+    Uuid,
+    /// Bytes, in hex with a prefix on at least one side.
+    Hex,
+    /// Bytes, in base64 on this side.
+    Base64 {
+        side: u8,
+    },
+    /// A list, as a PostgreSQL array on at least one side.
+    Array,
+    /// Lists with the same items.
+    Order,
     /// One side would read alike under an entry of [`LOCALES`].
     Local {
         side: u8,
@@ -48,6 +67,7 @@ pub(super) fn set_option(conventions: &mut Conventions, name: &str, value: &str)
         "decimalSeparator" => conventions.decimal_separator = value.chars().next(),
         "dateFormat" => conventions.date_format = Pattern::new(value).ok(),
         "timestampFormat" => conventions.timestamp_format = Pattern::new(value).ok(),
+        "binaryFormat" => conventions.binary_format = Some(BinaryFormat::Base64),
         _ => conventions.zone = crate::value::Zone::parse_setting(value),
     }
 }
@@ -89,6 +109,117 @@ pub(super) fn respelling(pair: &Pair, values: &[Value; 2], spelled: [&Value; 2])
         };
         let locale = LOCAL_CONVENTIONS.iter().position(reads_alike)? as u8;
         Some(Spelling::Local { side: side as u8, locale })
+    })
+}
+
+/// The digits of `\xdead` or `0xdead`.
+pub(super) fn hex_digits(text: &str) -> Option<&str> {
+    let is_prefixed =
+        matches!(text.as_bytes(), [b'\\' | b'0', b'x' | b'X', digits @ ..] if digits.iter().all(u8::is_ascii_hexdigit));
+    is_prefixed.then(|| &text[2..])
+}
+
+fn from_hex(text: &str) -> Option<Value<'static>> {
+    static HEX: LazyLock<Interpreter> = LazyLock::new(|| PLAIN.with_binary_format(BinaryFormat::Hex));
+    HEX.parse(text, &Domain::Binary)
+}
+
+pub(super) fn from_base64(text: &str) -> Option<Value<'static>> {
+    static BASE64: LazyLock<Interpreter> = LazyLock::new(|| PLAIN.with_binary_format(BinaryFormat::Base64));
+    BASE64.parse(text, &Domain::Binary)
+}
+
+/// Other ways to write bytes, UUIDs, intervals, documents and lists. `values` are the `cells` as the rules read them.
+pub(super) fn reencoding(pair: &Pair, cells: [Cell; 2], values: &[Value; 2]) -> Option<Spelling> {
+    let stored = |side: usize| pair.value(side, cells[side]);
+    let are_equal = |domain: Domain, ignore_order: bool| {
+        let mut trial = Equality { domain, tolerance: Default::default(), ..pair.equality.clone() };
+        trial.interpreters.iter_mut().for_each(|side| side.rules.ignore_order |= ignore_order);
+        trial.verdict(stored(0), stored(1)) == Verdict::Equal
+    };
+    match values {
+        [Value::Text(a), Value::Text(b)] if [a, b].iter().all(|text| text.trim_start().starts_with(['[', '{'])) => {
+            let list = || Domain::List(Domain::Any.into());
+            let are_json_lists = [a, b].iter().all(|text| text.trim_start().starts_with('['));
+            if are_equal(Domain::Json, false) {
+                return Some(Spelling::Json);
+            } else if are_json_lists && are_equal(Domain::Json, true) {
+                return Some(Spelling::Order);
+            } else if !are_json_lists && are_equal(list(), false) {
+                return Some(Spelling::Array);
+            }
+        }
+        [Value::List(a), Value::List(b)] => {
+            return (a.len() == b.len() && are_equal(pair.equality.domain.clone(), true)).then_some(Spelling::Order);
+        }
+        [Value::Document(a), Value::Document(b)] => {
+            let are_lists = matches!((&**a, &**b), (Value::List(a), Value::List(b)) if a.len() == b.len());
+            return (are_lists && are_equal(Domain::Json, true)).then_some(Spelling::Order);
+        }
+        _ => {}
+    }
+    let may_be_bytes = |value: &Value| matches!(value, Value::Text(_) | Value::Binary(_) | Value::Uuid(_));
+    let stored = values.iter().all(may_be_bytes).then(|| SIDES.map(stored))?;
+    if let [Value::Text(a), Value::Text(b)] = &stored
+        && [a, b].iter().all(|text| text.len() < 100 && text.contains(|c: char| c.is_ascii_digit()))
+        && let Some(Value::Interval(interval)) = PLAIN.parse(a, &Domain::Interval)
+        && matches!(PLAIN.parse(b, &Domain::Interval), Some(Value::Interval(other)) if other == interval)
+    {
+        return Some(Spelling::Interval);
+    }
+    respelled_bytes(pair, &stored)
+}
+
+fn respelled_bytes(pair: &Pair, stored: &[Value; 2]) -> Option<Spelling> {
+    let bytes = |value: Value| match value {
+        Value::Binary(bytes) => Some(bytes.into_owned()),
+        Value::Uuid(bytes) => Some(bytes.to_vec()),
+        _ => None,
+    };
+    let read = |side: usize, parse: &dyn Fn(&str) -> Option<Value<'static>>| match &stored[side] {
+        Value::Text(text) => bytes(parse(text)?),
+        typed => bytes(typed.clone()),
+    };
+    let are_equal =
+        |parse: &dyn Fn(&str) -> Option<Value<'static>>| read(0, parse).is_some_and(|a| Some(a) == read(1, parse));
+    let uuid = |text: &str| PLAIN.parse(text, &Domain::Uuid);
+    let is_prefixed = |side: usize| stored[side].as_text().and_then(hex_digits).is_some();
+    let is_bytes = |side: usize| stored[side].as_text().is_none() || is_prefixed(side);
+    if SIDES.into_iter().any(is_prefixed) && are_equal(&from_hex) {
+        return Some(Spelling::Hex);
+    }
+    if stored.iter().any(|value| value.as_text().is_some()) && are_equal(&uuid) {
+        return Some(Spelling::Uuid);
+    }
+    let is_base64 = |&side: &usize| {
+        let is_unsaid = pair.equality.interpreters[side].conventions.binary_format != Some(BinaryFormat::Base64);
+        let text = stored[side].as_text().filter(|text| is_unsaid && !text.is_empty());
+        text.filter(|_| is_bytes(1 - side))
+            .and_then(from_base64)
+            .and_then(bytes)
+            .is_some_and(|own| Some(own) == read(1 - side, &from_hex))
+    };
+    SIDES.into_iter().find(is_base64).map(|side| Spelling::Base64 { side: side as u8 })
+}
+
+/// The side whose text is a database's NULL marker, or is the other's text with a database's escapes.
+pub(super) fn exported_side(pair: &Pair, cells: [Cell; 2]) -> Option<u8> {
+    let is_exported = |&side: &usize| {
+        let (own, other) = (cells[side].bytes(), cells[1 - side].bytes());
+        let is_escaped =
+            || own.contains(&b'\\') && pair.kinds[1 - side].is_text() && unescaped(own).eq(other.iter().copied());
+        pair.kinds[side] == Type::Untyped && (own == NULL_MARKER.as_bytes() || is_escaped())
+    };
+    SIDES.into_iter().find(is_exported).map(|side| side as u8)
+}
+
+fn unescaped(text: &[u8]) -> impl Iterator<Item = u8> {
+    let mut bytes = text.iter().copied();
+    std::iter::from_fn(move || match bytes.next()? {
+        b'\\' => bytes.next().map(|byte| {
+            b"nrtbfv0Z".iter().position(|&name| name == byte).map_or(byte, |index| b"\n\r\t\x08\x0c\x0b\0\x1a"[index])
+        }),
+        byte => Some(byte),
     })
 }
 

@@ -1,3 +1,7 @@
+use std::sync::Arc;
+
+use arrow::array::{BinaryArray, ListArray};
+use arrow::datatypes::Int32Type;
 use fastrand::Rng;
 use serde_json::{Value, json};
 
@@ -125,6 +129,105 @@ fn a_suggestion_covers_renamed_columns_and_every_spelling() {
     let dataset = lab.compare(&source, &target, "-k id --suggest job.json");
     assert_eq!(dataset.0["likely_renames"], json!([{"source": "name", "target": "nm"}]));
     assert!(lab.run("run job.json --json").dataset().passed(), "{}", lab.read("job.json"));
+}
+
+const UUID: &str = "123e4567-e89b-12d3-a456-426614174000";
+
+/// One row with this Arrow type, or in CSV if that is `csv`. Binary is given in hex, and a list by its digits.
+fn one_cell(lab: &Lab, kind: &str, cell: &str) -> String {
+    let bytes = || (0..cell.len()).step_by(2).map(|at| u8::from_str_radix(&cell[at..at + 2], 16).unwrap());
+    let items = cell.bytes().map(|digit| Some(i32::from(digit) - 48));
+    match kind {
+        "csv" => lab.texts([format!("\"{}\"", cell.replace('"', "\"\""))]),
+        "Binary" => lab.values(Arc::new(BinaryArray::from_iter_values([bytes().collect::<Vec<_>>()]))),
+        "List" => lab.values(Arc::new(ListArray::from_iter_primitive::<Int32Type, _, _>([Some(items)]))),
+        _ => lab.values(column(kind, cell)),
+    }
+}
+
+#[test]
+fn a_spelling_is_named_with_the_flags_that_forgive_it() {
+    let (lab, bare) = (Lab::new(), UUID.replace('-', ""));
+    for (source, target, flags) in [
+        (("Utf8", r#"{"a":1.0,"b":[2]}"#), ("csv", r#"{ "b": [2], "a": 1 }"#), "--type v=json"),
+        (("csv", UUID), ("csv", &*bare.to_uppercase()), "--type v=uuid"),
+        (("Binary", &*bare), ("csv", UUID), "--type v=uuid"),
+        (("csv", r"\xdead"), ("csv", "0xDEAD"), "--type v=binary"),
+        (("Binary", "dead"), ("csv", "3q0="), "--target-option binaryFormat=base64"),
+        (("csv", "3q0="), ("csv", r"\xdead"), "--source-option binaryFormat=base64 --type v=binary"),
+        (("csv", "Y"), ("csv", "on"), "--type v=boolean"),
+        (("Utf8", "12.50-"), ("csv", "-12.5"), "--type v=number"),
+        (("List", "12"), ("csv", "{2,1}"), "--ignore-order=v"),
+        (("csv", "[1,2]"), ("csv", "[2, 1]"), "--type v=json --ignore-order=v"),
+        (("csv", "P1DT2H"), ("csv", "1 day 02:00:00"), ""),
+        (("csv", "{1,NULL,\"a b\"}"), ("csv", "[1,null,\"a b\"]"), ""),
+    ] {
+        let [source, target] = [source, target].map(|(kind, cell)| one_cell(&lab, kind, cell));
+        let dataset = lab.compare(&source, &target, "-k id --suggest job.json");
+        let suggested = dataset.0["suggested_flags"].as_array().unwrap().iter().map(|flag| flag.as_str().unwrap());
+        assert_eq!((&*causes(&dataset), &*suggested.collect::<Vec<_>>().join(" ")), ("v:spelling=1", flags));
+        assert_eq!(lab.run("run job.json --json").dataset().passed(), !flags.is_empty(), "{flags}");
+    }
+    for cells in
+        [[r#"{"a":[1,2]}"#, r#"{"a":[2,1]}"#], ["[1,1,2]", "[1,2,2]"], ["0xdead", "0xdeaf"], ["P1M", "30 days"]]
+    {
+        let [source, target] = cells.map(|cell| one_cell(&lab, "csv", cell));
+        assert_eq!(causes(&lab.compare(&source, &target, "-k id")), "v:other=1", "{cells:?}");
+    }
+}
+
+#[test]
+fn a_hint_names_the_flags_that_make_keys_and_whole_rows_pair() {
+    let (lab, bare) = (Lab::new(), UUID.replace('-', ""));
+    for (source, target, flags) in [
+        (("csv", "2026-01-01 00:00:00+00"), ("csv", "2026-01-01 00:00:00.000000"), "--type v=timestamp"),
+        (("csv", "1.50"), ("csv", "1.5"), "--type v=number"),
+        (("Binary", "dead"), ("csv", "DEAD"), "--type v=binary"),
+        (("Binary", "1234"), ("csv", "1234"), "--type v=binary"),
+        (("Binary", "dead"), ("csv", "3q0="), "--target-option binaryFormat=base64"),
+        (("Binary", &*bare), ("csv", UUID), "--type v=uuid"),
+        (("Utf8", UUID), ("csv", &*bare), "--type v=uuid"),
+        (("csv", r#"{"a":1,"b":2}"#), ("csv", r#"{"b": 2.0, "a": 1}"#), "--type v=json"),
+        (("csv", "yes"), ("csv", "1"), "--type v=boolean"),
+        (("List", "12"), ("List", "21"), "--ignore-order=v"),
+    ] {
+        let [source, target] = [source, target].map(|(kind, cell)| one_cell(&lab, kind, cell));
+        for (key, unit) in [("-k v", "key"), ("", "row")] {
+            let hints = &lab.compare(&source, &target, key).0["hints"];
+            assert_eq!(*hints, json!([format!("1 one-sided {unit} would pair with {flags}")]));
+            lab.same(&source, &target, &format!("{key} {flags}"));
+        }
+    }
+    let [source, target] = tables(&lab, 5000, |n| [format!("{n}.0"), n.to_string()]);
+    let hints = &lab.compare(&source, &target, "").0["hints"];
+    assert_eq!(*hints, json!(["about 5,000 one-sided rows would pair with --type v=number"]));
+}
+
+#[test]
+fn an_export_read_as_plain_text_is_told_of_dialects() {
+    let lab = Lab::new();
+    for (kind, cell, text, key) in [
+        ("Utf8", "~", r"\N", "-k id"),
+        ("Int32", "~", r"\N", "-k id"),
+        ("Utf8", "a\nb", r"a\nb", "-k id"),
+        ("Utf8", "~", r"\N", "-k v"),
+        ("Utf8", "~", r"\N", ""),
+    ] {
+        lab.compare(&one_cell(&lab, kind, cell), &lab.texts([text]), key).assert_noted("option dialect");
+    }
+    let notes = lab.compare(&lab.texts([r"C:\new"]), &lab.texts([r"C:\old"]), "-k id").0["notes"].to_string();
+    assert!(!notes.contains("dialect"), "{notes}");
+}
+
+#[test]
+fn malformed_rows_are_on_the_verdicts_line() {
+    let lab = Lab::new();
+    let (source, target) = (lab.csv("id,v\n1,a\n2,b,c\n"), lab.csv("id,v\n1,a\n"));
+    let summary =
+        lab.run(&format!("compare {source} {target} -k id --option mode=DROPMALFORMED --html page.html")).stdout;
+    let verdict = summary.lines().next().unwrap();
+    assert!(verdict.starts_with("PASSED") && verdict.ends_with("; 1 malformed row in source"), "{summary}");
+    assert!(lab.read("page.html").contains("; 1 malformed row in source"));
 }
 
 #[test]

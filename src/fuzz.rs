@@ -107,7 +107,14 @@ const MODES: [(&str, &str); 2] = [("mode", "PERMISSIVE"), ("mode", "DROPMALFORME
 #[test]
 fn csv() {
     let long = format!("id,v,w\n{}", "1,\"a \"\"b\"\"\r\nc\",2024-01-01\r\n22,é,\n".repeat(30));
-    let seeds: [&[u8]; 3] = [long.as_bytes(), b"sep=;\nid;v\n1;\"a\\\"b\"\n#x\n;\n2;1.5\n", b"\xff\xfea\0\t\0b\0\n\0"];
+    let dump = [&b"1\t\\N\ta\\\n\\\\\\t\\101\r\n".repeat(40)[..], b"\\.\n\n"].concat();
+    let seeds: [&[u8]; 5] = [
+        long.as_bytes(),
+        &dump,
+        b"\"a\",\"b\"\n\"1\",\"\"\n",
+        b"sep=;\nid;v\n1;\"a\\\"b\"\n#x\n;\n2;1.5\n",
+        b"\xff\xfea\0\t\0b\0\n\0",
+    ];
     let choices = [
         ("escape", "\\"),
         ("comment", "#"),
@@ -117,13 +124,18 @@ fn csv() {
         ("quote", ""),
         ("skipRows", "1"),
         ("nullValue", "1"),
+        ("dialect", "postgres-text"),
+        ("dialect", "mysql-outfile"),
+        ("dialect", "postgres-csv"),
+        ("lineSep", "\r\n"),
+        ("columns", "a,b,c"),
         ("ignoreLeadingWhiteSpace", "true"),
         ("ignoreTrailingWhiteSpace", "true"),
         MODES[0],
         MODES[1],
     ];
     fuzz(&seeds, false, 500, |bytes, random| {
-        let chosen = choices.into_iter().filter(|_| random.u8(..6) == 0);
+        let chosen = choices.into_iter().filter(|_| random.u8(..7) == 0);
         compare_with_itself(bytes, &[("format", "csv")].into_iter().chain(chosen).collect::<Vec<_>>())
     });
 }
@@ -132,7 +144,8 @@ fn csv() {
 fn json() {
     let lines = "{\"id\":1,\"v\":[1.5e3,{\"a\":\"\\u00e9\\\"}\"}],\"w\":null}\n{\"w\":true,\"id\":-2}\n".repeat(15);
     let array = format!("[{}]", lines.trim_end().replace('\n', ",\n"));
-    fuzz(&[lines.as_bytes(), array.as_bytes(), b"{\"a\":\"b\"}"], false, 500, |bytes, random| {
+    let spread = "{\n \"id\":NaN,\n \"v\":[\n  {}\n ]\n}\n{\"id\":\n{\"id\":1} {}\n".repeat(15);
+    fuzz(&[lines.as_bytes(), array.as_bytes(), spread.as_bytes(), b"{\"a\":\"b\"}"], false, 500, |bytes, random| {
         compare_with_itself(
             bytes,
             &[("format", "json"), *MODES.get(random.usize(..5)).unwrap_or(&("mode", "FAILFAST"))],

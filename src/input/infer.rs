@@ -10,7 +10,7 @@ use crate::cell::{Batch, BatchBuilder, DOUBT_MARK, Layout, Vector, store};
 use crate::error::Result;
 use crate::runtime::Runtime;
 use crate::value::{
-    Column, Conventions, Domain, FloatWidth, Interpreter, Moment, Number, Type, Unit, Value, loose_name,
+    Column, Conventions, Domain, FloatWidth, Interpreter, Moment, Number, Type, Unit, Value, loose_name, spells_a_value,
 };
 
 const BOOL: u8 = 1;
@@ -29,6 +29,8 @@ pub(crate) struct Guess {
     beyond_i64: bool,
     beyond_double: bool,
     beyond_micros: bool,
+    /// Some JSON string could be taken for a value of another kind.
+    pub(super) has_lookalike: bool,
     /// The most digits before and after the point. NaN and the infinities count as too many.
     places: (i32, i32),
 }
@@ -55,6 +57,12 @@ impl Guess {
             Value::Text(_) => TEXT,
             _ => OTHER,
         };
+    }
+
+    /// Sees a field of a JSON row.
+    pub fn see_json(&mut self, value: &Value) {
+        self.has_lookalike = self.has_lookalike || matches!(value, Value::Text(text) if spells_a_value(text));
+        self.see(value);
     }
 
     fn see_number(&mut self, number: &Number) {
@@ -91,7 +99,8 @@ impl Guess {
             };
             let moment = || {
                 conventions
-                    .moment(text)
+                    .date(text)
+                    .or_else(|| conventions.moment(text))
                     .filter(|_| conventions.has_patterns() || text.get(4..5) == Some("-"))
                     .map(Value::Moment)
             };
@@ -106,6 +115,7 @@ impl Guess {
         self.beyond_i64 |= other.beyond_i64;
         self.beyond_double |= other.beyond_double;
         self.beyond_micros |= other.beyond_micros;
+        self.has_lookalike |= other.has_lookalike;
         self.places = (self.places.0.max(other.places.0), self.places.1.max(other.places.1));
     }
 
@@ -230,7 +240,10 @@ pub(super) fn parse_column(array: &ArrayRef, kind: &Type, conventions: &Arc<Conv
                 let text = str::from_utf8(text).map_err(|_| changed_while_read())?;
                 let value = match kind {
                     Type::Bool => flags.parse(text, &Domain::Bool),
-                    Type::Date | Type::Timestamp(..) => conventions.moment(text).map(Value::Moment),
+                    Type::Date => conventions.date(text).or_else(|| conventions.moment(text)).map(Value::Moment),
+                    Type::Timestamp(..) => {
+                        conventions.moment(text).or_else(|| conventions.date(text)).map(Value::Moment)
+                    }
                     _ => conventions.number(text, false).map(Value::Number),
                 };
                 value.filter(|value| store(value, kind, &mut cell)).ok_or_else(changed_while_read)?;

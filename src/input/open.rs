@@ -241,7 +241,7 @@ impl<'a> Opener<'a> {
         }
         if format == Format::Json {
             let source = TextSource::new(blob.clone(), text, &head, head.len() < SAMPLE_BYTES);
-            let part = Arc::new(JsonPart::new(source, &head, self.options.mode, self.json_schema.clone()));
+            let part = Arc::new(JsonPart::new(source, &head, self.options, self.json_schema.clone()));
             self.json_parts.push(part.clone());
             return Ok(Some((format, part, blob)));
         }

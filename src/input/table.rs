@@ -182,6 +182,12 @@ impl Table {
         }
     }
 
+    /// The JSON columns of mixed kinds in which no string could be taken for a value of another kind.
+    pub fn columns_with_plain_strings(&self) -> Vec<String> {
+        let plain = self.json_fields.iter().filter(|(_, guess)| guess.kind().is_none() && !guess.has_lookalike);
+        plain.map(|(name, _)| name.clone()).collect()
+    }
+
     /// Whether the header of some file has every name in quotes.
     pub fn quotes_everything(&self) -> bool {
         self.members.iter().any(|member| member.part.quotes_everything())

@@ -406,12 +406,19 @@ impl Lineup {
             match self.by_name.get(name).or_else(loosely).copied() {
                 Some(index) => {
                     let earlier = &mut self.columns[index].kind;
-                    *earlier = earlier.widened(kind).ok_or_else(|| {
-                        Error::input(format!(
-                            "{} is {kind} here but {earlier} in an earlier file; compare them apart",
-                            shown_column(name, place, self.discreet)
-                        ))
-                    })?;
+                    let clash = || {
+                        let [here, before] = [kind, &*earlier].map(|kind| match self.discreet && kind.is_nested() {
+                            true => "of a nested type".into(),
+                            false => kind.to_string(),
+                        });
+                        let reason = format!(
+                            "it is {here} in {} but {before} in an earlier file; compare them apart",
+                            member.name
+                        );
+                        Type::Unreadable(reason.into())
+                    };
+                    let unreadable = [&*earlier, kind].into_iter().find(|kind| matches!(kind, Type::Unreadable(_)));
+                    *earlier = unreadable.cloned().or_else(|| earlier.widened(kind)).unwrap_or_else(clash);
                     sources[index] = source;
                 }
                 None => {

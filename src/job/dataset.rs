@@ -9,7 +9,7 @@ use crate::plan::{Plan, SIDE_NAMES, SIDES, SOURCE, Shape, TARGET, open_sides};
 use crate::report::{ColumnReport, DatasetReport, Output, Sides, Status, Tables, check_outside};
 use crate::rules::{Rules, Scope};
 use crate::runtime::Runtime;
-use crate::value::loose_name;
+
 use crate::wording::shell_word;
 
 #[derive(Debug)]
@@ -56,11 +56,6 @@ impl Dataset {
     }
 
     pub(super) fn compare(self, context: Context, timings: &mut Timings) -> Result<Compared> {
-        let masked = self.rules.mask.clone();
-        self.compare_tables(context, timings).map_err(|error| without_partition_values(error, &masked))
-    }
-
-    fn compare_tables(self, context: Context, timings: &mut Timings) -> Result<Compared> {
         let (mut report, Self { name, inputs, keys, rules }) = (self.outline(), self);
         let Context { runtime, mask, reports } = context;
         rules.check(!keys.is_empty())?;
@@ -111,21 +106,6 @@ impl Dataset {
         };
         Ok(Compared { report, remedies, readings: tables.each_ref().map(reading) })
     }
-}
-
-/// An error names its file, whose `k=v` folders may spell out a masked column.
-fn without_partition_values(error: Error, masked: &Scope) -> Error {
-    let hide = |part: &str| match part.split_once('=') {
-        Some((name, _))
-            if part.ends_with(std::path::is_separator)
-                && (masked.all
-                    || masked.columns.iter().any(|column| loose_name(name).ends_with(&*loose_name(column)))) =>
-        {
-            format!("{name}=…{}", std::path::MAIN_SEPARATOR)
-        }
-        _ => part.to_string(),
-    };
-    Error::new(error.kind(), error.to_string().split_inclusive(std::path::is_separator).map(hide).collect::<String>())
 }
 
 fn fill(report: &mut DatasetReport, plan: &Plan, rules: &Rules, outcome: &Outcome, explanation: Explanation) {

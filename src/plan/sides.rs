@@ -87,7 +87,8 @@ fn leave_out_pandas_index(table: &mut Table, other: &Table, keys: &[String], rul
 }
 
 fn named_columns(rules: &Rules) -> impl Iterator<Item = &String> {
-    let scopes = [&rules.trim, &rules.ignore_case, &rules.empty_is_null, &rules.mask].map(|scope| &scope.columns);
+    let scopes = [&rules.trim, &rules.ignore_case, &rules.empty_is_null, &rules.ignore_order, &rules.mask]
+        .map(|scope| &scope.columns);
     let amounts =
         [&rules.tolerance, &rules.rel_tolerance, &rules.time_tolerance].into_iter().flat_map(|given| &given.own);
     ([&rules.select, &rules.drop, &rules.carried].into_iter().chain(scopes).flatten())

@@ -9,6 +9,8 @@ use parquet::file::properties::WriterProperties;
 use crate::lab::{Done, Lab, batch, parquet_bytes};
 
 const LEAST: u64 = 64_000_000;
+/// An unoptimised build has twice the code. It counts as this much, which is more than a release build has resident.
+const MOST_CODE_KIB: u64 = if cfg!(debug_assertions) { 16 << 10 } else { u64::MAX };
 
 #[track_caller]
 fn capped(lab: &Lab, before: &str, arguments: &str) -> Done {
@@ -18,9 +20,10 @@ fn capped(lab: &Lab, before: &str, arguments: &str) -> Done {
 #[track_caller]
 fn capped_at(cap: u64, lab: &Lab, before: &str, arguments: &str) -> Done {
     // The kernel keeps the highest mark, so only the last moments go unseen.
-    let watch = "while grep VmHWM /proc/$!/status; do sleep 0.01; done >peak 2>/dev/null; wait $!";
+    let watch = "while grep -E 'VmHWM|RssFile' /proc/$!/status; do sleep 0.01; done >peak 2>/dev/null; wait $!";
     let done = lab.shell(&format!("{before} rowdiff {arguments} --memory {cap} & {watch}"));
-    let peak: u64 = lab.read("peak").split_whitespace().nth_back(1).unwrap().parse().unwrap();
+    let last = |word: usize| lab.read("peak").split_whitespace().nth_back(word).unwrap().parse::<u64>().unwrap();
+    let peak = last(4) - last(1).saturating_sub(MOST_CODE_KIB);
     assert!((4 << 20..=cap).contains(&(peak * 1024)), "{arguments} took {peak} KiB");
     done
 }

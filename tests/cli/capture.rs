@@ -145,3 +145,42 @@ fn a_store_of_format_1_opens_whole_and_takes_more_loads() {
     assert_eq!(load(&lab, first, 3, ""), [1, 1, 1, 0]);
     assert_history();
 }
+
+/// The counts of a load of `input` on a later date than the one before.
+fn updates(lab: &Lab, store: &str, input: &str, day: u8, flags: &str) -> serde_json::Value {
+    lab.run(&format!("capture {store} {input} -k id --date 2026-01-0{day} {flags} --json")).json()["updated"].take()
+}
+
+#[test]
+fn a_quoted_empty_field_is_null_only_to_a_store_that_was_made_so() {
+    let lab = Lab::new();
+    let (null, empty) = (lab.texts([""]), lab.texts(["\"\""]));
+    for (store, expected) in [("new", 1), ("old", 0)] {
+        updates(&lab, store, &null, 1, "");
+        let manifest = format!("{store}/rowdiff-store.json");
+        if store == "old" {
+            lab.file(&manifest, lab.read(&manifest).replace("\"reads_as_written\": true,", ""));
+        }
+        assert_eq!([updates(&lab, store, &empty, 2, ""), updates(&lab, store, &null, 3, "")], [expected; 2], "{store}");
+    }
+}
+
+#[test]
+fn a_store_takes_raw_bytes_only_in_a_binary_column() {
+    let lab = Lab::new();
+    let (dump, reading) =
+        (lab.file("dump.txt", b"1\t\xff\x01\n2\tab\n"), "--option dialect=mysql-outfile --option columns=id,v");
+    lab.refused(&format!("capture store {dump} -k id {reading}"), &["--type v=binary"]);
+    updates(&lab, "store", &dump, 1, &format!("{reading} --type v=binary"));
+    assert_eq!(updates(&lab, "store", &lab.texts(["FF01", "\\x6162"]), 2, ""), 0);
+    assert_eq!(lab.table("store/snapshot")[1..], ["1|ff01|N|2026-01-01", "2|6162|N|2026-01-01"]);
+}
+
+#[test]
+fn a_quoted_null_value_in_a_file_that_quotes_everything_is_stored_as_null_and_updates_neither() {
+    let lab = Lab::new();
+    let quoted = lab.csv("\"id\",\"v\"\n\"1\",\"NA\"\n\"2\",\"NA\"\n\"3\",\"NA\"\n");
+    updates(&lab, "store", &lab.texts(["NA", ""]), 1, "");
+    assert_eq!(updates(&lab, "store", &quoted, 2, "--option nullValue=NA"), 0);
+    assert_eq!(lab.table("store/snapshot")[1..], ["1|NA|N|2026-01-01", "2|~|N|2026-01-01", "3|~|I|2026-01-02"]);
+}

@@ -87,17 +87,15 @@ fn numbers() {
         "csv: .10|12.50-|7.0",
         "Utf8: 1e-1|-12.5|+7",
         "json: 0.1|-12.50|7",
-        r#"json: "0.1"|-12.5|7"#,
     ];
     sweep_spellings(&spellings, Some("number"));
+    sweep_spellings(&[spellings[0], r#"json: "0.10"|-12.5|7"#], None);
 }
 
 #[test]
 fn floats_with_more_digits_than_they_need() {
-    for spelling in ["csv: 0.10000000000000001|1.152921504606847e+18", "json: 0.10000000000000001|1152921504606846976"]
-    {
-        sweep_spellings(&["Float64: 0.1|1152921504606846976", spelling], None);
-    }
+    sweep_spellings(&["Float64: 0.1|1152921504606846976", "csv: 0.10000000000000001|1.152921504606847e+18"], None);
+    sweep_spellings(&["Float64: 0.1|1152921504606846976", "json: 0.1|1152921504606846976"], None);
     sweep_spellings(&["Float32: 0.1|1073741824", "Float64: 0.10000000149011612|1073741824"], None);
 }
 

@@ -10,9 +10,10 @@ use super::manifest::{
     DIGESTS, FORMAT_VERSION, HISTORY, Load, Manifest, REPLACED, SNAPSHOT, Settings, StoredFile, damage, parse_date,
     require_whole,
 };
+use super::request::Request;
 use super::schema::Schema;
 use super::tables::{self, Layout, Stored, read_rows, writable};
-use super::{Request, disk, settings};
+use super::{disk, settings};
 use crate::cell::push_int;
 use crate::engine::{Outcome, Timings};
 use crate::error::{Error, Result};

@@ -8,6 +8,7 @@ mod journal;
 mod load;
 mod manifest;
 mod replay;
+mod request;
 mod schema;
 mod settings;
 mod store;
@@ -20,6 +21,7 @@ pub use manifest::Load;
 pub use store::Store;
 pub use versions::Version;
 
+use self::request::Request;
 use crate::error::{Error, Result, catch_panic};
 use crate::input::Input;
 use crate::rules::Rules;
@@ -34,22 +36,6 @@ use crate::runtime::Resources;
 pub struct Capture {
     input: Input,
     request: Request,
-}
-
-#[derive(Debug, Default)]
-struct Request {
-    store: PathBuf,
-    keys: Vec<String>,
-    ignore: Option<Vec<String>>,
-    date: Option<String>,
-    partial: bool,
-    max_deleted: f64,
-    dry_run: bool,
-    rules: Rules,
-    reset_rules: bool,
-    operation_column: Option<String>,
-    date_column: Option<String>,
-    resources: Resources,
 }
 
 impl Capture {

@@ -1,7 +1,6 @@
 //! The store's columns after a load, and the plans that compare against them.
 
 use super::manifest::{Settings, StoredColumn};
-use super::tables::{DATE, OPERATION};
 use crate::error::{Error, Result};
 use crate::input::{ROW_NUMBER, Table, TextTraits};
 use crate::output::common_type;
@@ -10,6 +9,10 @@ use crate::rules::{ColumnType, Rules};
 use crate::runtime::Runtime;
 use crate::value::{Column, Type, Unit, loose_name};
 use crate::wording::{listed, quoted, shell_word};
+
+/// The audit columns go by names that no input's column has.
+pub(super) const OPERATION: &str = "\0operation";
+pub(super) const DATE: &str = "\0date";
 
 pub(super) struct Schema {
     /// The data columns: the stored ones, widened, and then the new ones.

@@ -1,7 +1,7 @@
 //! Joins what a load asks for with what the store remembers.
 
-use super::Request;
 use super::manifest::{KeyColumn, Settings};
+use super::request::Request;
 use crate::error::{Error, Result};
 use crate::job::{rules_from_json, rules_to_json};
 use crate::plan::{Pair, Plan};

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use arrow::buffer::BooleanBuffer;
 
 use super::manifest::{Manifest, SNAPSHOT, Settings};
-use super::schema::Schema;
+use super::schema::{DATE, OPERATION, Schema};
 use crate::cell::Batch;
 use crate::error::{Error, Result};
 use crate::input::{Scan, Table};
@@ -14,10 +14,6 @@ use crate::output::{Destination, OutputFormat, TableFormat, TableWriter, common_
 use crate::runtime::{Hold, Queue, Runtime};
 use crate::value::{Column, Type};
 use crate::wording::counted;
-
-/// The audit columns go by names that no input's column has.
-pub(super) const OPERATION: &str = "\0operation";
-pub(super) const DATE: &str = "\0date";
 
 /// The store's folder, and what its files hold.
 pub(super) struct Stored<'a> {

@@ -1,8 +1,11 @@
 //! Batches from a caller's Arrow reader.
 
 use arrow::array::RecordBatchReader;
+use arrow::datatypes::Fields;
 use parking_lot::Mutex;
 
+use super::annotations::{self, honour_batch};
+use super::options::ReadOptions;
 use super::part::{Cutter, Decoded, EachBatch, Part, Piece, Request, Size, keep_wanted, wrong_piece};
 use crate::cell::Batch;
 use crate::error::{Error, Result};
@@ -10,14 +13,17 @@ use crate::runtime::{Loan, Runtime};
 use crate::value::Column;
 
 pub(super) struct BatchesPart {
+    /// The columns as they are handed on.
+    fields: Fields,
     columns: Vec<Column>,
     reader: Mutex<Option<Box<dyn RecordBatchReader + Send>>>,
 }
 
 impl BatchesPart {
-    pub fn new(reader: Box<dyn RecordBatchReader + Send>, _: &super::ReadOptions) -> Result<Self> {
-        let columns = reader.schema().fields().iter().map(|field| Column::from_arrow(field)).collect::<Result<_>>()?;
-        Ok(Self { columns, reader: Some(reader).into() })
+    pub fn new(reader: Box<dyn RecordBatchReader + Send>, options: &ReadOptions) -> Result<Self> {
+        let fields = annotations::fields(&reader.schema(), options.ignores_annotations);
+        let columns = fields.iter().map(|field| annotations::column(field)).collect::<Result<_>>()?;
+        Ok(Self { fields, columns, reader: Some(reader).into() })
     }
 }
 
@@ -38,7 +44,8 @@ impl Part for BatchesPart {
     fn decode(&self, piece: Piece, request: Request, _: &Runtime, each: EachBatch) -> Result<Decoded> {
         let Piece::Batch(batch) = piece else { return Err(wrong_piece()) };
         let columns = request.columns.iter().map(|&index| batch.columns[index].clone()).collect();
-        each(keep_wanted(Batch { columns, rows: batch.rows }, 0, request.rows)?)?;
+        let batch = keep_wanted(Batch { columns, rows: batch.rows }, 0, request.rows)?;
+        each(honour_batch(batch, request.columns, &self.fields)?)?;
         Ok(Decoded::default())
     }
 }

@@ -4,12 +4,14 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::buffer::Buffer;
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{Fields, SchemaRef};
 use arrow::ipc::reader::{read_dictionary, read_record_batch};
 use arrow::ipc::{Message, RecordBatch, root_as_footer, root_as_message};
 
+use super::annotations::{self, RangeIndex, honour_batch};
 use super::blob::{Blob, OpenBlob, read_error};
 use super::feed::damaged;
+use super::options::ReadOptions;
 use super::part::{Cutter, Decoded, EachBatch, Part, Piece, Request, Size, keep_wanted, wrong_piece};
 use crate::cell::Batch;
 use crate::error::{Error, Result};
@@ -23,13 +25,17 @@ pub(super) const CONTINUATION: &[u8] = &[0xff; 4];
 pub(super) struct IpcPart {
     blob: Blob,
     schema: SchemaRef,
+    /// The columns as they are handed on.
+    fields: Fields,
     columns: Vec<Column>,
+    index: Option<RangeIndex>,
     batches: Vec<Entry>,
 }
 
 /// A record batch, with all that it takes to decode it.
 struct Entry {
     offset: u64,
+    first_row: u64,
     rows: usize,
     /// The offsets of the dictionary messages that are in force.
     dictionaries: Arc<[u64]>,
@@ -92,13 +98,14 @@ fn invalid(cause: impl std::fmt::Display) -> Error {
 }
 
 impl IpcPart {
-    pub fn open(blob: Blob, _: &super::ReadOptions, _: &mut Vec<String>) -> Result<Self> {
+    pub fn open(blob: Blob, options: &ReadOptions, notes: &mut Vec<String>) -> Result<Self> {
         let file = blob.open()?;
         let (schema, offsets) = match file.bytes(0, FILE_MAGIC.len()).is_ok_and(|magic| magic == FILE_MAGIC) {
             true => index_of_file(&file)?,
             false => index_of_stream(&file)?,
         };
         let (mut batches, mut in_force, mut shared) = (Vec::new(), Vec::<(i64, u64, usize)>::new(), Arc::from([]));
+        let mut total_rows = 0u64;
         for offset in offsets {
             let header = Header::read(&file, offset)?.ok_or_else(|| invalid("a message is missing"))?;
             let message = header.message()?;
@@ -114,16 +121,15 @@ impl IpcPart {
                 let batch = message.header_as_record_batch().ok_or_else(|| invalid("a message is not a batch"))?;
                 let memory =
                     in_force.iter().fold(header.memory(batch, &file)?, |total, entry| total.saturating_add(entry.2));
-                batches.push(Entry {
-                    offset,
-                    rows: usize::try_from(batch.length()).map_err(invalid)?,
-                    dictionaries: shared.clone(),
-                    memory,
-                });
+                let rows = usize::try_from(batch.length()).map_err(invalid)?;
+                batches.push(Entry { offset, first_row: total_rows, rows, dictionaries: shared.clone(), memory });
+                total_rows = total_rows.saturating_add(rows as u64);
             }
         }
-        let columns = schema.fields().iter().map(|field| Column::from_arrow(field)).collect::<Result<_>>()?;
-        Ok(Self { blob, schema, columns, batches })
+        let fields = annotations::fields(&schema, options.ignores_annotations);
+        let mut columns = fields.iter().map(|field| annotations::column(field)).collect::<Result<_>>()?;
+        let index = RangeIndex::add(&schema, total_rows, &mut columns, options, notes);
+        Ok(Self { blob, schema, fields, columns, index, batches })
     }
 }
 
@@ -187,6 +193,10 @@ impl Part for IpcPart {
 
     fn decode(&self, piece: Piece, request: Request, runtime: &Runtime, each: EachBatch) -> Result<Decoded> {
         let Piece::Rows { group, .. } = piece else { return Err(wrong_piece()) };
+        if let Some(index) = self.index.as_ref().filter(|index| index.others(request.columns).is_some()) {
+            let first_row = self.batches[group].first_row;
+            return index.append(first_row, request, each, |request, each| self.decode(piece, request, runtime, each));
+        }
         let (entry, file) = (&self.batches[group], self.blob.open()?);
         let _loan = runtime
             .budget
@@ -213,7 +223,8 @@ impl Part for IpcPart {
         .map_err(invalid)?;
         let batch = Batch { columns: batch.columns().to_vec(), rows: entry.rows };
         for first in (0..batch.rows).step_by(2048) {
-            each(keep_wanted(batch.slice(first, (batch.rows - first).min(2048)), first, request.rows)?)?;
+            let slice = keep_wanted(batch.slice(first, (batch.rows - first).min(2048)), first, request.rows)?;
+            each(honour_batch(slice, request.columns, &self.fields)?)?;
         }
         Ok(Decoded::default())
     }

@@ -4,15 +4,22 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use ::parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
-use ::parquet::basic::{ConvertedType, Type as Physical};
-use ::parquet::file::metadata::{FileMetaData, ParquetMetaData, ParquetStatisticsPolicy, RowGroupMetaData};
-use ::parquet::schema::types::ColumnDescriptor;
-use arrow::datatypes::{DataType, Field, FieldRef, Fields, IntervalUnit, Schema, TimeUnit};
+use ::parquet::basic::{ConvertedType, LogicalType, Type as Physical};
+use ::parquet::file::metadata::{
+    FileMetaData, ParquetMetaData, ParquetMetaDataReader, ParquetStatisticsPolicy, RowGroupMetaData,
+};
+use ::parquet::schema::types::{ColumnDescriptor, Type as Node};
+use arrow::array::ArrayRef;
+use arrow::datatypes::{DataType, Field, FieldRef, Fields, IntervalUnit, Schema, SchemaRef, TimeUnit};
 
+use super::calendar::{Legacy, Rebase};
+use super::obstacles::{self, Obstacles};
 use super::{MAGIC, invalid, legacy};
 use crate::error::{Error, Result};
+use crate::input::annotations::{self, Logical};
 use crate::input::blob::{OpenBlob, read_error};
 use crate::runtime::{Hold, Runtime};
+use crate::value::Zone;
 use crate::wording::mebibytes;
 
 /// How much larger a footer is once parsed.
@@ -20,45 +27,67 @@ const EXPANSION: usize = 6;
 
 pub(in crate::input) struct Footer {
     pub(super) reader: ArrowReaderMetadata,
+    /// The columns once their leaves are restored.
+    stored: Fields,
     /// The columns as they are handed on.
     pub(super) fields: Fields,
+    /// The schema that the file declares, with its metadata.
+    pub(super) declared: SchemaRef,
+    /// For each leaf, if it is in Spark's legacy calendar.
+    rebases: Vec<Option<Rebase>>,
     /// Each column's range of leaves.
     pub(super) leaves: Vec<Range<usize>>,
     _memory: Hold,
 }
 
+/// What it takes to load a file's footer the same way every time.
+#[derive(Clone)]
+pub(super) struct Reading {
+    pub ignores_annotations: bool,
+    /// The zone of a Spark session that did not record it.
+    pub zone: Zone,
+    /// The type to read each INT96 leaf as, which takes a pass over its values to find. The first load fills it.
+    pub int96_types: Vec<DataType>,
+}
+
 impl Footer {
-    /// Fills `int96_types` if it is empty.
-    pub(super) fn load(file: &OpenBlob, int96_types: &mut Vec<DataType>, runtime: &Runtime) -> Result<Self> {
+    pub(super) fn load(file: &OpenBlob, reading: &mut Reading, runtime: &Runtime) -> Result<Self> {
         let length = footer_length(file)?;
         let memory = runtime.charge(length * EXPANSION, || format!("a Parquet footer of {}", mebibytes(length)))?;
         let options = ArrowReaderOptions::new()
             .with_column_stats_policy(ParquetStatisticsPolicy::SkipAll)
             .with_encoding_stats_policy(ParquetStatisticsPolicy::SkipAll);
-        let declared = ArrowReaderMetadata::load(file, options.clone()).map_err(invalid)?;
+        let (declared, obstacles) = load_declared(file, length, &options)?;
         file.refuse_joined_files(
             MAGIC,
             file.length.saturating_sub(8 + length as u64).saturating_sub(data_end(declared.metadata())),
         )?;
         let descriptor = declared.parquet_schema();
-        let mut entries = declared.metadata().file_metadata().key_value_metadata().into_iter().flatten();
-        let by_spark = entries.any(|entry| entry.key.starts_with("org.apache.spark."));
+        let has_spark_key = declared.schema().metadata().keys().any(|key| key.starts_with("org.apache.spark."));
+        // Other programs copy Spark's keys along with the columns, and may add nanoseconds.
+        let writer = declared.metadata().file_metadata().created_by();
+        let by_spark = has_spark_key && writer.is_some_and(|name| name.starts_with("parquet-mr"));
         let as_bytes = |leaf: &ColumnDescriptor| {
-            leaf.converted_type() == ConvertedType::INTERVAL || (leaf.physical_type() == Physical::INT96 && !by_spark)
+            leaf.converted_type() == ConvertedType::INTERVAL || leaf.physical_type() == Physical::INT96
         };
 
+        let (calendar, mut rebases) = (Legacy::of(declared.schema()), Vec::new());
         let (mut leaves, mut int96_seen) = (descriptor.columns().iter().enumerate(), 0);
-        let fields = map_leaves(declared.schema().fields(), &mut |declared_type| {
+        let stored = map_leaves(declared.schema().fields(), &mut |field| {
             let (index, leaf) = leaves.next().ok_or_else(|| invalid("its schemas disagree"))?;
-            Ok(match (leaf.physical_type(), leaf.converted_type(), declared_type) {
+            let instants = DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into()));
+            let kind = match (leaf.physical_type(), leaf.converted_type(), field.data_type()) {
                 // Spark's INT96 values are instants, and never finer than microseconds.
-                (Physical::INT96, ..) if by_spark => DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into())),
+                (Physical::INT96, ..) if by_spark || obstacles.contains_key(&descriptor.get_column_root_idx(index)) => {
+                    instants
+                }
                 (Physical::INT96, _, declared_type) => {
-                    if int96_seen == int96_types.len() {
-                        int96_types.push(legacy::int96_type(file, declared.metadata(), index, declared_type)?);
+                    if int96_seen == reading.int96_types.len() {
+                        let declared_type = if has_spark_key { &instants } else { declared_type };
+                        reading.int96_types.push(legacy::int96_type(file, declared.metadata(), index, declared_type)?);
                     }
                     int96_seen += 1;
-                    int96_types[int96_seen - 1].clone()
+                    reading.int96_types[int96_seen - 1].clone()
                 }
                 (_, ConvertedType::INTERVAL, _) => DataType::Interval(IntervalUnit::MonthDayNano),
                 (_, ConvertedType::ENUM, _) | (.., DataType::Utf8 | DataType::LargeUtf8) => DataType::Utf8View,
@@ -67,16 +96,16 @@ impl Footer {
                     DataType::Decimal64(precision, scale)
                 }
                 (.., other) => other.clone(),
-            })
+            };
+            rebases.push(calendar.rebase(&kind, leaf.physical_type() == Physical::INT96, reading.zone));
+            Ok(field.with_data_type(kind))
         })?;
         let mut leaves = descriptor.columns().iter();
-        let decoded = map_leaves(&fields, &mut |wanted| {
-            Ok(if leaves.next().is_some_and(|leaf| as_bytes(leaf)) {
-                DataType::FixedSizeBinary(12)
-            } else {
-                wanted.clone()
-            })
+        let decoded = map_leaves(&stored, &mut |field| {
+            let is_bytes = leaves.next().is_some_and(|leaf| as_bytes(leaf));
+            Ok(if is_bytes { field.with_data_type(DataType::FixedSizeBinary(12)) } else { field })
         })?;
+        let fields = annotated(&stored, &declared, &obstacles, reading)?;
 
         let mut ranges = vec![0..0; fields.len()];
         for leaf in 0..descriptor.num_columns() {
@@ -97,7 +126,22 @@ impl Footer {
         };
         let options = options.with_schema(Schema::new(decoded).into());
         let reader = ArrowReaderMetadata::try_new(with_checked_counts(metadata)?, options).map_err(invalid)?;
-        Ok(Self { reader, fields, leaves: ranges, _memory: memory })
+        Ok(Self {
+            reader,
+            stored,
+            fields,
+            declared: declared.schema().clone(),
+            rebases,
+            leaves: ranges,
+            _memory: memory,
+        })
+    }
+
+    /// A decoded array as it is handed on.
+    pub(super) fn restore(&self, array: &ArrayRef, column: usize) -> Result<ArrayRef> {
+        let rebases = &self.rebases[self.leaves[column].clone()];
+        let stored = legacy::restore(array, self.stored[column].data_type(), rebases)?;
+        annotations::honour(&stored, self.fields[column].data_type())
     }
 
     pub(super) fn groups(&self) -> &[RowGroupMetaData] {
@@ -105,10 +149,68 @@ impl Footer {
     }
 }
 
+/// The metadata as the library reads it, and the columns that cannot be read.
+fn load_declared(
+    file: &OpenBlob,
+    length: usize,
+    options: &ArrowReaderOptions,
+) -> Result<(ArrowReaderMetadata, Obstacles)> {
+    let thrift = file.bytes(file.length.saturating_sub(8 + length as u64), length).map_err(read_error)?;
+    let mut obstacles = Obstacles::new();
+    let declared = ArrowReaderMetadata::load(file, options.clone()).or_else(|_| {
+        let schema = ParquetMetaDataReader::decode_schema(&thrift)?;
+        let schema = obstacles::without_unknown_types(&schema, &mut obstacles)?;
+        ArrowReaderMetadata::load(file, options.clone().with_parquet_schema(schema))
+    });
+    let declared = declared.map_err(invalid)?;
+    obstacles.extend(obstacles::in_pages(declared.metadata(), &thrift));
+    Ok((declared, obstacles))
+}
+
+fn annotated(
+    stored: &Fields,
+    declared: &ArrowReaderMetadata,
+    obstacles: &Obstacles,
+    reading: &Reading,
+) -> Result<Fields> {
+    let mut marks = Vec::new();
+    logical_types(declared.parquet_schema().root_schema(), &mut marks);
+    let mut marks = marks.into_iter();
+    let marked = map_leaves(stored, &mut |field| Ok(marks.next().flatten().into_iter().fold(field, Logical::mark)))?;
+    let schema = Schema::new(marked).with_metadata(declared.schema().metadata().clone());
+    let fields = annotations::fields(&schema, reading.ignores_annotations);
+    let obstructed = fields.iter().enumerate().map(|(index, field)| match obstacles.get(&index) {
+        Some(reason) => annotations::unreadable(Field::clone(field), reason).into(),
+        None => field.clone(),
+    });
+    Ok(obstructed.collect())
+}
+
+/// Adds an entry for each leaf below `group`.
+fn logical_types(group: &Node, marks: &mut Vec<Option<Logical>>) {
+    let is_variant = matches!(group.get_basic_info().logical_type_ref(), Some(LogicalType::Variant(_)));
+    for node in group.get_fields() {
+        if node.is_group() {
+            logical_types(node, marks);
+            continue;
+        }
+        marks.push(match node.get_basic_info().logical_type_ref() {
+            _ if is_variant && node.name() == "metadata" => Some(Logical::VariantMetadata),
+            _ if node.get_basic_info().converted_type() == ConvertedType::JSON => Some(Logical::Json),
+            Some(LogicalType::Geometry(own)) => Some(Logical::Geometry { crs: own.crs.clone(), edges: None }),
+            Some(LogicalType::Geography(own)) => {
+                Some(Logical::Geometry { crs: own.crs.clone(), edges: own.algorithm().map(|edges| edges.to_string()) })
+            }
+            Some(&LogicalType::_Unknown { field_id }) => Some(Logical::Unknown(field_id)),
+            _ => None,
+        });
+    }
+}
+
 fn footer_length(file: &OpenBlob) -> Result<usize> {
     let has_magic = |at: u64| file.bytes(at, 4).is_ok_and(|magic| magic == MAGIC);
-    if file.bytes(0, 4).is_ok_and(|magic| magic == b"PARE") {
-        return Err(Error::input("encrypted Parquet is not supported; decrypt it first"));
+    if [0, file.length.saturating_sub(4)].iter().any(|&at| file.bytes(at, 4).is_ok_and(|magic| magic == b"PARE")) {
+        return Err(Error::input("it is encrypted Parquet; decrypt it first"));
     }
     if !has_magic(0) {
         return Err(Error::input(
@@ -160,8 +262,8 @@ fn with_checked_counts(metadata: Arc<ParquetMetaData>) -> Result<Arc<ParquetMeta
     Ok(ParquetMetaData::new(file, metadata.row_groups().to_vec()).into())
 }
 
-/// The fields with each leaf's type replaced, in the order of Parquet's leaf columns. Dictionaries are unwrapped.
-fn map_leaves(fields: &[FieldRef], leaf: &mut dyn FnMut(&DataType) -> Result<DataType>) -> Result<Fields> {
+/// The fields with each leaf replaced, in the order of Parquet's leaf columns. Dictionaries are unwrapped.
+fn map_leaves(fields: &[FieldRef], leaf: &mut dyn FnMut(Field) -> Result<Field>) -> Result<Fields> {
     let mut map = |field: &FieldRef| {
         let mut only = |child: &FieldRef| Ok::<_, Error>(map_leaves(std::slice::from_ref(child), leaf)?[0].clone());
         let kind = match field.data_type() {
@@ -172,8 +274,8 @@ fn map_leaves(fields: &[FieldRef], leaf: &mut dyn FnMut(&DataType) -> Result<Dat
             | DataType::FixedSizeList(item, _) => DataType::List(only(item)?),
             DataType::Map(entries, sorted) => DataType::Map(only(entries)?, *sorted),
             DataType::Struct(children) => DataType::Struct(map_leaves(children, leaf)?),
-            DataType::Dictionary(_, values) => leaf(values)?,
-            other => leaf(other)?,
+            DataType::Dictionary(_, values) => return leaf(Field::clone(field).with_data_type((**values).clone())),
+            _ => return leaf(Field::clone(field)),
         };
         Ok(Field::clone(field).with_data_type(kind))
     };

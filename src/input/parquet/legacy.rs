@@ -1,6 +1,7 @@
 //! INT96 and INTERVAL. The library's conversions lose their range, nanoseconds or months,
 //! so both are decoded as twelve plain bytes and converted here.
 
+use std::slice::Iter;
 use std::sync::Arc;
 
 use ::parquet::basic::Type as Physical;
@@ -10,11 +11,15 @@ use ::parquet::errors::ParquetError;
 use ::parquet::file::metadata::ParquetMetaData;
 use ::parquet::file::serialized_reader::SerializedPageReader;
 use ::parquet::schema::types::{ColumnDescriptor, SchemaDescriptor, Type as Node, TypePtr};
-use arrow::array::{Array, ArrayRef, AsArray, Int64Array, IntervalMonthDayNanoArray, StringArray, make_array};
+use arrow::array::{
+    Array, ArrayData, ArrayRef, AsArray, FixedSizeBinaryArray, Int64Array, IntervalMonthDayNanoArray, StringArray,
+    make_array,
+};
 use arrow::datatypes::{DataType, IntervalMonthDayNano, TimeUnit};
 
+use super::calendar::Rebase;
 use super::invalid;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::input::blob::OpenBlob;
 use crate::value::{Moment, NANOS_PER_DAY, Unit};
 
@@ -81,43 +86,52 @@ pub(super) fn with_plain_bytes(
     Ok(SchemaDescriptor::new(root).into())
 }
 
-/// Converts whatever was decoded as plain bytes, at any depth, to the type that it stands for.
-pub(super) fn restore(array: &ArrayRef, wanted: &DataType) -> Result<ArrayRef> {
-    if array.data_type() == wanted {
+/// Converts whatever was decoded as plain bytes, at any depth, to the type that it stands for,
+/// and rebases the leaves that need it. `rebases` has an entry for each leaf.
+pub(super) fn restore(array: &ArrayRef, wanted: &DataType, rebases: &[Option<Rebase>]) -> Result<ArrayRef> {
+    if array.data_type() == wanted && rebases.iter().all(Option::is_none) {
         return Ok(array.clone());
     }
-    let Some(bytes) = array.as_fixed_size_binary_opt() else {
-        let types: Vec<&DataType> = match wanted {
-            DataType::List(child) | DataType::Map(child, _) => vec![child.data_type()],
-            DataType::Struct(fields) => fields.iter().map(|field| field.data_type()).collect(),
-            _ => return Ok(array.clone()),
-        };
-        let data = array.to_data();
-        let children = data
-            .child_data()
-            .iter()
-            .zip(types)
-            .map(|(child, kind)| Ok(restore(&make_array(child.clone()), kind)?.to_data()));
-        let children = children.collect::<Result<_>>()?;
-        return data
-            .into_builder()
-            .data_type(wanted.clone())
-            .child_data(children)
-            .build()
-            .map(make_array)
-            .map_err(invalid);
+    restore_leaves(array, wanted, &mut rebases.iter())
+}
+
+fn restore_leaves(array: &ArrayRef, wanted: &DataType, rebases: &mut Iter<Option<Rebase>>) -> Result<ArrayRef> {
+    let types: Vec<&DataType> = match wanted {
+        DataType::List(child) | DataType::Map(child, _) => vec![child.data_type()],
+        DataType::Struct(fields) => fields.iter().map(|field| field.data_type()).collect(),
+        _ => {
+            let rebase = rebases.next().and_then(Option::as_ref);
+            return match array.as_fixed_size_binary_opt().filter(|_| array.data_type() != wanted) {
+                Some(bytes) => from_bytes(bytes, wanted, rebase),
+                None => rebase.map_or(Ok(array.clone()), |rebase| rebase.array(array)),
+            };
+        }
     };
+    let data = array.to_data();
+    let restore =
+        |(child, kind): (&ArrayData, _)| Ok(restore_leaves(&make_array(child.clone()), kind, rebases)?.to_data());
+    let children = data.child_data().iter().zip(types).map(restore).collect::<Result<_>>()?;
+    data.into_builder().data_type(wanted.clone()).child_data(children).build().map(make_array).map_err(invalid)
+}
+
+fn from_bytes(bytes: &FixedSizeBinaryArray, wanted: &DataType, rebase: Option<&Rebase>) -> Result<ArrayRef> {
     let words = bytes
         .iter()
         .map(|value| value.map(|value| [0, 1, 2].map(|index| u32::from_le_bytes(value.as_chunks().0[index]))));
+    let nanos = |words| rebase.map_or(Ok(int96_nanos(words)), |rebase| rebase.instant(int96_nanos(words)));
     Ok(match wanted {
         DataType::Timestamp(unit, _) => {
-            let per_unit = if *unit == TimeUnit::Microsecond { 1000 } else { 1 };
-            let counts: Int64Array = words.map(|words| Some((int96_nanos(words?) / per_unit) as i64)).collect();
+            let unit = if *unit == TimeUnit::Microsecond { Unit::Micro } else { Unit::Nano };
+            let mut counts = Vec::with_capacity(bytes.len());
+            for words in words {
+                counts.push(words.map_or(Ok(0), |words| unit.count(nanos(words)?).ok_or_else(not_from_spark))?);
+            }
+            let counts = Int64Array::new(counts.into(), bytes.nulls().cloned());
             make_array(counts.into_data().into_builder().data_type(wanted.clone()).build().map_err(invalid)?)
         }
         DataType::Utf8 => {
-            Arc::new(words.map(|words| Some(Moment::Local(int96_nanos(words?)).to_string())).collect::<StringArray>())
+            let text = |words| Ok(Moment::Local(nanos(words)?).to_string());
+            Arc::new(words.map(|words| words.map(text).transpose()).collect::<Result<StringArray>>()?)
         }
         _ => {
             let interval = |[months, days, millis]: [u32; 3]| {
@@ -126,4 +140,10 @@ pub(super) fn restore(array: &ArrayRef, wanted: &DataType) -> Result<ArrayRef> {
             Arc::new(words.map(|words| words.map(interval)).collect::<IntervalMonthDayNanoArray>())
         }
     })
+}
+
+fn not_from_spark() -> Error {
+    Error::input(
+        "its footer says that Spark wrote it, yet an INT96 time is finer than Spark's microseconds or out of their range; rewrite it without Spark's metadata",
+    )
 }

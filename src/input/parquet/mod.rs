@@ -1,7 +1,9 @@
 //! Parquet, a row group or a stretch of one at a time.
 
+mod calendar;
 mod footer;
 mod legacy;
+mod obstacles;
 mod pages;
 mod thrift;
 
@@ -14,18 +16,19 @@ use ::parquet::arrow::arrow_reader::{ParquetRecordBatchReaderBuilder, RowSelecti
 use ::parquet::errors::ParquetError;
 use ::parquet::file::reader::{ChunkReader, Length};
 use arrow::buffer::BooleanBuffer;
-use arrow::datatypes::DataType;
 use parking_lot::Mutex;
 
-use self::footer::Footer;
+use self::footer::{Footer, Reading};
 use self::pages::Need;
+use super::annotations::{self, RangeIndex};
 use super::blob::{Blob, OpenBlob};
 use super::feed::damaged;
+use super::options::ReadOptions;
 use super::part::{Cutter, Decoded, EachBatch, Part, Piece, Request, Size, batch_rows, keep_wanted, wrong_piece};
 use crate::cell::{Batch, BatchBuilder, Cells, Rows};
 use crate::error::{Error, Result};
 use crate::runtime::Runtime;
-use crate::value::Column;
+use crate::value::{Column, Zone};
 use crate::wording::{mebibytes, quoted};
 
 pub(super) const MAGIC: &[u8] = b"PAR1";
@@ -41,8 +44,8 @@ pub(super) struct ParquetPart {
     number: usize,
     cache: Arc<FooterCache>,
     columns: Arc<Vec<Column>>,
-    /// The type to read each INT96 leaf as, which took a pass over its values to find.
-    int96_types: Vec<DataType>,
+    reading: Reading,
+    index: Option<RangeIndex>,
     size: Size,
     /// The most memory that any row group could need.
     largest_need: usize,
@@ -53,14 +56,14 @@ impl ParquetPart {
         blob: Blob,
         number: usize,
         cache: Arc<FooterCache>,
-        _: &super::ReadOptions,
-        _: &mut Vec<String>,
+        options: &ReadOptions,
+        notes: &mut Vec<String>,
         runtime: &Runtime,
         share: &mut dyn FnMut(Vec<Column>) -> Arc<Vec<Column>>,
     ) -> Result<Self> {
-        let mut int96_types = Vec::new();
-        let footer = Footer::load(&blob.open()?, &mut int96_types, runtime)?;
-        let columns = share(footer.fields.iter().map(|field| Column::from_arrow(field)).collect::<Result<_>>()?);
+        let zone = options.conventions.zone.unwrap_or(Zone::UTC);
+        let mut reading = Reading { ignores_annotations: options.ignores_annotations, zone, int96_types: Vec::new() };
+        let footer = Footer::load(&blob.open()?, &mut reading, runtime)?;
         let (mut size, mut largest_need) = (Size::default(), 0);
         for group in footer.groups() {
             let need: Need = group.columns().iter().map(|chunk| Need::at_most(chunk, group)).sum();
@@ -68,8 +71,10 @@ impl ParquetPart {
             size.rows = size.rows.saturating_add(group.num_rows() as u64);
             size.bytes = size.bytes.saturating_add(need.encoded);
         }
+        let mut columns = footer.fields.iter().map(|field| annotations::column(field)).collect::<Result<_>>()?;
+        let index = RangeIndex::add(&footer.declared, size.rows, &mut columns, options, notes);
         *cache.lock() = Some((number, footer.into()));
-        Ok(Self { blob, number, cache, columns, int96_types, size, largest_need })
+        Ok(Self { blob, number, cache, columns: share(columns), reading, index, size, largest_need })
     }
 
     fn footer(&self, file: &OpenBlob, runtime: &Runtime) -> Result<Arc<Footer>> {
@@ -78,7 +83,7 @@ impl ParquetPart {
         if let Some((_, footer)) = &*cache {
             return Ok(footer.clone());
         }
-        let footer = Arc::new(Footer::load(file, &mut self.int96_types.clone(), runtime)?);
+        let footer = Arc::new(Footer::load(file, &mut self.reading.clone(), runtime)?);
         Ok(cache.insert((self.number, footer)).1.clone())
     }
 
@@ -165,6 +170,7 @@ impl Part for ParquetPart {
         if self.largest_need <= runtime.budget.fair_loan() {
             return Ok(());
         }
+        let columns = self.index.as_ref().and_then(|index| index.others(columns)).unwrap_or(columns);
         let file = self.blob.open()?;
         let footer = self.footer(&file, runtime)?;
         for index in 0..footer.groups().len() {
@@ -210,6 +216,10 @@ impl Part for ParquetPart {
     }
 
     fn decode(&self, piece: Piece, request: Request, runtime: &Runtime, each: EachBatch) -> Result<Decoded> {
+        if let Some(index) = self.index.as_ref().filter(|index| index.others(request.columns).is_some()) {
+            let first_row = self.first_row(&piece, runtime)?;
+            return index.append(first_row, request, each, |request, each| self.decode(piece, request, runtime, each));
+        }
         let Piece::Rows { group: index, rows } = piece else { return Err(wrong_piece()) };
         let file = self.blob.open()?;
         let footer = self.footer(&file, runtime)?;
@@ -273,11 +283,8 @@ impl Group<'_> {
             if found > expected {
                 break;
             }
-            let restored = batch
-                .columns()
-                .iter()
-                .zip(columns)
-                .map(|(array, &column)| legacy::restore(array, self.footer.fields[column].data_type()));
+            let restored =
+                batch.columns().iter().zip(columns).map(|(array, &column)| self.footer.restore(array, column));
             each(Batch { columns: restored.collect::<Result<_>>()?, rows: batch.num_rows() })?;
         }
         if found == expected { Ok(()) } else { Err(invalid("a row group does not hold the rows that it declares")) }

@@ -8,6 +8,7 @@ pub(super) struct Thrift<R> {
 }
 
 pub(super) const I32: u8 = 5;
+pub(super) const LIST: u8 = 9;
 pub(super) const STRUCT: u8 = 12;
 
 impl<R: Read> Thrift<R> {
@@ -22,6 +23,21 @@ impl<R: Read> Thrift<R> {
         Ok(Some(byte & 15))
     }
 
+    /// Passes over a struct, but lets `read` take the field that has this id and type.
+    pub fn visit(&mut self, wanted: (u64, u8), mut read: impl FnMut(&mut Self) -> io::Result<()>) -> io::Result<()> {
+        let mut id = 0;
+        while let Some(kind) = self.field(&mut id)? {
+            if (id, kind) == wanted { read(self)? } else { self.skip(kind, 12)? }
+        }
+        Ok(())
+    }
+
+    /// The length of a list, and the type of its items.
+    pub fn list(&mut self) -> io::Result<(u64, u8)> {
+        let byte = self.byte()?;
+        Ok((if byte >> 4 == 15 { self.varint()? } else { u64::from(byte >> 4) }, byte & 15))
+    }
+
     pub fn skip(&mut self, kind: u8, depth_left: u8) -> io::Result<()> {
         let length = match kind {
             1 | 2 => 0,
@@ -29,6 +45,13 @@ impl<R: Read> Thrift<R> {
             4..=6 => self.varint().map(|_| 0)?,
             7 => 8,
             8 => self.varint()?,
+            LIST if depth_left > 0 => {
+                let (length, kind) = self.list()?;
+                // In a list a boolean takes a byte.
+                (0..length)
+                    .try_for_each(|_| self.skip(if matches!(kind, 1 | 2) { 3 } else { kind }, depth_left - 1))?;
+                0
+            }
             STRUCT if depth_left > 0 => {
                 while let Some(kind) = self.field(&mut 0)? {
                     self.skip(kind, depth_left - 1)?;
@@ -37,7 +60,10 @@ impl<R: Read> Thrift<R> {
             }
             _ => return Err(io::Error::other("a field of an unexpected type")),
         };
-        self.read += io::copy(&mut self.input.by_ref().take(length), &mut io::sink())?;
+        if length > 0 && io::copy(&mut self.input.by_ref().take(length), &mut io::sink())? < length {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+        self.read += length;
         Ok(())
     }
 

@@ -1,0 +1,41 @@
+//! The annotations of pandas's periods and intervals.
+
+use arrow::datatypes::DataType;
+
+pub(super) const KEY: &str = "pandas";
+
+/// For a column that has no extension type. Its dtype may be stale, so the storage must suit it.
+pub(super) fn annotation_of_dtype(dtype: &str, storage: &DataType) -> Option<String> {
+    match (dtype.strip_suffix(']')?.split_once('[')?, storage) {
+        (("period", frequency), DataType::Int64) => Some(period(frequency)),
+        (("interval", parameters), DataType::Struct(_)) => parameters
+            .rsplit(", ")
+            .next()
+            .filter(|side| ["left", "right", "both", "neither"].contains(side))
+            .map(interval),
+        _ => None,
+    }
+}
+
+/// pandas 2.2 renamed several frequencies.
+pub(super) fn period(frequency: &str) -> String {
+    let (count, rest) = frequency.split_at(frequency.find(|letter: char| !letter.is_ascii_digit()).unwrap_or(0));
+    let (unit, anchor) = rest.split_at(rest.find('-').unwrap_or(rest.len()));
+    let unit = match unit {
+        "A" | "YE" => "Y",
+        "QE" => "Q",
+        "ME" => "M",
+        "H" => "h",
+        "T" => "min",
+        "S" => "s",
+        "L" => "ms",
+        "U" => "us",
+        "N" => "ns",
+        current => current,
+    };
+    format!("pandas period[{count}{unit}{anchor}]")
+}
+
+pub(super) fn interval(closed: &str) -> String {
+    format!("pandas interval closed={closed}")
+}

@@ -36,7 +36,7 @@ def main() -> None:
     spark = SparkSession.builder.master("local[1]").config("spark.ui.enabled", "false").getOrCreate()
     rows = ", ".join(f"({key}, '{text}')" for key, text in enumerate(TIMES))
     spark.sql(f"CREATE TEMPORARY VIEW times AS SELECT * FROM VALUES {rows} AS times(id, text)")
-    for (name, zone), stored in zip(ZONES.items(), ["INT96", "TIMESTAMP_MICROS", "TIMESTAMP_MILLIS"]):
+    for (name, zone), stored in zip(ZONES.items(), ["INT96", "TIMESTAMP_MICROS", "TIMESTAMP_MILLIS"], strict=True):
         spark.conf.set("spark.sql.session.timeZone", zone)
         spark.conf.set("spark.sql.parquet.outputTimestampType", stored)
         for mode in ["LEGACY", "CORRECTED"]:

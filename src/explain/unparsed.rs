@@ -44,7 +44,7 @@ pub(super) fn dialect_notes(columns: &BTreeMap<usize, Recurring>, in_lone_rows: 
             SIDE_NAMES[side]
         ))
     };
-    SIDES.into_iter().filter_map(note).collect()
+    SIDES.into_iter().filter(|&side| !plan.sides[side].has_dialect).filter_map(note).collect()
 }
 
 /// `example` is masked already, if its column is.

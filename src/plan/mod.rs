@@ -40,7 +40,7 @@ impl Shape {
             columns: table.columns.clone(),
             conventions: table.conventions.clone(),
             text: table.text_traits(),
-            plain_strings: Vec::new(),
+            plain_strings: table.columns_with_plain_strings(),
             quoted_empty_is_null: false,
         }
     }
@@ -62,6 +62,8 @@ pub(crate) struct Side {
     /// With the names that reports use.
     pub columns: Vec<Column>,
     pub masked: Vec<bool>,
+    /// It was read as a database's export.
+    pub has_dialect: bool,
 }
 
 impl Plan {
@@ -105,7 +107,8 @@ impl Plan {
             return Err(Error::usage("the tables have no column in common to compare; pair some with --rename"));
         }
 
-        let mut plan = Self { keys: Vec::new(), values: Vec::new(), sides: Default::default(), notes };
+        let sides = shapes.each_ref().map(|shape| Side { has_dialect: shape.text.has_dialect, ..Side::default() });
+        let mut plan = Self { keys: Vec::new(), values: Vec::new(), sides, notes };
         for &entry in key_entries.iter().chain(&paired).chain(&alone) {
             let columns = SIDES.map(|side| names.entries[entry][side].map(|index| &shapes[side].columns[index]));
             for side in SIDES {

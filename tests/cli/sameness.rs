@@ -59,6 +59,14 @@ fn sweep(lab: &Lab, all: &[Written], kind: Option<&str>, rules: &str) {
                 }
             }
             for key in ["id", "v"] {
+                // A store does not know that its JSON has no strings that look like lists.
+                if key == "v"
+                    && target.is_text
+                    && lab.path(a).extension().unwrap() == "jsonl"
+                    && lab.read(a).contains('[')
+                {
+                    continue;
+                }
                 let capture = format!("capture store-{index}-{other}-{key} -k {key} {flags} --json --date");
                 let rows = lab.run(&format!("{capture} 2026-01-01 {a}")).json()["inserted"].clone();
                 let load = lab.run(&format!("{capture} 2026-01-02 {b} --dry-run --max-deleted 100%")).json();
@@ -167,6 +175,10 @@ fn lists() {
 fn json_of_mixed_kinds() {
     let spellings = [r#"json: "Harbour"|1984|true"#, "csv: Harbour|1984|true", r#"json: "Harbour"|"1984"|true"#];
     sweep_spellings(&spellings, None);
+    let lab = Lab::new();
+    let [json, csv] = [r#"json: "Harbour"|12.50|true|{"a":[1]}"#, r#"csv: Harbour|12.5|True|{"a": [1.0]}"#]
+        .map(|spelling| written(&lab, spelling));
+    ["-k id", "-k v", ""].into_iter().for_each(|usage| drop(lab.same(&json.file, &csv.file, usage)));
 }
 
 #[test]

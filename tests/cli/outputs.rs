@@ -8,7 +8,7 @@ fn quote_and_escape_are_written_as_spark_writes_them_and_read_back() {
     let (source, none) = (lab.values(column("Utf8", r#"a"b|c\d|e,\|\"|it's| ||~|NA"#)), lab.csv("id\n"));
     for (options, expected) in [
         ("escape=", r#""a""b"|c\d|"e,\"|"\"""|it's|" "|""||NA"#),
-        (r"escape=\\ nullValue=NULL", r#""a\"b"|c\d|"e,\\"|"\\\""|it's|" "|""|NULL|NA"#),
+        (r"escape=\\ nullValue=NA", r#""a\"b"|c\d|"e,\\"|"\\\""|it's|" "|""|NA|"NA""#),
         (r"quote=\'", r#"'a"b'|c\d|'e,\'|'\"'|'it''s'|' '|''||NA"#),
         (r#"quote=\' escape=\""#, r#"'a""b'|c\d|'e,\'|'\""'|'it"'s'|' '|''||NA"#),
     ] {

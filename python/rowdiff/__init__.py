@@ -1,7 +1,15 @@
 """Compares two tables by key, however large, in a fixed amount of memory, and says why they differ."""
 
 from rowdiff._api import assert_equal, capture, compare, run_comparison_job, run_comparison_job_from_dfs
-from rowdiff._config import ComparisonJobConfig, DataframeConfig, DatasetConfig, DatasetParams, OutputConfig, TestParams
+from rowdiff._config import (
+    ComparisonJobConfig,
+    DataframeConfig,
+    DatasetConfig,
+    DatasetParams,
+    OutputConfig,
+    TestParams,
+    parse_comparison_job_config,
+)
 from rowdiff._errors import InputError, InternalError, OutputError, ResourceError, RowdiffError, UsageError
 from rowdiff._native import VERSION
 from rowdiff._results import Cause, DatasetResult, JobResult, Load, Result
@@ -28,6 +36,7 @@ __all__ = [
     "assert_equal",
     "capture",
     "compare",
+    "parse_comparison_job_config",
     "run_comparison_job",
     "run_comparison_job_from_dfs",
 ]

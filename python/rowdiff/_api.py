@@ -15,7 +15,7 @@ from rowdiff._config import ComparisonJobConfig, DatasetParams, OutputConfig
 from rowdiff._errors import InputError, UsageError
 from rowdiff._results import JobResult, Load, Result, load_of
 from rowdiff._settings import SIDES, FilePath, Json, Limits, Names, Settings, job_of, names, split, to_json
-from rowdiff._sources import is_a, is_on_spark, source_of
+from rowdiff._sources import is_a, is_on_spark, session_zone, source_of, with_defaults
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -134,7 +134,8 @@ def run_comparison_job_from_dfs(
 ) -> JobResult:
     """Compares two DataFrames as a job: Spark's in their own session, and any others on this machine."""
     job, limits = job_of(job_name, [params], output_config), Limits.of(memory, threads, temp_dir)
-    return _job_result(_run(job, (source_df, target_df), [{}, {}], limits, lone=False))
+    options = {} if spark is None else session_zone(spark)
+    return _job_result(_run(job, (source_df, target_df), [options, options], limits, lone=False))
 
 
 def _compare(
@@ -148,7 +149,7 @@ def _compare(
     rules, options, limits = split(settings)
     stem = Path(tables[0]).stem if isinstance(tables[0], str | os.PathLike) else None
     params = {"dataset_name": name or stem or "dataset", "primary_keys": names(key), **rules}
-    each_side = [{**options, **(own or {})} for own in own_options]
+    each_side = [with_defaults(own or {}, options) for own in own_options]
     return _run(job_of("lone", [params], output), tables, each_side, limits, lone=True)
 
 

@@ -1,10 +1,15 @@
 """spark-data-test's configuration classes. The keyword-only fields are rowdiff's own."""
 
+import json
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
-from typing import Any
+from dataclasses import KW_ONLY, dataclass, field, fields
+from typing import Any, TypeVar
 
-from rowdiff._settings import Amounts, Durations, FilePath, Switch
+from rowdiff import _native
+from rowdiff._errors import UsageError
+from rowdiff._settings import Amounts, Durations, FilePath, Json, Switch, to_json
+
+Config = TypeVar("Config")
 
 
 @dataclass
@@ -37,6 +42,8 @@ class DatasetParams:
     empty_is_null: Switch = False
     mask: Switch = False
     allow_duplicates: bool = False
+    ignore_order: Switch = False
+    by_position: bool = False
 
 
 @dataclass
@@ -76,3 +83,43 @@ class ComparisonJobConfig:
     job_name: str
     dataset_configs: Sequence[DatasetConfig | Mapping[str, Any]]
     output_config: OutputConfig | Mapping[str, Any]
+
+
+def outline(job: Json) -> Json:
+    """Has the engine check a job and outline its result. Only Spark knows all of the output's formats."""
+    output = job.get("output_config")
+    local = {**output, "output_dir": "unused", "output_file_format": "parquet"} if isinstance(output, dict) else output
+    report: Json = json.loads(_native.outline(to_json({**job, "output_config": local})))
+    return report
+
+
+def parse_comparison_job_config(config: Mapping[str, Any] | None) -> ComparisonJobConfig:
+    """Checks a dict in the form of a job file, and turns it into the configuration classes."""
+    if not isinstance(config, Mapping) or not config:
+        raise UsageError("the configuration is empty, or not a dict")
+    outline(json.loads(to_json(config)))
+    return _instance(ComparisonJobConfig, config)
+
+
+PARTS: dict[str, type] = {
+    "dataset_configs": DatasetConfig,
+    "output_config": OutputConfig,
+    "params": DatasetParams,
+    "source_config": DataframeConfig,
+    "target_config": DataframeConfig,
+    "test_params": TestParams,
+}
+
+
+def _instance(kind: type[Config], given: Any) -> Config:
+    if isinstance(given, kind):
+        return given
+    known: Any = kind
+    own = {each.name: given[each.name] for each in fields(known) if given.get(each.name) is not None}
+    for name in own.keys() & PARTS:
+        part, value = PARTS[name], own[name]
+        own[name] = [_instance(part, item) for item in value] if part is DatasetConfig else _instance(part, value)
+    try:
+        return kind(**own)
+    except TypeError as cause:
+        raise UsageError(str(cause).replace(".__init__()", " is")) from None

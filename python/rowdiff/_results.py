@@ -25,6 +25,8 @@ class Cause:
     count: int
     detail: str | None
     where: dict[str, str | None] | None
+    where_range: dict[str, str] | None = None
+    by_side: dict[str, int] | None = None
 
 
 class DatasetResult:
@@ -38,11 +40,13 @@ class DatasetResult:
         self.matched_count: int = dataset["matched_count"]
         self.changed_count: int = dataset["changed_count"]
         self.duplicate_count: dict[str, int] = dataset["duplicate_count"]
+        self.duplicated_keys: dict[str, list[list[str | None]]] = dataset["duplicated_keys"]
+        self.malformed_rows: dict[str, int] = dataset["malformed_rows"]
         self.missing_rows: dict[str, int] = dataset["missing_rows"]
         self.columns: dict[str, int] = {column["name"]: column["unmatched_rows_count"] for column in dataset["columns"]}
         self.columns_only_in: dict[str, list[str]] = dataset["columns_only_in"]
         self.causes = [
-            Cause(column["name"], cause["kind"], cause["count"], cause["detail"], cause["where"])
+            Cause(column["name"], *(cause.get(field.name) for field in fields(Cause)[1:]))
             for column in dataset["columns"]
             for cause in column["causes"]
         ]

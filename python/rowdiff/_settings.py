@@ -34,8 +34,10 @@ class Settings(TypedDict, total=False):
     trim: Switch
     ignore_case: Switch
     empty_is_null: Switch
+    ignore_order: Switch
     mask: Switch
     allow_duplicates: bool
+    by_position: bool
     options: Mapping[str, Any]
     memory: int | str
     threads: int

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 import time
+import uuid
 from decimal import Decimal
 from pathlib import Path
 
@@ -80,10 +81,56 @@ def test_nothing_is_lost_on_the_way_to_arrow(pair):
 def test_an_ambiguous_pandas_column_is_refused_by_name():
     noon = datetime.datetime(2020, 1, 1, 12)
     twice = pd.DataFrame({"v": [1]}, index=pd.Index(["x"], name="v"))
-    for frame in objects(1.5, True), objects(noon, 0), objects(noon, noon.replace(tzinfo=EAST)), objects(2**70), twice:
+    for frame in objects(1.5, True), objects(noon, 0), objects(noon, noon.replace(tzinfo=EAST)), objects(10**80), twice:
         with pytest.raises(rowdiff.InputError, match=r"(column|named) .?v"):
             rowdiff.compare(frame, frame)
     assert rowdiff.compare(OLD.to_pandas().set_index("id", drop=False), OLD, "id")
+
+
+def test_new_rules_and_results(tmp_path):
+    key = uuid.UUID(int=7 << 100)
+    source = pa.table({"u": [str(key)], "j": ['{"a":1,"b":2}'], "b": ["DEAD"], "l": [[1, 2]]})
+    target = pa.table({"u": [key.hex], "j": ['{"b":2, "a":1.0}'], "b": ["0xdead"], "l": [[2, 1]]})
+    assert rowdiff.compare(source, target, "u", types={"u": "uuid", "j": "json", "b": "binary"}, ignore_order=["l"])
+    assert not rowdiff.compare(source, target, "u", types={"u": "uuid", "j": "json", "b": "binary"})
+
+    (dump := tmp_path / "dump.csv").write_text('1,NA\n2,-\n2,""\n3,x,y\n')
+    table = pa.table({"id": [1, 2, 2], "v": [None, None, ""]})
+    options = {"header": False, "nullValue": ["NA", "-"], "mode": "DROPMALFORMED"}
+    result = rowdiff.compare(table, dump, "id", target_options=options, by_position=True, allow_duplicates=True)
+    assert (
+        result and result.malformed_rows == {"source": 0, "target": 1} and result.duplicated_keys["source"] == [["2"]]
+    )
+    named = {"columns": ["id", "v"], "mode": "DROPMALFORMED", "nullvalue": "NA"}
+    replaced = rowdiff.compare(table, dump, "id", options={"nullValue": "-"}, target_options=named)
+    assert replaced.matched_count == 1 and replaced.changed_count == 1
+
+    (cause,) = rowdiff.compare(
+        pa.table({"id": [1, 2, 3], "v": [None, None, ""]}), pa.table({"id": [1, 2, 3], "v": ["", "", None]}), "id"
+    ).causes
+    assert cause.kind == "null_vs_empty" and sorted(cause.by_side.values()) == [1, 2] and cause.where_range is None
+
+
+def test_spark_data_tests_imports_work_with_the_package_renamed():
+    from rowdiff.constants import common_constants as names
+    from rowdiff.entities.config import DatasetParams, TestParams
+    from rowdiff.jobs.comparison_job import run_comparison_job
+    from rowdiff.utils.config_reader import parse_comparison_job_config
+
+    side = {"path": "table", "file_format": names.TABLE_FMT}
+    params = {"dataset_name": "d", "primary_keys": ["id"], "test_params": {"difference_tolerance": 0.1}}
+    dataset = {"params": params, names.SRC_CONFIG_KEY: side, names.TGT_CONFIG_KEY: side}
+    given = {
+        "job_name": "j",
+        "dataset_configs": [dataset],
+        "output_config": {"output_dir": "out", "output_file_format": "orc"},
+    }
+    config = parse_comparison_job_config(given)
+    assert config.dataset_configs[0].params == DatasetParams("d", ["id"], TestParams(0.1))
+    assert config.output_config.no_of_partitions == -1 and run_comparison_job is rowdiff.run_comparison_job
+    for wrong in None, {}, {**given, "dataset_configs": [{**dataset, "params": {**params, "tolerence": 1}}]}:
+        with pytest.raises(ValueError):
+            parse_comparison_job_config(wrong)
 
 
 def test_settings_take_pandas_and_numpy_values():

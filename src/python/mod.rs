@@ -1,6 +1,8 @@
 //! `rowdiff._native`, which the Python package is built on. Settings and results cross over as JSON.
 
+mod merge;
 mod spark;
+mod swap;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -183,7 +185,9 @@ fn run_command(py: Python, arguments: Vec<OsString>) -> u8 {
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use super::spark::{Router, outline, read_json, survey, write_totals};
+    use super::spark::{Router, concluded, failed, merged, outline, read_json, survey, write_totals};
+    #[pymodule_export]
+    use super::swap::{Staging, replaced_folders};
     #[pymodule_export]
     use super::{capture, folder_names, html, run, run_command, summary};
 

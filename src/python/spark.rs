@@ -10,7 +10,7 @@ use pyo3::prelude::*;
 use pyo3_arrow::{PyArray, PyRecordBatch};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::{Limits, Source, from_json, job_with, raise, to_json};
+use super::{Limits, Source, from_json, job_with, merge, raise, to_json};
 use crate::cell::Batch;
 use crate::error::{Error, Result, catch_panic};
 use crate::input::{Scan, Table};
@@ -84,6 +84,25 @@ pub(super) fn outline(config: &str) -> PyResult<String> {
     let job = job_with(config, Vec::new())?;
     let datasets = job.datasets.iter().map(Dataset::outline).collect();
     to_json(&Report::new(job.name, datasets, job.notes, Default::default())).map_err(raise)
+}
+
+/// A dataset's result, from its result for empty tables and those of its partitions.
+#[pyfunction]
+pub(super) fn merged(outline: &str, parts: &str) -> PyResult<String> {
+    to_json(&merge::merged(from_json(outline)?, &from_json::<Vec<_>>(parts)?)).map_err(raise)
+}
+
+/// The result of a dataset that could not be compared.
+#[pyfunction]
+pub(super) fn failed(outline: &str, error: String) -> PyResult<String> {
+    to_json(&merge::failed(from_json(outline)?, error)).map_err(raise)
+}
+
+/// A job's result, with the verdict that its datasets now give.
+#[pyfunction]
+pub(super) fn concluded(report: &str) -> PyResult<String> {
+    let Report { job_name, datasets, notes, stats, .. } = from_json(report)?;
+    to_json(&Report::new(job_name, datasets, notes, stats)).map_err(raise)
 }
 
 /// What one partition of CSV text shows of its columns' types.

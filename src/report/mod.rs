@@ -16,4 +16,6 @@ mod tables;
 pub use model::{ColumnReport, DatasetReport, Report, Sides, Stats, Status};
 pub use settings::Output;
 pub(crate) use staging::check_outside;
+#[cfg(feature = "python")]
+pub(crate) use swap::{FOLDERS, FileSystem, STAGING, Swap};
 pub(crate) use tables::Tables;

@@ -1,22 +1,21 @@
 """Has Spark write the reports beside the earlier ones, and then puts them in place."""
 
 import functools
-import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 
+from rowdiff import _native
 from rowdiff._errors import OutputError, UsageError
 from rowdiff._settings import Json, Limits
 from rowdiff._sources import option_pairs
 from rowdiff._spark.session import file_system, hadoop_path, setting
 from rowdiff._spark.sides import arrow_schema
-from rowdiff._spark.tasks import COLUMNS, OVERALL, ROWS, unpack
+from rowdiff._spark.tasks import unpack
 
-# The verdict leaves first and arrives last, so it never stands beside another run's details.
-FOLDERS = (OVERALL, COLUMNS, ROWS, "unmatched_rows", "only_in_source", "only_in_target")
 # Spark's own defaults would trim text, cut times to milliseconds and leave out NULLs.
 WRITE_DEFAULTS = {
     "csv": {"header": "true", "escape": '"', "ignoreleadingwhitespace": "false", "ignoretrailingwhitespace": "false"},
@@ -26,6 +25,35 @@ WRITE_DEFAULTS = {
         "timestampntzformat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSS",
     },
 }
+
+
+class Folders:
+    """What the engine's swap needs of a Hadoop file system. Paths are below the reports' root."""
+
+    def __init__(self, spark: SparkSession, root: str) -> None:
+        self._spark, self._files = spark, file_system(spark, hadoop_path(spark, root))
+        self.root: str = self._files.makeQualified(hadoop_path(spark, root)).toString().rstrip("/")
+
+    def path(self, name: str) -> Any:
+        return hadoop_path(self._spark, f"{self.root}/{name}")
+
+    def exists(self, name: str) -> bool:
+        return bool(self._files.exists(self.path(name)))
+
+    def subfolders(self, name: str) -> list[str]:
+        return [entry.getPath().getName() for entry in self._files.listStatus(self.path(name)) if entry.isDirectory()]
+
+    def create(self, name: str) -> None:
+        if not self._files.mkdirs(self.path(name)):
+            raise OSError(f"cannot make {self.path(name)}")
+
+    def rename(self, old: str, new: str) -> None:
+        if not self._files.rename(self.path(old), self.path(new)):
+            raise OSError(f"cannot move {self.path(old)} to {self.path(new)}")
+
+    def remove(self, name: str) -> None:
+        if not self._files.delete(self.path(name), True) and self.exists(name):
+            raise OSError(f"cannot remove {self.path(name)}")
 
 
 class Reports:
@@ -41,51 +69,37 @@ class Reports:
             "spark_options": {"escapeFormulas": self.options.pop("escapeformulas", "true")},
             "only_differences": config.get("only_differences"),
         }
-        self._path = functools.partial(hadoop_path, spark)
-        root = self._path(f"{config['output_dir']}/{subfolder}")
-        self._files = file_system(spark, root)
-
-        self._root = self._files.makeQualified(root).toString().rstrip("/")
+        self._folders = Folders(spark, f"{config['output_dir']}/{subfolder}")
 
     def check_outside(self, frame: DataFrame) -> None:
-        folders = tuple(f"{self._path(f'{self._root}/{name}').toUri().getRawPath()}/" for name in FOLDERS)
+        folders = [f"{self._folders.path(name).toUri().getRawPath()}/" for name in _native.replaced_folders()]
         for file in frame.inputFiles():
             if any(folder in file for folder in folders):
                 raise OutputError(
                     f"{file} is inside a report folder and would be replaced; choose another output folder"
                 )
 
-    def exist(self) -> bool:
-        return bool(self._files.exists(self._path(f"{self._root}/{OVERALL}")))
-
-    def write(self, tables: Mapping[str, tuple[pa.Schema, Sequence[DataFrame]]], limits: Limits) -> None:
+    def write(
+        self, tables: Mapping[str, tuple[pa.Schema, Sequence[DataFrame]]], limits: Limits, *, replace: bool
+    ) -> None:
         """Each table comes with the DataFrames that hold its fragments, among others."""
-        staging = f"{self._root}/.rowdiff-staging-{uuid.uuid4().hex}"
+        staging = _native.Staging(self._folders)
         try:
-            for folder, (schema, frames) in tables.items():
-                own = functools.reduce(
-                    lambda a, b: a.union(b), (frame.where(frame.folder == folder) for frame in frames)
-                )
-                self._write_table(_rows(own, schema, limits), f"{staging}/new/{folder}")
-            self._files.mkdirs(self._path(f"{staging}/old"))
-        except BaseException:
-            self._files.delete(self._path(staging), True)
-            raise
-        self._move(FOLDERS, self._root, f"{staging}/old")
-        self._move(reversed(FOLDERS), f"{staging}/new", self._root)
-        self._files.delete(self._path(staging), True)
+            if replace or not staging.has_earlier_reports():
+                for folder, (schema, frames) in tables.items():
+                    own = functools.reduce(
+                        lambda a, b: a.union(b), (frame.where(frame.folder == folder) for frame in frames)
+                    )
+                    self._write_table(_rows(own, schema, limits), f"{self._folders.root}/{staging.folder()}/{folder}")
+                staging.commit()
+        finally:
+            staging.clear()
 
     def _write_table(self, rows: DataFrame, path: str) -> None:
         # `coalesce` would do, but it makes one task of all the partitions before it.
         rows = rows.repartition(self.most_files) if self.most_files > 0 else rows
         with setting(rows.sparkSession, "spark.sql.caseSensitive", "true"):
             rows.write.format(self.format).options(**{**WRITE_DEFAULTS.get(self.format, {}), **self.options}).save(path)
-
-    def _move(self, names: Iterable[str], old_parent: str, new_parent: str) -> None:
-        for name in names:
-            old, new = self._path(f"{old_parent}/{name}"), self._path(f"{new_parent}/{name}")
-            if self._files.exists(old) and not self._files.rename(old, new):
-                raise OutputError(f"cannot move {old} to {new}")
 
 
 def _rows(fragments: DataFrame, schema: pa.Schema, limits: Limits) -> DataFrame:

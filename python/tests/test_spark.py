@@ -4,16 +4,27 @@ import csv
 import datetime
 import json
 import random
+import uuid
 from decimal import Decimal
 from pathlib import Path
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 import rowdiff
 
-COUNTS = ("test_status", "count", "matched_count", "changed_count", "duplicate_count", "missing_rows", "columns")
+COUNTS = (
+    "test_status",
+    "count",
+    "matched_count",
+    "changed_count",
+    "duplicate_count",
+    "missing_rows",
+    "columns",
+    "malformed_rows",
+)
 
 
 def rows_of(file):
@@ -99,7 +110,7 @@ def test_duplicate_null_and_differently_typed_keys(spark, tmp_path):
             ),
         ],
     )
-    assert found["rules"].passed
+    assert found["rules"].passed and len(found["widths"].duplicated_keys["source"]) == 5
     assert all(found[name].matched_count and found[name].duplicate_count["source"] for name in ("widths", "text"))
 
 
@@ -128,6 +139,81 @@ def test_csv_is_read_and_written_without_loss(spark, tmp_path):
 
 
 @pytest.mark.basic
+def test_quotes_count_and_lenient_modes_are_counted(spark, tmp_path):
+    def text(name, rows, **options):
+        return text_file(tmp_path / f"{name}.csv", rows, **{"columns": "id,v", **options})
+
+    nulls = pa.table({"id": [1, 2, 3], "v": pa.array([None] * 3, pa.string())})
+    blob = pa.table({"id": [1], "v": [b"\xde\xad"]})
+    datasets = [
+        dataset(tmp_path, "empty", text("a", '1,""\n2,\n', nullValue=""), text("b", "1,\n2,\n")),
+        dataset(tmp_path, "markers", nulls, text("c", "1,NA\n2,\\N\n3,\n", nullValue=["NA", "\\N"])),
+        dataset(tmp_path, "dropped", nulls, text("d", "1,\n2,\n3,\n4,x,y\n5\n", mode="DROPMALFORMED"), drop_cols=["v"]),
+        dataset(tmp_path, "padded", nulls, text("e", "1,\n2\n3,\n", mode="PERMISSIVE")),
+        dataset(tmp_path, "base64", blob, text("f", "1,3q0=\n", binaryFormat="base64")),
+    ]
+    found = both_ways(spark, tmp_path, datasets)
+    assert [name for name in found if not found[name]] == ["empty"] and found["dropped"].malformed_rows["target"] == 2
+    assert sorted(found["empty"].causes[0].by_side.values()) == [0, 1]
+
+
+def test_typed_text_and_unordered_lists_meet_as_keys(spark, tmp_path):
+    def table(spell, rows):
+        return pa.table({name: [spell(*pair(row)) for row in range(rows)] for name, pair in spellings.items()})
+
+    spellings = {
+        "u": lambda row: (str(uuid.UUID(int=row)), uuid.UUID(int=row).hex),
+        "j": lambda row: (f'{{"a":{row},"b":1}}', f'{{"b": 1.0, "a": {row}}}'),
+        "b": lambda row: (f"{row:02x}", f"0x{row:02X}"),
+        "l": lambda row: ([row, 99], [99, row]),
+    }
+    rules = {"types": {"u": "uuid", "j": "json", "b": "binary"}, "ignore_order": True}
+    params = dataset(tmp_path, "d", table(lambda a, b: a, 20), table(lambda a, b: b, 21), spellings, **rules)
+    found = rowdiff.run_comparison_job(spark, job(tmp_path, [params])).datasets["d"]
+    assert (found.matched_count, found.missing_rows) == (20, {"source": 1, "target": 0})
+    assert json.loads(reports(tmp_path / "job")["only_in_target/d"][0])["u"] == uuid.UUID(int=20).hex
+
+
+@pytest.mark.basic
+def test_times_without_a_zone_are_in_the_sessions(spark, tmp_path):
+    instant = pa.table({"id": [1], "v": [datetime.datetime(2026, 1, 1, 17, tzinfo=datetime.timezone.utc)]})
+    noon = text_file(tmp_path / "a.csv", "id,v\n1,2026-01-01 12:00:00\n", header=True)
+    in_utc = {**noon, "spark_options": {"header": True, "timezone": "UTC"}}
+    # The session's clocks skip the first, which must not become the second.
+    gap = [pa.table({"id": [1], "v": [datetime.datetime(2026, 3, 8, hour, 30)]}) for hour in (2, 3)]
+    datasets = [
+        dataset(tmp_path, *sides) for sides in (("session", instant, noon), ("own", instant, in_utc), ("gap", *gap))
+    ]
+    found = rowdiff.run_comparison_job(spark, job(tmp_path, datasets)).datasets
+    assert [name for name in found if found[name]] == ["session"]
+    local, params = pa.table({"id": [1], "v": ["2026-01-01 12:00"]}), rowdiff.DatasetParams("d", ["id"])
+    assert rowdiff.run_comparison_job_from_dfs(spark, "job", instant, local, params, rowdiff.OutputConfig(tmp_path))
+
+
+def test_the_next_job_finishes_a_swap_that_was_cut_short(spark, tmp_path, monkeypatch):
+    from rowdiff._spark.reports import Folders
+
+    table, other, rename = pa.table({"id": [1], "v": [1]}), pa.table({"id": [1], "v": [2]}), Folders.rename
+    rowdiff.run_comparison_job(None, job(tmp_path, [dataset(tmp_path, "d", table, other)]))
+
+    def only_outwards(self, old, new):
+        if old.startswith(".rowdiff-staging"):
+            raise OSError("the connection dropped")
+        rename(self, old, new)
+
+    with monkeypatch.context() as patch, pytest.raises(rowdiff.OutputError, match="the connection dropped"):
+        patch.setattr(Folders, "rename", only_outwards)
+        rowdiff.run_comparison_job(spark, job(tmp_path, [dataset(tmp_path, "d", table, table)]))
+    assert not (tmp_path / "job/overall_test_report").exists()
+    with pytest.raises(rowdiff.InputError):
+        rowdiff.run_comparison_job(
+            spark, job(tmp_path, [dataset(tmp_path, "d", table, {"path": str(tmp_path / "no")})])
+        )
+    after = reports(tmp_path / "job")
+    assert len(after) == 3 and json.loads(after["overall_test_report"][0])["test_status"] == "PASSED"
+
+
+@pytest.mark.basic
 def test_json_and_folder_names_are_read_without_loss(spark, tmp_path):
     def folder(side, code, digit, rest):
         for name, lines in (code, f'{{"id":1,"v":0.123456789012345678901{digit}}}'), ("8", f'{{"id":2,"v":5{rest}}}'):
@@ -150,7 +236,16 @@ def test_what_spark_would_misread_is_refused(spark, tmp_path):
     (tmp_path / "delta/_delta_log").mkdir(parents=True)
     pq.write_table(table, tmp_path / "delta/part.parquet")
     (tmp_path / "latin.csv").write_bytes(b"id,v\n1,caf\xe9\n")
+    pd.DataFrame({"v": ["x"]}, pd.RangeIndex(1, 2, name="id")).to_parquet(tmp_path / "range.parquet")
+    pd.DataFrame({"id": [1], "v": [pd.Period("2024-01")]}).to_parquet(tmp_path / "period.parquet")
     sides = {
+        "nullValue": text_file(tmp_path / "quoted.csv", 'id,v\n1,"\\\\N"\n', header=True, nullValue=["NA", "\\N"]),
+        "dialect": text_file(tmp_path / "dump.csv", "1\tx\n", dialect="postgres-text"),
+        "columns": text_file(tmp_path / "bare.csv", "1,x\n", columns="id"),
+        "every row": text_file(tmp_path / "long.csv", "id,v\n1,x,y\n", header=True, mode="DROPMALFORMED"),
+        "no mode": text_file(tmp_path / "bad.json", '{"id":1,"v":"x"}\n{"id"', "json", mode="DROPMALFORMED"),
+        "pandas index": {"path": str(tmp_path / "range.parquet")},
+        "pandas.period": {"path": str(tmp_path / "period.parquet")},
         "encoding": {"path": str(tmp_path / "latin.csv"), "file_format": "csv", "spark_options": {"header": True}},
         "escape": text_file(tmp_path / "doubled.csv", 'id,v\n1,"a ""b"" c"\n', header=True),
         "delta": {"path": str(tmp_path / "delta")},
@@ -162,6 +257,10 @@ def test_what_spark_would_misread_is_refused(spark, tmp_path):
         )
     for words, line in zip(sides, str(raised.value).splitlines(), strict=True):
         assert words in line.split(": ", 1)[1]
+    with pytest.raises(rowdiff.InputError, match="by_position"):
+        rowdiff.run_comparison_job(spark, job(tmp_path, [dataset(tmp_path, "d", table, table, by_position=True)]))
+    dropped = dataset(tmp_path, "d", table, sides["pandas.period"], drop_cols=["v"])
+    assert rowdiff.run_comparison_job(spark, job(tmp_path, [dropped]))
 
 
 @pytest.mark.basic

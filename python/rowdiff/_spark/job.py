@@ -20,11 +20,14 @@ from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
 
 from rowdiff import _native
+from rowdiff._config import outline
 from rowdiff._errors import InputError, OutputError, UsageError
 from rowdiff._settings import SIDES, Json, Limits, job_of, to_json
-from rowdiff._spark import fragments, merge
+from rowdiff._sources import session_zone, with_defaults
+from rowdiff._spark import fragments
 from rowdiff._spark.inputs import read
 from rowdiff._spark.reports import Reports
+from rowdiff._spark.session import setting
 from rowdiff._spark.sides import Side, prepared
 from rowdiff._spark.tasks import ROUTED_SCHEMA, ROWS, SUMMARY, Work, report_files, schema_of
 
@@ -42,12 +45,14 @@ def run_job(spark: SparkSession, config: str, limits: Limits) -> str:
     def open_side(dataset: int, side: int) -> tuple[DataFrame, Side]:
         return read(spark, job["dataset_configs"][dataset][f"{SIDES[side]}_config"], limits)
 
-    return _run(spark, job, open_side, limits, lone=False)
+    # A parser that reads only some columns does not notice a row with too few or too many.
+    with setting(spark, "spark.sql.csv.parser.columnPruning.enabled", "false"):
+        return _run(spark, job, open_side, limits, lone=False)
 
 
 def run_frames(frames: Sequence[DataFrame], options: Sequence[Json], config: str, limits: Limits, *, lone: bool) -> str:
     def open_side(_: int, side: int) -> tuple[DataFrame, Side]:
-        return prepared(frames[side], options[side])
+        return prepared(frames[side], with_defaults(options[side], session_zone(spark)))
 
     spark = frames[0].sparkSession
     return _run(spark, json.loads(config), open_side, _task_limits(spark, limits), lone=lone)
@@ -61,7 +66,7 @@ def _task_limits(spark: SparkSession, limits: Limits) -> Limits:
 
 
 def _run(spark: SparkSession, job: Json, open_side: Opener, limits: Limits, *, lone: bool) -> str:
-    start, report = time.monotonic(), _outline(job)
+    start, report = time.monotonic(), outline(job)
     params = [dataset["params"] for dataset in job["dataset_configs"]]
     subfolder = "" if lone else _native.folder_names([job["job_name"]])[0]
     reports = None if job.get("output_config") is None else Reports(spark, job["output_config"], subfolder)
@@ -69,12 +74,12 @@ def _run(spark: SparkSession, job: Json, open_side: Opener, limits: Limits, *, l
     datasets, opened, here = report["datasets"], {}, limits._replace(temp_dir=None)
     for index, own in enumerate(params):
         try:
+            if own.get("by_position"):
+                raise InputError("by_position is not supported on Spark; name the columns with the option columns")
             frames, sides = zip(*(open_side(index, side) for side in range(2)), strict=True)
-            empty = _native.run(to_json(job_of("job", [own])), [[side.source() for side in sides]], here, lone=lone)
-            datasets[index] = {**json.loads(empty)["datasets"][0], "inputs": datasets[index]["inputs"]}
-            datasets[index]["notes"] += [f"{SIDES[side]}: {note}" for side in range(2) for note in sides[side].notes]
+            datasets[index] = {**_for_empty_tables(own, sides, here, lone=lone), "inputs": datasets[index]["inputs"]}
         except (*SPARK_ERRORS, InputError) as error:
-            datasets[index] = merge.failed(datasets[index], _brief(error))
+            datasets[index] = _failed(datasets[index], error)
         if "error" not in datasets[index]:
             opened[index] = frames, sides
     for frame in (frame for frames, _ in opened.values() for frame in frames):
@@ -100,9 +105,10 @@ def _run(spark: SparkSession, job: Json, open_side: Opener, limits: Limits, *, l
             try:
                 summaries = _summaries(cached[-1])
             except SPARK_ERRORS as error:
-                datasets[index] = merge.failed(datasets[index], _brief(error))
+                datasets[index] = _failed(datasets[index], error)
                 continue
-            datasets[index] = merge.merged(datasets[index], [summary["dataset"] for summary in summaries])
+            parts = to_json([summary["dataset"] for summary in summaries])
+            datasets[index] = json.loads(_native.merged(to_json(datasets[index]), parts))
             report["stats"]["spilled_bytes"] += sum(summary["stats"]["spilled_bytes"] for summary in summaries)
             schemas = {folder: schema for summary in summaries for folder, schema in summary["schemas"].items()}
             for folder, schema in schemas.items() if "error" not in datasets[index] else ():
@@ -111,10 +117,8 @@ def _run(spark: SparkSession, job: Json, open_side: Opener, limits: Limits, *, l
                 )
         if lone and "error" in datasets[0]:
             raise InputError(datasets[0]["error"])
-        report["test_status"] = max(
-            (dataset["test_status"] for dataset in datasets), key=["PASSED", "FAILED", "ERROR"].index
-        )
-        if reports and (tables or not reports.exist()):
+        report = json.loads(_native.concluded(to_json(report)))
+        if reports:
             _write(spark, reports, work, to_json(report), tables)
     finally:
         for frame in cached:
@@ -123,12 +127,24 @@ def _run(spark: SparkSession, job: Json, open_side: Opener, limits: Limits, *, l
     return to_json({name: value for name, value in report.items() if not (lone and name == "job_name")})
 
 
-def _outline(job: Json) -> Json:
-    """Has the engine check the job and outline the result. Only Spark knows the output's formats."""
-    output = job.get("output_config")
-    local = {**output, "output_dir": "unused", "output_file_format": "parquet"} if isinstance(output, dict) else output
-    report: Json = json.loads(_native.outline(to_json({**job, "output_config": local})))
-    return report
+def _for_empty_tables(params: Json, sides: Sequence[Side], limits: Limits, *, lone: bool) -> Json:
+    """The result that the partitions' results are added to. It also has the rows that Spark found malformed."""
+    job = to_json(job_of("job", [params]))
+    dataset: Json = json.loads(_native.run(job, [[side.source() for side in sides]], limits, lone=lone))["datasets"][0]
+    if "error" not in dataset:
+        router = _native.Router(job, [side.source() for side in sides], limits)
+        for index, side in enumerate(sides):
+            read_names = {side.schema.names[column] for column in router.columns(index)}
+            for name, meaning in (column for column in side.misread if column[0] in read_names):
+                raise InputError(
+                    f"{SIDES[index]}: Spark reads the column {name!r} as bare storage, not as {meaning}; "
+                    "drop it, or run this job without a session"
+                )
+    return {**dataset, "malformed_rows": {name: side.malformed_rows for name, side in zip(SIDES, sides, strict=True)}}
+
+
+def _failed(dataset: Json, error: Exception) -> Json:
+    return dict(json.loads(_native.failed(to_json(dataset), _brief(error))))
 
 
 def _routes(spark: SparkSession) -> list[int]:
@@ -165,6 +181,8 @@ def _summaries(compared: DataFrame) -> list[Json]:
 
 
 def _write(spark: SparkSession, reports: Reports, work: Work, report: str, tables: Tables) -> None:
+    """If no dataset could be compared, earlier reports are kept."""
+    compared_any = bool(tables)
     with tempfile.TemporaryDirectory() as scratch:
         work.write_totals(report, scratch)
         for path, folder in report_files(Path(scratch)):
@@ -177,8 +195,8 @@ def _write(spark: SparkSession, reports: Reports, work: Work, report: str, table
                 frame = spark.createDataFrame(spark.sparkContext.parallelize(rows, 1), fragments.FILES_SCHEMA)
                 tables[folder] = schema_of(path), [frame]
     try:
-        reports.write(tables, work.limits)
-    except SPARK_ERRORS as error:
+        reports.write(tables, work.limits, replace=compared_any)
+    except (*SPARK_ERRORS, OSError) as error:
         raise OutputError(f"cannot write the reports: {_brief(error)}") from error
 
 

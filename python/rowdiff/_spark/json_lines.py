@@ -16,7 +16,9 @@ from rowdiff._sources import Source, option_pairs
 from rowdiff._spark.scratch import scratch_folder
 from rowdiff._spark.sides import Batches, Side, distinct
 
-PARSER_OPTIONS = ("charset", "encoding", "mode")
+# Not `mode`: an object that spans lines may be cut in two between batches, and both halves would be dropped.
+PARSER_OPTIONS = ("charset", "encoding")
+ADVICE = "on Spark, no mode lets malformed JSON by, and an object over several lines needs multiLine=true"
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,8 @@ class Parser:
             try:
                 rows, fields = _native.read_json(Source(path, None, self.options), self.fields, with_rows, self.limits)
             except InputError as error:
-                raise InputError(str(error).replace(str(path), "in one of Spark's batches of JSON lines")) from None
+                message = str(error).replace(str(path), "in one of Spark's batches of JSON lines")
+                raise InputError(f"{message}; {ADVICE}") from None
         return pa.record_batch(rows), fields
 
     def survey(self, batches: Batches) -> Iterator[str]:

@@ -22,5 +22,9 @@ def hadoop_path(spark: SparkSession, path: str) -> Any:
     return jvm.org.apache.hadoop.fs.Path(path)
 
 
+def hadoop_conf(spark: SparkSession) -> Any:
+    return spark._jsparkSession.sessionState().newHadoopConf()
+
+
 def file_system(spark: SparkSession, path: Any) -> Any:
-    return path.getFileSystem(spark._jsparkSession.sessionState().newHadoopConf())
+    return path.getFileSystem(hadoop_conf(spark))

@@ -26,7 +26,9 @@ class Side:
     schema: pa.Schema
     options: Sequence[tuple[str, str]]
     surveys: Sequence[str] = ()
-    notes: Sequence[str] = ()
+    malformed_rows: int = 0
+    # The columns whose meaning Spark's reader has lost, with what they are.
+    misread: Sequence[tuple[str, str]] = ()
     # Makes those columns, or checks them, on the executors.
     parse: Callable[[Batches], Batches] | None = None
 

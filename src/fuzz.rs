@@ -221,7 +221,7 @@ fn values() {
         let text = String::from_utf8_lossy(bytes);
         let (setting, text) = text.split_once('\n').unwrap_or(("", &text));
         let (zone, timestamp_format) =
-            (Zone::parse_setting(setting), Pattern::new(setting).ok().filter(|_| !setting.is_empty()));
+            (Zone::parse(setting), Pattern::new(setting).ok().filter(|_| !setting.is_empty()));
         let (own, plain) =
             (Conventions { zone, timestamp_format, ..Conventions::default() }, Interpreter::plain(Default::default()));
         let own = Interpreter::plain(own.into());

@@ -63,8 +63,7 @@ fn encode(batch: &Batch) -> Vec<Vec<u8>> {
 fn rows_rebuild_into_the_arrays_that_they_came_from() {
     for seed in 0..8 {
         let batch = Batch { columns: random_arrays(&mut Rng::with_seed(seed)), rows: ROWS }.slice(seed as usize, 190);
-        let kind =
-            |array: &ArrayRef| Column::from_arrow(&Field::new("", array.data_type().clone(), true)).unwrap().kind;
+        let kind = |array: &ArrayRef| Column::from_arrow(&Field::new("", array.data_type().clone(), true)).kind;
         let kinds: Vec<Type> = batch.columns.iter().map(kind).collect();
         let mut builder = BatchBuilder::new(&kinds);
         for row in encode(&batch) {

@@ -68,7 +68,7 @@ pub(super) fn set_option(conventions: &mut Conventions, name: &str, value: &str)
         "dateFormat" => conventions.date_format = Pattern::new(value).ok(),
         "timestampFormat" => conventions.timestamp_format = Pattern::new(value).ok(),
         "binaryFormat" => conventions.binary_format = Some(BinaryFormat::Base64),
-        _ => conventions.zone = crate::value::Zone::parse_setting(value),
+        _ => conventions.zone = crate::value::Zone::parse(value),
     }
 }
 

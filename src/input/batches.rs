@@ -22,7 +22,7 @@ pub(super) struct BatchesPart {
 impl BatchesPart {
     pub fn new(reader: Box<dyn RecordBatchReader + Send>, options: &ReadOptions) -> Result<Self> {
         let fields = annotations::fields(&reader.schema(), options.ignores_annotations);
-        let columns = fields.iter().map(|field| annotations::column(field)).collect::<Result<_>>()?;
+        let columns = fields.iter().map(|field| annotations::column(field)).collect();
         Ok(Self { fields, columns, reader: Some(reader).into() })
     }
 }

@@ -127,7 +127,7 @@ impl IpcPart {
             }
         }
         let fields = annotations::fields(&schema, options.ignores_annotations);
-        let mut columns = fields.iter().map(|field| annotations::column(field)).collect::<Result<_>>()?;
+        let mut columns = fields.iter().map(|field| annotations::column(field)).collect();
         let index = RangeIndex::add(&schema, total_rows, &mut columns, options, notes);
         Ok(Self { blob, schema, fields, columns, index, batches })
     }

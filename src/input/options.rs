@@ -244,8 +244,7 @@ impl ReadOptions {
             "timestampformat" => conventions.timestamp_format = Some(Pattern::new(value)?),
             "timezone" => {
                 conventions.zone = Some(
-                    Zone::parse_setting(value.trim())
-                        .ok_or_else(|| wrong("a time zone, such as Europe/Paris or +02:00"))?,
+                    Zone::parse(value.trim()).ok_or_else(|| wrong("a time zone, such as Europe/Paris or +02:00"))?,
                 )
             }
             "decimalseparator" => conventions.decimal_separator = Some(mark()?).filter(|&mark| mark != '.'),

@@ -14,7 +14,7 @@ use crate::input::{Input, local_path};
 use crate::output::FolderNames;
 use crate::report::Output;
 use crate::rules::{Rules, parse_amount};
-use crate::value::json::Members;
+use crate::value::json::{Members, members};
 use crate::wording::quoted;
 
 const TEST_PARAMS: [&str; 2] = ["difference_tolerance", "difference_margin"];
@@ -54,7 +54,7 @@ pub(super) fn parse(json: &str) -> Result<Job> {
 
 /// A parser keeps only the last of two fields of one name, which could drop a dataset or a key.
 fn repeated_field(json: &str) -> Option<String> {
-    let Ok(Members(members)) = serde_json::from_str(json) else {
+    let Ok((Members(members), _)) = members(json) else {
         return serde_json::from_str::<Vec<&RawValue>>(json).ok()?.iter().find_map(|item| repeated_field(item.get()));
     };
     let mut seen = HashSet::new();

@@ -72,9 +72,9 @@ impl Column {
         Self { name: name.into(), kind }
     }
 
-    pub fn from_arrow(field: &Field) -> Result<Self> {
+    pub fn from_arrow(field: &Field) -> Self {
         let kind = Type::from_arrow(field, MOST_NESTING);
-        Ok(Self::new(field.name(), kind.unwrap_or_else(|error| Type::Unreadable(error.to_string().into()))))
+        Self::new(field.name(), kind.unwrap_or_else(|error| Type::Unreadable(error.to_string().into())))
     }
 
     pub fn to_arrow(&self) -> Field {

@@ -21,7 +21,6 @@ use self::canonical::canonical;
 pub(super) use self::convert::{honour, honour_batch};
 use self::nesting::{children, map_children};
 pub(super) use self::range_index::RangeIndex;
-use crate::error::Result;
 use crate::value::{ANNOTATION, Column, MOST_NESTING, Type};
 
 const NAME: &str = "ARROW:extension:name";
@@ -83,13 +82,13 @@ pub(super) fn fields(schema: &Schema, ignores_annotations: bool) -> Fields {
 }
 
 /// The column of one of [`fields`].
-pub(super) fn column(field: &Field) -> Result<Column> {
+pub(super) fn column(field: &Field) -> Column {
     fn unreadable(field: &Field) -> Option<String> {
         let inside = || children(field.data_type()).iter().find_map(|child| unreadable(child));
         field.metadata().get(UNREADABLE).cloned().or_else(inside)
     }
     match unreadable(field) {
-        Some(reason) => Ok(Column::new(field.name(), Type::Unreadable(reason.into()))),
+        Some(reason) => Column::new(field.name(), Type::Unreadable(reason.into())),
         None => Column::from_arrow(field),
     }
 }

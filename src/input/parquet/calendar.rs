@@ -53,7 +53,7 @@ impl Legacy {
             }
             _ => false,
         };
-        applies.then(|| Rebase::new(self.writer_zone.as_deref().map_or(Some(assumed), Zone::parse_setting)))
+        applies.then(|| Rebase::new(self.writer_zone.as_deref().map_or(Some(assumed), Zone::parse)))
     }
 }
 

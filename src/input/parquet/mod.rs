@@ -71,7 +71,7 @@ impl ParquetPart {
             size.rows = size.rows.saturating_add(group.num_rows() as u64);
             size.bytes = size.bytes.saturating_add(need.encoded);
         }
-        let mut columns = footer.fields.iter().map(|field| annotations::column(field)).collect::<Result<_>>()?;
+        let mut columns = footer.fields.iter().map(|field| annotations::column(field)).collect();
         let index = RangeIndex::add(&footer.declared, size.rows, &mut columns, options, notes);
         *cache.lock() = Some((number, footer.into()));
         Ok(Self { blob, number, cache, columns: share(columns), reading, index, size, largest_need })

@@ -47,9 +47,7 @@ fn rows_of_every_type_read_back_from_every_format() {
             &none,
             &format!("-k id --out {format} --name t --out-format {format} --out-option compression={option}"),
         );
-        // Bytes are shown in hexadecimal, which is not the same as text of those bytes.
-        let differing = lab.compare(source, &format!("{format}/only_in_source/t"), "-k id").unmatched();
-        assert_eq!(differing, if format == "parquet" { "" } else { "bytes=1" });
+        lab.same(source, &format!("{format}/only_in_source/t"), "-k id");
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use crate::lab::Lab;
+use crate::lab::{Lab, batch, column, parquet_bytes};
 
 const CLEAN: &str = "id,name,city\n1,Zoë,Köln\n2,Ana,\n";
 
@@ -119,9 +119,127 @@ fn input_past_a_limit_is_refused_by_name() {
 }
 
 #[test]
-fn a_null_value_with_a_quote_is_matched_against_the_unescaped_text() {
+fn a_quoted_cell_is_text() {
     let lab = Lab::new();
-    let (quote, null) = (lab.csv("id,v\n1,\"\"\"\"\n"), lab.csv("id,v\n1,\n"));
-    assert_eq!(lab.compare(&quote, &null, r#"-k id --option 'nullValue=""'"#).unmatched(), "v=1");
-    lab.same(&quote, &null, r#"-k id --option 'nullValue="'"#);
+    for (quoted, bare, flags) in [("\"\"", "", ""), ("\"NA\"", "NA", "--option nullValue=NA")] {
+        let [quoted, bare] = [quoted, bare].map(|cell| lab.csv(format!("id,v,w\n1,{cell},x\n")));
+        assert_eq!(lab.compare(&quoted, &bare, &format!("-k id {flags}")).unmatched(), "v=1");
+        assert!(!lab.compare(&quoted, &bare, flags).passed());
+    }
+    lab.same(&lab.values(column("Utf8", "NA|~")), &lab.texts(["\"NA\"", "NA"]), "--option nullValue=NA");
+    let [quoted, bare] = ["\"\"", ""].map(|cell| lab.csv(format!("id,v,w\n1,{cell},x\n")));
+    lab.same(&quoted, &bare, "--empty-is-null");
+}
+
+#[test]
+fn where_everything_is_quoted_a_spelling_of_null_equals_both() {
+    let lab = Lab::new();
+    let everything = lab.csv("\"id\",\"v\"\n\"1\",\"\"\n\"2\",\"NA\"\n");
+    for other in [lab.texts(["", ""]), lab.texts(["\"\"", "NA"])] {
+        lab.same(&everything, &other, "-k id --source-option nullValue=NA").assert_noted("2 quoted cells");
+    }
+    let nulls = lab.values(column("Utf8", "~|~"));
+    assert_eq!(lab.compare(&everything, &nulls, "-k id --option nullValue=NA").tally(), [1, 1, 0, 0]);
+    assert_eq!(lab.compare(&everything, &lab.csv("\"id\",\"v\"\n\"1\",\n\"2\",\"NA\"\n"), "-k id").unmatched(), "v=1");
+    assert_eq!(lab.compare(&lab.csv("\"id\",\"v\"\n1,\"\"\n"), &lab.texts([""]), "-k id").unmatched(), "v=1");
+
+    let numbers = lab.csv("\"id\",\"v\"\n\"1\",\"\"\n\"2\",\"NA\"\n\"3\",\"1.50\"\n");
+    lab.same(&numbers, &lab.texts(["", "", "1.5"]), "-k id --option nullValue=NA --option inferSchema=true");
+}
+
+#[test]
+fn a_sides_own_null_values_replace_the_shared_ones() {
+    let lab = Lab::new();
+    let (spelled, nulls) = (lab.texts(["a", "b", "c"]), lab.texts(["", "", ""]));
+    let shared = "-k id --option nullValue=a --option nullValue=b";
+    assert_eq!(lab.compare(&spelled, &nulls, shared).unmatched(), "v=1");
+    assert_eq!(lab.compare(&spelled, &nulls, &format!("{shared} --source-option NULLVALUE=c")).unmatched(), "v=2");
+}
+
+#[test]
+fn lenient_modes_read_odd_quotes_as_text_and_count_what_they_change() {
+    let lab = Lab::new();
+    for mode in ["DROPMALFORMED", "PERMISSIVE"] {
+        let (odd, flags) = (lab.texts(["5\" pipe", "\"a,\"b"]), format!("-k id --option mode={mode}"));
+        let dataset = lab.same(&odd, &lab.values(column("Utf8", "5\" pipe|\"a,\"b")), &flags);
+        assert_eq!((dataset.tally()[0], dataset.0["malformed_rows"]["source"].as_u64().unwrap_or(0)), (2, 0));
+        assert_eq!(lab.compare(&odd, &lab.texts(["a", "b,c"]), &flags).0["malformed_rows"]["target"], 1);
+        let nameless = lab.csv(format!("id,v,\n{}2,b,c\n", "1,a,\n".repeat(20_000)));
+        lab.refused(&format!("compare {nameless} {nameless} {flags}"), &["no name"]);
+    }
+    for bad in [lab.texts(["a,b"]), lab.file("bad.jsonl", "{\"id\":1,}\n")] {
+        lab.refused(&format!("compare {bad} {bad} -k id --option mode=DROPMALFORMED"), &["source", "every row"]);
+        lab.refused(&format!("capture store {bad} -k id --option mode=DROPMALFORMED"), &["every row"]);
+    }
+}
+
+#[test]
+fn lenient_json_loses_only_its_malformed_rows() {
+    let lab = Lab::new();
+    let good = "{\"id\":1,\"v\":NaN}\n{\n \"id\":2,\n \"v\":-Infinity\n}\n{\"id\":3} {\"id\":4,\n\"v\":1.5}\n";
+    let bad = "{\"id\":8,\"v\":\n{\"id\":5}\nnonsense\n{\n \"id\":9,,\n \"v\":[\n  {\"id\":7}\n ]\n}\n";
+    let (table, mixed) =
+        (lab.values(column("Float64", "NaN|-inf|~|1.5|~")), lab.file("a.jsonl", format!("{bad}{good}")));
+    assert_eq!(lab.same(&table, &mixed, "-k id --option mode=DROPMALFORMED").0["malformed_rows"]["target"], 3);
+    assert_eq!(lab.compare(&table, &mixed, "-k id --option mode=PERMISSIVE").0["count"]["target"], 8);
+    assert_eq!(lab.compare(&table, &lab.file("b.jsonl", good), "-k id").tally(), [4, 0, 1, 0]);
+    let foreign = lab.file("c.jsonl", "{\"id\":1}\n{'id':2}\n");
+    lab.refused(&format!("compare {foreign} {foreign} --option mode=DROPMALFORMED"), &["line 2"]);
+}
+
+#[test]
+fn inference_reads_a_date_by_the_date_format() {
+    let lab = Lab::new();
+    let flags =
+        "--option inferSchema=true --option dateFormat=dd/MM/yyyy --option 'timestampFormat=MM/dd/yyyy[ HH:mm]'";
+    lab.same(&lab.values(column("Date32", "2024-04-03")), &lab.texts(["03/04/2024"]), flags);
+}
+
+#[test]
+fn a_type_clash_among_files_is_no_obstacle_when_its_column_is_dropped() {
+    let lab = Lab::new();
+    for (id, kind) in [("1", "Boolean"), ("2", "Date32"), ("3", "Boolean")] {
+        let rows = batch(&[("id", column("Int64", id)), ("v", column(kind, "~"))]);
+        lab.file("parts/#.parquet", parquet_bytes(&rows, None));
+    }
+    lab.refused("compare parts parts -k id", &["'v'", "earlier file"]);
+    lab.same("parts", &lab.csv("id\n1\n2\n3\n"), "-k id --drop v");
+}
+
+#[test]
+fn under_a_mask_errors_show_nothing_of_a_header_or_a_partition() {
+    let lab = Lab::new();
+    let plain = lab.csv("id,s,u\n1,a,b\n");
+    lab.file("parts/z=SECRET/1.csv", "id\n1,2\n");
+    for (target, flags) in [
+        (lab.csv("1,SECRET,SECRET\n"), "-k id"),
+        (lab.csv("1,SECRET,x\n"), "-k id"),
+        (lab.csv("id,SECRET,x\n"), "-k id --rename s=ZECRET"),
+        (lab.csv("id,SECRET,SECRET \n"), "-k id --rename s=secret"),
+        (lab.file("twice.jsonl", "{\"SECRET\":1,\"SECRET\":2}"), "-k id"),
+        ("parts".into(), "-k id --rename s=z"),
+    ] {
+        let done = lab.run(&format!("compare {plain} {target} {flags} --mask s"));
+        assert!(done.status == 2 && !done.stderr.contains("SECRET") && !done.stdout.contains("SECRET"), "{done:?}");
+    }
+}
+
+#[test]
+fn an_unnamed_pandas_index_is_left_out_unless_it_is_asked_for() {
+    let lab = Lab::new();
+    let indexed = |index| lab.parquet(&[("__index_level_0__", column("Int64", index)), ("id", column("Int64", "1"))]);
+    let plain = lab.csv("id\n1\n");
+    lab.same(&indexed("7"), &plain, "-k id").assert_noted("pandas index");
+    lab.same(&indexed("7"), &lab.csv("1\n"), "--by-position --option header=false");
+    assert!(!lab.compare(&indexed("7"), &indexed("8"), "-k id").passed());
+    assert!(!lab.compare(&indexed("7"), &plain, "-k id --select __index_level_0__").passed());
+}
+
+#[test]
+fn a_zstd_window_past_the_cap_names_the_memory_flag() {
+    let (lab, mut encoder) = (Lab::new(), zstd::Encoder::new(Vec::new(), 1).unwrap());
+    encoder.window_log(27).and_then(|()| encoder.write_all(CLEAN.as_bytes())).unwrap();
+    let packed = lab.file("wide.csv.zst", encoder.finish().unwrap());
+    lab.refused(&format!("compare {packed} {packed} --memory 64MB"), &["window", "--memory"]);
+    lab.same(&packed, &lab.csv(CLEAN), "--memory 4GiB");
 }

@@ -13,6 +13,7 @@ mod files;
 mod infer;
 mod ipc;
 mod json;
+mod lineup;
 mod open;
 mod options;
 mod parquet;

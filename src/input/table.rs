@@ -1,4 +1,4 @@
-//! The parts of an input, lined up by column name into one table.
+//! The parts of an input, read as one table.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -6,15 +6,13 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array, NullArray, StringArray};
 
-use super::MOST_COLUMNS;
 use super::blob::Blob;
-use super::dialect::DIALECT_HINT;
 use super::feed::{Feed, blame, damaged};
-use super::files::Partition;
 use super::infer::{Guess, parse_column};
 use super::json::JsonFields;
+use super::lineup::{Lineup, Member, Source};
 use super::options::{Format, ReadOptions};
-use super::part::{Decoded, EachBatch, Part, Piece, Request, Size};
+use super::part::{Decoded, EachBatch, Piece, Request, Size};
 use crate::cell::{Batch, convert};
 use crate::error::{Error, Result, catch_panic};
 use crate::runtime::{Hold, Runtime};
@@ -55,57 +53,9 @@ pub(crate) struct TextTraits {
     pub has_doubtful_cells: bool,
 }
 
-pub(super) struct Member {
-    pub name: String,
-    pub part: Arc<dyn Part>,
-    pub blob: Option<Blob>,
-    partition: Partition,
-    /// Where each of the table's columns comes from.
-    sources: Arc<Vec<Source>>,
-    first_row: u64,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Source {
-    Own(usize),
-    Folder(usize),
-    RowNumber,
-    Absent,
-}
-
-impl Member {
-    pub fn new(name: String, part: Arc<dyn Part>, blob: Option<Blob>, partition: Partition) -> Self {
-        Self { name, part, blob, partition, sources: Arc::default(), first_row: 0 }
-    }
-
-    pub fn for_feed(&self) -> (&str, &dyn Part) {
-        (&self.name, &*self.part)
-    }
-
-    /// Which of its own columns it takes to make these of the table, ascending.
-    fn own_columns(&self, columns: &[usize]) -> Vec<usize> {
-        let own = columns
-            .iter()
-            .filter_map(|&column| if let Source::Own(own) = self.source(column) { Some(own) } else { None });
-        let mut own: Vec<usize> = own.collect();
-        own.sort_unstable();
-        own
-    }
-
-    /// An empty file of a table that awaits its names has no columns, and no rows to lack them.
-    fn is_empty_dump(&self) -> bool {
-        self.part.can_pack() && self.part.columns().is_empty()
-    }
-
-    fn source(&self, column: usize) -> Source {
-        self.sources.get(column).copied().unwrap_or(Source::Absent)
-    }
-}
-
 impl Table {
     pub(super) fn assemble(mut members: Vec<Member>, options: ReadOptions, mut notes: Vec<String>) -> Result<Self> {
-        let (mut lineup, mut last_sources) =
-            (Lineup { discreet: options.discreet, ..Lineup::default() }, Arc::default());
+        let (mut lineup, mut last_sources) = (Lineup::new(options.discreet), Arc::default());
         for member in &mut members {
             let sources = lineup.add(member, &mut notes).map_err(|error| error.within(&member.name))?;
             if *last_sources != sources {
@@ -345,99 +295,6 @@ impl Table {
 /// A data row may have been taken for the header, so under a mask an error gives a column's place.
 fn shown_column(name: &str, index: usize, discreet: bool) -> String {
     if discreet { format!("column {}", index + 1) } else { format!("column {}", quoted(name)) }
-}
-
-/// The union of the members' columns.
-#[derive(Default)]
-struct Lineup {
-    columns: Vec<Column>,
-    by_name: HashMap<String, usize>,
-    by_loose_name: HashMap<String, usize>,
-    discreet: bool,
-    /// An earlier file of CSV had columns of its own.
-    has_fields: bool,
-}
-
-impl Lineup {
-    fn add(&mut self, member: &Member, notes: &mut Vec<String>) -> Result<Vec<Source>> {
-        let own = member
-            .part
-            .columns()
-            .iter()
-            .enumerate()
-            .map(|(index, column)| (column.name.as_str(), &column.kind, Source::Own(index)));
-        let folders = member
-            .partition
-            .iter()
-            .enumerate()
-            .map(|(level, (name, _))| (name.as_str(), &Type::Text, Source::Folder(level)));
-        let entries: Vec<_> = own.chain(folders).collect();
-        if entries.len().max(self.columns.len()) > MOST_COLUMNS {
-            return Err(Error::input(format!(
-                "it has more columns than the limit of {}",
-                grouped(MOST_COLUMNS as u64)
-            )));
-        }
-        let (known, mut sources) = (self.columns.len(), vec![Source::Absent; self.columns.len()]);
-        let named_exactly: std::collections::HashSet<usize> =
-            entries.iter().filter_map(|entry| self.by_name.get(entry.0).copied()).collect();
-        let is_csv = member.part.columns().first().is_some_and(|column| column.kind == Type::Untyped);
-        let mut names = HashMap::new();
-        for (place, (name, kind, source)) in entries.into_iter().enumerate() {
-            let is_in_file = || member.part.columns().iter().any(|column| loose_name(&column.name) == loose_name(name));
-            if matches!(source, Source::Folder(_)) && is_in_file() {
-                notes.push(format!("{} is read from the file, not from its folder's name", quoted(name)));
-                continue;
-            }
-            if let Some(first) = names.insert(name, place) {
-                let columns = match self.discreet {
-                    true => format!("of one name (columns {} and {})", first + 1, place + 1),
-                    false => format!("named {}", quoted(name)),
-                };
-                let hint =
-                    if is_csv { format!(", or set the option header to false{DIALECT_HINT}") } else { String::new() };
-                return Err(Error::input(format!("it has two columns {columns}; rename one{hint}")));
-            }
-            let loosely = || {
-                self.by_loose_name.get(&*loose_name(name)).filter(|&&index| {
-                    index < known && !named_exactly.contains(&index) && sources[index] == Source::Absent
-                })
-            };
-            match self.by_name.get(name).or_else(loosely).copied() {
-                Some(index) => {
-                    let earlier = &mut self.columns[index].kind;
-                    let clash = || {
-                        let [here, before] = [kind, &*earlier].map(|kind| match self.discreet && kind.is_nested() {
-                            true => "of a nested type".into(),
-                            false => kind.to_string(),
-                        });
-                        let reason = format!(
-                            "it is {here} in {} but {before} in an earlier file; compare them apart",
-                            member.name
-                        );
-                        Type::Unreadable(reason.into())
-                    };
-                    let unreadable = [&*earlier, kind].into_iter().find(|kind| matches!(kind, Type::Unreadable(_)));
-                    *earlier = unreadable.cloned().or_else(|| earlier.widened(kind)).unwrap_or_else(clash);
-                    sources[index] = source;
-                }
-                None => {
-                    self.by_name.insert(name.into(), self.columns.len());
-                    self.by_loose_name.entry(loose_name(name).into()).or_insert(self.columns.len());
-                    self.columns.push(Column::new(name, kind.clone()));
-                    sources.push(source);
-                }
-            }
-        }
-        let had_fields = self.has_fields;
-        self.has_fields |= is_csv;
-        if is_csv && had_fields && !sources[..known].iter().any(|source| matches!(source, Source::Own(_))) {
-            return Err(Error::input(
-                "it shares no column with the earlier files; if it has no header, give it one, or set the option header to false",
-            ));
-        }
-        Ok(sources)
-    }
 }
 
 /// Says once what holds for many files.

@@ -1,0 +1,157 @@
+//! Lines up the columns of a table's parts by name.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::MOST_COLUMNS;
+use super::blob::Blob;
+use super::dialect::DIALECT_HINT;
+use super::files::Partition;
+use super::part::Part;
+use crate::error::{Error, Result};
+use crate::value::{Column, Type, loose_name};
+use crate::wording::{grouped, quoted};
+
+pub(super) struct Member {
+    pub name: String,
+    pub part: Arc<dyn Part>,
+    pub blob: Option<Blob>,
+    pub partition: Partition,
+    /// Where each of the table's columns comes from.
+    pub sources: Arc<Vec<Source>>,
+    pub first_row: u64,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Source {
+    Own(usize),
+    Folder(usize),
+    RowNumber,
+    Absent,
+}
+
+impl Member {
+    pub fn new(name: String, part: Arc<dyn Part>, blob: Option<Blob>, partition: Partition) -> Self {
+        Self { name, part, blob, partition, sources: Arc::default(), first_row: 0 }
+    }
+
+    pub fn for_feed(&self) -> (&str, &dyn Part) {
+        (&self.name, &*self.part)
+    }
+
+    /// Which of its own columns it takes to make these of the table, ascending.
+    pub fn own_columns(&self, columns: &[usize]) -> Vec<usize> {
+        let own = columns
+            .iter()
+            .filter_map(|&column| if let Source::Own(own) = self.source(column) { Some(own) } else { None });
+        let mut own: Vec<usize> = own.collect();
+        own.sort_unstable();
+        own
+    }
+
+    /// An empty file of a table that awaits its names has no columns, and no rows to lack them.
+    pub fn is_empty_dump(&self) -> bool {
+        self.part.can_pack() && self.part.columns().is_empty()
+    }
+
+    pub fn source(&self, column: usize) -> Source {
+        self.sources.get(column).copied().unwrap_or(Source::Absent)
+    }
+}
+
+/// The union of the members' columns.
+#[derive(Default)]
+pub(super) struct Lineup {
+    pub columns: Vec<Column>,
+    by_name: HashMap<String, usize>,
+    by_loose_name: HashMap<String, usize>,
+    discreet: bool,
+    /// An earlier file of CSV had columns of its own.
+    has_fields: bool,
+}
+
+impl Lineup {
+    pub fn new(discreet: bool) -> Self {
+        Self { discreet, ..Self::default() }
+    }
+
+    pub fn add(&mut self, member: &Member, notes: &mut Vec<String>) -> Result<Vec<Source>> {
+        let own = member
+            .part
+            .columns()
+            .iter()
+            .enumerate()
+            .map(|(index, column)| (column.name.as_str(), &column.kind, Source::Own(index)));
+        let folders = member
+            .partition
+            .iter()
+            .enumerate()
+            .map(|(level, (name, _))| (name.as_str(), &Type::Text, Source::Folder(level)));
+        let entries: Vec<_> = own.chain(folders).collect();
+        if entries.len().max(self.columns.len()) > MOST_COLUMNS {
+            return Err(Error::input(format!(
+                "it has more columns than the limit of {}",
+                grouped(MOST_COLUMNS as u64)
+            )));
+        }
+        let (known, mut sources) = (self.columns.len(), vec![Source::Absent; self.columns.len()]);
+        let named_exactly: std::collections::HashSet<usize> =
+            entries.iter().filter_map(|entry| self.by_name.get(entry.0).copied()).collect();
+        let is_csv = member.part.columns().first().is_some_and(|column| column.kind == Type::Untyped);
+        let mut names = HashMap::new();
+        for (place, (name, kind, source)) in entries.into_iter().enumerate() {
+            let is_in_file = || member.part.columns().iter().any(|column| loose_name(&column.name) == loose_name(name));
+            if matches!(source, Source::Folder(_)) && is_in_file() {
+                notes.push(format!("{} is read from the file, not from its folder's name", quoted(name)));
+                continue;
+            }
+            if let Some(first) = names.insert(name, place) {
+                let columns = match self.discreet {
+                    true => format!("of one name (columns {} and {})", first + 1, place + 1),
+                    false => format!("named {}", quoted(name)),
+                };
+                let hint =
+                    if is_csv { format!(", or set the option header to false{DIALECT_HINT}") } else { String::new() };
+                return Err(Error::input(format!("it has two columns {columns}; rename one{hint}")));
+            }
+            let loosely = || {
+                self.by_loose_name.get(&*loose_name(name)).filter(|&&index| {
+                    index < known && !named_exactly.contains(&index) && sources[index] == Source::Absent
+                })
+            };
+            match self.by_name.get(name).or_else(loosely).copied() {
+                Some(index) => {
+                    let earlier = &mut self.columns[index].kind;
+                    let clash = || {
+                        let [here, before] = [kind, &*earlier].map(|kind| match self.discreet && kind.is_nested() {
+                            true => "of a nested type".into(),
+                            false => kind.to_string(),
+                        });
+                        let reason = format!(
+                            "it is {here} in {} but {before} in an earlier file; compare them apart",
+                            member.name
+                        );
+                        Type::Unreadable(reason.into())
+                    };
+                    let unreadable = [&*earlier, kind].into_iter().find(|kind| matches!(kind, Type::Unreadable(_)));
+                    *earlier = unreadable.cloned().or_else(|| earlier.widened(kind)).unwrap_or_else(clash);
+                    sources[index] = source;
+                }
+                None => {
+                    self.by_name.insert(name.into(), self.columns.len());
+                    self.by_loose_name.entry(loose_name(name).into()).or_insert(self.columns.len());
+                    self.columns.push(Column::new(name, kind.clone()));
+                    sources.push(source);
+                }
+            }
+        }
+        let had_fields = self.has_fields;
+        self.has_fields |= is_csv;
+        if is_csv && had_fields && !sources[..known].iter().any(|source| matches!(source, Source::Own(_))) {
+            return Err(Error::input(
+                "it shares no column with the earlier files; if it has no header, give it one, or set the option header to false",
+            ));
+        }
+        Ok(sources)
+    }
+}

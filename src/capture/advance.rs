@@ -10,7 +10,7 @@ use super::conversion::push_stored;
 use super::digests::{NewSnapshot, SnapshotWriter, StoredDigests};
 use super::tables::{RowSet, Taker, read_rows};
 use crate::cell::{Batch, Cell, Cells, Vector, push_bytes};
-use crate::engine::{Difference, Engine, KeyOutcome, KnownDigests, Observer, Outcome, Sink, StoredSource, Timings};
+use crate::engine::{Difference, Engine, KeyOutcome, KnownDigests, Observer, Operand, Outcome, Sink, Timings};
 use crate::error::{Error, Result};
 use crate::input::Table;
 use crate::output::{RowWriter, TableWriter};
@@ -76,15 +76,10 @@ impl Step<'_> {
         let columns = columns.into_iter().map(place).collect();
         let router =
             Router { step: self, columns, gone: RowSet::new(self.stored, self.runtime)?, duplicates: Mutex::default() };
-        let stored = Some(StoredSource { digests: self.digests.map(|digests| digests as _) });
-        let outcome = Engine {
-            tables: [self.stored, self.incoming],
-            plan: self.plan,
-            sinks: &[&router],
-            stored,
-            runtime: self.runtime,
-        }
-        .run(timings)?;
+        let known_digests = self.digests.map(|digests| digests as _);
+        let stored = Operand { has_unique_keys: true, known_digests, ..Operand::new(self.stored) };
+        let sides = [stored, Operand::new(self.incoming)];
+        let outcome = Engine { sides, plan: self.plan, sinks: &[&router], runtime: self.runtime }.run(timings)?;
 
         let named = router.duplicates.into_inner().into_iter().collect::<Vec<_>>().join("; ");
         match outcome.tally.duplicated {

@@ -24,7 +24,7 @@ use self::sink::Outlet;
 use crate::cell::Batch;
 use crate::error::{Error, ErrorKind, Result};
 use crate::input::{Size, Table, all_dropped};
-use crate::plan::{Plan, SIDE_NAMES, SIDES};
+use crate::plan::{Plan, SIDES};
 use crate::row::Digest;
 use crate::runtime::Runtime;
 use crate::spill::most_partitions;
@@ -35,21 +35,32 @@ const PARTITION_BYTES: u64 = 4 << 20;
 const RECORD_BYTES: u64 = 36;
 
 pub(crate) struct Engine<'a> {
-    pub tables: [&'a Table; 2],
+    pub sides: [Operand<'a>; 2],
     pub plan: &'a Plan,
     pub sinks: &'a [&'a dyn Sink],
-    pub stored: Option<StoredSource<'a>>,
     pub runtime: &'a Runtime,
 }
 
-/// Says that the source is a store's snapshot. Its keys are unique, and its last column is its rows' numbers.
+/// One of the two tables, with what is known of it before it is read.
 #[derive(Clone, Copy)]
-pub(crate) struct StoredSource<'a> {
-    pub digests: Option<&'a dyn KnownDigests>,
+pub(crate) struct Operand<'a> {
+    pub table: &'a Table,
+    /// What errors call it, if anything.
+    pub name: Option<&'a str>,
+    /// No key occurs twice, so a key that the other side lacks need not be kept.
+    pub has_unique_keys: bool,
+    /// Spares the first read all but the keys.
+    pub known_digests: Option<&'a dyn KnownDigests>,
+}
+
+impl<'a> Operand<'a> {
+    pub fn new(table: &'a Table) -> Self {
+        Self { table, name: None, has_unique_keys: false, known_digests: None }
+    }
 }
 
 pub(crate) trait KnownDigests: Sync {
-    /// Appends the digests of a batch whose last column is its rows' numbers.
+    /// Appends the digests of a batch of the keys and of the table's last column, by which they are found.
     fn append(&self, batch: &Batch, out: &mut Vec<Digest>) -> Result<()>;
 }
 
@@ -79,7 +90,8 @@ impl Timings {
 impl<'a> Engine<'a> {
     pub fn run(&self, timings: &mut Timings) -> Result<Outcome> {
         for side in SIDES {
-            self.tables[side]
+            self.sides[side]
+                .table
                 .prepare(&self.plan.sides[side].read, self.runtime)
                 .map_err(|error| self.blame(side, error))?;
         }
@@ -88,7 +100,7 @@ impl<'a> Engine<'a> {
             None => self.match_and_fetch(timings)?,
         };
         for side in SIDES {
-            self.tables[side].check_unchanged().map_err(|error| self.blame(side, error))?;
+            self.sides[side].table.check_unchanged().map_err(|error| self.blame(side, error))?;
             if outcome.rows[side] == 0 && outcome.malformed[side] > 0 {
                 return Err(self.blame(side, all_dropped()));
             }
@@ -97,8 +109,11 @@ impl<'a> Engine<'a> {
     }
 
     fn match_and_fetch(&self, timings: &mut Timings) -> Result<Outcome> {
-        let rows =
-            self.tables.iter().map(|table| table.size().map_or(1 << 20, |size| size.rows)).fold(0, u64::saturating_add);
+        let rows = self
+            .sides
+            .iter()
+            .map(|side| side.table.size().map_or(1 << 20, |size| size.rows))
+            .fold(0, u64::saturating_add);
         let partitions = self.partitions_for(rows.saturating_mul(RECORD_BYTES));
         let mut scan = |side: usize, step, until| {
             self.runtime.progress.begin(step, until);
@@ -127,7 +142,7 @@ impl<'a> Engine<'a> {
 
     /// A side that fits in memory with room to spare, and is dwarfed by the other.
     fn small_side(&self) -> Option<(usize, Size)> {
-        let sizes = self.tables.map(Table::size);
+        let sizes = self.sides.map(|side| side.table.size());
         SIDES.into_iter().find_map(|side| {
             let size = sizes[side].filter(|size| size.bytes < self.runtime.budget.for_pages() as u64 / 4)?;
             sizes[1 - side].is_none_or(|other| other.bytes / 8 > size.bytes).then_some((side, size))
@@ -136,7 +151,7 @@ impl<'a> Engine<'a> {
 
     fn stream_past(&self, small: usize, size: Size, timings: &mut Timings) -> Result<Outcome> {
         let filter = KeyFilter::new(size.rows, self.runtime)?;
-        let lone_rows = self.tables[1 - small].size().map_or(1 << 20, |size| size.rows);
+        let lone_rows = self.sides[1 - small].table.size().map_or(1 << 20, |size| size.rows);
         let partitions = [size.bytes * 2, lone_rows.saturating_mul(RECORD_BYTES)]
             .map(|bytes| self.partitions_for(bytes).div_ceil(2));
         self.runtime.progress.begin("reading the smaller table", 0.05);
@@ -167,9 +182,11 @@ impl<'a> Engine<'a> {
             .clamp(1, most_partitions(budget.per_thread / 2) as u64) as usize
     }
 
-    /// A load has one input, and its errors name no side.
     fn blame(&self, side: usize, error: Error) -> Error {
-        if self.stored.is_some() || error.kind() == ErrorKind::Output { error } else { error.within(SIDE_NAMES[side]) }
+        match self.sides[side].name {
+            Some(name) if error.kind() != ErrorKind::Output => error.within(name),
+            _ => error,
+        }
     }
 
     fn outlet(&self) -> Outlet<'a> {

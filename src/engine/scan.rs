@@ -6,7 +6,7 @@ use super::Engine;
 use super::sink::{Outlet, Tally};
 use crate::error::Result;
 use crate::input::{Scan, Scanned};
-use crate::plan::{SIDES, SOURCE};
+use crate::plan::SIDES;
 use crate::row::{Digest, RowCoder, key_hash};
 use crate::runtime::{Hold, Runtime};
 use crate::spill::{Partition, Partitioner, gather};
@@ -34,9 +34,9 @@ pub(super) const SHORT_DIGEST: usize = 8;
 impl<'a> Engine<'a> {
     pub(super) fn scan_digests(&self, side: usize, partitions: usize) -> Result<Digested<'a>> {
         let read = &self.plan.sides[side].read[..];
-        // Columns without a partner matter here only if they might be renames of each other.
-        let might_be_renamed = self.stored.is_none() && SIDES.iter().all(|&side| !self.plan.only_in(side).is_empty());
-        let known = self.stored.and_then(|stored| stored.digests).filter(|_| side == SOURCE);
+        let (sampler, known) = (self.sampler(side), self.sides[side].known_digests);
+        // Columns without a partner matter here only to a sample, and only if they might be renames of each other.
+        let might_be_renamed = sampler.size > 0 && SIDES.iter().all(|&side| !self.plan.only_in(side).is_empty());
         let first = match known {
             Some(_) => [&read[..self.plan.keys.len()], &read[read.len() - 1..]].concat(),
             None => read[..if might_be_renamed { read.len() } else { self.plan.paired() }].to_vec(),
@@ -44,12 +44,11 @@ impl<'a> Engine<'a> {
         let takes_packed = first.len() == self.plan.paired()
             && known.is_none()
             && self.plan.values.iter().all(|pair| pair.keeps_cells(side));
-        let scan = Scan::new(self.tables[side], &first, Some(read), self.runtime).packing(if takes_packed {
+        let scan = Scan::new(self.sides[side].table, &first, Some(read), self.runtime).packing(if takes_packed {
             self.plan.values.len()
         } else {
             0
         });
-        let sampler = self.sampler(side);
         let shares = self.runtime.on_each_thread(|| {
             let (mut coder, mut outlet) = (RowCoder::new(self.plan, side), self.outlet());
             let (mut records, mut row_bytes) = (Partitioner::new(partitions, self.runtime), 0);
@@ -108,10 +107,10 @@ impl<'a> Engine<'a> {
         is_small: bool,
         partitions: [usize; 2],
     ) -> Result<Sifted<'a>> {
-        let scan = Scan::new(self.tables[side], &self.plan.sides[side].read, None, self.runtime);
+        let scan = Scan::new(self.sides[side].table, &self.plan.sides[side].read, None, self.runtime);
         let sampler = self.sampler(side);
-        let finds_conflicts = !is_small && self.plan.is_keyed() && self.stored.is_none();
-        let is_unique = self.stored.is_some() && side == SOURCE;
+        let finds_conflicts = !is_small && self.plan.is_keyed() && self.sinks.iter().any(|sink| sink.wants_conflicts());
+        let is_unique = self.sides[side].has_unique_keys;
         let shares = self.runtime.on_each_thread(|| {
             let (mut coder, mut outlet) = (RowCoder::new(self.plan, side), self.outlet());
             let mut tally = Tally::default();

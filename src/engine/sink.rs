@@ -12,6 +12,11 @@ pub(crate) trait Sink: Sync {
     fn sample_size(&self) -> u64 {
         0
     }
+
+    /// Whether duplicated keys must be told apart into identical and conflicting ones, which can cost a digest.
+    fn wants_conflicts(&self) -> bool {
+        false
+    }
 }
 
 /// Rows are cells as they were read, laid out as the plan says. Calls come in no particular order.

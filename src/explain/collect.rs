@@ -88,6 +88,10 @@ impl Sink for Explainer<'_> {
         })
     }
 
+    fn wants_conflicts(&self) -> bool {
+        true
+    }
+
     fn sample_size(&self) -> u64 {
         self.context.sketcher.sample_size
     }

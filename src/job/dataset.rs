@@ -1,6 +1,6 @@
 //! Compares one pair of tables.
 
-use crate::engine::{Engine, Outcome, Sink, Timings};
+use crate::engine::{Engine, Operand, Outcome, Sink, Timings};
 use crate::error::{Error, Result};
 use crate::explain::{Explainer, Explanation, Remedy};
 use crate::input::{Format, Input, Table, shown_path};
@@ -73,9 +73,9 @@ impl Dataset {
         let plan = Plan::new(&tables.each_ref().map(Shape::of), &keys, &rules)?;
 
         let explainer = Explainer::new(&plan, mask, runtime);
+        let sides = SIDES.map(|side| Operand { name: Some(SIDE_NAMES[side]), ..Operand::new(&tables[side]) });
         let run = |sinks: &[&dyn Sink], timings: &mut Timings| {
-            let outcome =
-                Engine { tables: tables.each_ref(), plan: &plan, sinks, stored: None, runtime }.run(timings)?;
+            let outcome = Engine { sides, plan: &plan, sinks, runtime }.run(timings)?;
             runtime.progress.begin("finding causes", 0.97);
             timings.measure("explain", || explainer.conclude(outcome.rows)).map(|explanation| (outcome, explanation))
         };

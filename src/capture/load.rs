@@ -56,7 +56,7 @@ pub(super) fn load(mut input: Input, request: &Request) -> Result<Load> {
 
     let loader = Loader { request, stored, incoming, schema, plan, settings, date_cell, runtime: &runtime };
     let mut load = loader.run(load, writing, &mut timings)?;
-    load.stats = Some(Stats::new(start, timings, &runtime));
+    load.stats = Some(Stats::new(start, &timings, &runtime));
     Ok(load)
 }
 

@@ -9,8 +9,8 @@ use super::terminal::{Terminal, print, print_json, remark};
 use crate::error::{Error, Result};
 use crate::input::Input;
 use crate::job::{Comparison, Job};
-use crate::output::{OutputFormat, PendingFile};
-use crate::report::{Output, Report, Status};
+use crate::output::OutputFormat;
+use crate::report::{Output, Render, Report, Status};
 
 #[derive(Args)]
 pub(super) struct CompareCommand {
@@ -140,17 +140,9 @@ impl RunCommand {
 }
 
 impl DisplayFlags {
-    fn run(&self, job: Job, terminal: &Terminal) -> Result<u8> {
-        let page = self
-            .html
-            .as_ref()
-            .map(|path| job.check_writable(path).and_then(|()| PendingFile::create(path)))
-            .transpose()?;
+    fn run(&self, mut job: Job, terminal: &Terminal) -> Result<u8> {
+        job.renderings.extend(self.html.clone().map(|path| (path, Report::html as Render)));
         let report = terminal.showing_progress(|| job.run())?;
-        if let Some(mut page) = page {
-            page.write(report.html().as_bytes())?;
-            page.commit()?;
-        }
         print_remarks(&report);
         if self.json {
             print_json(&report)?

@@ -6,7 +6,7 @@ use crate::explain::{Explainer, Explanation, Remedy};
 use crate::input::{Format, Input, Table, shown_path};
 use crate::output::Mask;
 use crate::plan::{Plan, SIDE_NAMES, SIDES, SOURCE, Shape, TARGET, open_sides};
-use crate::report::{ColumnReport, DatasetReport, Output, Sides, Status, Tables, check_outside};
+use crate::report::{ColumnReport, DatasetReport, DatasetSink, Output, Publisher, Sides, Status, check_outside};
 use crate::rules::{Rules, Scope};
 use crate::runtime::Runtime;
 
@@ -25,7 +25,8 @@ pub(crate) struct Dataset {
 pub(super) struct Context<'a> {
     pub runtime: &'a Runtime,
     pub mask: &'a Mask,
-    pub reports: Option<(&'a Output, &'a Tables<'a>)>,
+    pub output: Option<&'a Output>,
+    pub publishers: &'a [&'a dyn Publisher],
 }
 
 pub(super) struct Compared {
@@ -57,11 +58,11 @@ impl Dataset {
 
     pub(super) fn compare(self, context: Context, timings: &mut Timings) -> Result<Compared> {
         let (mut report, Self { name, inputs, keys, rules }) = (self.outline(), self);
-        let Context { runtime, mask, reports } = context;
+        let Context { runtime, mask, output, publishers } = context;
         rules.check(!keys.is_empty())?;
         runtime.progress.begin("opening the inputs", 0.0);
         let tables = timings.measure("open", || open_sides(inputs, &keys, &rules, runtime))?;
-        if let Some((output, _)) = reports {
+        if let Some(output) = output {
             for file in tables.iter().flat_map(Table::files) {
                 let shown = shown_path(file, rules.mask != Scope::default());
                 let hide = |error: Error| {
@@ -74,17 +75,19 @@ impl Dataset {
 
         let explainer = Explainer::new(&plan, mask, runtime);
         let sides = SIDES.map(|side| Operand { name: Some(SIDE_NAMES[side]), ..Operand::new(&tables[side]) });
-        let run = |sinks: &[&dyn Sink], timings: &mut Timings| {
-            let outcome = Engine { sides, plan: &plan, sinks, runtime }.run(timings)?;
+        let mut run = || {
+            let outputs = publishers.iter().filter_map(|publisher| publisher.sink(&name, &plan).transpose());
+            let outputs: Vec<Box<dyn DatasetSink>> = outputs.collect::<Result<_>>()?;
+            let sinks: Vec<&dyn Sink> =
+                std::iter::once(&explainer as _).chain(outputs.iter().map(|sink| &**sink as _)).collect();
+            let outcome = Engine { sides, plan: &plan, sinks: &sinks, runtime }.run(timings)?;
             runtime.progress.begin("finding causes", 0.97);
-            timings.measure("explain", || explainer.conclude(outcome.rows)).map(|explanation| (outcome, explanation))
+            let explanation = timings.measure("explain", || explainer.conclude(outcome.rows))?;
+            outputs.into_iter().try_for_each(|sink| sink.finish(timings))?;
+            Ok((outcome, explanation))
         };
-        let (outcome, mut explanation) = match reports {
-            Some((_, reports)) => {
-                reports.dataset(&name, &plan, timings, |sink, timings| run(&[&explainer, sink], timings))?
-            }
-            None => run(&[&explainer], timings)?,
-        };
+        let (outcome, mut explanation) = run()
+            .or_else(|error| publishers.iter().try_for_each(|publisher| publisher.discard_dataset()).and(Err(error)))?;
 
         for side in SIDES {
             report.notes.extend(

@@ -16,7 +16,7 @@ pub(crate) use params::{rules_from_json, rules_to_json};
 
 use crate::error::{Error, Result, catch_panic};
 use crate::input::Input;
-use crate::report::{Output, Report};
+use crate::report::{Output, Render, Report};
 use crate::rules::Rules;
 use crate::runtime::Resources;
 
@@ -98,6 +98,8 @@ pub struct Job {
     resources: Resources,
     pub(crate) notes: Vec<String>,
     suggestion: Option<PathBuf>,
+    /// Files that are made from the result alone.
+    pub(crate) renderings: Vec<(PathBuf, Render)>,
     /// For masks, where several runs must share one.
     pub(crate) salt: Option<OsString>,
 }
@@ -109,7 +111,16 @@ impl Job {
         output: Option<Output>,
         notes: Vec<String>,
     ) -> Self {
-        Self { name, datasets, output, resources: Resources::default(), notes, suggestion: None, salt: None }
+        Self {
+            name,
+            datasets,
+            output,
+            resources: Resources::default(),
+            notes,
+            suggestion: None,
+            renderings: Vec::new(),
+            salt: None,
+        }
     }
 
     /// Reads a job file.

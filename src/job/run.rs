@@ -10,12 +10,12 @@ use crate::engine::Timings;
 use crate::error::{Error, ErrorKind, Result};
 use crate::input::glob_matches;
 use crate::output::{Mask, PendingFile};
-use crate::report::{Report, Stats, Tables, check_outside};
+use crate::report::{Publisher, RenderedFile, Report, Stats, Tables, check_outside};
 use crate::runtime::Runtime;
 
 impl Job {
     /// Refuses to write `path` if that would destroy an input, or if the reports would destroy it.
-    pub(crate) fn check_writable(&self, path: &Path) -> Result<()> {
+    fn check_writable(&self, path: &Path) -> Result<()> {
         let mut inputs = self.input_paths().filter_map(|input| input.canonicalize().ok());
         if path.canonicalize().is_ok_and(|real| inputs.any(|input| real.starts_with(input))) {
             return Err(Error::output(path, "it is one of the inputs, or a part of one"));
@@ -36,12 +36,21 @@ pub(super) fn run(job: Job) -> Result<Report> {
     if let Some(output) = &job.output {
         job.input_paths().try_for_each(|path| check_outside(&output.folder, &path))?;
     }
-    job.suggestion.iter().try_for_each(|path| job.check_writable(path))?;
-    let Job { name, datasets, output, mut notes, suggestion, .. } = job;
+    job.renderings.iter().map(|(path, _)| path).chain(&job.suggestion).try_for_each(|path| job.check_writable(path))?;
+    let Job { name, datasets, output, mut notes, suggestion, renderings, .. } = job;
     let (count, mut reports) = (datasets.len(), Vec::new());
-    let tables = output.as_ref().map(|output| Tables::begin(output, count, &mask, &runtime, &mut notes)).transpose()?;
+
+    // They are published in this order, so a rendering shows the notes of those before it.
+    let mut publishers: Vec<Box<dyn Publisher>> = Vec::new();
+    if let Some(output) = &output {
+        publishers.push(Box::new(Tables::begin(output, count, &mask, &runtime, &mut notes)?));
+    }
+    for (path, render) in renderings {
+        publishers.push(Box::new(RenderedFile::create(&path, render)?));
+    }
     let mut suggestion = suggestion.as_deref().map(PendingFile::create).transpose()?;
-    let context = Context { runtime: &runtime, mask: &mask, reports: output.as_ref().zip(tables.as_ref()) };
+    let borrowed: Vec<&dyn Publisher> = publishers.iter().map(|publisher| &**publisher as _).collect();
+    let context = Context { runtime: &runtime, mask: &mask, output: output.as_ref(), publishers: &borrowed };
 
     for (index, dataset) in datasets.into_iter().enumerate() {
         runtime.progress.begin_dataset(index, count);
@@ -62,11 +71,11 @@ pub(super) fn run(job: Job) -> Result<Report> {
         reports.push(report);
     }
 
-    if let Some(tables) = tables
-        && !timings.measure("report", || tables.commit(&reports))?
-    {
-        notes.push("no dataset could be compared, so the earlier reports were left as they were".into());
+    let mut report = Report::new(name, reports, notes, Stats::new(start, &timings, &runtime));
+    for publisher in publishers {
+        publisher.publish(&mut report, &mut timings)?;
+        report.stats = Stats::new(start, &timings, &runtime);
     }
     suggestion.map(PendingFile::commit).transpose()?;
-    Ok(Report::new(name, reports, notes, Stats::new(start, timings, &runtime)))
+    Ok(report)
 }

@@ -55,7 +55,7 @@ impl Suggestion {
             let renamed =
                 Dataset { name: self.name.clone(), inputs, keys: self.keys.clone(), rules: self.rules.clone() };
             context.runtime.progress.begin_dataset(0, 1);
-            let again = renamed.compare(Context { reports: None, ..context }, timings)?;
+            let again = renamed.compare(Context { publishers: &[], ..context }, timings)?;
             let news: Vec<_> = again.report.notes.into_iter().filter(|note| !report.notes.contains(note)).collect();
             report.notes.extend(news);
             report.suggested_flags.truncate(report.likely_renames.len());
@@ -67,7 +67,7 @@ impl Suggestion {
         let [source, target] = SIDES.map(|side| self.input_config(side, &compared.readings[side]));
         let config = json!({"params": self.params(), "source_config": source, "target_config": target});
         let mut job = json!({"job_name": self.name, "dataset_configs": [config]});
-        if let Some((output, _)) = context.reports {
+        if let Some(output) = context.output {
             let format = format!("{:?}", output.format).to_lowercase();
             job["output_config"] = json!({"output_dir": output.folder.to_string_lossy(), "output_file_format": format});
         }

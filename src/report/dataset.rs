@@ -7,9 +7,10 @@ use parking_lot::Mutex;
 use super::cells::{CellReport, CellWriter};
 use super::folder::ReportFolder;
 use super::keys::{Deferral, DeferredKeys, KeyLayout, KeyReport, KeyWriter};
+use super::publisher::DatasetSink;
 use super::swap::ONLY_IN;
 use crate::cell::{Cell, Cells};
-use crate::engine::{Difference, KeyOutcome, Observer, Sink};
+use crate::engine::{Difference, KeyOutcome, Observer, Sink, Timings};
 use crate::error::Result;
 use crate::output::{Recoder, RowWriter, TableWriter, common_type};
 use crate::plan::{Plan, SOURCE, Side, TARGET};
@@ -18,7 +19,7 @@ use crate::value::{Column, Type};
 
 const DEFERRED_BLOCK_BYTES: usize = 256 << 10;
 
-pub(crate) struct DatasetTables<'a> {
+pub(super) struct DatasetTables<'a> {
     reports: &'a ReportFolder<'a>,
     deferral: Option<&'a Deferral>,
     layout: KeyLayout,
@@ -75,7 +76,7 @@ impl<'a> DatasetTables<'a> {
         })
     }
 
-    pub(super) fn finish(self) -> Result<()> {
+    fn write(self) -> Result<()> {
         self.only_in.iter().try_for_each(|report| self.reports.seal(&report.table, false))?;
         self.keys.iter().try_for_each(|report| self.reports.seal(&report.table, true))?;
         self.cells.write()?;
@@ -83,6 +84,13 @@ impl<'a> DatasetTables<'a> {
             deferral.datasets.lock().push(DeferredKeys { layout: self.layout, blocks: self.deferred.into_inner() });
         }
         Ok(())
+    }
+}
+
+impl DatasetSink for DatasetTables<'_> {
+    fn finish(self: Box<Self>, timings: &mut Timings) -> Result<()> {
+        self.reports.runtime.progress.begin("writing reports", 0.99);
+        timings.measure("report", || self.write())
     }
 }
 

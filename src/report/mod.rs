@@ -7,6 +7,7 @@ mod html;
 mod keys;
 mod model;
 mod phrases;
+mod publisher;
 mod settings;
 mod staging;
 mod summary;
@@ -14,6 +15,7 @@ mod swap;
 mod tables;
 
 pub use model::{ColumnReport, DatasetReport, Report, Sides, Stats, Status};
+pub(crate) use publisher::{DatasetSink, Publisher, Render, RenderedFile};
 pub use settings::Output;
 pub(crate) use staging::check_outside;
 #[cfg(feature = "python")]

@@ -165,8 +165,8 @@ pub struct Stats {
 }
 
 impl Stats {
-    pub(crate) fn new(start: Instant, timings: Timings, runtime: &Runtime) -> Self {
-        let phases = timings.0.into_iter().map(|(phase, seconds)| (phase.into(), seconds)).collect();
+    pub(crate) fn new(start: Instant, timings: &Timings, runtime: &Runtime) -> Self {
+        let phases = timings.0.iter().map(|&(phase, seconds)| (phase.into(), seconds)).collect();
         Self { seconds: start.elapsed().as_secs_f64(), spilled_bytes: runtime.scratch.spilled_bytes(), phases }
     }
 }

@@ -1,11 +1,14 @@
 //! The report tables of a whole run.
 
+use std::path::PathBuf;
+
 use parking_lot::Mutex;
 
 use super::dataset::DatasetTables;
 use super::folder::{ReportFolder, text_cell};
 use super::keys::{Deferral, KeyLayout, KeyReport};
-use super::model::{DatasetReport, Sides, Status};
+use super::model::{DatasetReport, Report, Sides, Status};
+use super::publisher::{DatasetSink, Publisher};
 use super::settings::Output;
 use super::staging::{Local, Staging};
 use super::swap::{COLUMNS, FileSystem, ONLY_IN, OVERALL, ROWS, UNMATCHED};
@@ -20,7 +23,31 @@ use crate::value::{Column, Type};
 pub(crate) struct Tables<'a> {
     reports: ReportFolder<'a>,
     dataset_folders: Mutex<FolderNames>,
+    /// That of the dataset in hand.
+    last_folder: Mutex<String>,
     deferral: Option<Deferral>,
+}
+
+impl Publisher for Tables<'_> {
+    fn sink<'a>(&'a self, dataset: &'a str, plan: &'a Plan) -> Result<Option<Box<dyn DatasetSink + 'a>>> {
+        let folder = &mut *self.last_folder.lock();
+        *folder = self.dataset_folders.lock().claim(dataset);
+        Ok(Some(Box::new(DatasetTables::new(&self.reports, self.deferral.as_ref(), dataset, folder, plan)?)))
+    }
+
+    fn discard_dataset(&self) -> Result<()> {
+        let (staging, folder) = (self.reports.staging.folder(), self.last_folder.lock());
+        let own = [UNMATCHED, ONLY_IN[0], ONLY_IN[1]].map(|report| staging.join(report).join(&*folder));
+        let remove = |path: &PathBuf| Local.remove(path).map_err(|cause| Error::output(path, cause));
+        own.iter().chain([&staging.join(ROWS)]).try_for_each(remove)
+    }
+
+    fn publish(self: Box<Self>, report: &mut Report, timings: &mut Timings) -> Result<()> {
+        if !timings.measure("report", || self.commit(&report.datasets))? {
+            report.notes.push("no dataset could be compared, so the earlier reports were left as they were".into());
+        }
+        Ok(())
+    }
 }
 
 impl<'a> Tables<'a> {
@@ -34,33 +61,7 @@ impl<'a> Tables<'a> {
         let format = TableFormat::new(output.format, &output.options, notes)?;
         let reports = ReportFolder { output, mask, runtime, format, staging: Staging::begin(&output.folder)? };
         let deferral = (datasets > 1).then(|| Deferral { datasets: Mutex::default(), shelf: runtime.shelf().into() });
-        Ok(Self { reports, dataset_folders: Mutex::default(), deferral })
-    }
-
-    /// Runs `work` with the sink for one dataset. If that fails, nothing of the dataset is left.
-    pub fn dataset<T>(
-        &self,
-        name: &str,
-        plan: &Plan,
-        timings: &mut Timings,
-        work: impl FnOnce(&DatasetTables, &mut Timings) -> Result<T>,
-    ) -> Result<T> {
-        let folder = self.dataset_folders.lock().claim(name);
-        let result =
-            DatasetTables::new(&self.reports, self.deferral.as_ref(), name, &folder, plan).and_then(|tables| {
-                let result = work(&tables, timings)?;
-                self.reports.runtime.progress.begin("writing reports", 0.99);
-                timings.measure("report", || tables.finish())?;
-                Ok(result)
-            });
-        if result.is_err() {
-            let own = [UNMATCHED, ONLY_IN[0], ONLY_IN[1]]
-                .map(|report| self.reports.staging.folder().join(report).join(&folder));
-            for path in own.iter().chain([&self.reports.staging.folder().join(ROWS)]) {
-                Local.remove(path).map_err(|cause| Error::output(path, cause))?;
-            }
-        }
-        result
+        Ok(Self { reports, dataset_folders: Mutex::default(), last_folder: Mutex::default(), deferral })
     }
 
     /// Writes the tables that cover every dataset, and puts all the reports in place.

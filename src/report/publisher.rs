@@ -1,0 +1,51 @@
+//! What a run writes. Each output is a publisher, and the run knows nothing else of it.
+
+use std::path::Path;
+
+use super::model::Report;
+use crate::engine::{Sink, Timings};
+use crate::error::Result;
+use crate::output::PendingFile;
+use crate::plan::Plan;
+
+/// One output of a run. Nothing of it is in place until it is published.
+pub(crate) trait Publisher: Sync {
+    /// The sink for one dataset, if this output needs its rows.
+    fn sink<'a>(&'a self, _dataset: &'a str, _plan: &'a Plan) -> Result<Option<Box<dyn DatasetSink + 'a>>> {
+        Ok(None)
+    }
+
+    /// Removes what the last sink wrote, since its dataset has failed.
+    fn discard_dataset(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Puts the output in place, once every dataset has been compared. It may add notes.
+    fn publish(self: Box<Self>, report: &mut Report, timings: &mut Timings) -> Result<()>;
+}
+
+pub(crate) trait DatasetSink: Sink {
+    /// Called once every row has been seen.
+    fn finish(self: Box<Self>, timings: &mut Timings) -> Result<()>;
+}
+
+pub(crate) type Render = fn(&Report) -> String;
+
+/// A file that is made from the result alone, such as the web page.
+pub(crate) struct RenderedFile {
+    file: PendingFile,
+    render: Render,
+}
+
+impl RenderedFile {
+    pub fn create(path: &Path, render: Render) -> Result<Self> {
+        Ok(Self { file: PendingFile::create(path)?, render })
+    }
+}
+
+impl Publisher for RenderedFile {
+    fn publish(mut self: Box<Self>, report: &mut Report, _: &mut Timings) -> Result<()> {
+        self.file.write((self.render)(report).as_bytes())?;
+        self.file.commit()
+    }
+}

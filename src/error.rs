@@ -24,6 +24,8 @@ pub enum ErrorKind {
 }
 
 /// A failure, with a message that says where it happened and what to do about it.
+///
+/// The message is complete. If a library or the system failed, its error is also the [`source`](std::error::Error::source).
 #[derive(Debug)]
 pub struct Error(Box<Details>);
 
@@ -31,8 +33,50 @@ pub struct Error(Box<Details>);
 struct Details {
     kind: ErrorKind,
     message: String,
+    source: Option<Source>,
     rank: u64,
 }
+
+type Source = Box<dyn std::error::Error + Send + Sync>;
+
+/// What an error is made from: our own words, or a library's error, which becomes its source.
+pub(crate) trait Reason: fmt::Display + Sized {
+    fn into_source(self) -> Option<Source> {
+        None
+    }
+}
+
+impl Reason for &str {}
+impl Reason for String {}
+impl Reason for &String {}
+
+impl Reason for Source {
+    fn into_source(self) -> Option<Source> {
+        Some(self)
+    }
+}
+
+macro_rules! reasons_with_a_source {
+    ($($error:ty),*) => {$(
+        impl Reason for $error {
+            fn into_source(self) -> Option<Source> {
+                Some(Box::new(self))
+            }
+        }
+    )*};
+}
+
+reasons_with_a_source!(
+    std::io::Error,
+    fmt::Error,
+    std::num::TryFromIntError,
+    std::path::StripPrefixError,
+    arrow::error::ArrowError,
+    parquet::errors::ParquetError,
+    serde_json::Error,
+    lz4_flex::block::DecompressError,
+    rayon::ThreadPoolBuildError
+);
 
 impl Error {
     /// The class of the failure.
@@ -40,28 +84,40 @@ impl Error {
         self.0.kind
     }
 
-    pub(crate) fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
-        Self(Box::new(Details { kind, message: message.to_string(), rank: u64::MAX }))
+    pub(crate) fn new(kind: ErrorKind, message: impl Reason) -> Self {
+        Self(Box::new(Details { kind, message: message.to_string(), source: message.into_source(), rank: u64::MAX }))
     }
 
-    pub(crate) fn usage(message: impl fmt::Display) -> Self {
+    pub(crate) fn usage(message: impl Reason) -> Self {
         Self::new(ErrorKind::Usage, message)
     }
 
-    pub(crate) fn input(message: impl fmt::Display) -> Self {
+    pub(crate) fn input(message: impl Reason) -> Self {
         Self::new(ErrorKind::Input, message)
     }
 
-    pub(crate) fn resource(message: impl fmt::Display) -> Self {
+    pub(crate) fn resource(message: impl Reason) -> Self {
         Self::new(ErrorKind::Resource, message)
     }
 
-    pub(crate) fn output(path: &std::path::Path, cause: impl fmt::Display) -> Self {
-        Self::new(ErrorKind::Output, format!("cannot write {}: {cause}", path.display()))
+    pub(crate) fn output(path: &std::path::Path, cause: impl Reason) -> Self {
+        Self::new(ErrorKind::Output, format!("cannot write {}: {cause}", path.display())).caused_by(cause)
     }
 
-    pub(crate) fn internal(message: impl fmt::Display) -> Self {
-        Self::new(ErrorKind::Internal, format!("a bug in rowdiff: {message}"))
+    pub(crate) fn internal(message: impl Reason) -> Self {
+        Self::new(ErrorKind::Internal, format!("a bug in rowdiff: {message}")).caused_by(message)
+    }
+
+    /// Keeps the error that the message tells of.
+    pub(crate) fn caused_by(mut self, cause: impl Reason) -> Self {
+        self.0.source = cause.into_source();
+        self
+    }
+
+    /// The same error in other words.
+    pub(crate) fn reworded(mut self, reword: impl FnOnce(&str) -> String) -> Self {
+        self.0.message = reword(&self.0.message);
+        self
     }
 
     /// Says where the failure happened. An interruption happens nowhere in particular.
@@ -89,7 +145,11 @@ impl fmt::Display for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.0.source.as_deref().map(|source| source as _)
+    }
+}
 
 /// Runs `work`, turning a panic into the error that `on_panic` makes of its message.
 pub(crate) fn catch_panic<T>(on_panic: fn(String) -> Error, work: impl FnOnce() -> Result<T>) -> Result<T> {

@@ -65,7 +65,7 @@ impl KnownDigests for StoredDigests {
         let start = first as u64 - index.checked_sub(1).map_or(0, |before| self.0[before].1);
         let mut span = vec![Digest::default(); (last - first + 1) as usize];
         let read = File::open(path).and_then(|file| read_at(&file, start * DIGEST_BYTES, span.as_flattened_mut()));
-        read.map_err(|cause| Error::input(format!("cannot read {}: {cause}", path.display())))?;
+        read.map_err(|cause| Error::input(format!("cannot read {}: {cause}", path.display())).caused_by(cause))?;
         out.extend(numbers.iter().map(|number| span[(number - first) as usize]));
         Ok(())
     }

@@ -44,8 +44,9 @@ impl Reading {
 fn read_manifest(root: &Path) -> Result<Option<Manifest>> {
     let manifest = Manifest::read(root)?;
     if manifest.is_none() && root.exists() {
-        let entries =
-            root.read_dir().map_err(|cause| Error::usage(format!("{} is not a store: {cause}", root.display())))?;
+        let entries = root
+            .read_dir()
+            .map_err(|cause| Error::usage(format!("{} is not a store: {cause}", root.display())).caused_by(cause))?;
         let mut names = entries.flatten().map(|entry| entry.file_name().to_string_lossy().into_owned());
         if let Some(name) =
             names.find(|name| ![PENDING, WRITER_LOCK, TABLES_LOCK, "lost+found", ".DS_Store"].contains(&name.as_str()))
@@ -68,7 +69,7 @@ fn wait(try_lock: impl Fn() -> std::result::Result<(), TryLockError>, root: &Pat
                 progress.check().map(|()| std::thread::sleep(Duration::from_millis(20)))?
             }
             Err(TryLockError::Error(cause)) => {
-                return Err(Error::output(root, format!("it cannot be locked: {cause}")));
+                return Err(Error::output(root, format!("it cannot be locked: {cause}")).caused_by(cause));
             }
         }
     }
@@ -91,8 +92,9 @@ fn lock_tables(root: &Path, progress: &Progress) -> Result<File> {
 fn finish_commit(root: &Path, progress: &Progress) -> Result<()> {
     let _lock = lock_tables(root, progress)?;
     match Manifest::read(&root.join(PENDING))? {
-        Some(_) => move_into_place(root)
-            .map_err(|cause| Error::output(root, format!("its last load cannot be completed: {cause}"))),
+        Some(_) => move_into_place(root).map_err(|cause| {
+            Error::output(root, format!("its last load cannot be completed: {cause}")).caused_by(cause)
+        }),
         None => Ok(()),
     }
 }
@@ -145,7 +147,7 @@ impl Writing {
         match lock.try_lock() {
             Err(TryLockError::WouldBlock) => return Err(busy()),
             Err(TryLockError::Error(cause)) => {
-                return Err(Error::output(root, format!("it cannot be locked: {cause}")));
+                return Err(Error::output(root, format!("it cannot be locked: {cause}")).caused_by(cause));
             }
             // A first load that is refused removes its lock file.
             Ok(()) if !is_same_file(&lock, &root.join(WRITER_LOCK)) => return Err(busy()),

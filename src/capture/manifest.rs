@@ -115,9 +115,11 @@ impl Manifest {
         let path = folder.join(MANIFEST);
         let damaged = |cause: &dyn std::fmt::Display| Error::input(format!("{} is damaged: {cause}", path.display()));
         let value: serde_json::Value = match File::open(&path) {
-            Ok(file) => serde_json::from_reader(BufReader::new(file)).map_err(|cause| damaged(&cause))?,
+            Ok(file) => {
+                serde_json::from_reader(BufReader::new(file)).map_err(|cause| damaged(&cause).caused_by(cause))?
+            }
             Err(_) if !path.exists() => return Ok(None),
-            Err(cause) => return Err(Error::usage(format!("cannot open {}: {cause}", path.display()))),
+            Err(cause) => return Err(Error::usage(format!("cannot open {}: {cause}", path.display())).caused_by(cause)),
         };
         if let Some(version) = value["format_version"].as_u64().filter(|&version| version > FORMAT_VERSION) {
             let folder = folder.display();
@@ -125,7 +127,7 @@ impl Manifest {
                 "{folder} is a store of format {version}, which is newer than this rowdiff knows; upgrade rowdiff"
             )));
         }
-        let manifest: Self = serde_json::from_value(value).map_err(|cause| damaged(&cause))?;
+        let manifest: Self = serde_json::from_value(value).map_err(|cause| damaged(&cause).caused_by(cause))?;
         let stays_inside =
             |file: &StoredFile| Path::new(&file.path).components().all(|part| matches!(part, Component::Normal(_)));
         let is_sound = manifest.files.iter().all(stays_inside)

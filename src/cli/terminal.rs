@@ -58,7 +58,9 @@ impl Terminal {
 pub(super) fn print(text: &str) -> Result<()> {
     let mut out = std::io::stdout().lock();
     let written = out.write_all(text.as_bytes()).and_then(|()| out.flush());
-    written.map_err(|cause| Error::new(ErrorKind::Output, format!("cannot write to standard output: {cause}")))
+    written.map_err(|cause| {
+        Error::new(ErrorKind::Output, format!("cannot write to standard output: {cause}")).caused_by(cause)
+    })
 }
 
 pub(super) fn print_json(value: &impl serde::Serialize) -> Result<()> {

@@ -1,7 +1,7 @@
 //! Compares one pair of tables.
 
 use crate::engine::{Engine, Operand, Outcome, Sink, Timings};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::explain::{Explainer, Explanation, Remedy};
 use crate::input::{Format, Input, Table, shown_path};
 use crate::output::Mask;
@@ -65,10 +65,8 @@ impl Dataset {
         if let Some(output) = output {
             for file in tables.iter().flat_map(Table::files) {
                 let shown = shown_path(file, rules.mask != Scope::default());
-                let hide = |error: Error| {
-                    Error::new(error.kind(), error.to_string().replace(&*file.to_string_lossy(), &shown))
-                };
-                check_outside(&output.folder, file).map_err(hide)?;
+                let hide = |message: &str| message.replace(&*file.to_string_lossy(), &shown);
+                check_outside(&output.folder, file).map_err(|error| error.reworded(hide))?;
             }
         }
         let plan = Plan::new(&tables.each_ref().map(Shape::of), &keys, &rules)?;

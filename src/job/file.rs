@@ -23,7 +23,8 @@ const OUTPUT: [&str; 5] = ["output_dir", "output_file_format", "spark_options", 
 const OPTIONS: &str = "an object of options";
 
 pub(super) fn parse(json: &str) -> Result<Job> {
-    let value = serde_json::from_str(json).map_err(|cause| Error::usage(format!("it is not valid JSON: {cause}")))?;
+    let value = serde_json::from_str(json)
+        .map_err(|cause| Error::usage(format!("it is not valid JSON: {cause}")).caused_by(cause))?;
     if let Some(name) = repeated_field(json.trim()) {
         return Err(Error::usage(format!("the field {} appears twice in one object", quoted(&name))));
     }

@@ -32,10 +32,9 @@ impl Runtime {
     pub fn new(resources: &Resources) -> Result<Self> {
         let budget = resources.budget()?;
         let scratch = Scratch::new(resources.scratch_folder()?, budget.for_pages());
-        let workers = rayon::ThreadPoolBuilder::new()
-            .num_threads(budget.threads)
-            .build()
-            .map_err(|cause| Error::resource(format!("cannot start {} threads: {cause}", budget.threads)))?;
+        let workers = rayon::ThreadPoolBuilder::new().num_threads(budget.threads).build().map_err(|cause| {
+            Error::resource(format!("cannot start {} threads: {cause}", budget.threads)).caused_by(cause)
+        })?;
         Ok(Self { budget, scratch, progress: resources.progress.clone(), workers, a_worker_failed: false.into() })
     }
 

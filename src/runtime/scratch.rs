@@ -83,6 +83,7 @@ impl Scratch {
             ErrorKind::Output,
             format!("cannot spill to {folder}: {cause}; free some space or name another --temp-dir"),
         )
+        .caused_by(cause)
     }
 }
 
@@ -135,7 +136,7 @@ impl Extent {
         out.resize(start + self.length as usize, 0);
         let failure =
             |cause: &dyn std::fmt::Display| Error::resource(format!("cannot read a spill file back: {cause}"));
-        read_at(file, self.offset, &mut out[start..]).map_err(|cause| failure(&cause))?;
+        read_at(file, self.offset, &mut out[start..]).map_err(|cause| failure(&cause).caused_by(cause))?;
         if xxh3_64(&out[start..]) != self.checksum {
             return Err(failure(&"its checksum is wrong; the disk may be faulty"));
         }

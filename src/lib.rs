@@ -13,7 +13,8 @@
 //! ```
 //!
 //! [`Input::arrow`] takes any Arrow `RecordBatchReader`, [`Job`] runs a job file, and [`Capture`] keeps the
-//! history of a table in a [`Store`].
+//! history of a table in a [`Store`]. The plan, the path taken, partitions and spills are logged through the `log` crate,
+//! at the debug level. No cell's value is.
 
 #![warn(missing_docs)]
 

@@ -24,6 +24,9 @@ static VERSION: LazyLock<String> =
 struct Arguments {
     #[command(subcommand)]
     command: Command,
+    /// Log the plan, the path taken, partitions and spills to standard error
+    #[arg(short, long, global = true, display_order = 100)]
+    verbose: bool,
 }
 
 #[derive(Subcommand)]
@@ -44,12 +47,16 @@ enum Command {
 
 /// Runs the `rowdiff` command with these arguments, the program's name first, and returns its exit status.
 ///
-/// It takes over the process: its signals, its panic hook and the settings of its allocator.
+/// It takes over the process: its signals, its panic hook, its logger and the settings of its allocator.
 pub fn run_command(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
-    let command = match Arguments::try_parse_from(arguments) {
-        Ok(arguments) => arguments.command,
+    let Arguments { command, verbose } = match Arguments::try_parse_from(arguments) {
+        Ok(arguments) => arguments,
         Err(error) => return if error.print().is_ok() && error.exit_code() == 0 { 0 } else { 2 },
     };
+    if verbose {
+        // It fails only if the calling program has a logger already, which then gets the lines.
+        let _ = env_logger::Builder::new().filter_module("rowdiff", log::LevelFilter::Debug).try_init();
+    }
     // Decoders may panic on corrupt files. Every panic is caught, and reported as an error.
     std::panic::set_hook(Box::new(|_| {}));
     let terminal = Terminal::new();

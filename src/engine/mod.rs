@@ -24,7 +24,7 @@ use self::sink::Outlet;
 use crate::cell::Batch;
 use crate::error::{Error, ErrorKind, Result};
 use crate::input::{Size, Table, all_dropped};
-use crate::plan::{Plan, SIDES};
+use crate::plan::{Plan, SIDE_NAMES, SIDES};
 use crate::row::Digest;
 use crate::runtime::Runtime;
 use crate::spill::most_partitions;
@@ -79,6 +79,7 @@ pub(crate) struct Timings(pub Vec<(&'static str, f64)>);
 impl Timings {
     pub fn measure<T>(&mut self, phase: &'static str, work: impl FnOnce() -> T) -> T {
         let (start, result) = (Instant::now(), work());
+        log::debug!("{phase} took {:.3} s", start.elapsed().as_secs_f64());
         match self.0.iter_mut().find(|(known, _)| *known == phase) {
             Some((_, seconds)) => *seconds += start.elapsed().as_secs_f64(),
             None => self.0.push((phase, start.elapsed().as_secs_f64())),
@@ -89,6 +90,7 @@ impl Timings {
 
 impl<'a> Engine<'a> {
     pub fn run(&self, timings: &mut Timings) -> Result<Outcome> {
+        self.plan.log();
         for side in SIDES {
             self.sides[side]
                 .table
@@ -105,6 +107,7 @@ impl<'a> Engine<'a> {
                 return Err(self.blame(side, all_dropped()));
             }
         }
+        log::debug!("{:?} rows read, and {} bytes spilled so far", outcome.rows, self.runtime.scratch.spilled_bytes());
         Ok(outcome)
     }
 
@@ -115,6 +118,7 @@ impl<'a> Engine<'a> {
             .map(|side| side.table.size().map_or(1 << 20, |size| size.rows))
             .fold(0, u64::saturating_add);
         let partitions = self.partitions_for(rows.saturating_mul(RECORD_BYTES));
+        log::debug!("matching the digests of about {rows} rows in {partitions} partitions");
         let mut scan = |side: usize, step, until| {
             self.runtime.progress.begin(step, until);
             timings.measure("scan", || self.scan_digests(side, partitions))
@@ -126,6 +130,7 @@ impl<'a> Engine<'a> {
         let (mut tally, requests) =
             timings.measure("match", || self.match_digests([source.records, target.records], Some(&scanned)))?;
         let partitions = self.partitions_for(requests.count().saturating_mul(row_bytes));
+        log::debug!("reading {} rows again, into {partitions} partitions", requests.count());
         let mut fetch = |side: usize, until| {
             self.runtime.progress.begin("fetching rows that differ", until);
             timings.measure("fetch", || self.fetch(side, &scanned[side], &requests, partitions))
@@ -154,6 +159,11 @@ impl<'a> Engine<'a> {
         let lone_rows = self.sides[1 - small].table.size().map_or(1 << 20, |size| size.rows);
         let partitions = [size.bytes * 2, lone_rows.saturating_mul(RECORD_BYTES)]
             .map(|bytes| self.partitions_for(bytes).div_ceil(2));
+        log::debug!(
+            "holding the small {} in {} partitions, and streaming the other past it",
+            SIDE_NAMES[small],
+            partitions[0]
+        );
         self.runtime.progress.begin("reading the smaller table", 0.05);
         let held = timings.measure("scan", || self.scan_whole(small, &filter, true, partitions))?;
         self.runtime.progress.begin("reading the larger table", 0.75);

@@ -14,7 +14,7 @@ use crate::error::{Error, Result};
 use crate::input::{Table, TextTraits};
 use crate::rules::{PerColumn, Rules, Scope, parse_amount, parse_time_tolerance};
 use crate::value::{Column, Conventions, TextRules, Tolerance, Type};
-use crate::wording::{listed, quoted};
+use crate::wording::{listed, printable, quoted};
 
 /// Whatever comes in twos is indexed by these.
 pub(crate) const SOURCE: usize = 0;
@@ -135,6 +135,19 @@ impl Plan {
             }
         }
         Ok(plan)
+    }
+
+    /// Names the columns that both sides have. Under a mask, the others' names may be values.
+    pub fn log(&self) {
+        for (position, pair) in self.pairs().enumerate().filter(|_| log::log_enabled!(log::Level::Debug)) {
+            let (role, name) = (if position < self.keys.len() { "key" } else { "column" }, quoted(&pair.name));
+            let [source, target] = pair.kinds.each_ref().map(|kind| printable(&kind.to_string()));
+            log::debug!(
+                "{role} {name}: {source} against {target}, as {}, by {:?}",
+                pair.equality.domain.noun(),
+                pair.steps
+            );
+        }
     }
 
     pub fn is_keyed(&self) -> bool {

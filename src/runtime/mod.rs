@@ -19,6 +19,7 @@ pub(crate) use resources::parse_size;
 pub(crate) use scratch::{Block, Hold, PAGE_BYTES, Packed, Page, Pile, Scratch, Shelf};
 
 use crate::error::{Error, Result, catch_panic};
+use crate::wording::mebibytes;
 
 pub(crate) struct Runtime {
     pub budget: Budget,
@@ -31,6 +32,8 @@ pub(crate) struct Runtime {
 impl Runtime {
     pub fn new(resources: &Resources) -> Result<Self> {
         let budget = resources.budget()?;
+        let (own, pages) = (mebibytes(budget.per_thread), mebibytes(budget.for_pages()));
+        log::debug!("{} threads with {own} each, and {pages} of pages before spilling", budget.threads);
         let scratch = Scratch::new(resources.scratch_folder()?, budget.for_pages());
         let workers = rayon::ThreadPoolBuilder::new().num_threads(budget.threads).build().map_err(|cause| {
             Error::resource(format!("cannot start {} threads: {cause}", budget.threads)).caused_by(cause)

@@ -13,6 +13,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::positioned::{read_at, write_at};
 use crate::error::{Error, ErrorKind, Result};
+use crate::wording::printable;
 
 pub(crate) const PAGE_BYTES: usize = 32 << 10;
 
@@ -273,6 +274,7 @@ impl Shelf {
             Some(file) => file,
             None => {
                 let file = tempfile::tempfile_in(&self.scratch.folder).map_err(|cause| self.scratch.failure(cause))?;
+                log::debug!("spilling to a new file in {}", printable(&self.scratch.folder.to_string_lossy()));
                 self.file.insert(Arc::new(file))
             }
         };

@@ -98,6 +98,7 @@ impl<V: Visitor> Joiner<'_, V> {
         }
         self.table = Table::default();
         let ways = (need.div_ceil(room) as usize * 2).min(most_partitions(room as usize)).max(4);
+        log::debug!("splitting a partition of {records} records {ways} ways, at depth {depth}");
         let children = self.split(pair, ways, depth)?;
         pair_up(children).try_for_each(|child| self.join(child, depth + 1))
     }

@@ -1,0 +1,40 @@
+//! What developers expect of any tool: a log, and errors that keep their source.
+
+use std::error::Error as _;
+use std::io;
+
+use rowdiff::{Comparison, Input, Job};
+
+use crate::lab::Lab;
+
+#[test]
+fn the_log_has_the_plan_the_path_and_the_spills_but_no_value() {
+    let lab = Lab::new();
+    let [source, target] = ["a", "b"].map(|mark| {
+        lab.csv(format!(
+            "id,v\n{}",
+            (0..3000).map(|row| format!("SECRET{row},SECRET{mark}{:5000}.\n", "")).collect::<String>()
+        ))
+    });
+    let log = lab.run(&format!("compare {source} {target} -k id --memory 64MB -v")).stderr;
+    for words in ["key 'id': text against text", "matching the digests", "partitions", "spilling to a new file"] {
+        assert!(log.contains(words), "{words:?} is not in {log}");
+    }
+    assert!(!log.contains("SECRET"));
+    let (few, other) = (lab.texts(["a"]), lab.texts(["b"]));
+    assert_eq!(lab.run(&format!("compare {few} {other} -k id")).stderr, "");
+}
+
+#[test]
+fn errors_keep_their_source() {
+    let lab = Lab::new();
+    let compare =
+        |path| Comparison::new(Input::path(path), Input::path(lab.path(&lab.texts(["a"])))).run().unwrap_err();
+    let kind = |error: &rowdiff::Error| error.source()?.downcast_ref::<io::Error>().map(io::Error::kind);
+    assert_eq!(kind(&Job::from_file(lab.path("absent.json")).unwrap_err()), Some(io::ErrorKind::NotFound));
+    assert_eq!(kind(&compare(lab.path("absent.csv"))), Some(io::ErrorKind::NotFound));
+    let damaged = compare(lab.path(&lab.file("a.parquet", b"PAR1\0\0\xff\xff\x04\0\0\0PAR1")));
+    assert!(damaged.source().unwrap().is::<parquet::errors::ParquetError>(), "{damaged}");
+    assert!(Job::from_json("{").unwrap_err().source().unwrap().is::<serde_json::Error>());
+    assert!(Job::from_json("{}").unwrap_err().source().is_none());
+}

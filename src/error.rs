@@ -33,15 +33,15 @@ pub struct Error(Box<Details>);
 struct Details {
     kind: ErrorKind,
     message: String,
-    source: Option<Source>,
+    source: Option<Cause>,
     rank: u64,
 }
 
-type Source = Box<dyn std::error::Error + Send + Sync>;
+type Cause = Box<dyn std::error::Error + Send + Sync>;
 
 /// What an error is made from: our own words, or a library's error, which becomes its source.
 pub(crate) trait Reason: fmt::Display + Sized {
-    fn into_source(self) -> Option<Source> {
+    fn into_source(self) -> Option<Cause> {
         None
     }
 }
@@ -50,8 +50,8 @@ impl Reason for &str {}
 impl Reason for String {}
 impl Reason for &String {}
 
-impl Reason for Source {
-    fn into_source(self) -> Option<Source> {
+impl Reason for Cause {
+    fn into_source(self) -> Option<Cause> {
         Some(self)
     }
 }
@@ -59,7 +59,7 @@ impl Reason for Source {
 macro_rules! reasons_with_a_source {
     ($($error:ty),*) => {$(
         impl Reason for $error {
-            fn into_source(self) -> Option<Source> {
+            fn into_source(self) -> Option<Cause> {
                 Some(Box::new(self))
             }
         }

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use super::conversion::push_stored;
 use super::digests::{NewSnapshot, SnapshotWriter, StoredDigests};
-use super::tables::{RowSet, Taker, read_rows};
+use super::tables::{BatchSink, RowSet, read_rows};
 use crate::cell::{Batch, Cell, Cells, Vector, push_bytes};
 use crate::engine::{Difference, Engine, KeyOutcome, KnownDigests, Observer, Operand, Outcome, Sink, Timings};
 use crate::error::{Error, Result};
@@ -32,7 +32,7 @@ pub(super) enum Route<'a> {
     Aside { snapshot: &'a NewSnapshot<'a>, before: &'a TableWriter<'a>, after: &'a TableWriter<'a> },
 }
 
-pub(super) struct Step<'a> {
+pub(super) struct Advance<'a> {
     pub stored: &'a Table,
     pub digests: Option<&'a StoredDigests>,
     pub incoming: &'a Table,
@@ -47,7 +47,7 @@ pub(super) struct Step<'a> {
 }
 
 struct Router<'a> {
-    step: &'a Step<'a>,
+    advance: &'a Advance<'a>,
     /// For each data column: its position in each side's rows, and its pair.
     columns: Vec<([usize; 2], &'a Pair)>,
     gone: RowSet,
@@ -60,7 +60,7 @@ fn operation(letter: &str) -> Vec<u8> {
     cell
 }
 
-impl Step<'_> {
+impl Advance<'_> {
     /// Routes the rows that change. Returns the stored ones among them.
     pub fn find_changes(&self, timings: &mut Timings) -> Result<(Outcome, RowSet)> {
         let mut columns: Vec<_> = self.storage.pairs().enumerate().collect();
@@ -74,8 +74,12 @@ impl Step<'_> {
             ([SOURCE, TARGET].map(|side| positions[side][&self.storage.sides[side].read[position]]), pair)
         };
         let columns = columns.into_iter().map(place).collect();
-        let router =
-            Router { step: self, columns, gone: RowSet::new(self.stored, self.runtime)?, duplicates: Mutex::default() };
+        let router = Router {
+            advance: self,
+            columns,
+            gone: RowSet::new(self.stored, self.runtime)?,
+            duplicates: Mutex::default(),
+        };
         let known_digests = self.digests.map(|digests| digests as _);
         let stored = Operand { has_unique_keys: true, known_digests, ..Operand::new(self.stored) };
         let sides = [stored, Operand::new(self.incoming)];
@@ -115,7 +119,7 @@ struct Keeper<'a> {
     after: Option<RowWriter<'a>>,
 }
 
-impl Taker for Keeper<'_> {
+impl BatchSink for Keeper<'_> {
     fn take(&mut self, mut batch: Batch) -> Result<()> {
         let operation = batch.columns.len() - 3;
         if let Some(after) = &mut self.after {
@@ -145,19 +149,19 @@ impl Taker for Keeper<'_> {
 impl Sink for Router<'_> {
     fn observer(&self) -> Box<dyn Observer + '_> {
         let (date, writer) =
-            ((self.columns.len() + 1, self.step.date.to_vec()), |table| Some(RowWriter::new(table, [])));
-        let (snapshot, new, old) = match self.step.route {
+            ((self.columns.len() + 1, self.advance.date.to_vec()), |table| Some(RowWriter::new(table, [])));
+        let (snapshot, new, old) = match self.advance.route {
             Route::Nowhere => (None, None, None),
             Route::Tables { snapshot, history, replaced } => {
                 (Some(SnapshotWriter::new(snapshot, date)), writer(history), writer(replaced))
             }
             Route::Aside { before, after, .. } => (None, Some(RowWriter::new(after, [date])), writer(before)),
         };
-        Box::new(Courier { router: self, snapshot, new, old, row: Vec::new() })
+        Box::new(ChangeWriter { router: self, snapshot, new, old, row: Vec::new() })
     }
 }
 
-struct Courier<'a> {
+struct ChangeWriter<'a> {
     router: &'a Router<'a>,
     snapshot: Option<SnapshotWriter<'a>>,
     /// History, or the rows after the date.
@@ -167,13 +171,13 @@ struct Courier<'a> {
     row: Vec<u8>,
 }
 
-impl Courier<'_> {
+impl ChangeWriter<'_> {
     /// An updated row keeps its stored key, so that a key is spelled alike throughout its history.
     fn arrive(&mut self, incoming: &[u8], stored: Option<&[u8]>) -> Result<()> {
         let cells: Vec<Cell> = Cells(incoming).collect();
         self.row.clear();
         for &([own, given], pair) in &self.router.columns {
-            match stored.filter(|_| own < self.router.step.plan.keys.len()).and_then(|row| Cells(row).nth(own)) {
+            match stored.filter(|_| own < self.router.advance.plan.keys.len()).and_then(|row| Cells(row).nth(own)) {
                 Some(key) => self.row.extend_from_slice(key.0),
                 None => push_stored(pair, cells[given], &mut self.row)?,
             }
@@ -207,10 +211,10 @@ impl Courier<'_> {
     }
 }
 
-impl Observer for Courier<'_> {
+impl Observer for ChangeWriter<'_> {
     fn key(&mut self, outcome: &KeyOutcome) -> Result<()> {
         if outcome.rows.iter().any(|&rows| rows > 1) {
-            let parts = self.router.step.plan.keys.iter().zip(Cells(outcome.cells)).map(|(pair, cell)| {
+            let parts = self.router.advance.plan.keys.iter().zip(Cells(outcome.cells)).map(|(pair, cell)| {
                 match cell.value(&pair.kinds[outcome.side]) {
                     value if value.is_null() => format!("{} NULL", pair.name),
                     value => format!("{} {}", pair.name, quoted(&value.to_string())),
@@ -234,7 +238,7 @@ impl Observer for Courier<'_> {
         match side {
             _ if surplus => Ok(()),
             TARGET => self.arrive(row, None),
-            _ if self.router.step.partial => Ok(()),
+            _ if self.router.advance.partial => Ok(()),
             _ => self.leave(row, true),
         }
     }

@@ -28,7 +28,7 @@ pub(super) fn basis(plan: &Plan) -> DigestBasis {
         let reading = (
             &pair.kinds[SOURCE],
             &pair.anchor,
-            pair.steps[SOURCE],
+            pair.conversions[SOURCE],
             &pair.equality.domain,
             &pair.equality.interpreters[SOURCE],
         );

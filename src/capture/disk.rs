@@ -5,24 +5,24 @@ use std::io;
 use std::path::Path;
 
 pub(super) fn make_folder(path: &Path) -> io::Result<()> {
-    step().and_then(|()| fs::create_dir_all(path))
+    advance().and_then(|()| fs::create_dir_all(path))
 }
 
 pub(super) fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    step().and_then(|()| fs::write(path, bytes))
+    advance().and_then(|()| fs::write(path, bytes))
 }
 
 pub(super) fn rename(from: &Path, to: &Path) -> io::Result<()> {
-    step().and_then(|()| fs::rename(from, to))
+    advance().and_then(|()| fs::rename(from, to))
 }
 
 pub(super) fn remove_folder(path: &Path) -> io::Result<()> {
-    if path.exists() { step().and_then(|()| fs::remove_dir_all(path)) } else { Ok(()) }
+    if path.exists() { advance().and_then(|()| fs::remove_dir_all(path)) } else { Ok(()) }
 }
 
 /// Makes a file's bytes, or a folder's entries, survive a loss of power.
 pub(super) fn sync(path: &Path) -> io::Result<()> {
-    step()?;
+    advance()?;
     match path.is_dir() {
         true if cfg!(windows) => Ok(()),
         true => File::open(path)?.sync_all(),
@@ -38,7 +38,7 @@ pub(super) fn sync_tree(path: &Path) -> io::Result<()> {
 }
 
 #[cfg(not(test))]
-fn step() -> io::Result<()> {
+fn advance() -> io::Result<()> {
     Ok(())
 }
 
@@ -49,7 +49,7 @@ thread_local! {
 }
 
 #[cfg(test)]
-fn step() -> io::Result<()> {
+fn advance() -> io::Result<()> {
     FAULTS.with_borrow_mut(|(count, failing)| {
         *count += 1;
         if failing.contains(&(*count - 1)) { Err(io::ErrorKind::StorageFull.into()) } else { Ok(()) }

@@ -21,12 +21,12 @@ const WRITER_LOCK: &str = ".writer.lock";
 const TABLES_LOCK: &str = ".tables.lock";
 
 /// Keeps the tables from being replaced.
-pub(super) struct Reading {
+pub(super) struct ReadLock {
     _lock: Option<File>,
     pub manifest: Option<Manifest>,
 }
 
-impl Reading {
+impl ReadLock {
     pub fn begin(root: &Path, progress: &Progress) -> Result<Self> {
         loop {
             let lock = File::open(root.join(TABLES_LOCK)).ok();
@@ -135,7 +135,7 @@ impl Writing {
     pub fn begin(root: &Path, progress: &Progress) -> Result<Self> {
         let failure = |cause| Error::output(root, cause);
         // Leaves no lock file in a folder that is not ours.
-        drop(Reading::begin(root, progress)?);
+        drop(ReadLock::begin(root, progress)?);
         let created = root
             .ancestors()
             .take_while(|folder| !folder.exists() && *folder != Path::new(""))
@@ -153,7 +153,7 @@ impl Writing {
             Ok(()) if !is_same_file(&lock, &root.join(WRITER_LOCK)) => return Err(busy()),
             Ok(()) => {}
         }
-        let manifest = Reading::begin(root, progress)?.manifest;
+        let manifest = ReadLock::begin(root, progress)?.manifest;
         let this = Self { root: root.into(), manifest, created, _lock: lock };
         disk::remove_folder(&this.pending()).map_err(failure)?;
         let folders = [SNAPSHOT, DIGESTS, REPLACED, HISTORY, "old/history"];

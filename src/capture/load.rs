@@ -3,16 +3,16 @@
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use super::advance::{Route, Step};
+use super::advance::{Advance, Route};
 use super::digests::{self, NewSnapshot, StoredDigests};
-use super::journal::{Reading, Writing, strays};
+use super::journal::{ReadLock, Writing, strays};
 use super::manifest::{
     DIGESTS, FORMAT_VERSION, HISTORY, Load, Manifest, REPLACED, SNAPSHOT, Settings, StoredFile, damage, parse_date,
     require_whole,
 };
 use super::request::Request;
 use super::schema::Schema;
-use super::tables::{self, Layout, Stored, read_rows, writable};
+use super::tables::{self, FileFormat, Stored, read_rows, writable};
 use super::{disk, settings};
 use crate::cell::push_int;
 use crate::engine::{Outcome, Timings};
@@ -31,7 +31,7 @@ pub(super) fn load(mut input: Input, request: &Request) -> Result<Load> {
     let mut date_cell = Vec::new();
     push_int(parse_date(&date)?.to_epoch_days().into(), &mut date_cell);
     let runtime = Runtime::new(&request.resources)?;
-    let reading = request.dry_run.then(|| Reading::begin(root, &runtime.progress)).transpose()?;
+    let reading = request.dry_run.then(|| ReadLock::begin(root, &runtime.progress)).transpose()?;
     let writing = (!request.dry_run).then(|| Writing::begin(root, &runtime.progress)).transpose()?;
     let manifest =
         writing.as_ref().map_or_else(|| reading.as_ref()?.manifest.clone(), |writing| writing.manifest.clone());
@@ -90,7 +90,7 @@ impl Loader<'_> {
         let snapshot = self.table(self.stored.iter().flat_map(|stored| stored.paths(SNAPSHOT)).collect())?;
         let (digests, storage) =
             (timings.measure("open", || self.stored_digests(&mut load.notes))?, self.schema.plan(true, true)?);
-        let step = Step {
+        let advance = Advance {
             stored: &snapshot,
             digests: digests.as_ref(),
             incoming: &self.incoming,
@@ -102,11 +102,11 @@ impl Loader<'_> {
             runtime: self.runtime,
         };
         self.runtime.progress.begin_dataset(0, 2);
-        let Some(writing) = writing else { return self.count(step.find_changes(timings)?.0, load) };
+        let Some(writing) = writing else { return self.count(advance.find_changes(timings)?.0, load) };
 
         let (pending, format) = (writing.pending(), tables::format()?);
         let number = self.stored.as_ref().map_or(0, |stored| stored.manifest.loads.len());
-        let layout = Layout {
+        let file_format = FileFormat {
             columns: &self.schema.columns,
             settings: &self.settings,
             format: &format,
@@ -115,34 +115,34 @@ impl Loader<'_> {
         };
         let digest_folder = pending.join(DIGESTS);
         let new = NewSnapshot {
-            table: layout.writer(pending.join(SNAPSHOT), true, 5)?,
+            table: file_format.writer(pending.join(SNAPSHOT), true, 5)?,
             digest_folder: &digest_folder,
             plan: &self.plan,
         };
-        let history = layout.writer(pending.join(self.settings.history_folder(&load.date)), false, 8)?;
-        let replaced = layout.writer(pending.join(REPLACED), true, 16)?;
+        let history = file_format.writer(pending.join(self.settings.history_folder(&load.date)), false, 8)?;
+        let replaced = file_format.writer(pending.join(REPLACED), true, 16)?;
         let route = Route::Tables { snapshot: &new, history: &history, replaced: &replaced };
 
         if let Some(stored) = self.stored.as_ref().filter(|stored| stored.manifest.latest_date() == load.date) {
             let aside = pending.join("aside");
             let (before, after) =
-                (layout.writer(aside.join("before"), true, 8)?, layout.writer(aside.join("after"), true, 8)?);
-            let step = Step { route: Route::Aside { snapshot: &new, before: &before, after: &after }, ..step };
-            let (outcome, gone) = step.find_changes(timings)?;
+                (file_format.writer(aside.join("before"), true, 8)?, file_format.writer(aside.join("after"), true, 8)?);
+            let advance = Advance { route: Route::Aside { snapshot: &new, before: &before, after: &after }, ..advance };
+            let (outcome, gone) = advance.find_changes(timings)?;
             load = self.count(outcome, load)?;
             let is_same =
                 stored.manifest.settings == self.settings && stored.manifest.columns == self.schema.described();
             if is_same && load.inserted + load.updated + load.deleted == 0 {
                 return Ok(load);
             }
-            self.keep_the_rest(&step, &gone, timings)?;
+            self.keep_the_rest(&advance, &gone, timings)?;
             require_whole(stored.root, stored.manifest.files_in(REPLACED), self.runtime)?;
             let (before, after) = (
                 self.table([stored.paths(REPLACED), before.finish(false)?].concat())?,
                 self.table(after.finish(false)?)?,
             );
             let (plan, storage) = (self.schema.plan(false, false)?, self.schema.plan(false, true)?);
-            let net = Step {
+            let net = Advance {
                 stored: &before,
                 digests: None,
                 incoming: &after,
@@ -150,33 +150,33 @@ impl Loader<'_> {
                 storage: &storage,
                 partial: false,
                 route,
-                ..step
+                ..advance
             };
             let (_, gone) = net.find_changes(timings)?;
             timings.measure("write", || net.keep_the_rest(&gone))?;
             disk::remove_folder(&aside).map_err(|cause| Error::output(&aside, cause))?;
         } else {
-            let step = Step { route, ..step };
-            let (outcome, gone) = step.find_changes(timings)?;
+            let advance = Advance { route, ..advance };
+            let (outcome, gone) = advance.find_changes(timings)?;
             load = self.count(outcome, load)?;
-            self.keep_the_rest(&step, &gone, timings)?;
+            self.keep_the_rest(&advance, &gone, timings)?;
         }
 
         let mut paths = new.table.finish(true)?;
         let digest_files: Vec<_> = (0..paths.len()).map(|file| digest_folder.join(digests::file_name(file))).collect();
         paths.extend(digest_files.into_iter().filter(|path| path.exists()));
         paths.extend([history.finish(true)?, replaced.finish(false)?].concat());
-        paths.extend(timings.measure("write", || self.widen_history(&load.date, &layout, &pending))?);
+        paths.extend(timings.measure("write", || self.widen_history(&load.date, &file_format, &pending))?);
         self.runtime.progress.begin("committing", 1.0);
         timings
             .measure("commit", || writing.commit(&self.manifest(&load, &pending, paths)?, &self.runtime.progress))?;
         Ok(load)
     }
 
-    fn keep_the_rest(&self, step: &Step, gone: &tables::RowSet, timings: &mut Timings) -> Result<()> {
+    fn keep_the_rest(&self, advance: &Advance, gone: &tables::RowSet, timings: &mut Timings) -> Result<()> {
         self.runtime.progress.begin_dataset(1, 2);
         self.runtime.progress.begin("writing the snapshot", 0.9);
-        timings.measure("write", || step.keep_the_rest(gone))
+        timings.measure("write", || advance.keep_the_rest(gone))
     }
 
     fn table(&self, paths: Vec<PathBuf>) -> Result<Table> {
@@ -219,7 +219,7 @@ impl Loader<'_> {
     }
 
     /// When the columns change, earlier history is written again, since most readers take one file's schema for all.
-    fn widen_history(&self, today: &str, layout: &Layout, pending: &Path) -> Result<Vec<PathBuf>> {
+    fn widen_history(&self, today: &str, file_format: &FileFormat, pending: &Path) -> Result<Vec<PathBuf>> {
         let fields = |columns| writable(columns).iter().map(|column| column.to_arrow()).collect::<Vec<_>>();
         let Some(stored) =
             self.stored.as_ref().filter(|stored| fields(&stored.columns) != fields(&self.schema.columns))
@@ -231,7 +231,7 @@ impl Loader<'_> {
         for date in stored.manifest.dates().into_iter().filter(|date| *date != today) {
             let (old, new) = (
                 stored.history(&[date], &self.schema.columns)?,
-                layout.writer(pending.join(self.settings.history_folder(date)), false, 4)?,
+                file_format.writer(pending.join(self.settings.history_folder(date)), false, 4)?,
             );
             read_rows(&old, new.columns.len(), |_| true, self.runtime, || RowWriter::new(&new, []))?;
             paths.extend(new.finish(true)?);

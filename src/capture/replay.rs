@@ -8,7 +8,7 @@ use super::tables::{RowSet, Stored};
 use crate::cell::{Cells, Rows};
 use crate::error::{Error, Result};
 use crate::input::{Scan, Table};
-use crate::spill::{Group, Partition, Partitioner, Visitor, gather, join, most_partitions};
+use crate::spill::{KeyGroup, Partition, Partitioner, Visitor, gather, join, most_partitions};
 use crate::wording::counted;
 
 /// One version of a key's row.
@@ -128,12 +128,12 @@ impl Replayer<'_> {
 impl Visitor for Replayer<'_> {
     type Output = BTreeMap<&'static str, u64>;
 
-    fn visit(&mut self, _: &[u8], group: Group) -> Result<()> {
+    fn visit(&mut self, _: &[u8], group: KeyGroup) -> Result<()> {
         for (side, entries) in self.entries.iter_mut().enumerate() {
             entries.clear();
             match group {
-                Group::Unique(bodies) => entries.extend(bodies[side].map(Entry::read)),
-                Group::Several(runs) => runs[side].for_each(|body| {
+                KeyGroup::Unique(bodies) => entries.extend(bodies[side].map(Entry::read)),
+                KeyGroup::Several(runs) => runs[side].for_each(|body| {
                     entries.push(Entry::read(body));
                     Ok(())
                 })?,

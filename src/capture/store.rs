@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::journal::{Reading, strays};
+use super::journal::{ReadLock, strays};
 use super::manifest::{HISTORY, Load, Manifest, SNAPSHOT, damage, parse_date, require_whole};
 use super::tables::{Stored, read_rows, writable};
 use super::versions::Version;
@@ -34,7 +34,7 @@ impl Store {
     fn read<T>(&self, work: impl FnOnce(&Manifest, &Runtime) -> Result<T>) -> Result<T> {
         catch_panic(Error::internal, || {
             let runtime = Runtime::new(&self.resources)?;
-            let reading = Reading::begin(&self.root, &runtime.progress)?;
+            let reading = ReadLock::begin(&self.root, &runtime.progress)?;
             let manifest = reading
                 .manifest
                 .as_ref()

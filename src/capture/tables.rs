@@ -11,7 +11,7 @@ use crate::cell::Batch;
 use crate::error::{Error, Result};
 use crate::input::{Scan, Table};
 use crate::output::{Destination, OutputFormat, TableFormat, TableWriter, common_type};
-use crate::runtime::{Hold, Queue, Runtime};
+use crate::runtime::{Queue, Reservation, Runtime};
 use crate::value::{Column, Type};
 use crate::wording::counted;
 
@@ -94,7 +94,7 @@ pub(super) fn writable(columns: &[Column]) -> Vec<Column> {
     columns.iter().map(|column| Column::new(&column.name, common_type([&column.kind]))).collect()
 }
 
-pub(super) struct Layout<'a> {
+pub(super) struct FileFormat<'a> {
     pub columns: &'a [Column],
     pub settings: &'a Settings,
     pub format: &'a TableFormat,
@@ -103,7 +103,7 @@ pub(super) struct Layout<'a> {
     pub runtime: &'a Runtime,
 }
 
-impl<'a> Layout<'a> {
+impl<'a> FileFormat<'a> {
     /// `share` is the part of a thread's memory that each of its writers may take.
     pub fn writer(&self, folder: PathBuf, has_date: bool, share: usize) -> Result<TableWriter<'a>> {
         let mut columns = writable(self.columns);
@@ -117,7 +117,7 @@ impl<'a> Layout<'a> {
 /// A bit for each row of a table, which threads may set at once.
 pub(super) struct RowSet {
     words: Vec<AtomicU64>,
-    _memory: Hold,
+    _memory: Reservation,
 }
 
 impl RowSet {
@@ -137,13 +137,13 @@ impl RowSet {
 }
 
 /// Takes one thread's share of some rows.
-pub(super) trait Taker {
+pub(super) trait BatchSink {
     fn take(&mut self, batch: Batch) -> Result<()>;
 
     fn finish(self) -> Result<()>;
 }
 
-impl Taker for crate::output::RowWriter<'_> {
+impl BatchSink for crate::output::RowWriter<'_> {
     fn take(&mut self, batch: Batch) -> Result<()> {
         self.push_batch(&batch)
     }
@@ -153,13 +153,13 @@ impl Taker for crate::output::RowWriter<'_> {
     }
 }
 
-/// Hands the first `columns` of the rows that `is_wanted` picks by number to the threads' takers.
-pub(super) fn read_rows<T: Taker>(
+/// Hands the first `columns` of the rows that `is_wanted` picks by number to the threads' sinks.
+pub(super) fn read_rows<T: BatchSink>(
     table: &Table,
     columns: usize,
     is_wanted: impl Fn(u64) -> bool + Sync,
     runtime: &Runtime,
-    taker: impl Fn() -> T + Sync,
+    sink: impl Fn() -> T + Sync,
 ) -> Result<()> {
     let columns: Vec<usize> = (0..columns).collect();
     table.prepare(&columns, runtime)?;
@@ -168,14 +168,14 @@ pub(super) fn read_rows<T: Taker>(
         scanned.piece_rows().scan(0, |next: &mut u64, rows| Some((std::mem::replace(next, *next + rows as u64), rows)));
     let queue = Queue::new(starts.enumerate());
     let read_share = || {
-        let mut taker = taker();
+        let mut sink = sink();
         while let Some((piece, (first, rows))) = queue.next(runtime)? {
             let wanted = BooleanBuffer::collect_bool(rows, |row| is_wanted(first + row as u64));
             if wanted.count_set_bits() > 0 {
-                scanned.read_again(piece, &wanted, &mut |batch| taker.take(batch))?;
+                scanned.read_again(piece, &wanted, &mut |batch| sink.take(batch))?;
             }
         }
-        taker.finish()
+        sink.finish()
     };
     runtime.on_each_thread(read_share).map(drop)
 }

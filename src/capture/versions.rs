@@ -4,13 +4,13 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use super::tables::{RowSet, Stored, Taker, read_rows};
+use super::tables::{BatchSink, RowSet, Stored, read_rows};
 use crate::cell::{Batch, Cell, Cells, Rows, push_bytes};
 use crate::error::{Error, Result};
 use crate::input::Scan;
 use crate::plan::{Plan, Shape};
 use crate::rules::Rules;
-use crate::runtime::Hold;
+use crate::runtime::Reservation;
 use crate::value::{Column, Type, Value, Verdict, loose_name};
 use crate::wording::listed;
 
@@ -99,10 +99,10 @@ impl Stored<'_> {
 struct Collector<'a> {
     stored: &'a Stored<'a>,
     /// With their size, and the memory that is charged for it.
-    versions: &'a Mutex<(Vec<Version>, usize, Option<Hold>)>,
+    versions: &'a Mutex<(Vec<Version>, usize, Option<Reservation>)>,
 }
 
-impl Taker for Collector<'_> {
+impl BatchSink for Collector<'_> {
     fn take(&mut self, batch: Batch) -> Result<()> {
         let mut bytes = Vec::new();
         Rows::default().append(&batch, &mut bytes)?;

@@ -3,22 +3,22 @@
 use std::cmp::Ordering;
 
 use super::Engine;
-use super::sink::{Difference, Outlet, Tally};
+use super::sink::{Difference, Dispatcher, Tally};
 use crate::cell::Cells;
 use crate::error::Result;
 use crate::plan::{Plan, SIDES};
-use crate::runtime::Shelf;
-use crate::spill::{Group, Partition, Run, Sorter, Visitor, join};
+use crate::runtime::SpillWriter;
+use crate::spill::{KeyGroup, Partition, Run, Sorter, Visitor, join};
 use crate::value::Verdict;
 
 impl Engine<'_> {
     pub(super) fn compare_cells(&self, rows: [Vec<Partition>; 2]) -> Result<Tally> {
         let shares = join(rows, self.runtime, || {
-            let (sorter, shelf) = (Sorter::new(self.runtime), self.runtime.shelf());
+            let (sorter, spill_writer) = (Sorter::new(self.runtime), self.runtime.spill_writer());
             Ok(Comparer {
-                rows: RowComparer { plan: self.plan, outlet: self.outlet() },
+                rows: RowComparer { plan: self.plan, dispatcher: self.dispatcher() },
                 sorter,
-                shelf,
+                spill_writer,
                 sorted: Default::default(),
                 left: Default::default(),
             })
@@ -31,7 +31,7 @@ impl Engine<'_> {
 
 struct RowComparer<'a> {
     plan: &'a Plan,
-    outlet: Outlet<'a>,
+    dispatcher: Dispatcher<'a>,
 }
 
 impl RowComparer<'_> {
@@ -45,15 +45,15 @@ impl RowComparer<'_> {
             let cells = [source.cell(), target.cell()];
             match pair.verdict(cells[0], cells[1]) {
                 Verdict::Equal => {}
-                Verdict::Tolerated => self.outlet.tally.tolerated[column] += 1,
+                Verdict::Tolerated => self.dispatcher.tally.tolerated[column] += 1,
                 Verdict::Different => {
-                    self.outlet.tally.different[column] += 1;
+                    self.dispatcher.tally.different[column] += 1;
                     differences.push(Difference { column, cells });
                 }
             }
         }
         if !differences.is_empty() {
-            self.outlet.observers.iter_mut().try_for_each(|observer| observer.changed(rows, &differences))?;
+            self.dispatcher.observers.iter_mut().try_for_each(|observer| observer.changed(rows, &differences))?;
         }
         Ok(differences.is_empty())
     }
@@ -66,7 +66,7 @@ impl RowComparer<'_> {
 struct Comparer<'a> {
     rows: RowComparer<'a>,
     sorter: Sorter<'a>,
-    shelf: Shelf,
+    spill_writer: SpillWriter,
     /// Each side's rows in order of value, and those that no equal row cancels.
     sorted: [Run; 2],
     left: [Run; 2],
@@ -96,9 +96,9 @@ impl Comparer<'_> {
         loop {
             match cursors.each_ref().map(|cursor| cursor.item()) {
                 [Some(source), Some(target)] => matched &= self.rows.compare([source, target])?,
-                [Some(row), None] => self.rows.outlet.unpaired(0, row, counts[1] > 0)?,
-                [None, Some(row)] => self.rows.outlet.unpaired(1, row, counts[0] > 0)?,
-                [None, None] => return self.rows.outlet.key(&least_key.unwrap_or_default(), counts, matched),
+                [Some(row), None] => self.rows.dispatcher.unpaired(0, row, counts[1] > 0)?,
+                [None, Some(row)] => self.rows.dispatcher.unpaired(1, row, counts[0] > 0)?,
+                [None, None] => return self.rows.dispatcher.key(&least_key.unwrap_or_default(), counts, matched),
             }
             cursors.iter_mut().try_for_each(|cursor| cursor.advance())?;
         }
@@ -122,7 +122,7 @@ impl Comparer<'_> {
                 out.extend_from_slice(&length.to_le_bytes());
             })
         })?;
-        self.rows.outlet.tally.conflicting[side] += u64::from(conflicting);
+        self.rows.dispatcher.tally.conflicting[side] += u64::from(conflicting);
         self.sorter.finish(&mut self.sorted[side])
     }
 
@@ -142,7 +142,7 @@ impl Comparer<'_> {
                 },
                 [source, _] => usize::from(source.is_none()),
             };
-            self.left[side].push([items[side].unwrap_or_default().1], &mut self.shelf)?;
+            self.left[side].push([items[side].unwrap_or_default().1], &mut self.spill_writer)?;
             cursors[side].advance()?;
         }
     }
@@ -151,23 +151,23 @@ impl Comparer<'_> {
 impl Visitor for Comparer<'_> {
     type Output = Tally;
 
-    fn visit(&mut self, _: &[u8], group: Group) -> Result<()> {
+    fn visit(&mut self, _: &[u8], group: KeyGroup) -> Result<()> {
         match group {
-            Group::Unique([Some(source), Some(target)]) => {
+            KeyGroup::Unique([Some(source), Some(target)]) => {
                 let matched = !self.rows.plan.is_keyed() || self.rows.compare([source, target])?;
-                self.rows.outlet.key(self.rows.key_of(source), [1, 1], matched)
+                self.rows.dispatcher.key(self.rows.key_of(source), [1, 1], matched)
             }
-            Group::Unique(rows) => {
+            KeyGroup::Unique(rows) => {
                 let side = usize::from(rows[0].is_none());
                 let row = rows[side].unwrap_or_default();
-                self.rows.outlet.unpaired(side, row, false)?;
-                self.rows.outlet.key(self.rows.key_of(row), rows.map(|row| row.is_some().into()), false)
+                self.rows.dispatcher.unpaired(side, row, false)?;
+                self.rows.dispatcher.key(self.rows.key_of(row), rows.map(|row| row.is_some().into()), false)
             }
-            Group::Several(runs) => self.several(runs),
+            KeyGroup::Several(runs) => self.several(runs),
         }
     }
 
     fn finish(self) -> Result<Tally> {
-        self.rows.outlet.finish()
+        self.rows.dispatcher.finish()
     }
 }

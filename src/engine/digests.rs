@@ -3,12 +3,12 @@
 use super::Engine;
 use super::fetch::{Purpose, RequestWriter, Requests};
 use super::scan::SHORT_DIGEST;
-use super::sink::{Outlet, Tally};
+use super::sink::{Dispatcher, Tally};
 use crate::error::Result;
 use crate::input::Scanned;
 use crate::plan::SIDES;
 use crate::row::Digest;
-use crate::spill::{Group, Partition, Run, Sorter, Visitor, join, same_bytes};
+use crate::spill::{KeyGroup, Partition, Run, Sorter, Visitor, join, same_bytes};
 
 impl Engine<'_> {
     /// Without `scanned`, the records are those of lone keys, whose rows the sinks have had already.
@@ -23,7 +23,7 @@ impl Engine<'_> {
             Ok(Matcher {
                 position_bytes: if scanned.is_some() { 8 } else { 0 },
                 digest_bytes: if self.plan.is_keyed() { digest_bytes } else { 0 },
-                outlet: self.outlet(),
+                dispatcher: self.dispatcher(),
                 requests: requests.writer(self.runtime),
                 sorter: Sorter::new(self.runtime),
                 sorted: Default::default(),
@@ -41,7 +41,7 @@ impl Engine<'_> {
 struct Matcher<'a> {
     position_bytes: usize,
     digest_bytes: usize,
-    outlet: Outlet<'a>,
+    dispatcher: Dispatcher<'a>,
     requests: RequestWriter<'a>,
     sorter: Sorter<'a>,
     sorted: [Run; 2],
@@ -89,8 +89,8 @@ impl Matcher<'_> {
         })?;
         SIDES
             .into_iter()
-            .for_each(|side| self.outlet.tally.conflicting[side] += u64::from(conflicting && rows[side] > 1));
-        self.outlet.key(&least_key.unwrap_or_default(), rows, matched)
+            .for_each(|side| self.dispatcher.tally.conflicting[side] += u64::from(conflicting && rows[side] > 1));
+        self.dispatcher.key(&least_key.unwrap_or_default(), rows, matched)
     }
 
     fn same_digests(&mut self, runs: &[Run; 2]) -> Result<bool> {
@@ -115,26 +115,26 @@ impl Visitor for Matcher<'_> {
     type Output = (Tally, Vec<Partition>);
 
     #[inline(always)]
-    fn visit(&mut self, key: &[u8], group: Group) -> Result<()> {
+    fn visit(&mut self, key: &[u8], group: KeyGroup) -> Result<()> {
         match group {
-            Group::Unique([Some(source), Some(target)]) if same_bytes(self.digest(source), self.digest(target)) => {
-                self.outlet.key(self.key_as_read(key, source), [1, 1], true)
+            KeyGroup::Unique([Some(source), Some(target)]) if same_bytes(self.digest(source), self.digest(target)) => {
+                self.dispatcher.key(self.key_as_read(key, source), [1, 1], true)
             }
-            Group::Unique([Some(source), Some(target)]) => {
+            KeyGroup::Unique([Some(source), Some(target)]) => {
                 self.request(0, source, Purpose::Compare)?;
                 self.request(1, target, Purpose::Compare)
             }
-            Group::Unique(bodies) => {
+            KeyGroup::Unique(bodies) => {
                 let side = usize::from(bodies[0].is_none());
                 let body = bodies[side].unwrap_or_default();
                 self.request(side, body, Purpose::Unpaired)?;
-                self.outlet.key(self.key_as_read(key, body), bodies.map(|body| body.is_some().into()), false)
+                self.dispatcher.key(self.key_as_read(key, body), bodies.map(|body| body.is_some().into()), false)
             }
-            Group::Several(runs) => self.several(key, runs),
+            KeyGroup::Several(runs) => self.several(key, runs),
         }
     }
 
     fn finish(self) -> Result<Self::Output> {
-        Ok((self.outlet.finish()?, self.requests.finish()?))
+        Ok((self.dispatcher.finish()?, self.requests.finish()?))
     }
 }

@@ -105,7 +105,7 @@ impl Engine<'_> {
                 })?;
             let queue = Queue::new(wanted_in(pieces, scanned, &requests.lists[side * LISTS + round % LISTS])?);
             let fetched = self.runtime.on_each_thread(|| {
-                let (mut coder, mut outlet) = (RowCoder::new(self.plan, side), self.outlet());
+                let (mut coder, mut dispatcher) = (RowCoder::new(self.plan, side), self.dispatcher());
                 let mut suspects = idle.lock().pop().unwrap_or_else(|| Partitioner::new(partitions, self.runtime));
                 while let Some(Wanted { piece, mut rows, unpaired }) = queue.next(self.runtime)? {
                     let rows = rows.finish();
@@ -115,7 +115,7 @@ impl Engine<'_> {
                         coder.make_rows(batch.columns.len());
                         for (row, unpaired) in (0..batch.rows).zip(&mut is_unpaired) {
                             match unpaired {
-                                true => outlet.unpaired(side, coder.row(row), false)?,
+                                true => dispatcher.unpaired(side, coder.row(row), false)?,
                                 false => suspects.push(
                                     suspects.index_of(key_hash(coder.key(row))),
                                     coder.key(row),
@@ -128,7 +128,7 @@ impl Engine<'_> {
                     })?;
                 }
                 idle.lock().push(suspects);
-                outlet.finish()
+                dispatcher.finish()
             });
             fetched.map_err(|error| self.blame(side, error))?;
         }

@@ -20,7 +20,7 @@ pub(crate) use scan::sample_threshold;
 pub(crate) use sink::{Difference, KeyOutcome, Observer, Sink, Tally};
 
 use self::scan::KeyFilter;
-use self::sink::Outlet;
+use self::sink::Dispatcher;
 use crate::cell::Batch;
 use crate::error::{Error, ErrorKind, Result};
 use crate::input::{Size, Table, all_dropped};
@@ -199,7 +199,7 @@ impl<'a> Engine<'a> {
         }
     }
 
-    fn outlet(&self) -> Outlet<'a> {
-        Outlet::new(self.sinks, self.plan)
+    fn dispatcher(&self) -> Dispatcher<'a> {
+        Dispatcher::new(self.sinks, self.plan)
     }
 }

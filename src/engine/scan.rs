@@ -3,12 +3,12 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::Engine;
-use super::sink::{Outlet, Tally};
+use super::sink::{Dispatcher, Tally};
 use crate::error::Result;
 use crate::input::{Scan, Scanned};
 use crate::plan::SIDES;
 use crate::row::{Digest, RowCoder, key_hash};
-use crate::runtime::{Hold, Runtime};
+use crate::runtime::{Reservation, Runtime};
 use crate::spill::{Partition, Partitioner, gather};
 
 pub(super) struct Digested<'a> {
@@ -18,7 +18,7 @@ pub(super) struct Digested<'a> {
     pub row_bytes: u64,
 }
 
-pub(super) struct Sifted<'a> {
+pub(super) struct FilteredScan<'a> {
     pub scanned: Scanned<'a>,
     /// Key and whole row, for the rows that may have a partner.
     pub rows: Vec<Partition>,
@@ -41,23 +41,20 @@ impl<'a> Engine<'a> {
             Some(_) => [&read[..self.plan.keys.len()], &read[read.len() - 1..]].concat(),
             None => read[..if might_be_renamed { read.len() } else { self.plan.paired() }].to_vec(),
         };
-        let takes_packed = first.len() == self.plan.paired()
+        let takes_pre_encoded = first.len() == self.plan.paired()
             && known.is_none()
             && self.plan.values.iter().all(|pair| pair.keeps_cells(side));
-        let scan = Scan::new(self.sides[side].table, &first, Some(read), self.runtime).packing(if takes_packed {
-            self.plan.values.len()
-        } else {
-            0
-        });
+        let scan = Scan::new(self.sides[side].table, &first, Some(read), self.runtime)
+            .pre_encoding(if takes_pre_encoded { self.plan.values.len() } else { 0 });
         let shares = self.runtime.on_each_thread(|| {
-            let (mut coder, mut outlet) = (RowCoder::new(self.plan, side), self.outlet());
+            let (mut coder, mut dispatcher) = (RowCoder::new(self.plan, side), self.dispatcher());
             let (mut records, mut row_bytes) = (Partitioner::new(partitions, self.runtime), 0);
             scan.read(|batch, start| {
                 if start.row == 0 {
                     row_bytes = row_bytes.max(batch.weight() / batch.rows);
                 }
-                if takes_packed {
-                    coder.load_maybe_packed(&batch)?
+                if takes_pre_encoded {
+                    coder.load_maybe_pre_encoded(&batch)?
                 } else {
                     coder.load(&batch)?
                 }
@@ -81,13 +78,13 @@ impl<'a> Engine<'a> {
                         (false, _) => records.push(index, key, [&position])?,
                     }
                     if hash <= threshold {
-                        sampler.offer(&coder, row, hash, &mut outlet)?;
+                        sampler.offer(&coder, row, hash, &mut dispatcher)?;
                     }
                 }
                 coder.unload();
                 Ok(())
             })?;
-            outlet.finish()?;
+            dispatcher.finish()?;
             Ok((records.finish()?, row_bytes))
         });
         let (records, row_bytes): (Vec<_>, Vec<_>) =
@@ -106,13 +103,13 @@ impl<'a> Engine<'a> {
         filter: &KeyFilter,
         is_small: bool,
         partitions: [usize; 2],
-    ) -> Result<Sifted<'a>> {
+    ) -> Result<FilteredScan<'a>> {
         let scan = Scan::new(self.sides[side].table, &self.plan.sides[side].read, None, self.runtime);
         let sampler = self.sampler(side);
         let finds_conflicts = !is_small && self.plan.is_keyed() && self.sinks.iter().any(|sink| sink.wants_conflicts());
         let is_unique = self.sides[side].has_unique_keys;
         let shares = self.runtime.on_each_thread(|| {
-            let (mut coder, mut outlet) = (RowCoder::new(self.plan, side), self.outlet());
+            let (mut coder, mut dispatcher) = (RowCoder::new(self.plan, side), self.dispatcher());
             let mut tally = Tally::default();
             let [mut rows, mut lone_keys] = partitions.map(|count| Partitioner::new(count, self.runtime));
             scan.read(|batch, _| {
@@ -133,27 +130,27 @@ impl<'a> Engine<'a> {
                         rows.push(rows.index_of(hash), key, [cells])?;
                     } else if is_unique {
                         tally.only_in[side] += 1;
-                        outlet.unpaired(side, cells, false)?;
+                        dispatcher.unpaired(side, cells, false)?;
                     } else {
                         let as_read = crate::cell::Cells(cells).take_bytes(key_cells);
                         let digest = if finds_conflicts { coder.digest(row) } else { &Digest::default() };
                         let digest = &digest[..if self.plan.is_keyed() { SHORT_DIGEST } else { 0 }];
                         lone_keys.push(lone_keys.index_of(hash), key, [digest, as_read])?;
-                        outlet.unpaired(side, cells, false)?;
+                        dispatcher.unpaired(side, cells, false)?;
                     }
                     if hash <= threshold {
-                        sampler.offer(&coder, row, hash, &mut outlet)?;
+                        sampler.offer(&coder, row, hash, &mut dispatcher)?;
                     }
                 }
                 coder.unload();
                 Ok(())
             })?;
-            outlet.finish()?;
+            dispatcher.finish()?;
             Ok(((rows.finish()?, lone_keys.finish()?), tally))
         });
         let ((rows, lone_keys), tallies): ((Vec<_>, Vec<_>), Vec<_>) =
             shares.map_err(|error| self.blame(side, error))?.into_iter().unzip();
-        Ok(Sifted { scanned: scan.finish(), rows: gather(rows), lone_keys: gather(lone_keys), tallies })
+        Ok(FilteredScan { scanned: scan.finish(), rows: gather(rows), lone_keys: gather(lone_keys), tallies })
     }
 
     fn sampler(&self, side: usize) -> Sampler {
@@ -174,10 +171,10 @@ impl Sampler {
     }
 
     #[cold]
-    fn offer(&self, coder: &RowCoder, row: usize, hash: u64, outlet: &mut Outlet) -> Result<()> {
+    fn offer(&self, coder: &RowCoder, row: usize, hash: u64, dispatcher: &mut Dispatcher) -> Result<()> {
         let mut cells = Vec::new();
         coder.push_row(row, &mut cells);
-        outlet.observers.iter_mut().try_for_each(|observer| observer.sampled(self.side, hash, &cells))
+        dispatcher.observers.iter_mut().try_for_each(|observer| observer.sampled(self.side, hash, &cells))
     }
 }
 
@@ -189,7 +186,7 @@ pub(crate) fn sample_threshold(size: u64, total: u64) -> u64 {
 /// A Bloom filter. A key that it wrongly lets through just takes the slower way, with all of its rows.
 pub(super) struct KeyFilter {
     words: Vec<AtomicU64>,
-    _memory: Hold,
+    _memory: Reservation,
 }
 
 impl KeyFilter {

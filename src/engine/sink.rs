@@ -90,13 +90,13 @@ impl Tally {
 }
 
 /// One thread's observers, and its counts.
-pub(super) struct Outlet<'a> {
+pub(super) struct Dispatcher<'a> {
     pub observers: Vec<Box<dyn Observer + 'a>>,
     pub tally: Tally,
     keyed: bool,
 }
 
-impl<'a> Outlet<'a> {
+impl<'a> Dispatcher<'a> {
     pub fn new(sinks: &[&'a dyn Sink], plan: &Plan) -> Self {
         let zeros = vec![0; plan.values.len()];
         let tally = Tally { different: zeros.clone(), tolerated: zeros, ..Tally::default() };

@@ -19,7 +19,7 @@ use crate::engine::{Difference, KeyOutcome, Observer, Sink, sample_threshold};
 use crate::error::Result;
 use crate::output::Mask;
 use crate::plan::{Plan, SIDES, SOURCE};
-use crate::runtime::{Hold, Runtime};
+use crate::runtime::{Reservation, Runtime};
 use crate::spill::{Partition, Partitioner, gather, most_partitions};
 
 /// What one signature costs in the shared table, and again in each thread's.
@@ -35,7 +35,7 @@ pub(super) struct Collected {
     /// Spilled records name a signature by its index here.
     pub signatures: Vec<Seen>,
     indices: HashMap<(usize, Signature), u32>,
-    memory: Vec<Hold>,
+    memory: Vec<Reservation>,
     /// The pairs of cells that no rule should forgive.
     pub pairs: Vec<Partition>,
     pub samples: Partition,

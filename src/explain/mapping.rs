@@ -13,7 +13,7 @@ use super::signature::Seen;
 use crate::cell::Cell;
 use crate::error::Result;
 use crate::plan::SIDES;
-use crate::spill::{Group, Partition, Run, Sorter, Visitor, join};
+use crate::spill::{KeyGroup, Partition, Run, Sorter, Visitor, join};
 use crate::value::{Type, Verdict};
 
 pub(super) fn find(
@@ -132,10 +132,10 @@ impl Finder<'_> {
 impl Visitor for Finder<'_> {
     type Output = BTreeMap<usize, Mapping>;
 
-    fn visit(&mut self, key: &[u8], group: Group) -> Result<()> {
+    fn visit(&mut self, key: &[u8], group: KeyGroup) -> Result<()> {
         let runs = match group {
-            Group::Several(runs) => runs,
-            Group::Unique([body, _]) => {
+            KeyGroup::Several(runs) => runs,
+            KeyGroup::Unique([body, _]) => {
                 let record = PairRecord::read(key, body.unwrap_or_default());
                 if self.is_unexplained(&record) {
                     self.judge(&record, record.count, 0);

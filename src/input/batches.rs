@@ -9,7 +9,7 @@ use super::options::ReadOptions;
 use super::part::{Cutter, Decoded, EachBatch, Part, Piece, Request, Size, keep_wanted, wrong_piece};
 use crate::cell::Batch;
 use crate::error::{Error, Result};
-use crate::runtime::{Loan, Runtime};
+use crate::runtime::{Permit, Runtime};
 use crate::value::Column;
 
 pub(super) struct BatchesPart {
@@ -58,7 +58,7 @@ struct Slicer<'a> {
 }
 
 impl<'a> Cutter<'a> for Slicer<'a> {
-    fn next(&mut self, bytes: usize) -> Result<Option<(Piece, Option<Loan<'a>>)>> {
+    fn next(&mut self, bytes: usize) -> Result<Option<(Piece, Option<Permit<'a>>)>> {
         while self.rest.rows == 0 {
             let Some(batch) = self.reader.next().transpose().map_err(Error::input)? else { return Ok(None) };
             let declared = self.reader.schema();
@@ -79,6 +79,6 @@ impl<'a> Cutter<'a> for Slicer<'a> {
         self.rest = self.rest.slice(slice.rows, self.rest.rows - slice.rows);
         let (budget, weight) = (&self.runtime.budget, slice.weight());
         budget.check_record(weight / slice.rows)?;
-        Ok(Some((Piece::Batch(slice), Some(budget.borrow(budget.for_record(weight))))))
+        Ok(Some((Piece::Batch(slice), Some(budget.acquire(budget.for_record(weight))))))
     }
 }

@@ -51,10 +51,11 @@ impl Blob {
     }
 
     pub fn spool(mut stream: Stream, runtime: &Runtime) -> Result<Self> {
-        let (mut shelf, mut blocks, mut length, mut buffer) = (runtime.shelf(), Vec::new(), 0, Vec::new());
+        let (mut spill_writer, mut blocks, mut length, mut buffer) =
+            (runtime.spill_writer(), Vec::new(), 0, Vec::new());
         while stream.by_ref().take(SPOOL_BLOCK as u64).read_to_end(&mut buffer).map_err(read_error)? > 0 {
             length += buffer.len() as u64;
-            blocks.push(shelf.put(&buffer)?);
+            blocks.push(spill_writer.store(&buffer)?);
             buffer.clear();
         }
         Ok(Self::Spooled(blocks.into(), length))
@@ -78,24 +79,24 @@ impl Blob {
 
     pub fn open(&self) -> Result<OpenBlob> {
         self.check_unchanged()?;
-        let store = match self {
-            Self::File(path, _) => Store::File(File::open(path).map_err(read_error)?.into()),
-            Self::Spooled(blocks, _) => Store::Blocks(blocks.clone()),
+        let backing = match self {
+            Self::File(path, _) => Backing::File(File::open(path).map_err(read_error)?.into()),
+            Self::Spooled(blocks, _) => Backing::Blocks(blocks.clone()),
         };
-        Ok(OpenBlob { store, length: self.len(), position: 0 })
+        Ok(OpenBlob { backing, length: self.len(), position: 0 })
     }
 }
 
 /// Clones share the file, and each has its own position.
 #[derive(Clone)]
 pub(super) struct OpenBlob {
-    store: Store,
+    backing: Backing,
     pub length: u64,
     position: u64,
 }
 
 #[derive(Clone)]
-enum Store {
+enum Backing {
     File(Arc<File>),
     Blocks(Arc<Vec<Block>>),
 }
@@ -129,10 +130,10 @@ impl OpenBlob {
 impl Read for OpenBlob {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let mut count = self.length.saturating_sub(self.position).min(buffer.len() as u64) as usize;
-        match &self.store {
+        match &self.backing {
             _ if count == 0 => {}
-            Store::File(file) => read_at(file, self.position, &mut buffer[..count])?,
-            Store::Blocks(blocks) => {
+            Backing::File(file) => read_at(file, self.position, &mut buffer[..count])?,
+            Backing::Blocks(blocks) => {
                 let (index, offset) =
                     (self.position / SPOOL_BLOCK as u64, (self.position % SPOOL_BLOCK as u64) as usize);
                 let mut block = Vec::new();

@@ -4,7 +4,7 @@ use parking_lot::Mutex;
 
 use super::part::{Cutter, Part, Piece};
 use crate::error::{Error, Result, catch_panic};
-use crate::runtime::{Loan, Runtime};
+use crate::runtime::{Permit, Runtime};
 
 /// Pieces grow by their first size after each this many, so that a list of them stays small.
 const PIECES_PER_GROWTH: usize = 8192;
@@ -37,14 +37,14 @@ impl<'a> Feed<'a> {
     /// Passes pieces to `each` until none is left. Every thread may call this.
     pub fn drain(&self, mut each: impl FnMut(Cut) -> Result<()>) -> Result<()> {
         while self.runtime.should_continue()? {
-            let Some((cut, _loan)) = self.next()? else { break };
+            let Some((cut, _permit)) = self.next()? else { break };
             let (name, index) = (self.parts[cut.part].0, cut.index);
             each(cut).map_err(|error| blame(error, name).ranked(index as u64))?;
         }
         Ok(())
     }
 
-    fn next(&self) -> Result<Option<(Cut, Option<Loan<'a>>)>> {
+    fn next(&self) -> Result<Option<(Cut, Option<Permit<'a>>)>> {
         let state = &mut *self.state.lock();
         while let Some(&(name, part)) = self.parts.get(state.part) {
             let bytes = self.runtime.budget.per_piece * (1 + state.pieces / PIECES_PER_GROWTH);
@@ -53,9 +53,9 @@ impl<'a> Feed<'a> {
                 unstarted => unstarted.insert(part.cutter(self.runtime)?).next(bytes),
             });
             match cut {
-                Ok(Some((piece, loan))) => {
+                Ok(Some((piece, permit))) => {
                     state.pieces += 1;
-                    return Ok(Some((Cut { index: state.pieces - 1, part: state.part, piece }, loan)));
+                    return Ok(Some((Cut { index: state.pieces - 1, part: state.part, piece }, permit)));
                 }
                 Ok(None) => (state.part, state.cutter) = (state.part + 1, None),
                 Err(error) => {

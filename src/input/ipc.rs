@@ -198,9 +198,9 @@ impl Part for IpcPart {
             return index.append(first_row, request, each, |request, each| self.decode(piece, request, runtime, each));
         }
         let (entry, file) = (&self.batches[group], self.blob.open()?);
-        let _loan = runtime
+        let _permit = runtime
             .budget
-            .borrow(entry.memory.saturating_add(runtime.budget.for_record(entry.memory / entry.rows.max(1))));
+            .acquire(entry.memory.saturating_add(runtime.budget.for_record(entry.memory / entry.rows.max(1))));
         let load = |offset: u64| Header::read(&file, offset)?.ok_or_else(|| invalid("a message is missing"));
         let mut dictionaries = HashMap::new();
         for &offset in entry.dictionaries.iter() {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::MOST_COLUMNS;
 use super::blob::Blob;
 use super::dialect::DIALECT_HINT;
-use super::files::Partition;
+use super::files::PartitionValues;
 use super::part::Part;
 use crate::error::{Error, Result};
 use crate::value::{Column, Type, loose_name};
@@ -16,14 +16,14 @@ pub(super) struct Member {
     pub name: String,
     pub part: Arc<dyn Part>,
     pub blob: Option<Blob>,
-    pub partition: Partition,
+    pub partition: PartitionValues,
     /// Where each of the table's columns comes from.
-    pub sources: Arc<Vec<Source>>,
+    pub origins: Arc<Vec<ColumnOrigin>>,
     pub first_row: u64,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Source {
+pub(super) enum ColumnOrigin {
     Own(usize),
     Folder(usize),
     RowNumber,
@@ -31,8 +31,8 @@ pub(super) enum Source {
 }
 
 impl Member {
-    pub fn new(name: String, part: Arc<dyn Part>, blob: Option<Blob>, partition: Partition) -> Self {
-        Self { name, part, blob, partition, sources: Arc::default(), first_row: 0 }
+    pub fn new(name: String, part: Arc<dyn Part>, blob: Option<Blob>, partition: PartitionValues) -> Self {
+        Self { name, part, blob, partition, origins: Arc::default(), first_row: 0 }
     }
 
     pub fn for_feed(&self) -> (&str, &dyn Part) {
@@ -43,7 +43,7 @@ impl Member {
     pub fn own_columns(&self, columns: &[usize]) -> Vec<usize> {
         let own = columns
             .iter()
-            .filter_map(|&column| if let Source::Own(own) = self.source(column) { Some(own) } else { None });
+            .filter_map(|&column| if let ColumnOrigin::Own(own) = self.origin(column) { Some(own) } else { None });
         let mut own: Vec<usize> = own.collect();
         own.sort_unstable();
         own
@@ -51,11 +51,11 @@ impl Member {
 
     /// An empty file of a table that awaits its names has no columns, and no rows to lack them.
     pub fn is_empty_dump(&self) -> bool {
-        self.part.can_pack() && self.part.columns().is_empty()
+        self.part.can_pre_encode() && self.part.columns().is_empty()
     }
 
-    pub fn source(&self, column: usize) -> Source {
-        self.sources.get(column).copied().unwrap_or(Source::Absent)
+    pub fn origin(&self, column: usize) -> ColumnOrigin {
+        self.origins.get(column).copied().unwrap_or(ColumnOrigin::Absent)
     }
 }
 
@@ -75,18 +75,18 @@ impl Lineup {
         Self { discreet, ..Self::default() }
     }
 
-    pub fn add(&mut self, member: &Member, notes: &mut Vec<String>) -> Result<Vec<Source>> {
+    pub fn add(&mut self, member: &Member, notes: &mut Vec<String>) -> Result<Vec<ColumnOrigin>> {
         let own = member
             .part
             .columns()
             .iter()
             .enumerate()
-            .map(|(index, column)| (column.name.as_str(), &column.kind, Source::Own(index)));
+            .map(|(index, column)| (column.name.as_str(), &column.kind, ColumnOrigin::Own(index)));
         let folders = member
             .partition
             .iter()
             .enumerate()
-            .map(|(level, (name, _))| (name.as_str(), &Type::Text, Source::Folder(level)));
+            .map(|(level, (name, _))| (name.as_str(), &Type::Text, ColumnOrigin::Folder(level)));
         let entries: Vec<_> = own.chain(folders).collect();
         if entries.len().max(self.columns.len()) > MOST_COLUMNS {
             return Err(Error::input(format!(
@@ -94,14 +94,14 @@ impl Lineup {
                 grouped(MOST_COLUMNS as u64)
             )));
         }
-        let (known, mut sources) = (self.columns.len(), vec![Source::Absent; self.columns.len()]);
+        let (known, mut origins) = (self.columns.len(), vec![ColumnOrigin::Absent; self.columns.len()]);
         let named_exactly: std::collections::HashSet<usize> =
             entries.iter().filter_map(|entry| self.by_name.get(entry.0).copied()).collect();
         let is_csv = member.part.columns().first().is_some_and(|column| column.kind == Type::Untyped);
         let mut names = HashMap::new();
-        for (place, (name, kind, source)) in entries.into_iter().enumerate() {
+        for (place, (name, kind, origin)) in entries.into_iter().enumerate() {
             let is_in_file = || member.part.columns().iter().any(|column| loose_name(&column.name) == loose_name(name));
-            if matches!(source, Source::Folder(_)) && is_in_file() {
+            if matches!(origin, ColumnOrigin::Folder(_)) && is_in_file() {
                 notes.push(format!("{} is read from the file, not from its folder's name", quoted(name)));
                 continue;
             }
@@ -116,7 +116,7 @@ impl Lineup {
             }
             let loosely = || {
                 self.by_loose_name.get(&*loose_name(name)).filter(|&&index| {
-                    index < known && !named_exactly.contains(&index) && sources[index] == Source::Absent
+                    index < known && !named_exactly.contains(&index) && origins[index] == ColumnOrigin::Absent
                 })
             };
             match self.by_name.get(name).or_else(loosely).copied() {
@@ -135,23 +135,23 @@ impl Lineup {
                     };
                     let unreadable = [&*earlier, kind].into_iter().find(|kind| matches!(kind, Type::Unreadable(_)));
                     *earlier = unreadable.cloned().or_else(|| earlier.widened(kind)).unwrap_or_else(clash);
-                    sources[index] = source;
+                    origins[index] = origin;
                 }
                 None => {
                     self.by_name.insert(name.into(), self.columns.len());
                     self.by_loose_name.entry(loose_name(name).into()).or_insert(self.columns.len());
                     self.columns.push(Column::new(name, kind.clone()));
-                    sources.push(source);
+                    origins.push(origin);
                 }
             }
         }
         let had_fields = self.has_fields;
         self.has_fields |= is_csv;
-        if is_csv && had_fields && !sources[..known].iter().any(|source| matches!(source, Source::Own(_))) {
+        if is_csv && had_fields && !origins[..known].iter().any(|origin| matches!(origin, ColumnOrigin::Own(_))) {
             return Err(Error::input(
                 "it shares no column with the earlier files; if it has no header, give it one, or set the option header to false",
             ));
         }
-        Ok(sources)
+        Ok(origins)
     }
 }

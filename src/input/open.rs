@@ -8,7 +8,7 @@ use super::blob::{Blob, Pipe, Stream, peek};
 use super::csv::CsvPart;
 use super::dialect::Dialect;
 use super::feed::{Feed, damaged};
-use super::files::{self, Partition};
+use super::files::{self, PartitionValues};
 use super::ipc::{self, IpcPart};
 use super::json::{self, JsonFields, JsonPart};
 use super::lineup::Member;
@@ -160,7 +160,7 @@ impl<'a> Opener<'a> {
         }
     }
 
-    fn add(&mut self, name: String, path: &Path, bytes: Bytes, partition: Partition) -> Result<()> {
+    fn add(&mut self, name: String, path: &Path, bytes: Bytes, partition: PartitionValues) -> Result<()> {
         let opened =
             catch_panic(damaged, || self.open(path, bytes, &partition)).map_err(|error| error.within(&name))?;
         let Some((format, part, blob)) = opened else {
@@ -184,7 +184,7 @@ impl<'a> Opener<'a> {
         &mut self,
         path: &Path,
         bytes: Bytes,
-        partition: &Partition,
+        partition: &PartitionValues,
     ) -> Result<Option<(Format, Arc<dyn Part>, Option<Blob>)>> {
         let (mut blob, stream): (_, Stream) = match bytes {
             Bytes::Blob(blob) => (Some(blob.clone()), Box::new(blob.open()?)),

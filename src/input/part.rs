@@ -8,7 +8,7 @@ use arrow::buffer::BooleanBuffer;
 use super::stretches::Stretches;
 use crate::cell::Batch;
 use crate::error::{Error, Result};
-use crate::runtime::{Budget, Loan, Runtime};
+use crate::runtime::{Budget, Permit, Runtime};
 use crate::value::Column;
 
 /// One file or stream of a table.
@@ -18,8 +18,8 @@ pub(super) trait Part: Send + Sync {
     /// A guess at the size of the rows once encoded, if there is anything to go by.
     fn size(&self) -> Option<Size>;
 
-    /// Whether it takes a request with `packed` columns.
-    fn can_pack(&self) -> bool {
+    /// Whether it takes a request with `pre_encoded` columns.
+    fn can_pre_encode(&self) -> bool {
         false
     }
 
@@ -46,12 +46,12 @@ pub(super) trait Part: Send + Sync {
 
 /// Cuts a part into pieces. One thread at a time does this, so it does as little as it can.
 pub(super) trait Cutter<'a>: Send {
-    /// A piece of about `bytes`, or of the format's own size, with the loan for one that is unusually large.
-    fn next(&mut self, bytes: usize) -> Result<Option<(Piece, Option<Loan<'a>>)>>;
+    /// A piece of about `bytes`, or of the format's own size, with the permit for one that is unusually large.
+    fn next(&mut self, bytes: usize) -> Result<Option<(Piece, Option<Permit<'a>>)>>;
 }
 
 impl<'a> Cutter<'a> for std::vec::IntoIter<Piece> {
-    fn next(&mut self, _bytes: usize) -> Result<Option<(Piece, Option<Loan<'a>>)>> {
+    fn next(&mut self, _bytes: usize) -> Result<Option<(Piece, Option<Permit<'a>>)>> {
         Ok(Iterator::next(self).map(|piece| (piece, None)))
     }
 }
@@ -79,14 +79,14 @@ pub(super) struct Request<'a> {
     pub rows: Option<&'a BooleanBuffer>,
     /// Two or more further columns, in any order, when all rows are wanted. They follow the others
     /// as one binary column of their encoded cells, padded with zeros to whole blocks.
-    pub packed: &'a [usize],
+    pub pre_encoded: &'a [usize],
     /// Where everything is quoted, `""` may stand for NULL. The table decides this.
     pub doubts_empty_strings: bool,
 }
 
 impl<'a> Request<'a> {
     pub fn all_rows(columns: &'a [usize]) -> Self {
-        Self { columns, rows: None, packed: &[], doubts_empty_strings: false }
+        Self { columns, rows: None, pre_encoded: &[], doubts_empty_strings: false }
     }
 }
 

@@ -15,7 +15,7 @@ use super::stretches::Stretches;
 use super::table::Table;
 use crate::cell::{Batch, BatchBuilder, Cells, Rows};
 use crate::error::Result;
-use crate::runtime::{Hold, Packed, Runtime, Shelf};
+use crate::runtime::{CompressedBlock, Reservation, Runtime, SpillWriter};
 use crate::wording::counted;
 
 pub(crate) struct Scan<'a> {
@@ -25,8 +25,8 @@ pub(crate) struct Scan<'a> {
     /// The columns of the first read, and those of the second if there will be one.
     first: Vec<usize>,
     second: Option<&'a [usize]>,
-    /// How many of the first read's last columns may come packed.
-    packed: usize,
+    /// How many of the first read's last columns may come pre-encoded.
+    pre_encoded: usize,
     done: Mutex<Done>,
 }
 
@@ -37,7 +37,7 @@ struct Done {
     irregular: Irregular,
     stretch_bytes: usize,
     /// The charge for the pieces and their stretches.
-    memory: Option<Hold>,
+    memory: Option<Reservation>,
 }
 
 struct Kept {
@@ -58,13 +58,13 @@ enum Place {
         line: u64,
     },
     Text {
-        bytes: Packed,
+        bytes: CompressedBlock,
         length: usize,
         line: u64,
     },
     /// The encoded rows of the second read.
     Cells {
-        bytes: Packed,
+        bytes: CompressedBlock,
         length: usize,
     },
 }
@@ -84,27 +84,27 @@ impl<'a> Scan<'a> {
             feed: table.feed(runtime),
             first: first.to_vec(),
             second,
-            packed: 0,
+            pre_encoded: 0,
             done: Mutex::default(),
         }
     }
 
-    /// Lets the last `count` columns come as one, as [`Request::packed`] describes it.
-    pub fn packing(self, count: usize) -> Self {
-        Self { packed: if count > 1 { count } else { 0 }, ..self }
+    /// Lets the last `count` columns come as one, as [`Request::pre_encoded`] describes it.
+    pub fn pre_encoding(self, count: usize) -> Self {
+        Self { pre_encoded: if count > 1 { count } else { 0 }, ..self }
     }
 
     /// Passes batches to `each` until the table ends. Every thread calls this, and gets a share.
     pub fn read(&self, mut each: impl FnMut(Batch, Position) -> Result<()>) -> Result<()> {
-        let (mut shelf, expected) = (self.runtime.shelf(), self.table.size());
-        let (columns, packed) = self.first.split_at(self.first.len() - self.packed);
+        let (mut spill_writer, expected) = (self.runtime.spill_writer(), self.table.size());
+        let (columns, pre_encoded) = self.first.split_at(self.first.len() - self.pre_encoded);
         self.feed.drain(|Cut { index, part: member, piece }| {
-            let place = self.second.map(|columns| self.keep(&piece, columns, &mut shelf)).transpose()?;
+            let place = self.second.map(|columns| self.keep(&piece, columns, &mut spill_writer)).transpose()?;
             let mut rows = 0;
             let Decoded { irregular, stretches } = self.table.decode(
                 member,
                 piece,
-                Request { packed, ..Request::all_rows(columns) },
+                Request { pre_encoded, ..Request::all_rows(columns) },
                 self.runtime,
                 &mut |batch| {
                     let position = Position { piece: index, row: rows };
@@ -130,20 +130,20 @@ impl<'a> Scan<'a> {
         })
     }
 
-    fn keep(&self, piece: &Piece, columns: &[usize], shelf: &mut Shelf) -> Result<Place> {
+    fn keep(&self, piece: &Piece, columns: &[usize], spill_writer: &mut SpillWriter) -> Result<Place> {
         Ok(match *piece {
             Piece::Rows { group, ref rows } => Place::Rows { group, rows: rows.clone() },
             Piece::Text { ref bytes, line, offset: Some(offset) } => {
                 Place::InFile { offset, length: bytes.len(), line }
             }
             Piece::Text { ref bytes, line, offset: None } => {
-                Place::Text { bytes: shelf.pack(bytes)?, length: bytes.len(), line }
+                Place::Text { bytes: spill_writer.store_compressed(bytes)?, length: bytes.len(), line }
             }
             Piece::Batch(ref batch) => {
                 let (mut rows, mut bytes) = (Rows::default(), Vec::new());
                 self.table
                     .decode_batch(batch.clone(), columns, self.runtime, &mut |batch| rows.append(&batch, &mut bytes))?;
-                Place::Cells { bytes: shelf.pack(&bytes)?, length: bytes.len() }
+                Place::Cells { bytes: spill_writer.store_compressed(&bytes)?, length: bytes.len() }
             }
         })
     }
@@ -197,7 +197,7 @@ pub(crate) struct Scanned<'a> {
     /// The rows that a lenient mode dropped, padded or cut.
     pub malformed: u64,
     pub notes: Vec<String>,
-    _memory: Option<Hold>,
+    _memory: Option<Reservation>,
 }
 
 impl Scanned<'_> {
@@ -218,9 +218,9 @@ impl Scanned<'_> {
 
     fn decode(&self, kept: &Kept, wanted: &BooleanBuffer, each: EachBatch) -> Result<()> {
         let budget = &self.runtime.budget;
-        let _loan = match kept.place {
+        let _permit = match kept.place {
             Place::InFile { length, .. } | Place::Text { length, .. } | Place::Cells { length, .. } => {
-                Some(budget.borrow(budget.for_record(length)))
+                Some(budget.acquire(budget.for_record(length)))
             }
             Place::Rows { .. } => None,
         };
@@ -239,7 +239,7 @@ impl Scanned<'_> {
                 Piece::Text { bytes, line, offset: None }
             }
             Place::Text { ref bytes, line, .. } => {
-                let mut bytes = bytes.unpack()?;
+                let mut bytes = bytes.decompress()?;
                 if let Some(ranges) = ranges {
                     bytes = ranges.iter().map(|range| &bytes[range.clone()]).collect::<Vec<_>>().concat();
                 }
@@ -247,7 +247,7 @@ impl Scanned<'_> {
             }
             Place::Cells { ref bytes, .. } => {
                 let mut builder = BatchBuilder::new(self.columns.iter().map(|&index| &self.table.columns[index].kind));
-                builder.push_rows(Cells(&bytes.unpack()?));
+                builder.push_rows(Cells(&bytes.decompress()?));
                 return keep_wanted(builder.finish()?, 0, Some(wanted))?.in_slices(budget, each);
             }
         };

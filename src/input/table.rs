@@ -10,12 +10,12 @@ use super::blob::Blob;
 use super::feed::{Feed, blame, damaged};
 use super::infer::{Guess, parse_column};
 use super::json::JsonFields;
-use super::lineup::{Lineup, Member, Source};
+use super::lineup::{ColumnOrigin, Lineup, Member};
 use super::options::{Format, ReadOptions};
 use super::part::{Decoded, EachBatch, Piece, Request, Size};
 use crate::cell::{Batch, convert};
 use crate::error::{Error, Result, catch_panic};
-use crate::runtime::{Hold, Runtime};
+use crate::runtime::{Reservation, Runtime};
 use crate::value::{Column, Conventions, Type, loose_name};
 use crate::wording::{counted, grouped, listed, quoted};
 
@@ -36,7 +36,7 @@ pub(crate) struct Table {
     pub(super) surveys: Vec<Vec<Guess>>,
     /// In the files that quote everything, `""` may stand for NULL.
     pub doubts_empty_strings: bool,
-    pub(super) _memory: Option<Hold>,
+    pub(super) _memory: Option<Reservation>,
 }
 
 /// What the way a table was written means for its cells.
@@ -55,16 +55,17 @@ pub(crate) struct TextTraits {
 
 impl Table {
     pub(super) fn assemble(mut members: Vec<Member>, options: ReadOptions, mut notes: Vec<String>) -> Result<Self> {
-        let (mut lineup, mut last_sources) = (Lineup::new(options.discreet), Arc::default());
+        let (mut lineup, mut last_origins) = (Lineup::new(options.discreet), Arc::default());
         for member in &mut members {
-            let sources = lineup.add(member, &mut notes).map_err(|error| error.within(&member.name))?;
-            if *last_sources != sources {
-                last_sources = Arc::new(sources);
+            let origins = lineup.add(member, &mut notes).map_err(|error| error.within(&member.name))?;
+            if *last_origins != origins {
+                last_origins = Arc::new(origins);
             }
-            member.sources = last_sources.clone();
+            member.origins = last_origins.clone();
         }
         let columns = lineup.columns;
-        let lacks = |member: &Member, column: usize| member.source(column) == Source::Absent && !member.is_empty_dump();
+        let lacks =
+            |member: &Member, column: usize| member.origin(column) == ColumnOrigin::Absent && !member.is_empty_dump();
         let patchy: Vec<_> =
             (0..columns.len()).filter(|&column| members.iter().any(|member| lacks(member, column))).collect();
         if !patchy.is_empty() {
@@ -96,17 +97,17 @@ impl Table {
     pub fn recast<'a>(&mut self, columns: &'a [Column], own_name: impl Fn(&'a str) -> &'a str) {
         let indices: HashMap<&str, usize> =
             self.columns.iter().zip(0..).map(|(column, index)| (&*column.name, index)).collect();
-        let (mut last, mut rows) = (<(Arc<Vec<Source>>, Arc<Vec<Source>>)>::default(), 0);
+        let (mut last, mut rows) = (<(Arc<Vec<ColumnOrigin>>, Arc<Vec<ColumnOrigin>>)>::default(), 0);
         for member in &mut self.members {
-            let source = |column: &'a Column| match indices.get(own_name(&column.name)) {
-                _ if column.name == ROW_NUMBER => Source::RowNumber,
-                Some(&index) => member.source(index),
-                None => Source::Absent,
+            let origin = |column: &'a Column| match indices.get(own_name(&column.name)) {
+                _ if column.name == ROW_NUMBER => ColumnOrigin::RowNumber,
+                Some(&index) => member.origin(index),
+                None => ColumnOrigin::Absent,
             };
-            if !Arc::ptr_eq(&last.0, &member.sources) {
-                last = (member.sources.clone(), Arc::new(columns.iter().map(source).collect()));
+            if !Arc::ptr_eq(&last.0, &member.origins) {
+                last = (member.origins.clone(), Arc::new(columns.iter().map(origin).collect()));
             }
-            (member.sources, member.first_row) = (last.1.clone(), rows);
+            (member.origins, member.first_row) = (last.1.clone(), rows);
             rows += member.part.size().map_or(0, |size| size.rows);
         }
         self.columns = columns.to_vec();
@@ -151,7 +152,7 @@ impl Table {
     /// Gives the fields of files without a header these names. The columns that folders make keep their own.
     pub fn name_by_position(&mut self, names: &[Column]) -> Result<()> {
         let is_field =
-            |&column: &usize| self.members.iter().any(|member| matches!(member.source(column), Source::Own(_)));
+            |&column: &usize| self.members.iter().any(|member| matches!(member.origin(column), ColumnOrigin::Own(_)));
         let (fields, folders): (Vec<_>, Vec<_>) = (0..self.columns.len()).partition(is_field);
         let is_folder =
             |name: &str| folders.iter().any(|&column| loose_name(&self.columns[column].name) == loose_name(name));
@@ -174,13 +175,13 @@ impl Table {
 
     pub fn leave_out(&mut self, column: usize) {
         self.columns.remove(column);
-        let mut last = <(Arc<Vec<Source>>, Arc<Vec<Source>>)>::default();
-        for member in self.members.iter_mut().filter(|member| column < member.sources.len()) {
-            if !Arc::ptr_eq(&last.0, &member.sources) {
-                let rest = [&member.sources[..column], &member.sources[column + 1..]].concat();
-                last = (member.sources.clone(), Arc::new(rest));
+        let mut last = <(Arc<Vec<ColumnOrigin>>, Arc<Vec<ColumnOrigin>>)>::default();
+        for member in self.members.iter_mut().filter(|member| column < member.origins.len()) {
+            if !Arc::ptr_eq(&last.0, &member.origins) {
+                let rest = [&member.origins[..column], &member.origins[column + 1..]].concat();
+                last = (member.origins.clone(), Arc::new(rest));
             }
-            member.sources = last.1.clone();
+            member.origins = last.1.clone();
         }
     }
 
@@ -214,16 +215,16 @@ impl Table {
         self.decode(0, Piece::Batch(batch), Request::all_rows(columns), runtime, each).map(drop)
     }
 
-    /// A member's own indices of `columns`, if it can pack them and their cells need no converting.
-    fn packable(&self, member: &Member, columns: &[usize]) -> Option<Vec<usize>> {
-        let own = |&column: &usize| match member.source(column) {
-            Source::Own(own) if member.part.can_pack() && self.columns[column].kind.is_text() => Some(own),
+    /// A member's own indices of `columns`, if it can pre-encode them and their cells need no converting.
+    fn pre_encodable(&self, member: &Member, columns: &[usize]) -> Option<Vec<usize>> {
+        let own = |&column: &usize| match member.origin(column) {
+            ColumnOrigin::Own(own) if member.part.can_pre_encode() && self.columns[column].kind.is_text() => Some(own),
             _ => None,
         };
         columns.iter().map(own).collect()
     }
 
-    /// Decodes a piece into batches that hold the table's `request.columns`, in that order, and then its packed ones.
+    /// Decodes a piece into batches that hold the table's `request.columns`, in that order, and then its pre-encoded ones.
     pub(super) fn decode(
         &self,
         member: usize,
@@ -233,30 +234,30 @@ impl Table {
         each: EachBatch,
     ) -> Result<Decoded> {
         let member = &self.members[member];
-        let packed = self.packable(member, request.packed).unwrap_or_default();
-        let wanted = [request.columns, &request.packed[packed.len()..]].concat();
+        let pre_encoded = self.pre_encodable(member, request.pre_encoded).unwrap_or_default();
+        let wanted = [request.columns, &request.pre_encoded[pre_encoded.len()..]].concat();
         let own = member.own_columns(&wanted);
-        let is_numbered = wanted.iter().any(|&column| member.source(column) == Source::RowNumber);
+        let is_numbered = wanted.iter().any(|&column| member.origin(column) == ColumnOrigin::RowNumber);
         let first_row = if is_numbered { member.first_row + member.part.first_row(&piece, runtime)? } else { 0 };
         let mut offsets: Box<dyn Iterator<Item = usize>> = match request.rows {
             Some(wanted) => Box::new(wanted.set_indices()),
             None => Box::new(0..),
         };
         let mut column = |batch: &Batch, index: usize| -> Result<ArrayRef> {
-            let (array, kind): (ArrayRef, _) = match member.source(index) {
-                Source::Own(index) => (
+            let (array, kind): (ArrayRef, _) = match member.origin(index) {
+                ColumnOrigin::Own(index) => (
                     batch.columns[own.partition_point(|&other| other < index)].clone(),
                     &member.part.columns()[index].kind,
                 ),
-                Source::Folder(level) => match &member.partition[level].1 {
+                ColumnOrigin::Folder(level) => match &member.partition[level].1 {
                     Some(value) => (Arc::new(StringArray::new_repeated(value, batch.rows)), &Type::Untyped),
                     None => return Ok(Arc::new(NullArray::new(batch.rows))),
                 },
-                Source::RowNumber => {
+                ColumnOrigin::RowNumber => {
                     let numbers = offsets.by_ref().take(batch.rows).map(|offset| first_row as i64 + offset as i64);
                     return Ok(Arc::new(Int64Array::from_iter_values(numbers)));
                 }
-                Source::Absent => return Ok(Arc::new(NullArray::new(batch.rows))),
+                ColumnOrigin::Absent => return Ok(Arc::new(NullArray::new(batch.rows))),
             };
             let Column { name, kind: wanted } = &self.columns[index];
             match kind {
@@ -282,7 +283,7 @@ impl Table {
                 Request {
                     columns: &own,
                     rows: request.rows,
-                    packed: &packed,
+                    pre_encoded: &pre_encoded,
                     doubts_empty_strings: self.doubts_empty_strings,
                 },
                 runtime,

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use super::blob::{Blob, Stream, peek, read_error};
 use super::part::{Cutter, Piece, Size};
 use crate::error::{Error, Result};
-use crate::runtime::{Loan, Runtime};
+use crate::runtime::{Permit, Runtime};
 use crate::wording::mebibytes;
 
 /// How much larger than its file compressed text is guessed to be.
@@ -43,7 +43,7 @@ impl Text {
             [0x1f, 0x8b, 8, ..] | [0x1f, 0x8b] => (Box::new(flate2::read::MultiGzDecoder::new(stream)), true),
             [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => {
                 let mut decoder = zstd::Decoder::new(stream).map_err(read_error)?;
-                let window_log = (runtime.budget.largest_loan() / 4).ilog2().clamp(23, 31);
+                let window_log = (runtime.budget.largest_permit() / 4).ilog2().clamp(23, 31);
                 decoder.window_log_max(window_log).map_err(read_error)?;
                 (Box::new(CappedZstd { decoder, window_log }), true)
             }
@@ -152,8 +152,8 @@ pub(super) struct TextSource {
 impl TextSource {
     /// `text` is still at its start. `sample` is a stretch of it, and `whole` says that there is no more.
     pub fn new(blob: Option<Blob>, text: Text, sample: &[u8], whole: bool) -> Self {
-        let unpacked = |blob: &Blob| blob.len() * if text.compressed { COMPRESSION_RATIO } else { 1 };
-        let bytes = if whole { Some(sample.len() as u64) } else { blob.as_ref().map(unpacked) };
+        let uncompressed = |blob: &Blob| blob.len() * if text.compressed { COMPRESSION_RATIO } else { 1 };
+        let bytes = if whole { Some(sample.len() as u64) } else { blob.as_ref().map(uncompressed) };
         let size =
             bytes.map(|bytes| Size { bytes, rows: bytes / (sample.len() as u64 / (count_lines(sample) + 1)).max(1) });
         Self { decoding: text.decoding, pipe: blob.is_none().then_some(text).into(), blob, preamble: (0, 0), size }
@@ -206,12 +206,12 @@ struct TextCutter<'a, B> {
 }
 
 impl<'a, B: Boundaries> Cutter<'a> for TextCutter<'a, B> {
-    fn next(&mut self, mut size: usize) -> Result<Option<(Piece, Option<Loan<'a>>)>> {
+    fn next(&mut self, mut size: usize) -> Result<Option<(Piece, Option<Permit<'a>>)>> {
         let budget = &self.runtime.budget;
         let mut bytes = std::mem::take(&mut self.rest);
         size += bytes.len();
-        let (end, loan) = loop {
-            let loan = (budget.for_record(size) > 0).then(|| budget.borrow(budget.for_record(size)));
+        let (end, permit) = loop {
+            let permit = (budget.for_record(size) > 0).then(|| budget.acquire(budget.for_record(size)));
             self.fill(&mut bytes, size)?;
             match self.boundaries.last_end(&bytes, self.line, self.ended)? {
                 0 if self.ended => return Ok(None),
@@ -220,7 +220,7 @@ impl<'a, B: Boundaries> Cutter<'a> for TextCutter<'a, B> {
                     return Err(Error::new(error.kind(), format!("line {}: {error}{}", self.line, B::HINT)));
                 }
                 0 => size = (size * 2).min(budget.largest_record() + 2),
-                end => break (end, loan),
+                end => break (end, permit),
             }
         };
         self.rest = bytes[end..].to_vec();
@@ -228,7 +228,7 @@ impl<'a, B: Boundaries> Cutter<'a> for TextCutter<'a, B> {
         let (line, offset) = (self.line, self.text.offset);
         self.line += count_lines(&bytes);
         self.text.offset = offset.map(|offset| offset + end as u64);
-        Ok(Some((Piece::Text { bytes, line, offset }, loan)))
+        Ok(Some((Piece::Text { bytes, line, offset }, permit)))
     }
 }
 

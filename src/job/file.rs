@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::fields::{Fields, names, reading_options, scalar, scalars_by_name, text};
+use super::object::{JsonObject, names, reading_options, scalar, scalars_by_name, text};
 use super::params::{PARAMS, read_rules};
 use super::{Dataset, Job};
 use crate::error::{Error, Result};
@@ -29,14 +29,15 @@ pub(super) fn parse(json: &str) -> Result<Job> {
         return Err(Error::usage(format!("the field {} appears twice in one object", quoted(&name))));
     }
     let mut notes = Vec::new();
-    let mut job = Fields::new("the job".into(), value, &["job_name", "dataset_configs", "output_config"], &mut notes)?;
+    let mut job =
+        JsonObject::new("the job".into(), value, &["job_name", "dataset_configs", "output_config"], &mut notes)?;
     let name = job.required("job_name", "a name", text)?;
     let configs = job.required("dataset_configs", "a list of one or more datasets", |value| {
         value.as_array().filter(|list| !list.is_empty()).cloned()
     })?;
     let (mut datasets, mut seen) = (Vec::new(), HashSet::new());
     for (index, config) in configs.into_iter().enumerate() {
-        let mut config = Fields::new(
+        let mut config = JsonObject::new(
             format!("dataset_configs[{index}]"),
             config,
             &["params", "source_config", "target_config"],
@@ -65,7 +66,7 @@ fn repeated_field(json: &str) -> Option<String> {
 }
 
 /// The name, the keys and the rules of one dataset.
-fn params(mut fields: Fields, notes: &mut Vec<String>) -> Result<(String, Vec<String>, Rules)> {
+fn params(mut fields: JsonObject, notes: &mut Vec<String>) -> Result<(String, Vec<String>, Rules)> {
     let name = fields.required("dataset_name", "a name", text)?;
     let keys = fields.required("primary_keys", "a list of column names, or [] for no key", names)?;
     let mut rules = read_rules(&mut fields)?;
@@ -89,7 +90,7 @@ fn params(mut fields: Fields, notes: &mut Vec<String>) -> Result<(String, Vec<St
     Ok((name, keys, rules))
 }
 
-fn input(mut fields: Fields) -> Result<Input> {
+fn input(mut fields: JsonObject) -> Result<Input> {
     let path = fields.required("path", "a path", text)?;
     let format = fields.optional("file_format", "the name of a format", text)?;
     let options = fields.optional("spark_options", OPTIONS, reading_options)?.unwrap_or_default();
@@ -101,7 +102,7 @@ fn input(mut fields: Fields) -> Result<Input> {
     Ok(input)
 }
 
-fn output(mut fields: Fields, job_name: &str) -> Result<Output> {
+fn output(mut fields: JsonObject, job_name: &str) -> Result<Output> {
     let folder: PathBuf = local_path(&fields.required("output_dir", "a path", text)?);
     if folder.to_string_lossy().contains("://") {
         return Err(Error::usage("output_config.output_dir must be a local folder"));

@@ -1,8 +1,8 @@
 //! Comparisons and jobs: from the settings, through the engine, to a report.
 
 mod dataset;
-mod fields;
 mod file;
+mod object;
 mod params;
 mod run;
 mod suggest;
@@ -82,8 +82,8 @@ impl Comparison {
 /// `orders` for `old/orders.csv.gz`, and `old` for `old/*.csv`.
 fn stem(path: &Path) -> Option<String> {
     let plain = path.iter().rev().map(|part| part.to_string_lossy()).find(|part| !part.contains(['*', '?']))?;
-    let unpacked = [".gz", ".zst"].iter().find_map(|suffix| plain.strip_suffix(suffix)).unwrap_or(&plain);
-    Some(Path::new(unpacked).file_stem()?.to_string_lossy().into_owned()).filter(|stem| stem != "-")
+    let uncompressed = [".gz", ".zst"].iter().find_map(|suffix| plain.strip_suffix(suffix)).unwrap_or(&plain);
+    Some(Path::new(uncompressed).file_stem()?.to_string_lossy().into_owned()).filter(|stem| stem != "-")
 }
 
 /// Several comparisons with one set of reports, as a job file describes them. See `docs/jobs.md`.

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::fields::{Fields, names, scalar, scalars_by_name};
+use super::object::{JsonObject, names, scalar, scalars_by_name};
 use crate::error::{Error, Result};
 use crate::rules::{PerColumn, Rules, Scope};
 
@@ -27,7 +27,7 @@ pub(super) const PARAMS: [&str; 17] = [
 ];
 const COLUMNS: &str = "a list of column names";
 
-pub(super) fn read_rules(fields: &mut Fields) -> Result<Rules> {
+pub(super) fn read_rules(fields: &mut JsonObject) -> Result<Rules> {
     let mut rules = Rules::default()
         .select(fields.optional("select_cols", COLUMNS, names)?.filter(|names| *names != ["*"]).unwrap_or_default())
         .drop(fields.optional("drop_cols", COLUMNS, names)?.unwrap_or_default())
@@ -70,7 +70,7 @@ pub(super) fn read_rules(fields: &mut Fields) -> Result<Rules> {
 }
 
 pub(crate) fn rules_from_json(fields: Map<String, Value>) -> Result<Rules> {
-    read_rules(&mut Fields::new("rules".into(), Value::Object(fields), &PARAMS, &mut Vec::new())?)
+    read_rules(&mut JsonObject::new("rules".into(), Value::Object(fields), &PARAMS, &mut Vec::new())?)
 }
 
 /// Only the rules that are set.

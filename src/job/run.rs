@@ -10,7 +10,7 @@ use crate::engine::Timings;
 use crate::error::{Error, ErrorKind, Result};
 use crate::input::glob_matches;
 use crate::output::{Mask, PendingFile};
-use crate::report::{Publisher, RenderedFile, Report, Stats, Tables, check_outside};
+use crate::report::{Publisher, RenderedFile, Report, ReportTables, Stats, check_outside};
 use crate::runtime::Runtime;
 
 impl Job {
@@ -43,7 +43,7 @@ pub(super) fn run(job: Job) -> Result<Report> {
     // They are published in this order, so a rendering shows the notes of those before it.
     let mut publishers: Vec<Box<dyn Publisher>> = Vec::new();
     if let Some(output) = &output {
-        publishers.push(Box::new(Tables::begin(output, count, &mask, &runtime, &mut notes)?));
+        publishers.push(Box::new(ReportTables::begin(output, count, &mask, &runtime, &mut notes)?));
     }
     for (path, render) in renderings {
         publishers.push(Box::new(RenderedFile::create(&path, render)?));

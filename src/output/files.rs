@@ -9,10 +9,10 @@ use parquet::errors::ParquetError;
 use parquet::file::writer::SerializedFileWriter;
 
 use super::format::{OutputFormat, TableFormat};
-use super::parquet::{Encoder, Group};
+use super::parquet::{Encoder, RowGroupBuffer};
 use super::pending::Draft;
 use crate::error::{Error, ErrorKind, Result};
-use crate::runtime::{Hold, Runtime};
+use crate::runtime::{Reservation, Runtime};
 use crate::value::Column;
 
 const FILE_BYTES: usize = 512 << 20;
@@ -45,7 +45,7 @@ struct State {
     open: Option<OpenFile>,
     paths: Vec<PathBuf>,
     rows_in_file: u64,
-    footer: Option<Hold>,
+    footer: Option<Reservation>,
     /// The first failure. It leaves the Parquet writer in a state whose own errors would hide the cause.
     fault: Option<(ErrorKind, String)>,
 }
@@ -102,7 +102,7 @@ impl<'a> TableWriter<'a> {
         write(state).inspect_err(|error| state.fault = Some((error.kind(), error.to_string())))
     }
 
-    pub(super) fn append_group(&self, group: Group, rows: usize) -> Result<Placement> {
+    pub(super) fn append_group(&self, group: RowGroupBuffer, rows: usize) -> Result<Placement> {
         self.in_turn(|state| {
             self.turn_file(state).map_err(|cause| self.failure(cause))?;
             if let (Some(OpenFile::Parquet(file)), Some(encoder)) = (&mut state.open, &self.encoder) {

@@ -96,9 +96,9 @@ impl TableFormat {
     pub fn for_file(path: &Path, options: &[(String, String)]) -> Result<Self> {
         let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
         let mut endings = name.rsplit('.').peekable();
-        let packing = endings.next_if(|ending| ["gz", "zst"].contains(ending));
+        let compression = endings.next_if(|ending| ["gz", "zst"].contains(ending));
         let mut own = vec![("escapeFormulas", "false")];
-        own.extend(packing.map(|ending| ("compression", if ending == "gz" { "gzip" } else { "zstd" })));
+        own.extend(compression.map(|ending| ("compression", if ending == "gz" { "gzip" } else { "zstd" })));
         let (asked, options): (Vec<_>, Vec<_>) =
             options.iter().cloned().partition(|(name, _)| name.trim().eq_ignore_ascii_case("format"));
         let named = match asked.last() {
@@ -106,7 +106,7 @@ impl TableFormat {
             None => endings.next().and_then(Format::named).or_else(|| is_stream(path).then_some(Format::Csv)),
         };
         let format = match named {
-            Some(Format::Parquet) if packing.is_none() => OutputFormat::Parquet,
+            Some(Format::Parquet) if compression.is_none() => OutputFormat::Parquet,
             Some(Format::Json) => OutputFormat::Json,
             Some(format @ (Format::Csv | Format::Tsv)) => {
                 own.extend((format == Format::Tsv).then_some(("sep", "\t")));

@@ -78,7 +78,7 @@ impl Encoder {
         Ok(Constants { rows, bytes: std::mem::take(writer.inner_mut()).into(), chunks })
     }
 
-    pub fn append(&self, group: Group, file: &mut SerializedFileWriter<impl Write + Send>) -> Result<()> {
+    pub fn append(&self, group: RowGroupBuffer, file: &mut SerializedFileWriter<impl Write + Send>) -> Result<()> {
         let mut writer = file.next_row_group()?;
         let mut varying = group.chunks.into_iter().peekable();
         let mut constant = group.constants.iter().flat_map(|all| all.chunks.iter().map(|chunk| (&all.bytes, chunk)));
@@ -114,7 +114,7 @@ pub(super) struct OpenGroup {
     pub rows: usize,
 }
 
-pub(super) struct Group<'a> {
+pub(super) struct RowGroupBuffer<'a> {
     chunks: Vec<(usize, ArrowColumnChunk)>,
     constants: Option<&'a Constants>,
     rows: usize,
@@ -143,8 +143,8 @@ impl OpenGroup {
         self.writers.iter().map(|(_, writer)| writer.memory_size()).sum()
     }
 
-    pub fn close(self, constants: Option<&Constants>) -> Result<Group<'_>> {
+    pub fn close(self, constants: Option<&Constants>) -> Result<RowGroupBuffer<'_>> {
         let chunks = self.writers.into_iter().map(|(root, writer)| Ok::<_, ParquetError>((root, writer.close()?)));
-        Ok(Group { chunks: chunks.collect::<Result<_>>()?, constants, rows: self.rows })
+        Ok(RowGroupBuffer { chunks: chunks.collect::<Result<_>>()?, constants, rows: self.rows })
     }
 }

@@ -55,12 +55,12 @@ fn fits_parquet(kind: &Type) -> bool {
 /// Rewrites the cells of rows, column by column.
 #[derive(Clone, Default)]
 pub(crate) struct Recoder {
-    steps: Vec<Step>,
+    recodings: Vec<Recoding>,
     changes_something: bool,
 }
 
 #[derive(Clone)]
-enum Step {
+enum Recoding {
     Keep,
     Hide(Type, Box<Mask>),
     Convert(Type, Type),
@@ -69,13 +69,13 @@ enum Step {
 impl Recoder {
     /// Adds a column. `to` is a `common_type` of `from`, or text.
     pub fn add(&mut self, from: &Type, to: &Type, mask: Option<&Mask>) {
-        let step = match mask {
-            Some(mask) => Step::Hide(from.clone(), mask.clone().into()),
-            None if from.shares_cells_with(to) => Step::Keep,
-            None => Step::Convert(from.clone(), to.clone()),
+        let recoding = match mask {
+            Some(mask) => Recoding::Hide(from.clone(), mask.clone().into()),
+            None if from.shares_cells_with(to) => Recoding::Keep,
+            None => Recoding::Convert(from.clone(), to.clone()),
         };
-        self.changes_something |= !matches!(step, Step::Keep);
-        self.steps.push(step);
+        self.changes_something |= !matches!(recoding, Recoding::Keep);
+        self.recodings.push(recoding);
     }
 
     /// The row as it is to be written, which may be made in `buffer`.
@@ -85,12 +85,12 @@ impl Recoder {
             return Ok(row);
         }
         buffer.clear();
-        self.steps.iter().zip(Cells(row)).try_for_each(|(step, cell)| step.apply(cell, buffer))?;
+        self.recodings.iter().zip(Cells(row)).try_for_each(|(recoding, cell)| recoding.apply(cell, buffer))?;
         Ok(buffer)
     }
 }
 
-impl Step {
+impl Recoding {
     #[inline]
     fn apply(&self, cell: Cell, out: &mut Vec<u8>) -> Result<()> {
         match self {

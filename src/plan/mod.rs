@@ -7,7 +7,7 @@ mod sides;
 use std::sync::Arc;
 
 use names::Names;
-pub(crate) use pair::{Pair, Role, Step};
+pub(crate) use pair::{Conversion, Pair, Role};
 pub(crate) use sides::*;
 
 use crate::error::{Error, Result};
@@ -91,8 +91,8 @@ impl Plan {
                 None => notes.push(names.unknown(name, "--drop").to_string()),
             }
         }
-        let mut settings = Settings::resolve(&names, rules, &mut notes)?;
-        mask_possible_renames(&names, &mut settings, &mut notes);
+        let mut column_rules = ColumnRules::resolve(&names, rules, &mut notes)?;
+        mask_possible_renames(&names, &mut column_rules, &mut notes);
         let carried = rules.carried.iter().map(|name| names.find(name, "--ignore")).collect::<Result<Vec<_>>>()?;
         if let Some(&key) = carried.iter().find(|entry| key_entries.contains(entry)) {
             return Err(Error::usage(format!(
@@ -119,7 +119,7 @@ impl Plan {
                     }
                     plan.sides[side].read.push(index);
                     plan.sides[side].columns.push(Column::new(names.name(entry), column.kind.clone()));
-                    plan.sides[side].masked.push(settings[entry].masked);
+                    plan.sides[side].masked.push(column_rules[entry].masked);
                 }
             }
             if let ([Some(source), Some(target)], true) = (columns, is_paired(entry)) {
@@ -130,7 +130,7 @@ impl Plan {
                 } else {
                     Role::Value
                 };
-                let pair = Pair::new([source, target], shapes, role, &settings[entry], &mut plan.notes);
+                let pair = Pair::new([source, target], shapes, role, &column_rules[entry], &mut plan.notes);
                 if role == Role::Key { plan.keys.push(pair) } else { plan.values.push(pair) }
             }
         }
@@ -145,7 +145,7 @@ impl Plan {
             log::debug!(
                 "{role} {name}: {source} against {target}, as {}, by {:?}",
                 pair.equality.domain.noun(),
-                pair.steps
+                pair.conversions
             );
         }
     }
@@ -175,26 +175,26 @@ pub(crate) fn partners(shapes: &[Shape; 2], renames: &[(String, String)]) -> Res
 }
 
 /// A masked column that has no partner may be on the other side under any of its one-sided names.
-fn mask_possible_renames(names: &Names, settings: &mut [Settings], notes: &mut Vec<String>) {
+fn mask_possible_renames(names: &Names, column_rules: &mut [ColumnRules], notes: &mut Vec<String>) {
     let alone_on =
         |side: usize| (0..names.entries.len()).filter(move |&entry| names.entries[entry][1 - side].is_none());
-    let hides = SIDES.map(|side| alone_on(side).any(|entry| settings[entry].masked));
+    let hides = SIDES.map(|side| alone_on(side).any(|entry| column_rules[entry].masked));
     let exposed: Vec<usize> = SIDES
         .into_iter()
         .filter(|&side| hides[1 - side])
         .flat_map(alone_on)
-        .filter(|&entry| !settings[entry].masked)
+        .filter(|&entry| !column_rules[entry].masked)
         .collect();
     if !exposed.is_empty() {
         let exposed_names: Vec<_> = exposed.iter().map(|&entry| names.name(entry)).collect();
         notes.push(format!("{} masked too, since a masked column may have been renamed", listed(&exposed_names, 5)));
     }
-    exposed.into_iter().for_each(|entry| settings[entry].masked = true);
+    exposed.into_iter().for_each(|entry| column_rules[entry].masked = true);
 }
 
 /// The rules that fall on one column.
 #[derive(Clone, Default)]
-struct Settings {
+struct ColumnRules {
     forced: Option<crate::rules::ColumnType>,
     text: TextRules,
     tolerance: Tolerance,
@@ -202,30 +202,30 @@ struct Settings {
     masked: bool,
 }
 
-impl Settings {
+impl ColumnRules {
     fn resolve(names: &Names, rules: &Rules, notes: &mut Vec<String>) -> Result<Vec<Self>> {
         let mut all = vec![Self::default(); names.entries.len()];
         for (name, kind) in &rules.types {
             all[names.find(name, "--type")?].forced = Some(*kind);
         }
         let mut switch = |scope: &Scope, flag: &str, field: fn(&mut Self) -> &mut bool| {
-            all.iter_mut().for_each(|settings| *field(settings) = scope.all);
+            all.iter_mut().for_each(|column_rules| *field(column_rules) = scope.all);
             scope.columns.iter().try_for_each(|name| names.find(name, flag).map(|entry| *field(&mut all[entry]) = true))
         };
-        switch(&rules.trim, "--trim", |settings| &mut settings.text.trim)?;
-        switch(&rules.ignore_case, "--ignore-case", |settings| &mut settings.text.ignore_case)?;
-        switch(&rules.empty_is_null, "--empty-is-null", |settings| &mut settings.text.empty_is_null)?;
-        switch(&rules.ignore_order, "--ignore-order", |settings| &mut settings.text.ignore_order)?;
-        switch(&rules.mask, "--mask", |settings| &mut settings.masked)?;
+        switch(&rules.trim, "--trim", |column_rules| &mut column_rules.text.trim)?;
+        switch(&rules.ignore_case, "--ignore-case", |column_rules| &mut column_rules.text.ignore_case)?;
+        switch(&rules.empty_is_null, "--empty-is-null", |column_rules| &mut column_rules.text.empty_is_null)?;
+        switch(&rules.ignore_order, "--ignore-order", |column_rules| &mut column_rules.text.ignore_order)?;
+        switch(&rules.mask, "--mask", |column_rules| &mut column_rules.masked)?;
 
         let mut set = |given: &PerColumn, flag: &str, apply: fn(&mut Tolerance, &str) -> Result<()>| {
             if let Some(text) = &given.general {
-                all.iter_mut().try_for_each(|settings| apply(&mut settings.tolerance, text))?;
+                all.iter_mut().try_for_each(|column_rules| apply(&mut column_rules.tolerance, text))?;
             }
             given.own.iter().try_for_each(|(name, text)| {
-                let settings = &mut all[names.find(name, flag)?];
-                settings.has_own_tolerance = true;
-                apply(&mut settings.tolerance, text)
+                let column_rules = &mut all[names.find(name, flag)?];
+                column_rules.has_own_tolerance = true;
+                apply(&mut column_rules.tolerance, text)
             })
         };
         set(&rules.tolerance, "--tolerance", |tolerance, text| {

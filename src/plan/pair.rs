@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{SIDES, SOURCE, Settings, Shape, TARGET};
+use super::{ColumnRules, SIDES, SOURCE, Shape, TARGET};
 use crate::cell::Cell;
 use crate::rules::ColumnType;
 use crate::value::{
@@ -22,7 +22,7 @@ pub(crate) enum Role {
 
 /// What brings one side's cells to the canonical form.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Step {
+pub(crate) enum Conversion {
     AsIs,
     EmptyToNull,
     /// A change of decimal scale or of time unit.
@@ -40,7 +40,7 @@ pub(crate) struct Pair {
     pub equality: Equality,
     /// The type in which canonical cells are stored. Values that it cannot hold are foreign cells.
     pub anchor: Option<Type>,
-    pub steps: [Step; 2],
+    pub conversions: [Conversion; 2],
     /// By side: whether a cell may be marked as one that its writer perhaps meant as NULL. Such a cell is
     /// NULL in the canonical form.
     pub has_doubtful_cells: [bool; 2],
@@ -55,11 +55,11 @@ impl Pair {
         columns: [&Column; 2],
         shapes: &[Shape; 2],
         role: Role,
-        settings: &Settings,
+        column_rules: &ColumnRules,
         notes: &mut Vec<String>,
     ) -> Self {
         let (name, kinds) = (columns[SOURCE].name.clone(), columns.map(|column| column.kind.clone()));
-        let domain = match (settings.forced, narrowest_float(&kinds)) {
+        let domain = match (column_rules.forced, narrowest_float(&kinds)) {
             (Some(ColumnType::Number), Some(width)) => Domain::Float(width),
             (Some(forced), _) => forced.domain(),
             (None, _) => Domain::common(&kinds[SOURCE], &kinds[TARGET]),
@@ -69,21 +69,21 @@ impl Pair {
         let is_written = |side: usize| shapes[side].text.is_text_format || kinds[side].is_text();
         let interpreters = SIDES.map(|side| Interpreter {
             conventions: shapes[side].conventions.clone(),
-            rules: settings.text,
-            quoted_empty_is_null: quoted_empty_is_null(side, &kinds, shapes, settings.forced),
-            forced: settings.forced.is_some(),
+            rules: column_rules.text,
+            quoted_empty_is_null: quoted_empty_is_null(side, &kinds, shapes, column_rules.forced),
+            forced: column_rules.forced.is_some(),
             date_zone,
             prints_floats: is_written(side) && !is_written(1 - side),
             has_json_strings: kinds[side] == Type::Json,
             lookalikes: lookalikes(side, columns, shapes),
         });
-        let both_untyped = kinds.iter().all(|kind| *kind == Type::Untyped) && settings.forced.is_none();
-        let tolerance = if role == Role::Value { settings.tolerance.clone() } else { Tolerance::default() };
+        let both_untyped = kinds.iter().all(|kind| *kind == Type::Untyped) && column_rules.forced.is_none();
+        let tolerance = if role == Role::Value { column_rules.tolerance.clone() } else { Tolerance::default() };
 
         let typed = |kind: &Type| !matches!(kind, Type::Null | Type::Json | Type::Text | Type::Untyped);
         let ([source, target], shown) = (&kinds, quoted(&name));
         let annotations = kinds.each_ref().map(|kind| kind.annotations().into_iter().collect::<BTreeSet<_>>());
-        let is_annotated = settings.forced.is_none() && annotations.iter().any(|own| !own.is_empty());
+        let is_annotated = column_rules.forced.is_none() && annotations.iter().any(|own| !own.is_empty());
         let are_apart = match is_annotated {
             true => annotations[SOURCE] != annotations[TARGET] && !kinds.contains(&Type::Null),
             false => domain == Domain::Any && kinds.iter().all(typed),
@@ -93,9 +93,9 @@ impl Pair {
         } else if is_annotated {
             notes.push(format!("{shown} is {source} on both sides, and is compared as it is stored"));
         }
-        if settings.has_own_tolerance && role == Role::Key {
+        if column_rules.has_own_tolerance && role == Role::Key {
             notes.push(format!("{} is a key, so its tolerance does not apply", quoted(&name)));
-        } else if settings.has_own_tolerance && domain == Domain::Text && !both_untyped {
+        } else if column_rules.has_own_tolerance && domain == Domain::Text && !both_untyped {
             notes.push(format!(
                 "{} holds strings, so its tolerance does not apply; --type can read it as numbers or timestamps",
                 quoted(&name)
@@ -117,11 +117,11 @@ impl Pair {
         let has_doubtful_cells = SIDES.map(|side| shapes[side].text.has_doubtful_cells && kinds[side] == Type::Untyped);
         let bytes_will_do = role == Role::Value
             && same_bytes_are_equal
-            && settings.text == TextRules::default()
-            && settings.forced.is_none();
-        let steps = SIDES.map(|side| match step(&kinds[side], anchor.as_ref(), &interpreters[side]) {
-            Step::Interpret if bytes_will_do => Step::AsIs,
-            step => step,
+            && column_rules.text == TextRules::default()
+            && column_rules.forced.is_none();
+        let conversions = SIDES.map(|side| match conversion(&kinds[side], anchor.as_ref(), &interpreters[side]) {
+            Conversion::Interpret if bytes_will_do => Conversion::AsIs,
+            conversion => conversion,
         });
         let equality = Equality { domain, interpreters, tolerance, both_untyped };
         Self {
@@ -129,10 +129,10 @@ impl Pair {
             kinds,
             equality,
             anchor,
-            steps,
+            conversions,
             has_doubtful_cells,
-            masked: settings.masked,
-            forced: settings.forced,
+            masked: column_rules.masked,
+            forced: column_rules.forced,
             same_bytes_are_equal,
         }
     }
@@ -159,7 +159,7 @@ impl Pair {
             if self.equality.verdict(self.value(SOURCE, source), self.value(TARGET, target)) == Verdict::Equal {
                 return Verdict::Equal;
             }
-        } else if self.steps == [Step::AsIs; 2]
+        } else if self.conversions == [Conversion::AsIs; 2]
             && self.bytes_decide()
             && self.equality.tolerance == Tolerance::default()
         {
@@ -168,14 +168,14 @@ impl Pair {
         self.equality.verdict(source.value(&self.kinds[SOURCE]), target.value(&self.kinds[TARGET]))
     }
 
-    /// Whether both sides' own cells are canonical, which `Step::AsIs` alone does not promise.
+    /// Whether both sides' own cells are canonical, which `Conversion::AsIs` alone does not promise.
     fn bytes_decide(&self) -> bool {
         self.anchor.as_ref().is_some_and(|anchor| !matches!(anchor, Type::Timestamp(..)))
     }
 
     /// Whether a side's canonical cell is also the cell as it was read.
     pub fn keeps_cells(&self, side: usize) -> bool {
-        self.steps[side] == Step::AsIs
+        self.conversions[side] == Conversion::AsIs
             && !self.has_doubtful_cells[side]
             && !self.equality.interpreters[side].quoted_empty_is_null
     }
@@ -236,18 +236,21 @@ fn anchor(kinds: &[Type; 2], domain: &Domain) -> Option<Type> {
     })
 }
 
-fn step(kind: &Type, anchor: Option<&Type>, interpreter: &Interpreter) -> Step {
+fn conversion(kind: &Type, anchor: Option<&Type>, interpreter: &Interpreter) -> Conversion {
     let multiply = |factor: Option<i64>| {
-        factor.map_or(Step::Interpret, |factor| if factor == 1 { Step::AsIs } else { Step::Multiply(factor) })
+        factor.map_or(
+            Conversion::Interpret,
+            |factor| if factor == 1 { Conversion::AsIs } else { Conversion::Multiply(factor) },
+        )
     };
     let finer = |own: &Unit, common: &Unit| multiply(Some((own.nanos() / common.nanos()) as i64));
     let TextRules { trim, ignore_case, empty_is_null, .. } = interpreter.rules;
     match (kind, anchor) {
-        (Type::Null, _) => Step::AsIs,
+        (Type::Null, _) => Conversion::AsIs,
         (Type::Text | Type::Untyped, Some(Type::Text)) if !trim && !ignore_case => {
-            if empty_is_null || interpreter.quoted_empty_is_null { Step::EmptyToNull } else { Step::AsIs }
+            if empty_is_null || interpreter.quoted_empty_is_null { Conversion::EmptyToNull } else { Conversion::AsIs }
         }
-        (Type::Float(own), Some(Type::Float(common))) if own == common => Step::Floats(*own),
+        (Type::Float(own), Some(Type::Float(common))) if own == common => Conversion::Floats(*own),
         (Type::Time(own), Some(Type::Time(common))) | (Type::Duration(own), Some(Type::Duration(common))) => {
             finer(own, common)
         }
@@ -260,8 +263,8 @@ fn step(kind: &Type, anchor: Option<&Type>, interpreter: &Interpreter) -> Step {
             multiply(kind.places().and_then(|(_, own)| 10i64.checked_pow(scale.abs_diff(own).into())))
         }
         (Type::Bool | Type::Date | Type::Interval | Type::Binary | Type::Uuid, Some(anchor)) if kind == anchor => {
-            Step::AsIs
+            Conversion::AsIs
         }
-        _ => Step::Interpret,
+        _ => Conversion::Interpret,
     }
 }

@@ -17,7 +17,7 @@ use crate::input::{Scan, Table};
 use crate::job::Dataset;
 use crate::output::Mask;
 use crate::plan::{Plan, SOURCE, Shape, TARGET, open_side};
-use crate::report::Tables;
+use crate::report::ReportTables;
 use crate::row::RowCoder;
 use crate::runtime::Runtime;
 use crate::value::Column;
@@ -155,6 +155,6 @@ pub(super) fn write_totals(
     limits.run(py, |resources| {
         let output = Output { options, ..Output::new(folder).format(format.parse()?) };
         let (runtime, mask) = (Runtime::new(&resources)?, Mask::new(None)?);
-        Tables::begin(&output, 1, &mask, &runtime, &mut Vec::new())?.commit(&report.datasets).map(drop)
+        ReportTables::begin(&output, 1, &mask, &runtime, &mut Vec::new())?.commit(&report.datasets).map(drop)
     })
 }

@@ -14,7 +14,7 @@ use crate::engine::Difference;
 use crate::error::Result;
 use crate::output::{FolderNames, Recoder, RowWriter, TableWriter, common_type, unique_name};
 use crate::plan::{Pair, Plan, SIDES, SOURCE};
-use crate::runtime::{Pile, Queue};
+use crate::runtime::{BlockList, Queue};
 use crate::spill::{Partition, Partitioner, gather, most_partitions};
 use crate::value::{Column, Type};
 
@@ -51,20 +51,21 @@ impl<'a> CellReport<'a> {
             return Ok(());
         }
         let folders: Vec<String> = self.plan.values.iter().map(|pair| names.claim(&pair.name)).collect();
-        let loan = |partition: &Partition| runtime.budget.borrow(runtime.budget.for_record(partition.largest_record));
+        let permit =
+            |partition: &Partition| runtime.budget.acquire(runtime.budget.for_record(partition.largest_record));
         for (column, partition) in large {
-            let (table, queue) = (self.table(column, &folders)?, Queue::new(partition.piles()));
+            let (table, queue) = (self.table(column, &folders)?, Queue::new(partition.block_lists()));
             runtime.on_each_thread(|| {
-                let _loan = loan(&partition);
+                let _permit = permit(&partition);
                 std::iter::from_fn(|| queue.next(runtime).transpose())
-                    .try_for_each(|pile| self.write_piles(&table, [&**pile?]))
+                    .try_for_each(|list| self.write_piles(&table, [&**list?]))
             })?;
             self.reports.seal(&table.0, false)?;
         }
         let queue = Queue::new(small);
         let write_share = || {
             while let Some((first, partition)) = queue.next(runtime)? {
-                let _loan = loan(&partition);
+                let _permit = permit(&partition);
                 self.write_partition(partition, first, self.ways, &folders)?;
             }
             Ok(())
@@ -79,7 +80,7 @@ impl<'a> CellReport<'a> {
         }
         if first + stride >= folders.len() {
             let table = self.table(first, folders)?;
-            self.write_piles(&table, partition.piles().iter().map(|pile| &**pile))?;
+            self.write_piles(&table, partition.block_lists().iter().map(|list| &**list))?;
             return self.reports.seal(&table.0, false);
         }
         let mut parts = Partitioner::new(self.ways, self.reports.runtime);
@@ -114,11 +115,11 @@ impl<'a> CellReport<'a> {
     fn write_piles<'p>(
         &self,
         (table, recoder): &(TableWriter, Recoder),
-        piles: impl IntoIterator<Item = &'p Pile>,
+        block_lists: impl IntoIterator<Item = &'p BlockList>,
     ) -> Result<()> {
         let (mut writer, mut buffer) = (RowWriter::new(table, [(0, text_cell(self.dataset))]), Vec::new());
-        for pile in piles {
-            Partition::for_each_in(pile, |_, row| writer.push([recoder.apply(row, &mut buffer)?]))?;
+        for list in block_lists {
+            Partition::for_each_in(list, |_, row| writer.push([recoder.apply(row, &mut buffer)?]))?;
         }
         writer.flush()
     }

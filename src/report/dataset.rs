@@ -121,12 +121,12 @@ impl Writer<'_> {
     /// Full blocks go straight to disk, where they do not crowd the datasets that follow.
     fn defer(&mut self) -> Result<()> {
         if let Some(deferral) = self.dataset.deferral.filter(|_| !self.deferred.is_empty()) {
-            let mut shelf = deferral.shelf.lock();
+            let mut spill_writer = deferral.spill_writer.lock();
             let is_full = self.deferred.len() >= DEFERRED_BLOCK_BYTES;
             self.dataset.deferred.lock().push(if is_full {
-                shelf.put_on_disk(&self.deferred)?
+                spill_writer.store_on_disk(&self.deferred)?
             } else {
-                shelf.put(&self.deferred)?
+                spill_writer.store(&self.deferred)?
             });
             self.deferred.clear();
         }

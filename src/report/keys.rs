@@ -9,7 +9,7 @@ use crate::engine::KeyOutcome;
 use crate::error::Result;
 use crate::output::{Recoder, RowWriter, TableWriter, common_type, unique_name};
 use crate::plan::{Pair, SIDES};
-use crate::runtime::{Block, Queue, Runtime, Shelf};
+use crate::runtime::{Block, Queue, Runtime, SpillWriter};
 use crate::value::{Column, Type, loose_name};
 
 const OWN_COLUMNS: [&str; 4] = ["dataset_name", "duplicate_count", "missing_row_status", "all_rows_matched"];
@@ -157,7 +157,7 @@ fn push_outcome(outcome: &KeyOutcome, out: &mut Vec<u8>) {
 /// With several datasets, the row report's columns are known only at the end, so its rows wait in scratch space.
 pub(super) struct Deferral {
     pub datasets: Mutex<Vec<DeferredKeys>>,
-    pub shelf: Mutex<Shelf>,
+    pub spill_writer: Mutex<SpillWriter>,
 }
 
 /// A dataset's outcomes, put aside until the report's columns are known.

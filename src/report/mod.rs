@@ -20,4 +20,4 @@ pub use settings::Output;
 pub(crate) use staging::check_outside;
 #[cfg(feature = "python")]
 pub(crate) use swap::{FOLDERS, FileSystem, STAGING, Swap};
-pub(crate) use tables::Tables;
+pub(crate) use tables::ReportTables;

@@ -20,7 +20,7 @@ use crate::plan::{Plan, SIDE_NAMES};
 use crate::runtime::Runtime;
 use crate::value::{Column, Type};
 
-pub(crate) struct Tables<'a> {
+pub(crate) struct ReportTables<'a> {
     reports: ReportFolder<'a>,
     dataset_folders: Mutex<FolderNames>,
     /// That of the dataset in hand.
@@ -28,7 +28,7 @@ pub(crate) struct Tables<'a> {
     deferral: Option<Deferral>,
 }
 
-impl Publisher for Tables<'_> {
+impl Publisher for ReportTables<'_> {
     fn sink<'a>(&'a self, dataset: &'a str, plan: &'a Plan) -> Result<Option<Box<dyn DatasetSink + 'a>>> {
         let folder = &mut *self.last_folder.lock();
         *folder = self.dataset_folders.lock().claim(dataset);
@@ -50,7 +50,7 @@ impl Publisher for Tables<'_> {
     }
 }
 
-impl<'a> Tables<'a> {
+impl<'a> ReportTables<'a> {
     pub fn begin(
         output: &'a Output,
         datasets: usize,
@@ -60,7 +60,8 @@ impl<'a> Tables<'a> {
     ) -> Result<Self> {
         let format = TableFormat::new(output.format, &output.options, notes)?;
         let reports = ReportFolder { output, mask, runtime, format, staging: Staging::begin(&output.folder)? };
-        let deferral = (datasets > 1).then(|| Deferral { datasets: Mutex::default(), shelf: runtime.shelf().into() });
+        let deferral = (datasets > 1)
+            .then(|| Deferral { datasets: Mutex::default(), spill_writer: runtime.spill_writer().into() });
         Ok(Self { reports, dataset_folders: Mutex::default(), last_folder: Mutex::default(), deferral })
     }
 

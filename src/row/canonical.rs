@@ -5,16 +5,17 @@ use arrow::array::Array;
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 
 use crate::cell::{ByteList, Cell, DOUBT_MARK, Layout, Vector, float_bits, push_foreign, push_null, store};
-use crate::plan::{Pair, Step};
+use crate::plan::{Conversion, Pair};
 use crate::value::{FloatWidth, Value};
 
 /// `None` if the column is canonical as it is.
 pub(super) fn convert(pair: &Pair, side: usize, vector: &Vector) -> Option<Vector> {
-    let is_empty_null = pair.steps[side] == Step::EmptyToNull || pair.equality.interpreters[side].quoted_empty_is_null;
+    let is_empty_null =
+        pair.conversions[side] == Conversion::EmptyToNull || pair.equality.interpreters[side].quoted_empty_is_null;
     let with_nulls = (is_empty_null || pair.has_doubtful_cells[side])
         .then(|| null_where(vector, |text| (is_empty_null && text.is_empty()) || text.starts_with(&[DOUBT_MARK])))
         .flatten();
-    take_step(pair, side, with_nulls.as_ref().unwrap_or(vector)).or(with_nulls)
+    apply_conversion(pair, side, with_nulls.as_ref().unwrap_or(vector)).or(with_nulls)
 }
 
 /// A column of text with some of its cells made NULL. `None` if there are no such cells.
@@ -42,23 +43,23 @@ fn null_where(vector: &Vector, is_null: impl Fn(&[u8]) -> bool) -> Option<Vector
     (count(&nulls) > count(&vector.nulls)).then_some(Vector { layout, nulls })
 }
 
-fn take_step(pair: &Pair, side: usize, vector: &Vector) -> Option<Vector> {
+fn apply_conversion(pair: &Pair, side: usize, vector: &Vector) -> Option<Vector> {
     let with_values = |values: Vec<i64>| Vector { layout: Layout::Wide(values.into()), nulls: vector.nulls.clone() };
-    let quick = match (pair.steps[side], &vector.layout) {
-        (Step::AsIs | Step::EmptyToNull, _) => return None,
-        (Step::Multiply(factor), Layout::Narrow(values)) => {
+    let quick = match (pair.conversions[side], &vector.layout) {
+        (Conversion::AsIs | Conversion::EmptyToNull, _) => return None,
+        (Conversion::Multiply(factor), Layout::Narrow(values)) => {
             values.iter().map(|&value| factor.checked_mul(value.into())).collect::<Option<_>>().map(with_values)
         }
-        (Step::Multiply(factor), Layout::Wide(values)) => {
+        (Conversion::Multiply(factor), Layout::Wide(values)) => {
             values.iter().map(|&value| factor.checked_mul(value)).collect::<Option<_>>().map(with_values)
         }
-        (Step::Floats(width @ FloatWidth::Single), Layout::Narrow(values)) => Some(with_values(
+        (Conversion::Floats(width @ FloatWidth::Single), Layout::Narrow(values)) => Some(with_values(
             values.iter().map(|&bits| float_bits(f32::from_bits(bits as u32).into(), width)).collect(),
         )),
-        (Step::Floats(width @ FloatWidth::Double), Layout::Wide(values)) => {
+        (Conversion::Floats(width @ FloatWidth::Double), Layout::Wide(values)) => {
             Some(with_values(values.iter().map(|&bits| float_bits(f64::from_bits(bits as u64), width)).collect()))
         }
-        (Step::Interpret, _) if pair.kinds[side].is_text() => pair
+        (Conversion::Interpret, _) if pair.kinds[side].is_text() => pair
             .anchor
             .as_ref()
             .and_then(|anchor| vector.parse_plain(anchor, &pair.equality.interpreters[side].conventions)),

@@ -29,7 +29,7 @@ pub(crate) struct RowCoder<'a> {
     side: usize,
     vectors: Vec<Vector>,
     /// The cells of the compared columns, if they came in place of their vectors.
-    packed: Option<BinaryArray>,
+    pre_encoded: Option<BinaryArray>,
     pub rows: usize,
     keys: Rows,
     /// Whether some canonical key may differ from the key as it was read.
@@ -47,7 +47,7 @@ impl<'a> RowCoder<'a> {
             plan,
             side,
             vectors: Vec::new(),
-            packed: None,
+            pre_encoded: None,
             rows: 0,
             keys,
             keys_are_converted: false,
@@ -64,16 +64,16 @@ impl<'a> RowCoder<'a> {
     }
 
     /// Like `load`, for a batch of the paired columns that has one column for all but the keys if it has too few.
-    pub fn load_maybe_packed(&mut self, batch: &Batch) -> Result<()> {
+    pub fn load_maybe_pre_encoded(&mut self, batch: &Batch) -> Result<()> {
         match batch.columns.split_last().filter(|_| batch.columns.len() < self.plan.paired()) {
-            Some((packed, keys)) => self.load_columns(keys, Some(packed.as_binary().clone()), batch.rows),
+            Some((pre_encoded, keys)) => self.load_columns(keys, Some(pre_encoded.as_binary().clone()), batch.rows),
             None => self.load(batch),
         }
     }
 
-    fn load_columns(&mut self, columns: &[ArrayRef], packed: Option<BinaryArray>, rows: usize) -> Result<()> {
+    fn load_columns(&mut self, columns: &[ArrayRef], pre_encoded: Option<BinaryArray>, rows: usize) -> Result<()> {
         self.vectors = columns.iter().map(|column| Vector::new(column)).collect::<Result<_>>()?;
-        (self.packed, self.rows) = (packed, rows);
+        (self.pre_encoded, self.rows) = (pre_encoded, rows);
         self.digests.clear();
         if self.plan.is_keyed() {
             self.keys_are_converted =
@@ -87,7 +87,7 @@ impl<'a> RowCoder<'a> {
     /// Lets go of the batch, which may hold a large page in memory.
     pub fn unload(&mut self) {
         self.vectors.clear();
-        self.packed = None;
+        self.pre_encoded = None;
         [&mut self.keys, &mut self.canonical, &mut self.as_read].into_iter().for_each(Rows::shrink);
     }
 
@@ -106,8 +106,8 @@ impl<'a> RowCoder<'a> {
         if !self.digests.is_empty() {
             return;
         }
-        if let Some(packed) = &self.packed {
-            self.digester.digest(self.rows, |row| packed.value(row), &mut self.digests);
+        if let Some(pre_encoded) = &self.pre_encoded {
+            self.digester.digest(self.rows, |row| pre_encoded.value(row), &mut self.digests);
         } else {
             with_canonical(&self.plan.values, &self.vectors[self.plan.keys.len()..], self.side, |columns| {
                 for first in (0..self.rows).step_by(DIGESTED_AT_ONCE) {
@@ -137,8 +137,8 @@ impl<'a> RowCoder<'a> {
     /// Appends one whole row as it was read, for when only a few are wanted.
     pub fn push_row(&self, row: usize, out: &mut Vec<u8>) {
         self.vectors.iter().for_each(|vector| vector.push_cell(row, out));
-        if let Some(packed) = &self.packed {
-            out.extend_from_slice(Cells(packed.value(row)).take_bytes(self.plan.values.len()));
+        if let Some(pre_encoded) = &self.pre_encoded {
+            out.extend_from_slice(Cells(pre_encoded.value(row)).take_bytes(self.plan.values.len()));
         }
     }
 }

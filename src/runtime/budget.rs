@@ -18,11 +18,11 @@ const MOST_RECORD_BYTES: usize = 64 * MIB;
 ///
 /// ```text
 /// | baseline, slack | 1/4: threads' own buffers | 3/4: flexible          |
-///                                               | loans ->    <- pages   |
+///                                               | permits ->  <- pages   |
 /// ```
 ///
-/// A thread sizes its buffers from `per_thread`, and takes a [`Loan`] for anything larger: Parquet
-/// pages, a partition being matched, a huge record. What loans leave of the flexible part holds
+/// A thread sizes its buffers from `per_thread`, and takes a [`Permit`] for anything larger: Parquet
+/// pages, a partition being matched, a huge record. What permits leave of the flexible part holds
 /// scratch pages, which go to disk when it is full. The flexible part does not depend on the number
 /// of threads, so neither does the size of the largest input that is accepted.
 pub(crate) struct Budget {
@@ -34,13 +34,13 @@ pub(crate) struct Budget {
     pub per_piece: usize,
     flexible: usize,
     force_spill: bool,
-    loans: Mutex<Loans>,
-    repaid: Condvar,
+    permits: Mutex<Permits>,
+    released: Condvar,
 }
 
-struct Loans {
+struct Permits {
     limit: usize,
-    lent: usize,
+    granted: usize,
 }
 
 impl Budget {
@@ -57,23 +57,23 @@ impl Budget {
             per_piece: if force_spill { 512 } else { (per_thread / 24).min(MIB / 2) },
             flexible,
             force_spill,
-            loans: Loans { limit, lent: 0 }.into(),
-            repaid: Condvar::new(),
+            permits: Permits { limit, granted: 0 }.into(),
+            released: Condvar::new(),
         }
     }
 
     /// The most that scratch pages may hold.
     pub fn for_pages(&self) -> usize {
-        if self.force_spill { 0 } else { self.flexible - self.loans.lock().limit }
+        if self.force_spill { 0 } else { self.flexible - self.permits.lock().limit }
     }
 
-    /// The largest loan that [`super::Runtime::make_room`] can make possible.
-    pub fn largest_loan(&self) -> usize {
+    /// The largest permit that [`super::Runtime::make_room`] can make possible.
+    pub fn largest_permit(&self) -> usize {
         self.flexible
     }
 
-    /// A loan that every thread can have at once.
-    pub fn fair_loan(&self) -> usize {
+    /// A permit that every thread can have at once.
+    pub fn fair_permit(&self) -> usize {
         if self.force_spill { 0 } else { self.flexible / 2 / self.threads }
     }
 
@@ -85,7 +85,7 @@ impl Budget {
         if bytes > MOST_RECORD_BYTES {
             return Err(past_the_limit());
         }
-        self.check_loan(bytes * COPIES_OF_A_RECORD * 2, || format!("a record of {}", mebibytes(bytes)))
+        self.check_permit(bytes * COPIES_OF_A_RECORD * 2, || format!("a record of {}", mebibytes(bytes)))
     }
 
     /// The error for a record that has outgrown `largest_record` without ending.
@@ -97,39 +97,39 @@ impl Budget {
         too_small(&what, MOST_RECORD_BYTES * COPIES_OF_A_RECORD * 2)
     }
 
-    pub(super) fn check_loan(&self, bytes: usize, what: impl FnOnce() -> String) -> Result<()> {
+    pub(super) fn check_permit(&self, bytes: usize, what: impl FnOnce() -> String) -> Result<()> {
         if bytes > self.flexible { Err(too_small(&what(), bytes)) } else { Ok(()) }
     }
 
-    /// What to borrow while handling records of up to `bytes`. Ordinary ones fit a thread's own buffers.
+    /// The permit to acquire while handling records of up to `bytes`. Ordinary ones fit a thread's own buffers.
     pub fn for_record(&self, bytes: usize) -> usize {
         if bytes * COPIES_OF_A_RECORD < self.per_thread / 2 { 0 } else { bytes * COPIES_OF_A_RECORD }
     }
 
-    pub(super) fn widen_loans(&self, bytes: usize, what: impl FnOnce() -> String) -> Result<()> {
-        self.check_loan(bytes, what)?;
-        let mut loans = self.loans.lock();
+    pub(super) fn widen_permits(&self, bytes: usize, what: impl FnOnce() -> String) -> Result<()> {
+        self.check_permit(bytes, what)?;
+        let mut permits = self.permits.lock();
         let for_every_thread = bytes.saturating_mul(self.threads).min(self.flexible / 16 * 15);
-        loans.limit = loans.limit.max(bytes).max(for_every_thread);
+        permits.limit = permits.limit.max(bytes).max(for_every_thread);
         Ok(())
     }
 
     /// Waits until `bytes` are free; asking for more than there is waits for all of it.
-    /// A thread holds one loan at a time, which is what rules out a deadlock.
-    pub fn borrow(&self, bytes: usize) -> Loan<'_> {
-        self.borrow_or(bytes, || {})
+    /// A thread holds one permit at a time, which is what rules out a deadlock.
+    pub fn acquire(&self, bytes: usize) -> Permit<'_> {
+        self.acquire_or(bytes, || {})
     }
 
-    /// Like `borrow`, and calls `before_waiting` if it must wait.
-    pub fn borrow_or(&self, bytes: usize, mut before_waiting: impl FnMut()) -> Loan<'_> {
-        let mut loans = self.loans.lock();
-        let bytes = bytes.min(loans.limit);
-        while loans.lent + bytes > loans.limit {
+    /// Like `acquire`, and calls `before_waiting` if it must wait.
+    pub fn acquire_or(&self, bytes: usize, mut before_waiting: impl FnMut()) -> Permit<'_> {
+        let mut permits = self.permits.lock();
+        let bytes = bytes.min(permits.limit);
+        while permits.granted + bytes > permits.limit {
             before_waiting();
-            self.repaid.wait(&mut loans);
+            self.released.wait(&mut permits);
         }
-        loans.lent += bytes;
-        Loan { budget: self, bytes, is_oversized: bytes > loans.limit / self.threads }
+        permits.granted += bytes;
+        Permit { budget: self, bytes, is_oversized: bytes > permits.limit / self.threads }
     }
 }
 
@@ -143,21 +143,21 @@ fn too_small(what: &str, flexible: usize) -> Error {
     Error::resource(format!("{what} does not fit in memory; it needs --memory {} or more", mebibytes(memory)))
 }
 
-/// Borrowed memory, repaid on drop.
-pub(crate) struct Loan<'a> {
+/// The right to use some memory for a while. Dropping it lets a waiting thread go on.
+pub(crate) struct Permit<'a> {
     budget: &'a Budget,
     bytes: usize,
     /// More than every thread could keep at once.
     is_oversized: bool,
 }
 
-impl Drop for Loan<'_> {
+impl Drop for Permit<'_> {
     fn drop(&mut self) {
         if self.is_oversized {
             release_freed_memory();
         }
-        self.budget.loans.lock().lent -= self.bytes;
-        self.budget.repaid.notify_all();
+        self.budget.permits.lock().granted -= self.bytes;
+        self.budget.released.notify_all();
     }
 }
 

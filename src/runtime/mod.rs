@@ -11,12 +11,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 pub(crate) use allocator::tune_allocator;
-pub(crate) use budget::{Budget, Loan};
+pub(crate) use budget::{Budget, Permit};
 pub(crate) use positioned::{read_at, write_at};
 pub use progress::Progress;
 pub use resources::Resources;
 pub(crate) use resources::parse_size;
-pub(crate) use scratch::{Block, Hold, PAGE_BYTES, Packed, Page, Pile, Scratch, Shelf};
+pub(crate) use scratch::{Block, BlockList, CompressedBlock, PAGE_BYTES, Page, Reservation, Scratch, SpillWriter};
 
 use crate::error::{Error, Result, catch_panic};
 use crate::wording::mebibytes;
@@ -41,20 +41,20 @@ impl Runtime {
         Ok(Self { budget, scratch, progress: resources.progress.clone(), workers, a_worker_failed: false.into() })
     }
 
-    pub fn shelf(&self) -> Shelf {
-        Shelf::new(self.scratch.clone())
+    pub fn spill_writer(&self) -> SpillWriter {
+        SpillWriter::new(self.scratch.clone())
     }
 
-    /// Makes sure that a loan of `bytes` can be had, at the cost of spilling sooner.
+    /// Makes sure that a permit of `bytes` can be had, at the cost of spilling sooner.
     pub fn make_room(&self, bytes: usize, what: impl FnOnce() -> String) -> Result<()> {
-        self.budget.widen_loans(bytes, what)?;
+        self.budget.widen_permits(bytes, what)?;
         self.scratch.limit_pages(self.budget.for_pages());
         Ok(())
     }
 
     /// Accounts for something that grows with the input but cannot spill, until the result is dropped.
-    pub fn charge(&self, bytes: usize, what: impl FnOnce() -> String) -> Result<Hold> {
-        self.budget.check_loan(bytes.saturating_mul(4), what)?;
+    pub fn charge(&self, bytes: usize, what: impl FnOnce() -> String) -> Result<Reservation> {
+        self.budget.check_permit(bytes.saturating_mul(4), what)?;
         Ok(self.scratch.charge(bytes))
     }
 

@@ -14,11 +14,11 @@ pub struct Progress(Arc<Shared>);
 #[derive(Debug, Default)]
 struct Shared {
     cancelled: Arc<AtomicBool>,
-    position: Mutex<Position>,
+    position: Mutex<ProgressState>,
 }
 
 #[derive(Debug, Default)]
-struct Position {
+struct ProgressState {
     step: &'static str,
     span: Range<f64>,
     fraction: f64,
@@ -34,7 +34,7 @@ impl Progress {
 
     /// An estimate of the share of the work that is done, from 0 to 1.
     pub fn fraction(&self) -> f64 {
-        let Position { fraction, datasets: (before, after), .. } = *self.0.position.lock();
+        let ProgressState { fraction, datasets: (before, after), .. } = *self.0.position.lock();
         (before as f64 + fraction) / (before + 1 + after) as f64
     }
 
@@ -56,7 +56,7 @@ impl Progress {
     }
 
     pub(crate) fn begin_dataset(&self, index: usize, count: usize) {
-        *self.0.position.lock() = Position { datasets: (index, count - index - 1), ..Position::default() };
+        *self.0.position.lock() = ProgressState { datasets: (index, count - index - 1), ..ProgressState::default() };
     }
 
     /// Starts a step that runs from where the last one ended to `until`, a share of the dataset's work.

@@ -1,4 +1,4 @@
-//! Bytes put aside for later: in pages of memory while the budget lasts, then in files.
+//! Scratch space: bytes that are kept in pages of memory while the budget lasts, and then in spill files.
 //!
 //! The files have no name, so only this process can open them and none outlives it, however it ends.
 
@@ -49,7 +49,7 @@ impl Scratch {
         pages.free.truncate(spare);
     }
 
-    /// An empty page, which the caller counts among its own buffers until it is shelved.
+    /// An empty page, which the caller counts among its own buffers until it hands the page to a [`SpillWriter`].
     pub fn page(&self) -> Page {
         let recycled = self.pages.lock().free.pop();
         recycled.unwrap_or_else(|| Vec::with_capacity(PAGE_BYTES))
@@ -63,19 +63,19 @@ impl Scratch {
     }
 
     /// Counts `count` pages as held, if that fills no more than `1 / share` of the budget.
-    fn try_hold(self: &Arc<Self>, count: usize, share: usize) -> Option<Hold> {
+    fn try_reserve(self: &Arc<Self>, count: usize, share: usize) -> Option<Reservation> {
         let mut pages = self.pages.lock();
         (pages.held + count <= pages.limit / share).then(|| {
             pages.held += count;
-            Hold { scratch: self.clone(), count, pages: Vec::new() }
+            Reservation { scratch: self.clone(), count, pages: Vec::new() }
         })
     }
 
     /// Counts memory that cannot spill against the pages, so that more of those go to disk.
-    pub fn charge(self: &Arc<Self>, bytes: usize) -> Hold {
-        let mut hold = Hold { scratch: self.clone(), count: 0, pages: Vec::new() };
-        hold.grow_to(bytes);
-        hold
+    pub fn charge(self: &Arc<Self>, bytes: usize) -> Reservation {
+        let mut reservation = Reservation { scratch: self.clone(), count: 0, pages: Vec::new() };
+        reservation.grow_to(bytes);
+        reservation
     }
 
     fn failure(&self, cause: io::Error) -> Error {
@@ -88,14 +88,14 @@ impl Scratch {
     }
 }
 
-/// A share of the page budget, and the pages that fill it.
-pub(crate) struct Hold {
+/// A share of the page budget, and the pages that fill it. Dropping it gives both back.
+pub(crate) struct Reservation {
     scratch: Arc<Scratch>,
     count: usize,
     pages: Vec<Page>,
 }
 
-impl Hold {
+impl Reservation {
     pub fn grow_to(&mut self, bytes: usize) {
         let (mut pages, more) = (self.scratch.pages.lock(), bytes.div_ceil(PAGE_BYTES).saturating_sub(self.count));
         pages.held += more;
@@ -105,7 +105,7 @@ impl Hold {
     }
 }
 
-impl Drop for Hold {
+impl Drop for Reservation {
     fn drop(&mut self) {
         self.pages.drain(..).for_each(|page| self.scratch.recycle(page));
         self.scratch.pages.lock().held -= self.count;
@@ -147,7 +147,7 @@ impl Extent {
 
 /// Sealed bytes, in memory or on disk.
 pub(crate) enum Block {
-    Memory(Hold),
+    Memory(Reservation),
     Disk(Arc<File>, Extent),
 }
 
@@ -155,7 +155,7 @@ impl Block {
     /// Appends the bytes to `out`.
     pub fn read(&self, out: &mut Vec<u8>) -> Result<()> {
         match self {
-            Self::Memory(hold) => hold.pages.iter().for_each(|page| out.extend_from_slice(page)),
+            Self::Memory(reservation) => reservation.pages.iter().for_each(|page| out.extend_from_slice(page)),
             Self::Disk(file, extent) => extent.read(file, out)?,
         }
         Ok(())
@@ -163,28 +163,28 @@ impl Block {
 }
 
 /// A compressed block.
-pub(crate) struct Packed(Block);
+pub(crate) struct CompressedBlock(Block);
 
-impl Packed {
-    pub fn unpack(&self) -> Result<Vec<u8>> {
+impl CompressedBlock {
+    pub fn decompress(&self) -> Result<Vec<u8>> {
         let mut compressed = Vec::new();
         self.0.read(&mut compressed)?;
         lz4_flex::decompress_size_prepended(&compressed).map_err(Error::internal)
     }
 }
 
-/// Blocks from one [`Shelf`], in no particular order.
+/// Blocks from one [`SpillWriter`], in no particular order.
 ///
-/// Each block on disk ends with the extent of the one before it, so a pile of any size needs no index.
+/// Each block on disk ends with the extent of the one before it, so a list of any size needs no index.
 #[derive(Default)]
-pub(crate) struct Pile {
+pub(crate) struct BlockList {
     in_memory: Vec<Block>,
     on_disk: Option<(Arc<File>, Extent)>,
     pub bytes: u64,
 }
 
-impl Pile {
-    /// The room that a page must leave free to be stacked without growing.
+impl BlockList {
+    /// The room that a page must leave free to be appended without growing.
     pub const LINK_BYTES: usize = Extent::BYTES;
 
     /// Appends the blocks to `buffer` one by one, calling `each` after every one.
@@ -205,51 +205,52 @@ impl Pile {
     }
 }
 
-/// One thread's place to put bytes. Its file is made on first need, and goes with its last block.
-pub(crate) struct Shelf {
+/// Stores one thread's blocks: in memory while pages are free, and otherwise in a spill file.
+/// The file is created at the first spill, and deleted when the writer and all its blocks are dropped.
+pub(crate) struct SpillWriter {
     pub scratch: Arc<Scratch>,
     file: Option<Arc<File>>,
     end: u64,
 }
 
-impl Shelf {
+impl SpillWriter {
     pub fn new(scratch: Arc<Scratch>) -> Self {
         Self { scratch, file: None, end: 0 }
     }
 
     /// Blocks may outlive a stage, so they leave half of the pages to partitions and to charges.
-    pub fn put(&mut self, bytes: &[u8]) -> Result<Block> {
-        match self.hold_copy(bytes, 2) {
+    pub fn store(&mut self, bytes: &[u8]) -> Result<Block> {
+        match self.copy_to_memory(bytes, 2) {
             Some(block) => Ok(block),
-            None => self.put_on_disk(bytes),
+            None => self.store_on_disk(bytes),
         }
     }
 
-    pub fn put_on_disk(&mut self, bytes: &[u8]) -> Result<Block> {
+    pub fn store_on_disk(&mut self, bytes: &[u8]) -> Result<Block> {
         self.write(bytes).map(|(file, extent)| Block::Disk(file, extent))
     }
 
-    /// Like `put`, with LZ4, for bytes that are bulky and read back at most once or twice.
-    pub fn pack(&mut self, bytes: &[u8]) -> Result<Packed> {
-        self.put(&lz4_flex::compress_prepend_size(bytes)).map(Packed)
+    /// Like `store`, with LZ4, for bytes that are bulky and read back at most once or twice.
+    pub fn store_compressed(&mut self, bytes: &[u8]) -> Result<CompressedBlock> {
+        self.store(&lz4_flex::compress_prepend_size(bytes)).map(CompressedBlock)
     }
 
-    /// Moves the contents of `page`, which may have outgrown its size, onto `pile`.
-    pub fn stack(&mut self, page: &mut Page, pile: &mut Pile) -> Result<()> {
-        pile.bytes += page.len() as u64;
+    /// Moves the contents of `page`, which may have outgrown its size, onto `list`.
+    pub fn append_page(&mut self, page: &mut Page, list: &mut BlockList) -> Result<()> {
+        list.bytes += page.len() as u64;
         let held = match page.capacity() {
-            PAGE_BYTES => self.scratch.try_hold(1, 1).map(|mut hold| {
-                hold.pages = vec![std::mem::replace(page, self.scratch.page())];
-                Block::Memory(hold)
+            PAGE_BYTES => self.scratch.try_reserve(1, 1).map(|mut reservation| {
+                reservation.pages = vec![std::mem::replace(page, self.scratch.page())];
+                Block::Memory(reservation)
             }),
-            _ => self.hold_copy(page, 1),
+            _ => self.copy_to_memory(page, 1),
         };
         match held {
-            Some(block) => pile.in_memory.push(block),
+            Some(block) => list.in_memory.push(block),
             None => {
-                let previous = pile.on_disk.as_ref().map(|&(_, extent)| extent).unwrap_or_default();
+                let previous = list.on_disk.as_ref().map(|&(_, extent)| extent).unwrap_or_default();
                 page.extend_from_slice(previous.to_bytes().as_flattened());
-                pile.on_disk = Some(self.write(page)?);
+                list.on_disk = Some(self.write(page)?);
             }
         }
         page.clear();
@@ -259,14 +260,14 @@ impl Shelf {
         Ok(())
     }
 
-    fn hold_copy(&self, bytes: &[u8], share: usize) -> Option<Block> {
-        let mut hold = self.scratch.try_hold(bytes.len().div_ceil(PAGE_BYTES), share)?;
+    fn copy_to_memory(&self, bytes: &[u8], share: usize) -> Option<Block> {
+        let mut reservation = self.scratch.try_reserve(bytes.len().div_ceil(PAGE_BYTES), share)?;
         for chunk in bytes.chunks(PAGE_BYTES) {
             let mut page = self.scratch.page();
             page.extend_from_slice(chunk);
-            hold.pages.push(page);
+            reservation.pages.push(page);
         }
-        Some(Block::Memory(hold))
+        Some(Block::Memory(reservation))
     }
 
     fn write(&mut self, bytes: &[u8]) -> Result<(Arc<File>, Extent)> {
@@ -295,16 +296,17 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_pile_returns_every_block_from_memory_and_disk() {
+    fn a_block_list_returns_every_block_from_memory_and_disk() {
         let scratch = Scratch::new(std::env::temp_dir(), 3 * PAGE_BYTES);
-        let (mut shelf, mut pile, mut page) = (Shelf::new(scratch.clone()), Pile::default(), scratch.page());
+        let (mut spill_writer, mut list, mut page) =
+            (SpillWriter::new(scratch.clone()), BlockList::default(), scratch.page());
         let blocks: Vec<_> = (1..=8u8).map(|n| vec![n; usize::from(n) * 9000]).collect();
         for block in &blocks {
             page.extend_from_slice(block);
-            shelf.stack(&mut page, &mut pile).unwrap();
+            spill_writer.append_page(&mut page, &mut list).unwrap();
         }
         let mut found = Vec::new();
-        pile.read(&mut Vec::new(), |block| {
+        list.read(&mut Vec::new(), |block| {
             found.push(std::mem::take(block));
             Ok(())
         })
@@ -315,7 +317,7 @@ mod tests {
 
     #[test]
     fn a_damaged_spill_file_is_noticed() {
-        let block = Shelf::new(Scratch::new(std::env::temp_dir(), 0)).put(b"some rows").unwrap();
+        let block = SpillWriter::new(Scratch::new(std::env::temp_dir(), 0)).store(b"some rows").unwrap();
         let Block::Disk(file, _) = &block else { panic!("nothing fits in no memory") };
         write_at(file, 2, b"X").unwrap();
         assert!(block.read(&mut Vec::new()).unwrap_err().to_string().contains("checksum"));

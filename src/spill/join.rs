@@ -5,7 +5,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 use super::short::{prefetch, same_bytes};
 use super::{Partition, Partitioner, Run, most_partitions, next_record};
 use crate::error::Result;
-use crate::runtime::{Queue, Runtime, Shelf};
+use crate::runtime::{Queue, Runtime, SpillWriter};
 
 /// What the table costs for each record, at most.
 const TABLE_BYTES: u64 = 28;
@@ -16,7 +16,7 @@ const INDEX_BITS: u32 = 24;
 const AHEAD: usize = 16;
 
 /// The bodies of one key's records, by side.
-pub(crate) enum Group<'a> {
+pub(crate) enum KeyGroup<'a> {
     Unique([Option<&'a [u8]>; 2]),
     /// More than one on a side, in no order.
     Several(&'a [Run; 2]),
@@ -25,7 +25,7 @@ pub(crate) enum Group<'a> {
 pub(crate) trait Visitor {
     type Output: Send;
 
-    fn visit(&mut self, key: &[u8], group: Group) -> Result<()>;
+    fn visit(&mut self, key: &[u8], group: KeyGroup) -> Result<()>;
 
     fn finish(self) -> Result<Self::Output>;
 }
@@ -45,15 +45,15 @@ pub(crate) fn join<V: Visitor>(
         let mut joiner = Joiner {
             runtime,
             visitor: visitor()?,
-            table: Table::default(),
+            table: HashTable::default(),
             runs: Default::default(),
-            shelf: runtime.shelf(),
+            spill_writer: runtime.spill_writer(),
         };
         while let Some(pair) = queue.next(runtime)? {
             let largest = pair[0].largest_record + pair[1].largest_record;
             let bytes = 2 * runtime.budget.per_task + runtime.budget.for_record(largest);
-            // A thread that waits has no loan to cover its table.
-            let _loan = runtime.budget.borrow_or(bytes, || joiner.table = Table::default());
+            // A thread that waits has no permit to cover its table.
+            let _permit = runtime.budget.acquire_or(bytes, || joiner.table = HashTable::default());
             joiner.join(pair, 1)?;
         }
         drop(joiner.table);
@@ -71,13 +71,13 @@ fn pair_up([mut source, mut target]: [Vec<Partition>; 2]) -> impl Iterator<Item 
 struct Joiner<'a, V> {
     runtime: &'a Runtime,
     visitor: V,
-    table: Table,
+    table: HashTable,
     runs: [Run; 2],
-    shelf: Shelf,
+    spill_writer: SpillWriter,
 }
 
 #[derive(Default)]
-struct Table {
+struct HashTable {
     records: Vec<u8>,
     slots: Vec<u32>,
     /// For each key, where its first record on each side starts, plus one.
@@ -96,7 +96,7 @@ impl<V: Visitor> Joiner<'_, V> {
             self.table.fill(pair)?;
             return self.visit_table();
         }
-        self.table = Table::default();
+        self.table = HashTable::default();
         let ways = (need.div_ceil(room) as usize * 2).min(most_partitions(room as usize)).max(4);
         log::debug!("splitting a partition of {records} records {ways} ways, at depth {depth}");
         let children = self.split(pair, ways, depth)?;
@@ -110,7 +110,7 @@ impl<V: Visitor> Joiner<'_, V> {
         for (side, partition) in sides {
             let mut partitioner = Partitioner::new(ways, self.runtime);
             partition.for_each(|key, body| match chosen.get_or_insert_with(|| key.to_vec()) == key {
-                true => self.runs[side].push([body], &mut self.shelf),
+                true => self.runs[side].push([body], &mut self.spill_writer),
                 false => partitioner.push(partitioner.index_of(xxh3_64_with_seed(key, depth)), key, [body]),
             })?;
             children[side] = partitioner.finish()?;
@@ -118,16 +118,16 @@ impl<V: Visitor> Joiner<'_, V> {
         let key = chosen.unwrap_or_default();
         if self.runs.iter().all(|run| run.len <= 1) {
             let cursors = [self.runs[0].cursor()?, self.runs[1].cursor()?];
-            self.visitor.visit(&key, Group::Unique(cursors.each_ref().map(|cursor| cursor.item())))?;
+            self.visitor.visit(&key, KeyGroup::Unique(cursors.each_ref().map(|cursor| cursor.item())))?;
         } else {
-            self.visitor.visit(&key, Group::Several(&self.runs))?;
+            self.visitor.visit(&key, KeyGroup::Several(&self.runs))?;
         }
         self.runs.iter_mut().for_each(Run::clear);
         Ok(children)
     }
 
     fn visit_table(&mut self) -> Result<()> {
-        let Table { records, entries, repeats, .. } = &mut self.table;
+        let HashTable { records, entries, repeats, .. } = &mut self.table;
         repeats.sort_unstable();
         let mut repeats = &repeats[..];
         for (index, entry) in entries.iter().enumerate() {
@@ -139,7 +139,7 @@ impl<V: Visitor> Joiner<'_, V> {
             let key = firsts[0].or(firsts[1]).unwrap_or_default().0;
             let count = repeats.iter().take_while(|repeat| repeat.0 == index as u32).count();
             if count == 0 {
-                self.visitor.visit(key, Group::Unique(firsts.map(|first| first.map(|(_, body)| body))))?;
+                self.visitor.visit(key, KeyGroup::Unique(firsts.map(|first| first.map(|(_, body)| body))))?;
                 continue;
             }
             let own;
@@ -148,10 +148,10 @@ impl<V: Visitor> Joiner<'_, V> {
                 [(0, entry[0]), (1, entry[1])].into_iter().chain(own.iter().map(|&(_, side, start)| (side, start)))
             {
                 if let Some((_, body)) = record_at(records, start) {
-                    self.runs[usize::from(side)].push([body], &mut self.shelf)?;
+                    self.runs[usize::from(side)].push([body], &mut self.spill_writer)?;
                 }
             }
-            self.visitor.visit(key, Group::Several(&self.runs))?;
+            self.visitor.visit(key, KeyGroup::Several(&self.runs))?;
             self.runs.iter_mut().for_each(Run::clear);
         }
         Ok(())
@@ -163,11 +163,12 @@ fn record_at(records: &[u8], start_plus_one: u32) -> Option<(&[u8], &[u8])> {
     next_record(&mut &records[start_plus_one.checked_sub(1)? as usize..])
 }
 
-impl Table {
+impl HashTable {
     fn fill(&mut self, pair: [Partition; 2]) -> Result<()> {
         let count = (pair[0].records + pair[1].records) as usize;
         self.records.clear();
-        self.records.reserve_exact((pair[0].bytes() + pair[1].bytes()) as usize + crate::runtime::Pile::LINK_BYTES);
+        self.records
+            .reserve_exact((pair[0].bytes() + pair[1].bytes()) as usize + crate::runtime::BlockList::LINK_BYTES);
         self.slots.clear();
         self.slots.resize((count + count / 2 + 1).next_power_of_two(), 0);
         self.entries.clear();

@@ -7,7 +7,7 @@ mod partition;
 mod run;
 mod short;
 
-pub(crate) use join::{Group, Visitor, join};
+pub(crate) use join::{KeyGroup, Visitor, join};
 pub(crate) use partition::{Partition, Partitioner, gather, most_partitions};
 pub(crate) use run::{Run, Sorter};
 pub(crate) use short::same_bytes;

@@ -4,7 +4,7 @@ use super::next_record;
 use super::short::{copy, prefetch};
 use crate::cell::{push_bytes, push_header, short_header};
 use crate::error::Result;
-use crate::runtime::{PAGE_BYTES, Page, Pile, Runtime, Shelf};
+use crate::runtime::{BlockList, PAGE_BYTES, Page, Runtime, SpillWriter};
 
 /// The most partitions whose pages fit in `memory`.
 pub(crate) fn most_partitions(memory: usize) -> usize {
@@ -14,39 +14,39 @@ pub(crate) fn most_partitions(memory: usize) -> usize {
 /// Records that belong together, from any number of threads, in no order. Clones share them.
 #[derive(Clone, Default)]
 pub(crate) struct Partition {
-    piles: Vec<Arc<Pile>>,
+    block_lists: Vec<Arc<BlockList>>,
     pub records: u64,
     pub largest_record: usize,
 }
 
 impl Partition {
     pub fn bytes(&self) -> u64 {
-        self.piles.iter().map(|pile| pile.bytes).sum()
+        self.block_lists.iter().map(|list| list.bytes).sum()
     }
 
     pub fn absorb(&mut self, other: Self) {
-        self.piles.extend(other.piles);
+        self.block_lists.extend(other.block_lists);
         self.records += other.records;
         self.largest_record = self.largest_record.max(other.largest_record);
     }
 
     /// The shares that the threads wrote, which can be read at the same time.
-    pub fn piles(&self) -> &[Arc<Pile>] {
-        &self.piles
+    pub fn block_lists(&self) -> &[Arc<BlockList>] {
+        &self.block_lists
     }
 
     /// Appends all the records to `out`.
     pub fn load(&self, out: &mut Vec<u8>) -> Result<()> {
-        self.piles.iter().try_for_each(|pile| pile.read(out, |_| Ok(())))
+        self.block_lists.iter().try_for_each(|list| list.read(out, |_| Ok(())))
     }
 
     pub fn for_each(&self, mut each: impl FnMut(&[u8], &[u8]) -> Result<()>) -> Result<()> {
-        self.piles.iter().try_for_each(|pile| Self::for_each_in(pile, &mut each))
+        self.block_lists.iter().try_for_each(|list| Self::for_each_in(list, &mut each))
     }
 
     /// Passes on each key and body, holding one block at a time.
-    pub fn for_each_in(pile: &Pile, mut each: impl FnMut(&[u8], &[u8]) -> Result<()>) -> Result<()> {
-        pile.read(&mut Vec::new(), |block| {
+    pub fn for_each_in(list: &BlockList, mut each: impl FnMut(&[u8], &[u8]) -> Result<()>) -> Result<()> {
+        list.read(&mut Vec::new(), |block| {
             let mut rest = &block[..];
             while let Some((key, body)) = next_record(&mut rest) {
                 each(key, body)?;
@@ -60,8 +60,8 @@ impl Partition {
 /// One thread's page for each partition.
 pub(crate) struct Partitioner {
     open: Vec<Open>,
-    piles: Vec<Pile>,
-    shelf: Shelf,
+    block_lists: Vec<BlockList>,
+    spill_writer: SpillWriter,
 }
 
 #[derive(Default)]
@@ -75,8 +75,8 @@ impl Partitioner {
     pub fn new(count: usize, runtime: &Runtime) -> Self {
         Self {
             open: (0..count).map(|_| Open::default()).collect(),
-            piles: (0..count).map(|_| Pile::default()).collect(),
-            shelf: runtime.shelf(),
+            block_lists: (0..count).map(|_| BlockList::default()).collect(),
+            spill_writer: runtime.spill_writer(),
         }
     }
 
@@ -91,7 +91,7 @@ impl Partitioner {
     pub fn push<const N: usize>(&mut self, index: usize, key: &[u8], parts: [&[u8]; N]) -> Result<()> {
         const HEADERS: usize = 10;
         let body: usize = parts.iter().map(|part| part.len()).sum();
-        let room = key.len() + body + HEADERS + Pile::LINK_BYTES;
+        let room = key.len() + body + HEADERS + BlockList::LINK_BYTES;
         if self.open[index].page.capacity() - self.open[index].page.len() < room {
             self.turn_page(index, room)?;
         }
@@ -126,24 +126,24 @@ impl Partitioner {
     fn turn_page(&mut self, index: usize, room: usize) -> Result<()> {
         let page = &mut self.open[index].page;
         if !page.is_empty() {
-            self.shelf.stack(page, &mut self.piles[index])?;
+            self.spill_writer.append_page(page, &mut self.block_lists[index])?;
         } else if page.capacity() == 0 {
-            *page = self.shelf.scratch.page();
+            *page = self.spill_writer.scratch.page();
         }
         page.reserve_exact(room);
         Ok(())
     }
 
     pub fn finish(mut self) -> Result<Vec<Partition>> {
-        let seal = |(mut open, mut pile): (Open, Pile)| {
+        let seal = |(mut open, mut list): (Open, BlockList)| {
             if !open.page.is_empty() {
-                self.shelf.stack(&mut open.page, &mut pile)?;
+                self.spill_writer.append_page(&mut open.page, &mut list)?;
             }
-            self.shelf.scratch.recycle(open.page);
-            let piles = if open.records > 0 { vec![Arc::new(pile)] } else { Vec::new() };
-            Ok(Partition { piles, records: open.records, largest_record: open.largest_record })
+            self.spill_writer.scratch.recycle(open.page);
+            let block_lists = if open.records > 0 { vec![Arc::new(list)] } else { Vec::new() };
+            Ok(Partition { block_lists, records: open.records, largest_record: open.largest_record })
         };
-        self.open.into_iter().zip(self.piles).map(seal).collect()
+        self.open.into_iter().zip(self.block_lists).map(seal).collect()
     }
 }
 

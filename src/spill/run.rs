@@ -2,7 +2,7 @@
 
 use crate::cell::{Cells, push_header};
 use crate::error::Result;
-use crate::runtime::{Block, PAGE_BYTES, Runtime, Shelf};
+use crate::runtime::{Block, PAGE_BYTES, Runtime, SpillWriter};
 
 const BLOCK_BYTES: usize = 4 * PAGE_BYTES;
 
@@ -17,20 +17,20 @@ pub(crate) struct Run {
 
 impl Run {
     /// Adds an item made of `parts`, end to end.
-    pub fn push<const N: usize>(&mut self, parts: [&[u8]; N], shelf: &mut Shelf) -> Result<()> {
+    pub fn push<const N: usize>(&mut self, parts: [&[u8]; N], spill_writer: &mut SpillWriter) -> Result<()> {
         let length = parts.iter().map(|part| part.len()).sum();
         if self.tail.len() + length + 5 > BLOCK_BYTES {
-            self.seal(shelf)?;
+            self.seal(spill_writer)?;
         }
         push_header(length, &mut self.tail);
         parts.iter().for_each(|part| self.tail.extend_from_slice(part));
         (self.len, self.largest_item) = (self.len + 1, self.largest_item.max(length));
-        if length > BLOCK_BYTES { self.seal(shelf) } else { Ok(()) }
+        if length > BLOCK_BYTES { self.seal(spill_writer) } else { Ok(()) }
     }
 
-    fn seal(&mut self, shelf: &mut Shelf) -> Result<()> {
+    fn seal(&mut self, spill_writer: &mut SpillWriter) -> Result<()> {
         if !self.tail.is_empty() {
-            self.blocks.push(shelf.put(&self.tail)?);
+            self.blocks.push(spill_writer.store(&self.tail)?);
             self.tail.clear();
             self.tail.shrink_to(BLOCK_BYTES);
         }
@@ -105,12 +105,12 @@ pub(crate) struct Sorter<'a> {
     /// Each item's first eight bytes, which settle most comparisons, and its range in `bytes`.
     items: Vec<(u64, u32, u32)>,
     runs: Vec<Run>,
-    shelf: Shelf,
+    spill_writer: SpillWriter,
 }
 
 impl<'a> Sorter<'a> {
     pub fn new(runtime: &'a Runtime) -> Self {
-        Self { runtime, bytes: Vec::new(), items: Vec::new(), runs: Vec::new(), shelf: runtime.shelf() }
+        Self { runtime, bytes: Vec::new(), items: Vec::new(), runs: Vec::new(), spill_writer: runtime.spill_writer() }
     }
 
     /// Adds the item that `fill` appends.
@@ -130,7 +130,7 @@ impl<'a> Sorter<'a> {
         self.runtime.progress.check()?;
         let mut run = Run::default();
         self.drain_into(&mut run)?;
-        run.seal(&mut self.shelf)?;
+        run.seal(&mut self.spill_writer)?;
         run.tail = Vec::new();
         self.runs.push(run);
         Ok(())
@@ -139,7 +139,7 @@ impl<'a> Sorter<'a> {
     fn drain_into(&mut self, run: &mut Run) -> Result<()> {
         let bytes = |&(_, start, end): &(u64, u32, u32)| &self.bytes[start as usize..end as usize];
         self.items.sort_unstable_by(|a, b| a.0.cmp(&b.0).then_with(|| bytes(a).cmp(bytes(b))));
-        self.items.drain(..).try_for_each(|item| run.push([bytes(&item)], &mut self.shelf))?;
+        self.items.drain(..).try_for_each(|item| run.push([bytes(&item)], &mut self.spill_writer))?;
         self.bytes.clear();
         Ok(())
     }
@@ -158,7 +158,7 @@ impl<'a> Sorter<'a> {
         while runs.len() > ways {
             let mut merged = Run::default();
             self.merge(&runs.drain(..ways).collect::<Vec<_>>(), &mut merged)?;
-            merged.seal(&mut self.shelf)?;
+            merged.seal(&mut self.spill_writer)?;
             merged.tail = Vec::new();
             runs.push_back(merged);
         }
@@ -172,7 +172,7 @@ impl<'a> Sorter<'a> {
         order.sort_by(|&a, &b| cursors[b].item().cmp(&cursors[a].item()));
         while let Some(least) = order.pop() {
             let Some(item) = cursors[least].item() else { continue };
-            out.push([item], &mut self.shelf)?;
+            out.push([item], &mut self.spill_writer)?;
             cursors[least].advance()?;
             order.insert(order.partition_point(|&other| cursors[other].item() > cursors[least].item()), least);
             if out.len.is_multiple_of(1 << 16) {

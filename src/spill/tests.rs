@@ -28,10 +28,10 @@ struct Collector(Groups);
 impl Visitor for Collector {
     type Output = Groups;
 
-    fn visit(&mut self, key: &[u8], group: Group) -> Result<()> {
+    fn visit(&mut self, key: &[u8], group: KeyGroup) -> Result<()> {
         let mut bodies = match group {
-            Group::Unique(bodies) => bodies.map(|body| body.into_iter().map(<[u8]>::to_vec).collect()),
-            Group::Several(runs) => {
+            KeyGroup::Unique(bodies) => bodies.map(|body| body.into_iter().map(<[u8]>::to_vec).collect()),
+            KeyGroup::Several(runs) => {
                 assert!(runs.iter().any(|run| run.len > 1));
                 runs.each_ref().map(items)
             }

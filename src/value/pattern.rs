@@ -21,7 +21,7 @@ enum Item {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Fields {
+struct ParsedTime {
     year: Option<u32>,
     month: Option<u32>,
     day: Option<u32>,
@@ -110,7 +110,7 @@ impl Pattern {
     }
 
     pub fn parse(&self, text: &str) -> Option<Moment> {
-        let (mut scanner, mut fields) = (Scanner(text), Fields::default());
+        let (mut scanner, mut fields) = (Scanner(text), ParsedTime::default());
         read_items(&self.0, &mut scanner, &mut fields).filter(|()| scanner.0.is_empty())?;
         let year = fields.year.unwrap_or(1970) as i32;
         let days = match fields.day_of_year {
@@ -132,14 +132,14 @@ impl Pattern {
     }
 }
 
-fn read_items(items: &[Item], scanner: &mut Scanner, fields: &mut Fields) -> Option<()> {
+fn read_items(items: &[Item], scanner: &mut Scanner, fields: &mut ParsedTime) -> Option<()> {
     for (index, item) in items.iter().enumerate() {
         match item {
             Item::Literal(literal) => scanner.eat(literal).then_some(())?,
             Item::Field(letter, count) => {
-                let packed = |other: Option<&Item>| matches!(other, Some(Item::Field(letter, 0..=2) | Item::Field(letter @ ('y' | 'u' | 'S' | 'D'), _)) if "yuMLdDHkKhmsS".contains(*letter));
-                let fixed_width =
-                    packed(items.get(index + 1)) || packed(index.checked_sub(1).map(|before| &items[before]));
+                let is_adjoining = |other: Option<&Item>| matches!(other, Some(Item::Field(letter, 0..=2) | Item::Field(letter @ ('y' | 'u' | 'S' | 'D'), _)) if "yuMLdDHkKhmsS".contains(*letter));
+                let fixed_width = is_adjoining(items.get(index + 1))
+                    || is_adjoining(index.checked_sub(1).map(|before| &items[before]));
                 read_field(*letter, *count, fixed_width, scanner, fields)?;
             }
             Item::Optional(inner) => {
@@ -154,7 +154,13 @@ fn read_items(items: &[Item], scanner: &mut Scanner, fields: &mut Fields) -> Opt
 }
 
 /// Where separators leave no doubt, a number may lack its leading zero, as spreadsheets write it.
-fn read_field(letter: char, count: usize, fixed_width: bool, scanner: &mut Scanner, fields: &mut Fields) -> Option<()> {
+fn read_field(
+    letter: char,
+    count: usize,
+    fixed_width: bool,
+    scanner: &mut Scanner,
+    fields: &mut ParsedTime,
+) -> Option<()> {
     let least = if fixed_width { count } else { 1 };
     match letter {
         'y' | 'u' if count == 2 => fields.year = Some(2000 + scanner.number(2, 2)?),

@@ -7,7 +7,7 @@ use arrow::array::builder::make_view;
 use arrow::array::{ArrayRef, BinaryViewArray};
 use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer};
 
-use super::fields::{Fields, Kind, Quoting};
+use super::fields::{Kind, Quoting, SplitText};
 use crate::cell::Batch;
 
 const INLINE: usize = 12;
@@ -23,7 +23,7 @@ const MASKS: [u128; INLINE + 2] = {
     masks
 };
 
-impl Fields {
+impl SplitText {
     pub fn batch(&self, rows: &[usize], columns: &[usize]) -> Batch {
         Batch { columns: columns.iter().map(|&column| self.column(rows, column)).collect(), rows: rows.len() }
     }

@@ -21,7 +21,7 @@ static SET_BITS: [[u32; 8]; 256] = {
 };
 
 pub(super) struct Split {
-    /// As `Fields` has them.
+    /// As `SplitText` has them.
     pub ends: Vec<u32>,
     pub quoting: Quoting,
 }
@@ -76,7 +76,7 @@ fn split_blocks<S: Simd, const IS_CSV: bool>(
                     returns &= !escaped;
                     feeds &= returns << 1 | quotes.after_return;
                 }
-                // `Fields` would take an escaped one for half of a line end.
+                // `SplitText` would take an escaped one for half of a line end.
                 _ => quotes.faults |= returns & escaped,
             }
         }

@@ -31,7 +31,7 @@ pub(super) enum Kind {
 }
 
 /// Rows of `width` fields. Each field is followed by one byte, and may be in quotes.
-pub(super) struct Fields {
+pub(super) struct SplitText {
     pub text: Buffer,
     /// `BEFORE_START`, and then the position of the byte after each field.
     pub ends: Vec<u32>,
@@ -45,7 +45,7 @@ pub(super) struct Fields {
     trims_return: bool,
 }
 
-impl Fields {
+impl SplitText {
     pub fn new(mut text: Vec<u8>, ends: Vec<u32>, width: usize, quoting: Quoting) -> Self {
         text.reserve_exact(PADDING);
         text.extend_from_slice(&[0; PADDING]);

@@ -5,14 +5,14 @@ mod cut;
 mod fast;
 mod fields;
 mod header;
-mod layout;
-mod packed;
+mod pre_encoded;
 mod record;
+mod row_format;
 mod syntax;
 
 use std::sync::Arc;
 
-use self::layout::Layout;
+use self::row_format::RowFormat;
 use super::blob::Blob;
 use super::dialect::Dialect;
 use super::options::{Format, ReadOptions};
@@ -26,7 +26,7 @@ use crate::value::Column;
 
 pub(super) struct CsvPart {
     source: TextSource,
-    layout: Layout,
+    row_format: RowFormat,
     columns: Arc<Vec<Column>>,
     quotes_everything: bool,
     /// The values of `nullValue`, if it quotes everything and so may have quoted those.
@@ -45,7 +45,7 @@ impl CsvPart {
         share: &mut dyn FnMut(Vec<Column>) -> Arc<Vec<Column>>,
     ) -> Result<Option<Self>> {
         let Some(found) = header::find(&mut text, format, keys, options, notes)? else { return Ok(None) };
-        let layout = Layout {
+        let row_format = RowFormat {
             syntax: found.syntax,
             width: found.width,
             named: found.columns.len(),
@@ -55,11 +55,11 @@ impl CsvPart {
         source.preamble = found.preamble;
         let quotes_everything = found.is_all_quoted;
         let doubted = if quotes_everything { options.null_values.clone() } else { Vec::new() };
-        Ok(Some(Self { source, layout, columns: share(found.columns), quotes_everything, doubted }))
+        Ok(Some(Self { source, row_format, columns: share(found.columns), quotes_everything, doubted }))
     }
 
     pub fn separator(&self) -> String {
-        String::from_utf8_lossy(&self.layout.syntax.separator).into()
+        String::from_utf8_lossy(&self.row_format.syntax.separator).into()
     }
 }
 
@@ -68,7 +68,7 @@ impl Part for CsvPart {
         &self.columns
     }
 
-    fn can_pack(&self) -> bool {
+    fn can_pre_encode(&self) -> bool {
         true
     }
 
@@ -81,16 +81,16 @@ impl Part for CsvPart {
     }
 
     fn cutter<'a>(&'a self, runtime: &'a Runtime) -> Result<Box<dyn Cutter<'a> + 'a>> {
-        self.source.cutter(&self.layout.syntax, runtime)
+        self.source.cutter(&self.row_format.syntax, runtime)
     }
 
     fn decode(&self, piece: Piece, request: Request, runtime: &Runtime, each: EachBatch) -> Result<Decoded> {
         let Piece::Text { bytes, line, .. } = piece else { return Err(wrong_piece()) };
         let empty = (request.doubts_empty_strings && self.quotes_everything).then_some(&b""[..]);
         let doubted: Vec<&[u8]> = self.doubted.iter().map(String::as_bytes).chain(empty).collect();
-        let at_once = batch_rows((request.columns.len() + request.packed.len()) * 32, &runtime.budget).min(1024);
+        let at_once = batch_rows((request.columns.len() + request.pre_encoded.len()) * 32, &runtime.budget).min(1024);
         let mut seen = 0;
-        let decoded = self.layout.split(bytes, line, &doubted, &mut |fields| {
+        let decoded = self.row_format.split(bytes, line, &doubted, &mut |fields| {
             let first = seen;
             seen += fields.rows();
             let rows: Vec<usize> = match request.rows {
@@ -100,8 +100,8 @@ impl Part for CsvPart {
             };
             for rows in rows.chunks(at_once) {
                 let mut batch = fields.batch(rows, request.columns);
-                if !request.packed.is_empty() {
-                    batch.columns.push(fields.pack(rows[0]..rows[0] + rows.len(), request.packed));
+                if !request.pre_encoded.is_empty() {
+                    batch.columns.push(fields.pre_encode(rows[0]..rows[0] + rows.len(), request.pre_encoded));
                 }
                 each(batch)?;
             }

@@ -20,12 +20,12 @@ const NULL_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
 /// What Hadoop adds to the name of a file until it has copied all of it.
 const COPYING: &str = "._COPYING_";
 
-pub(super) type Partition = Vec<(String, Option<String>)>;
+pub(super) type PartitionValues = Vec<(String, Option<String>)>;
 
 pub(super) struct Listed {
     pub path: PathBuf,
     pub metadata: Metadata,
-    pub partition: Partition,
+    pub partition: PartitionValues,
 }
 
 pub(super) fn list(path: &Path, options: &ReadOptions, notes: &mut Vec<String>) -> Result<Vec<Listed>> {
@@ -125,7 +125,7 @@ impl Lister<'_> {
         Ok(())
     }
 
-    fn folder(&mut self, folder: &Path, partition: &Partition, depth: usize) -> Result<()> {
+    fn folder(&mut self, folder: &Path, partition: &PartitionValues, depth: usize) -> Result<()> {
         self.refuse_managed_table(folder)?;
         if depth > MOST_DEPTH {
             return Err(self.unreadable(folder, "its links form a loop"));
@@ -154,7 +154,7 @@ impl Lister<'_> {
     }
 
     /// A streaming query's folder also holds what its failed attempts left.
-    fn sink(&mut self, folder: &Path, partition: &Partition) -> Result<()> {
+    fn sink(&mut self, folder: &Path, partition: &PartitionValues) -> Result<()> {
         let listed = self.files.len();
         for below in sink_log::committed(folder, &|path| self.shown(path))? {
             let path = folder.join(&below);
@@ -166,7 +166,7 @@ impl Lister<'_> {
         Ok(())
     }
 
-    fn file(&mut self, path: PathBuf, metadata: Metadata, partition: &Partition) {
+    fn file(&mut self, path: PathBuf, metadata: Metadata, partition: &PartitionValues) {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         if self.filter.as_ref().is_some_and(|filter| !filter.matches_name(&name)) {
             self.filtered += 1;
@@ -182,7 +182,7 @@ impl Lister<'_> {
         is_unfinished
     }
 
-    fn partition<'a>(&self, folder_names: impl Iterator<Item = &'a OsStr>) -> Partition {
+    fn partition<'a>(&self, folder_names: impl Iterator<Item = &'a OsStr>) -> PartitionValues {
         folder_names.filter_map(|name| self.partition_value(&name.to_string_lossy())).collect()
     }
 

@@ -18,7 +18,7 @@ use super::{MAGIC, invalid, legacy};
 use crate::error::{Error, Result};
 use crate::input::annotations::{self, Logical};
 use crate::input::blob::{OpenBlob, read_error};
-use crate::runtime::{Hold, Runtime};
+use crate::runtime::{Reservation, Runtime};
 use crate::value::Zone;
 use crate::wording::mebibytes;
 
@@ -37,12 +37,12 @@ pub(in crate::input) struct Footer {
     rebases: Vec<Option<Rebase>>,
     /// Each column's range of leaves.
     pub(super) leaves: Vec<Range<usize>>,
-    _memory: Hold,
+    _memory: Reservation,
 }
 
 /// What it takes to load a file's footer the same way every time.
 #[derive(Clone)]
-pub(super) struct Reading {
+pub(super) struct FooterOptions {
     pub ignores_annotations: bool,
     /// The zone of a Spark session that did not record it.
     pub zone: Zone,
@@ -51,7 +51,7 @@ pub(super) struct Reading {
 }
 
 impl Footer {
-    pub(super) fn load(file: &OpenBlob, reading: &mut Reading, runtime: &Runtime) -> Result<Self> {
+    pub(super) fn load(file: &OpenBlob, footer_options: &mut FooterOptions, runtime: &Runtime) -> Result<Self> {
         let length = footer_length(file)?;
         let memory = runtime.charge(length * EXPANSION, || format!("a Parquet footer of {}", mebibytes(length)))?;
         let options = ArrowReaderOptions::new()
@@ -82,12 +82,17 @@ impl Footer {
                     instants
                 }
                 (Physical::INT96, _, declared_type) => {
-                    if int96_seen == reading.int96_types.len() {
+                    if int96_seen == footer_options.int96_types.len() {
                         let declared_type = if has_spark_key { &instants } else { declared_type };
-                        reading.int96_types.push(legacy::int96_type(file, declared.metadata(), index, declared_type)?);
+                        footer_options.int96_types.push(legacy::int96_type(
+                            file,
+                            declared.metadata(),
+                            index,
+                            declared_type,
+                        )?);
                     }
                     int96_seen += 1;
-                    reading.int96_types[int96_seen - 1].clone()
+                    footer_options.int96_types[int96_seen - 1].clone()
                 }
                 (_, ConvertedType::INTERVAL, _) => DataType::Interval(IntervalUnit::MonthDayNano),
                 (_, ConvertedType::ENUM, _) | (.., DataType::Utf8 | DataType::LargeUtf8) => DataType::Utf8View,
@@ -97,7 +102,7 @@ impl Footer {
                 }
                 (.., other) => other.clone(),
             };
-            rebases.push(calendar.rebase(&kind, leaf.physical_type() == Physical::INT96, reading.zone));
+            rebases.push(calendar.rebase(&kind, leaf.physical_type() == Physical::INT96, footer_options.zone));
             Ok(field.with_data_type(kind))
         })?;
         let mut leaves = descriptor.columns().iter();
@@ -105,7 +110,7 @@ impl Footer {
             let is_bytes = leaves.next().is_some_and(|leaf| as_bytes(leaf));
             Ok(if is_bytes { field.with_data_type(DataType::FixedSizeBinary(12)) } else { field })
         })?;
-        let fields = annotated(&stored, &declared, &obstacles, reading)?;
+        let fields = annotated(&stored, &declared, &obstacles, footer_options)?;
 
         let mut ranges = vec![0..0; fields.len()];
         for leaf in 0..descriptor.num_columns() {
@@ -171,14 +176,14 @@ fn annotated(
     stored: &Fields,
     declared: &ArrowReaderMetadata,
     obstacles: &Obstacles,
-    reading: &Reading,
+    footer_options: &FooterOptions,
 ) -> Result<Fields> {
     let mut marks = Vec::new();
     logical_types(declared.parquet_schema().root_schema(), &mut marks);
     let mut marks = marks.into_iter();
     let marked = map_leaves(stored, &mut |field| Ok(marks.next().flatten().into_iter().fold(field, Logical::mark)))?;
     let schema = Schema::new(marked).with_metadata(declared.schema().metadata().clone());
-    let fields = annotations::fields(&schema, reading.ignores_annotations);
+    let fields = annotations::fields(&schema, footer_options.ignores_annotations);
     let obstructed = fields.iter().enumerate().map(|(index, field)| match obstacles.get(&index) {
         Some(reason) => annotations::unreadable(Field::clone(field), reason).into(),
         None => field.clone(),

@@ -18,8 +18,8 @@ use ::parquet::file::reader::{ChunkReader, Length};
 use arrow::buffer::BooleanBuffer;
 use parking_lot::Mutex;
 
-use self::footer::{Footer, Reading};
-use self::pages::Need;
+use self::footer::{Footer, FooterOptions};
+use self::pages::MemoryEstimate;
 use super::annotations::{self, RangeIndex};
 use super::blob::{Blob, OpenBlob};
 use super::feed::damaged;
@@ -44,11 +44,11 @@ pub(super) struct ParquetPart {
     number: usize,
     cache: Arc<FooterCache>,
     columns: Arc<Vec<Column>>,
-    reading: Reading,
+    footer_options: FooterOptions,
     index: Option<RangeIndex>,
     size: Size,
     /// The most memory that any row group could need.
-    largest_need: usize,
+    largest_estimate: usize,
 }
 
 impl ParquetPart {
@@ -62,19 +62,21 @@ impl ParquetPart {
         share: &mut dyn FnMut(Vec<Column>) -> Arc<Vec<Column>>,
     ) -> Result<Self> {
         let zone = options.conventions.zone.unwrap_or(Zone::UTC);
-        let mut reading = Reading { ignores_annotations: options.ignores_annotations, zone, int96_types: Vec::new() };
-        let footer = Footer::load(&blob.open()?, &mut reading, runtime)?;
-        let (mut size, mut largest_need) = (Size::default(), 0);
+        let mut footer_options =
+            FooterOptions { ignores_annotations: options.ignores_annotations, zone, int96_types: Vec::new() };
+        let footer = Footer::load(&blob.open()?, &mut footer_options, runtime)?;
+        let (mut size, mut largest_estimate) = (Size::default(), 0);
         for group in footer.groups() {
-            let need: Need = group.columns().iter().map(|chunk| Need::at_most(chunk, group)).sum();
-            largest_need = need.pages.max(largest_need);
+            let estimate: MemoryEstimate =
+                group.columns().iter().map(|chunk| MemoryEstimate::at_most(chunk, group)).sum();
+            largest_estimate = estimate.pages.max(largest_estimate);
             size.rows = size.rows.saturating_add(group.num_rows() as u64);
-            size.bytes = size.bytes.saturating_add(need.encoded);
+            size.bytes = size.bytes.saturating_add(estimate.encoded);
         }
         let mut columns = footer.fields.iter().map(|field| annotations::column(field)).collect();
         let index = RangeIndex::add(&footer.declared, size.rows, &mut columns, options, notes);
         *cache.lock() = Some((number, footer.into()));
-        Ok(Self { blob, number, cache, columns: share(columns), reading, index, size, largest_need })
+        Ok(Self { blob, number, cache, columns: share(columns), footer_options, index, size, largest_estimate })
     }
 
     fn footer(&self, file: &OpenBlob, runtime: &Runtime) -> Result<Arc<Footer>> {
@@ -83,65 +85,76 @@ impl ParquetPart {
         if let Some((_, footer)) = &*cache {
             return Ok(footer.clone());
         }
-        let footer = Arc::new(Footer::load(file, &mut self.reading.clone(), runtime)?);
+        let footer = Arc::new(Footer::load(file, &mut self.footer_options.clone(), runtime)?);
         Ok(cache.insert((self.number, footer)).1.clone())
     }
 
     /// What each of `columns` needs. Page headers are read only if whole chunks would be too much.
-    fn needs(&self, group: &Group, columns: &[usize], runtime: &Runtime) -> Result<(Vec<Need>, bool)> {
+    fn estimates(
+        &self,
+        group: &RowGroupSlice,
+        columns: &[usize],
+        runtime: &Runtime,
+    ) -> Result<(Vec<MemoryEstimate>, bool)> {
         let metadata = &group.footer.groups()[group.index];
         let chunks = |column: usize| metadata.columns()[group.footer.leaves[column].clone()].iter();
-        let whole: Vec<Need> =
-            columns.iter().map(|&column| chunks(column).map(|chunk| Need::at_most(chunk, metadata)).sum()).collect();
-        if whole.iter().copied().sum::<Need>().pages <= runtime.budget.fair_loan() {
+        let whole: Vec<MemoryEstimate> = columns
+            .iter()
+            .map(|&column| chunks(column).map(|chunk| MemoryEstimate::at_most(chunk, metadata)).sum())
+            .collect();
+        if whole.iter().copied().sum::<MemoryEstimate>().pages <= runtime.budget.fair_permit() {
             return Ok((whole, true));
         }
         // The decoder may accept a header that we cannot follow, so it is the judge if the whole chunk fits.
-        let need = |chunk| {
-            Need::by_page(chunk, metadata, &group.file).or_else(|damage| {
-                let whole = Need::at_most(chunk, metadata);
-                if whole.pages <= runtime.budget.largest_loan() { Ok(whole) } else { Err(damage) }
+        let estimate = |chunk| {
+            MemoryEstimate::by_page(chunk, metadata, &group.file).or_else(|damage| {
+                let whole = MemoryEstimate::at_most(chunk, metadata);
+                if whole.pages <= runtime.budget.largest_permit() { Ok(whole) } else { Err(damage) }
             })
         };
-        let by_page = columns.iter().map(|&column| chunks(column).map(need).sum());
+        let by_page = columns.iter().map(|&column| chunks(column).map(estimate).sum());
         Ok((by_page.collect::<Result<_>>()?, false))
     }
 
     /// Reads a few columns at a time into scratch space, and then puts the rows together again.
     fn read_in_passes(
         &self,
-        group: &Group,
+        group: &RowGroupSlice,
         columns: &[usize],
-        needs: &[Need],
+        estimates: &[MemoryEstimate],
         batch_rows: usize,
         runtime: &Runtime,
         each: EachBatch,
     ) -> Result<()> {
-        let (mut shelf, mut rows, mut passes, mut first) = (runtime.shelf(), Rows::default(), Vec::new(), 0);
+        let (mut spill_writer, mut rows, mut passes, mut first) =
+            (runtime.spill_writer(), Rows::default(), Vec::new(), 0);
         while first < columns.len() {
-            let fitting = needs[first..].iter().scan(0, |total: &mut usize, need| {
-                *total += need.pages;
-                (*total <= runtime.budget.fair_loan()).then_some(())
+            let fitting = estimates[first..].iter().scan(0, |total: &mut usize, estimate| {
+                *total += estimate.pages;
+                (*total <= runtime.budget.fair_permit()).then_some(())
             });
             let (pass, mut blocks) = (first..first + fitting.count().max(1), Vec::new());
-            let _loan = runtime.budget.borrow(needs[pass.clone()].iter().copied().sum::<Need>().loan(&runtime.budget));
+            let _permit = runtime
+                .budget
+                .acquire(estimates[pass.clone()].iter().copied().sum::<MemoryEstimate>().permit(&runtime.budget));
             group.read(&columns[pass.clone()], None, batch_rows, &mut |batch| {
                 runtime.progress.check()?;
                 let mut bytes = Vec::new();
                 batch.in_slices(&runtime.budget, &mut |batch| rows.append(&batch, &mut bytes))?;
-                blocks.push(shelf.pack(&bytes)?);
+                blocks.push(spill_writer.store_compressed(&bytes)?);
                 Ok(())
             })?;
             first = pass.end;
             passes.push((pass, blocks));
         }
-        let _loan = runtime.budget.borrow(runtime.budget.for_record(needs.iter().map(|need| need.per_row).sum()));
+        let _permit =
+            runtime.budget.acquire(runtime.budget.for_record(estimates.iter().map(|estimate| estimate.per_row).sum()));
         for index in 0..passes[0].1.len() {
             let mut batch = Batch { columns: Vec::new(), rows: 0 };
             for (pass, blocks) in &passes {
                 let mut builder =
                     BatchBuilder::new(columns[pass.clone()].iter().map(|&column| &self.columns[column].kind));
-                let bytes = blocks.get(index).ok_or_else(|| invalid("its columns differ in length"))?.unpack()?;
+                let bytes = blocks.get(index).ok_or_else(|| invalid("its columns differ in length"))?.decompress()?;
                 builder.push_rows(Cells(&bytes));
                 let built = builder.finish()?;
                 batch = Batch { columns: [batch.columns, built.columns].concat(), rows: built.rows };
@@ -153,8 +166,8 @@ impl ParquetPart {
 }
 
 /// Whether all the columns can be read side by side.
-fn fits_at_once(need: Need, runtime: &Runtime) -> bool {
-    need.pages <= runtime.budget.largest_loan() / 8 * 7 && runtime.budget.fair_loan() > 0
+fn fits_at_once(estimate: MemoryEstimate, runtime: &Runtime) -> bool {
+    estimate.pages <= runtime.budget.largest_permit() / 8 * 7 && runtime.budget.fair_permit() > 0
 }
 
 impl Part for ParquetPart {
@@ -167,28 +180,31 @@ impl Part for ParquetPart {
     }
 
     fn prepare(&self, columns: &[usize], runtime: &Runtime) -> Result<()> {
-        if self.largest_need <= runtime.budget.fair_loan() {
+        if self.largest_estimate <= runtime.budget.fair_permit() {
             return Ok(());
         }
         let columns = self.index.as_ref().and_then(|index| index.others(columns)).unwrap_or(columns);
         let file = self.blob.open()?;
         let footer = self.footer(&file, runtime)?;
         for index in 0..footer.groups().len() {
-            let (needs, _) =
-                self.needs(&Group { file: file.clone(), footer: &footer, index, rows: 0..0 }, columns, runtime)?;
-            let total: Need = needs.iter().copied().sum();
-            for (need, &column) in needs.iter().zip(columns) {
+            let (estimates, _) = self.estimates(
+                &RowGroupSlice { file: file.clone(), footer: &footer, index, rows: 0..0 },
+                columns,
+                runtime,
+            )?;
+            let total: MemoryEstimate = estimates.iter().copied().sum();
+            for (estimate, &column) in estimates.iter().zip(columns) {
                 let what = || {
                     format!(
                         "a Parquet page of {} in column {}",
-                        mebibytes(need.largest_page),
+                        mebibytes(estimate.largest_page),
                         quoted(&self.columns[column].name)
                     )
                 };
-                runtime.make_room(need.pages, what)?;
+                runtime.make_room(estimate.pages, what)?;
             }
             if fits_at_once(total, runtime) {
-                runtime.make_room(total.loan(&runtime.budget).min(runtime.budget.largest_loan()), String::new)?;
+                runtime.make_room(total.permit(&runtime.budget).min(runtime.budget.largest_permit()), String::new)?;
             }
         }
         Ok(())
@@ -223,9 +239,9 @@ impl Part for ParquetPart {
         let Piece::Rows { group: index, rows } = piece else { return Err(wrong_piece()) };
         let file = self.blob.open()?;
         let footer = self.footer(&file, runtime)?;
-        let group = Group { file, footer: &footer, index, rows };
-        let (needs, whole_chunks) = self.needs(&group, request.columns, runtime)?;
-        let total: Need = needs.iter().copied().sum();
+        let group = RowGroupSlice { file, footer: &footer, index, rows };
+        let (estimates, whole_chunks) = self.estimates(&group, request.columns, runtime)?;
+        let total: MemoryEstimate = estimates.iter().copied().sum();
         let batch_rows = batch_rows(total.per_row, &runtime.budget);
         let mut first = 0;
         let mut filtered = |batch: Batch| {
@@ -235,9 +251,9 @@ impl Part for ParquetPart {
         if request.columns.is_empty() {
             filtered(Batch { columns: Vec::new(), rows: group.rows.len() })?;
         } else if !fits_at_once(total, runtime) {
-            self.read_in_passes(&group, request.columns, &needs, batch_rows, runtime, &mut filtered)?;
+            self.read_in_passes(&group, request.columns, &estimates, batch_rows, runtime, &mut filtered)?;
         } else {
-            let _loan = runtime.budget.borrow(total.loan(&runtime.budget));
+            let _permit = runtime.budget.acquire(total.permit(&runtime.budget));
             // A batch of scattered rows keeps every page that it touches, so that needs room for them all.
             match request.rows.filter(|wanted| whole_chunks && wanted.count_set_bits() < wanted.len() / 16) {
                 Some(wanted) => group.read(request.columns, Some(wanted), batch_rows, each)?,
@@ -249,14 +265,14 @@ impl Part for ParquetPart {
 }
 
 /// A stretch of one row group.
-struct Group<'a> {
+struct RowGroupSlice<'a> {
     file: OpenBlob,
     footer: &'a Footer,
     index: usize,
     rows: Range<usize>,
 }
 
-impl Group<'_> {
+impl RowGroupSlice<'_> {
     fn read(
         &self,
         columns: &[usize],

@@ -19,11 +19,11 @@ const PER_LEAF: usize = 4 << 10;
 const PER_VALUE: usize = 20;
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Need {
+pub(super) struct MemoryEstimate {
     /// The pages that are in memory at once.
     pub pages: usize,
-    /// How much of that is a page not yet unpacked. Only one column at a time has such a page.
-    packed: usize,
+    /// How much of that is a page that is still compressed. Only one column at a time has such a page.
+    compressed: usize,
     pub largest_page: usize,
     /// What each row of a batch adds.
     pub per_row: usize,
@@ -31,47 +31,47 @@ pub(super) struct Need {
     pub encoded: u64,
 }
 
-impl Need {
+impl MemoryEstimate {
     /// Allows for the whole chunk at once.
     pub fn at_most(chunk: &ColumnChunkMetaData, group: &RowGroupMetaData) -> Self {
         let size = |bytes: i64| bytes.clamp(0, 1 << 44) as usize;
-        let (unpacked, values, rows) =
+        let (uncompressed, values, rows) =
             (size(chunk.uncompressed_size()), size(chunk.num_values()), size(group.num_rows()).max(1));
         let fixed = values.saturating_mul(size(chunk.column_descr().type_length().into())).min(1 << 44);
-        let expanded = unpacked.max(size(chunk.unencoded_byte_array_data_bytes().unwrap_or(0))).max(fixed);
+        let expanded = uncompressed.max(size(chunk.unencoded_byte_array_data_bytes().unwrap_or(0))).max(fixed);
         Self {
-            pages: PER_LEAF + unpacked + size(chunk.compressed_size()) + (values * 16).min(unpacked * 4),
-            packed: 0,
-            largest_page: unpacked,
+            pages: PER_LEAF + uncompressed + size(chunk.compressed_size()) + (values * 16).min(uncompressed * 4),
+            compressed: 0,
+            largest_page: uncompressed,
             per_row: (expanded + values * PER_VALUE).div_ceil(rows),
             encoded: (expanded + values * 4) as u64,
         }
     }
 
-    /// Allows for the dictionary, the page being unpacked, and the one before it that a batch still points into.
+    /// Allows for the dictionary, the page being decompressed, and the one before it that a batch still points into.
     pub fn by_page(chunk: &ColumnChunkMetaData, group: &RowGroupMetaData, file: &OpenBlob) -> Result<Self> {
         let whole = Self::at_most(chunk, group);
         let (mut position, length) = chunk.byte_range();
         let end = position.saturating_add(length);
         let (mut dictionary, mut pages, mut previous, mut largest_page, mut per_value) = (0, 0, 0, 0, 0);
-        let mut packed = 0;
+        let mut compressed = 0;
         while position < end {
             let mut thrift = Thrift { input: BufReader::with_capacity(256, file.from(position)), read: 0 };
             let page = thrift.page_header().map_err(|cause| invalid(format!("a page header: {cause}")))?;
-            position += thrift.read + page.packed as u64;
-            largest_page = largest_page.max(page.unpacked);
-            (pages, packed) = (pages.max(previous + page.unpacked), packed.max(page.packed));
+            position += thrift.read + page.compressed as u64;
+            largest_page = largest_page.max(page.uncompressed);
+            (pages, compressed) = (pages.max(previous + page.uncompressed), compressed.max(page.compressed));
             if page.is_dictionary {
-                dictionary = page.unpacked + page.values * 16;
+                dictionary = page.uncompressed + page.values * 16;
             } else {
-                (previous, per_value) = (page.unpacked, per_value.max(page.unpacked / page.values.max(1)));
+                (previous, per_value) = (page.uncompressed, per_value.max(page.uncompressed / page.values.max(1)));
             }
         }
         let values_per_row = (chunk.num_values() / group.num_rows().max(1)).clamp(1, 1 << 20) as usize;
         let per_row = whole.per_row.max(per_value * values_per_row);
         Ok(Self {
-            pages: whole.pages.min(PER_LEAF + dictionary + pages + packed),
-            packed,
+            pages: whole.pages.min(PER_LEAF + dictionary + pages + compressed),
+            compressed,
             largest_page,
             per_row,
             ..whole
@@ -79,17 +79,17 @@ impl Need {
     }
 
     /// The pages, and the copies of a row that may be as large as one of them.
-    pub fn loan(self, budget: &Budget) -> usize {
+    pub fn permit(self, budget: &Budget) -> usize {
         self.pages
             + budget.for_record(self.largest_page.max(self.per_row).min(self.per_row * 64).min(budget.largest_record()))
     }
 }
 
-impl std::iter::Sum for Need {
-    fn sum<I: Iterator<Item = Self>>(needs: I) -> Self {
-        needs.fold(Self::default(), |a, b| Self {
-            pages: a.pages.saturating_add(b.pages).saturating_sub(a.packed.min(b.packed)),
-            packed: a.packed.max(b.packed),
+impl std::iter::Sum for MemoryEstimate {
+    fn sum<I: Iterator<Item = Self>>(estimates: I) -> Self {
+        estimates.fold(Self::default(), |a, b| Self {
+            pages: a.pages.saturating_add(b.pages).saturating_sub(a.compressed.min(b.compressed)),
+            compressed: a.compressed.max(b.compressed),
             largest_page: a.largest_page.max(b.largest_page),
             per_row: a.per_row.saturating_add(b.per_row).min(1 << 50),
             encoded: a.encoded.saturating_add(b.encoded),
@@ -100,8 +100,8 @@ impl std::iter::Sum for Need {
 #[derive(Default)]
 struct PageHeader {
     is_dictionary: bool,
-    unpacked: usize,
-    packed: usize,
+    uncompressed: usize,
+    compressed: usize,
     values: usize,
 }
 
@@ -111,8 +111,8 @@ impl<R: Read> Thrift<R> {
         while let Some(kind) = self.field(&mut id)? {
             match (id, kind) {
                 (1, I32) => page.is_dictionary = self.size()? == 2,
-                (2, I32) => page.unpacked = self.size()?,
-                (3, I32) => page.packed = self.size()?,
+                (2, I32) => page.uncompressed = self.size()?,
+                (3, I32) => page.compressed = self.size()?,
                 // The headers of data pages and of dictionaries all start with their count of values.
                 (5 | 7 | 8, STRUCT) => {
                     let mut inner = 0;

@@ -1,7 +1,7 @@
 //! Splits a piece into rows: quickly if it is regular, and else with care.
 
 use super::fast;
-use super::fields::{BEFORE_START, Fields, Quoting};
+use super::fields::{BEFORE_START, Quoting, SplitText};
 use super::record::Record;
 use super::syntax::{Syntax, mark_if_raw};
 use crate::cell::DOUBT_MARK;
@@ -12,7 +12,7 @@ use crate::input::text::{check_utf8, error_at};
 use crate::wording::counted;
 
 #[derive(Clone)]
-pub(super) struct Layout {
+pub(super) struct RowFormat {
     pub syntax: Syntax,
     /// The fields in a row.
     pub width: usize,
@@ -22,9 +22,9 @@ pub(super) struct Layout {
     pub is_raw: bool,
 }
 
-type EachFields<'a> = &'a mut dyn FnMut(Fields) -> Result<()>;
+type EachFields<'a> = &'a mut dyn FnMut(SplitText) -> Result<()>;
 
-impl Layout {
+impl RowFormat {
     /// In a record of quoted fields alone, the `doubted` texts may stand for NULL.
     pub fn split(&self, bytes: Vec<u8>, line: u64, doubted: &[&[u8]], each: EachFields) -> Result<Decoded> {
         if !self.is_raw {
@@ -33,7 +33,7 @@ impl Layout {
         match fast::split(&bytes, &self.syntax, self.width).filter(|split| self.can_take(split.quoting, doubted)) {
             Some(split) => {
                 let is_utf8 = !self.is_raw || simdutf8::basic::from_utf8(&bytes).is_ok();
-                let mut fields = Fields::new(bytes, split.ends, self.width, split.quoting);
+                let mut fields = SplitText::new(bytes, split.ends, self.width, split.quoting);
                 let doubtful = fields.classify(&self.syntax, doubted, is_utf8);
                 let (irregular, stretches) = (Irregular { doubtful, ..Irregular::default() }, fields.stretches());
                 each(fields).map(|()| Decoded { irregular, stretches })
@@ -44,17 +44,17 @@ impl Layout {
         }
     }
 
-    /// Whether a quick split will do. `Fields` looks for the doubted texts before it undoubles quotes.
+    /// Whether a quick split will do. `SplitText` looks for the doubted texts before it undoubles quotes.
     fn can_take(&self, quoting: Quoting, doubted: &[&[u8]]) -> bool {
         self.named == self.width
             && !matches!(quoting, Quoting::Doubled(quote) if doubted.iter().any(|text| text.contains(&quote)))
     }
 
-    /// Rewrites the records in the plain form that `Fields` reads, with every cell but a NULL in quotes.
+    /// Rewrites the records in the plain form that `SplitText` reads, with every cell but a NULL in quotes.
     pub fn split_with_care(&self, bytes: &[u8], line: u64, doubted: &[&[u8]], each: EachFields) -> Result<Irregular> {
         let (mut plain, mut ends, mut irregular) =
             (Vec::with_capacity(bytes.len() + bytes.len() / 2), vec![BEFORE_START], Irregular::default());
-        let fields = |plain, ends| Fields::new(plain, ends, self.named, Quoting::Plain(b'"'));
+        let fields = |plain, ends| SplitText::new(plain, ends, self.named, Quoting::Plain(b'"'));
         let (mut record, mut position) = (Record::default(), 0);
         while position < bytes.len() {
             let start = position;

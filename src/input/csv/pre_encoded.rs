@@ -6,17 +6,17 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, BinaryArray};
 use arrow::buffer::OffsetBuffer;
 
-use super::fields::{Fields, Kind, Quoting};
+use super::fields::{Kind, Quoting, SplitText};
 use crate::cell::{BLOCK, Cell, push_bytes, push_null, push_with, short_header};
 use crate::input::text::PADDING;
 
-impl Fields {
-    /// As [`Request::packed`](crate::input::part::Request::packed) describes it.
-    pub fn pack(&self, rows: Range<usize>, columns: &[usize]) -> ArrayRef {
+impl SplitText {
+    /// As [`Request::pre_encoded`](crate::input::part::Request::pre_encoded) describes it.
+    pub fn pre_encode(&self, rows: Range<usize>, columns: &[usize]) -> ArrayRef {
         let (start, end) = (self.start_of(rows.start), self.start_of(rows.end));
         let neighbours: Vec<_> = columns.chunk_by(|a, b| a + 1 == *b).map(|run| run[0]..run[0] + run.len()).collect();
         let out = Vec::with_capacity(end - start + rows.len() * BLOCK);
-        let mut packer = Packer { fields: self, columns, headers: headers(self.empty_is_null), out };
+        let mut encoder = RowEncoder { fields: self, columns, headers: headers(self.empty_is_null), out };
         let quote_from = |start: usize| {
             self.quote().and_then(|quote| memchr::memchr(quote, &self.text[start..end])).map_or(end, |at| start + at)
         };
@@ -24,18 +24,18 @@ impl Fields {
         let (mut offsets, mut next_quote) = (Vec::with_capacity(rows.len() + 1), quote_from(start));
         offsets.push(0);
         for row in rows {
-            let (before, row_end) = (packer.out.len(), self.start_of(row + 1));
-            if next_quote < row_end || !neighbours.iter().all(|run| packer.copy_neighbours(row, run.clone())) {
-                packer.out.truncate(before);
-                packer.build_row(row);
+            let (before, row_end) = (encoder.out.len(), self.start_of(row + 1));
+            if next_quote < row_end || !neighbours.iter().all(|run| encoder.copy_neighbours(row, run.clone())) {
+                encoder.out.truncate(before);
+                encoder.build_row(row);
                 next_quote = if next_quote < row_end { quote_from(row_end) } else { next_quote };
             }
-            let padded = packer.out.len().next_multiple_of(BLOCK);
-            packer.out.extend_from_slice(&[0; BLOCK]);
-            packer.out.truncate(padded);
+            let padded = encoder.out.len().next_multiple_of(BLOCK);
+            encoder.out.extend_from_slice(&[0; BLOCK]);
+            encoder.out.truncate(padded);
             offsets.push(padded as i32);
         }
-        Arc::new(BinaryArray::new(OffsetBuffer::new(offsets.into()), packer.out.into(), None))
+        Arc::new(BinaryArray::new(OffsetBuffer::new(offsets.into()), encoder.out.into(), None))
     }
 }
 
@@ -50,15 +50,15 @@ fn headers(empty_is_null: bool) -> [u8; 256] {
     })
 }
 
-struct Packer<'a> {
-    fields: &'a Fields,
+struct RowEncoder<'a> {
+    fields: &'a SplitText,
     columns: &'a [usize],
     headers: [u8; 256],
     out: Vec<u8>,
 }
 
-impl Packer<'_> {
-    /// Packs columns that lie side by side in a row without quotes. Returns false if some field is unusual.
+impl RowEncoder<'_> {
+    /// Encodes columns that lie side by side in a row without quotes. Returns false if some field is unusual.
     #[inline(always)]
     fn copy_neighbours(&mut self, row: usize, mut run: Range<usize>) -> bool {
         let first = row * self.fields.width;
@@ -80,7 +80,7 @@ impl Packer<'_> {
         if run.is_empty() {
             return true;
         }
-        let Fields { text, ends, width, .. } = self.fields;
+        let SplitText { text, ends, width, .. } = self.fields;
         let (last_start, last_end) = self.fields.span(row, run.end - 1);
         let bounds = &ends[row * width + run.start..row * width + run.end];
         let (first, at) = (bounds[0], self.out.len());

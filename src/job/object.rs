@@ -5,12 +5,12 @@ use serde_json::{Map, Value};
 use crate::error::{Error, Result};
 use crate::wording::{column_list, nearest, quoted, shortened};
 
-pub(super) struct Fields {
+pub(super) struct JsonObject {
     place: String,
     left: Map<String, Value>,
 }
 
-impl Fields {
+impl JsonObject {
     /// An unknown field is a note, or an error if it is a near miss of a `known` one.
     pub fn new(place: String, value: Value, known: &[&str], notes: &mut Vec<String>) -> Result<Self> {
         let Value::Object(left) = value else { return Err(wrong(&place, &value, "an object")) };

@@ -3,34 +3,18 @@
 //! An [`Input`] opens as a [`Table`] of one or more parts: files, a pipe, or a caller's batches.
 //! A [`Scan`] reads every piece once, and keeps what it needs to read chosen rows again.
 
-mod annotations;
-mod batches;
-mod blob;
-mod csv;
-mod dialect;
-mod feed;
-mod files;
-mod infer;
-mod ipc;
-mod json;
-mod lineup;
-mod open;
-mod options;
-mod parquet;
-mod part;
-mod scan;
-mod stretches;
+mod format;
+mod storage;
 mod table;
-mod text;
 
 use std::path::PathBuf;
 
 use arrow::array::RecordBatchReader;
-pub(crate) use dialect::DIALECT_HINT;
-pub(crate) use files::{glob_matches, local_path, shown_path};
-pub(crate) use options::{Format, ReadOptions};
-pub(crate) use part::{Size, all_dropped};
-pub(crate) use scan::{Scan, Scanned};
+pub(crate) use format::dialect::DIALECT_HINT;
+pub(crate) use format::options::{Format, ReadOptions};
+pub(crate) use format::part::{Size, all_dropped};
+pub(crate) use storage::local::{glob_matches, local_path, shown_path};
+pub(crate) use table::scan::{Scan, Scanned};
 pub(crate) use table::{ROW_NUMBER, Table, TextTraits};
 
 pub(crate) const MOST_COLUMNS: usize = 20_000;
@@ -49,9 +33,9 @@ pub struct Input {
     /// A pipe must be kept, since it will be surveyed before it is read.
     pub(crate) is_read_twice: bool,
     /// If the input is a share of a table: what each share showed of every column, to infer types from.
-    pub(crate) surveys: Vec<Vec<infer::Guess>>,
+    pub(crate) surveys: Vec<Vec<table::infer::Guess>>,
     /// Likewise for JSON, whose shares may lack some fields.
-    pub(crate) json_fields: json::JsonFields,
+    pub(crate) json_fields: format::json::JsonFields,
 }
 
 pub(crate) enum Origin {

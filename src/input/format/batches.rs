@@ -1,0 +1,84 @@
+//! Batches from a caller's Arrow reader.
+
+use arrow::array::RecordBatchReader;
+use arrow::datatypes::Fields;
+use parking_lot::Mutex;
+
+use super::annotations::{self, honour_batch};
+use super::options::ReadOptions;
+use super::part::{Cutter, Decoded, EachBatch, Part, Piece, Request, Size, keep_wanted, wrong_piece};
+use crate::cell::Batch;
+use crate::error::{Error, Result};
+use crate::runtime::{Permit, Runtime};
+use crate::value::Column;
+
+pub(in crate::input) struct BatchesPart {
+    /// The columns as they are handed on.
+    fields: Fields,
+    columns: Vec<Column>,
+    reader: Mutex<Option<Box<dyn RecordBatchReader + Send>>>,
+}
+
+impl BatchesPart {
+    pub fn new(reader: Box<dyn RecordBatchReader + Send>, options: &ReadOptions) -> Result<Self> {
+        let fields = annotations::fields(&reader.schema(), options.ignores_annotations);
+        let columns = fields.iter().map(|field| annotations::column(field)).collect();
+        Ok(Self { fields, columns, reader: Some(reader).into() })
+    }
+}
+
+impl Part for BatchesPart {
+    fn columns(&self) -> &[Column] {
+        &self.columns
+    }
+
+    fn size(&self) -> Option<Size> {
+        None
+    }
+
+    fn cutter<'a>(&'a self, runtime: &'a Runtime) -> Result<Box<dyn Cutter<'a> + 'a>> {
+        let reader = self.reader.lock().take().ok_or_else(|| Error::internal("an Arrow stream was read twice"))?;
+        Ok(Box::new(Slicer { reader, rest: Batch { columns: Vec::new(), rows: 0 }, runtime }))
+    }
+
+    fn decode(&self, piece: Piece, request: Request, _: &Runtime, each: EachBatch) -> Result<Decoded> {
+        let Piece::Batch(batch) = piece else { return Err(wrong_piece()) };
+        let columns = request.columns.iter().map(|&index| batch.columns[index].clone()).collect();
+        let batch = keep_wanted(Batch { columns, rows: batch.rows }, 0, request.rows)?;
+        each(honour_batch(batch, request.columns, &self.fields)?)?;
+        Ok(Decoded::default())
+    }
+}
+
+/// A caller's batch may be a whole table, so it is handed out in slices.
+struct Slicer<'a> {
+    reader: Box<dyn RecordBatchReader + Send>,
+    rest: Batch,
+    runtime: &'a Runtime,
+}
+
+impl<'a> Cutter<'a> for Slicer<'a> {
+    fn next(&mut self, bytes: usize) -> Result<Option<(Piece, Option<Permit<'a>>)>> {
+        while self.rest.rows == 0 {
+            let Some(batch) = self.reader.next().transpose().map_err(Error::input)? else { return Ok(None) };
+            let declared = self.reader.schema();
+            let same_types = batch
+                .columns()
+                .iter()
+                .zip(declared.fields())
+                .all(|(column, field)| column.data_type() == field.data_type());
+            if !same_types || batch.num_columns() != declared.fields().len() {
+                return Err(Error::input("a batch does not have the schema of its stream"));
+            }
+            self.rest = Batch { columns: batch.columns().to_vec(), rows: batch.num_rows() };
+        }
+        let mut slice = self.rest.slice(0, self.rest.rows.min(bytes / 8 / self.rest.columns.len().max(1)).max(1));
+        while slice.rows > 1 && slice.weight() > bytes * 2 {
+            slice = slice.slice(0, slice.rows / 2);
+        }
+        self.rest = self.rest.slice(slice.rows, self.rest.rows - slice.rows);
+        let (budget, weight) = (&self.runtime.budget, slice.weight());
+        budget.check_record(weight / slice.rows)?;
+        Ok(Some((Piece::Batch(slice), Some(budget.acquire(budget.for_record(weight))))))
+    }
+}

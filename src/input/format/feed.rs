@@ -1,0 +1,79 @@
+//! Hands the pieces of a list of parts to whichever thread asks next.
+
+use parking_lot::Mutex;
+
+use super::part::{Cutter, Part, Piece};
+use crate::error::{Error, Result, catch_panic};
+use crate::runtime::{Permit, Runtime};
+
+/// Pieces grow by their first size after each this many, so that a list of them stays small.
+const PIECES_PER_GROWTH: usize = 8192;
+
+pub(in crate::input) struct Feed<'a> {
+    /// Each with its name in messages.
+    parts: Vec<(&'a str, &'a dyn Part)>,
+    runtime: &'a Runtime,
+    state: Mutex<State<'a>>,
+}
+
+struct State<'a> {
+    part: usize,
+    cutter: Option<Box<dyn Cutter<'a> + 'a>>,
+    pieces: usize,
+}
+
+pub(in crate::input) struct Cut {
+    /// Counts the pieces of all the parts, in order.
+    pub index: usize,
+    pub part: usize,
+    pub piece: Piece,
+}
+
+impl<'a> Feed<'a> {
+    pub fn new(parts: Vec<(&'a str, &'a dyn Part)>, runtime: &'a Runtime) -> Self {
+        Self { parts, runtime, state: State { part: 0, cutter: None, pieces: 0 }.into() }
+    }
+
+    /// Passes pieces to `each` until none is left. Every thread may call this.
+    pub fn drain(&self, mut each: impl FnMut(Cut) -> Result<()>) -> Result<()> {
+        while self.runtime.should_continue()? {
+            let Some((cut, _permit)) = self.next()? else { break };
+            let (name, index) = (self.parts[cut.part].0, cut.index);
+            each(cut).map_err(|error| blame(error, name).ranked(index as u64))?;
+        }
+        Ok(())
+    }
+
+    fn next(&self) -> Result<Option<(Cut, Option<Permit<'a>>)>> {
+        let state = &mut *self.state.lock();
+        while let Some(&(name, part)) = self.parts.get(state.part) {
+            let bytes = self.runtime.budget.per_piece * (1 + state.pieces / PIECES_PER_GROWTH);
+            let cut = catch_panic(damaged, || match &mut state.cutter {
+                Some(cutter) => cutter.next(bytes),
+                unstarted => unstarted.insert(part.cutter(self.runtime)?).next(bytes),
+            });
+            match cut {
+                Ok(Some((piece, permit))) => {
+                    state.pieces += 1;
+                    return Ok(Some((Cut { index: state.pieces - 1, part: state.part, piece }, permit)));
+                }
+                Ok(None) => (state.part, state.cutter) = (state.part + 1, None),
+                Err(error) => {
+                    state.part = self.parts.len();
+                    return Err(blame(error, name).ranked(state.pieces as u64));
+                }
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// Names the file in an error that came up while it was read, unless a report's file is at fault.
+pub(in crate::input) fn blame(error: Error, name: &str) -> Error {
+    if error.kind() == crate::ErrorKind::Output { error } else { error.within(name) }
+}
+
+/// Decoding libraries may panic on corrupt bytes.
+pub(in crate::input) fn damaged(cause: String) -> Error {
+    Error::input(format!("it is damaged ({cause}); export or copy it again"))
+}

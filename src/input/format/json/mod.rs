@@ -1,0 +1,192 @@
+//! JSON Lines, objects one after another, or one array of objects.
+//!
+//! A field may first appear in the last row, so the columns come from a survey of every row.
+
+mod objects;
+
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
+
+use self::objects::{Grammar, each_object};
+use super::feed::Feed;
+use super::options::{Mode, ReadOptions};
+use super::part::{
+    Cutter, Decoded, EachBatch, Part, Piece, Request, Size, all_dropped, batch_rows, changed_while_read, wrong_piece,
+};
+use super::text::{TextSource, error_at};
+use crate::cell::{BatchBuilder, push_bytes, push_null, store};
+use crate::error::{Error, Result};
+use crate::input::MOST_COLUMNS;
+use crate::input::table::infer::Guess;
+use crate::runtime::Runtime;
+use crate::value::json::{Members, number, unquote};
+use crate::value::{Column, Type, Value};
+use crate::wording::{grouped, quoted};
+
+pub(in crate::input) struct JsonPart {
+    source: TextSource,
+    mode: Mode,
+    /// As [`ReadOptions`] has it.
+    discreet: bool,
+    /// Shared by all the files of a table.
+    schema: Arc<OnceLock<Schema>>,
+}
+
+#[derive(Default)]
+pub(in crate::input) struct Schema {
+    columns: Vec<Column>,
+    positions: HashMap<String, usize>,
+}
+
+impl JsonPart {
+    pub fn new(source: TextSource, head: &[u8], options: &ReadOptions, schema: Arc<OnceLock<Schema>>) -> Self {
+        // In an array, there is no telling where the next row starts after a broken one.
+        let mode = if head.trim_ascii_start().starts_with(b"[") { Mode::FailFast } else { options.mode };
+        Self { source, mode, discreet: options.discreet, schema }
+    }
+}
+
+/// A scalar as its value, and anything else as an empty list.
+fn shallow(raw: &str) -> Value<'_> {
+    let scalar = match raw.as_bytes()[0] {
+        b'n' => Some(Value::Null),
+        b't' | b'f' => Some(Value::Bool(raw == "true")),
+        b'"' => unquote(raw).ok().map(Value::Text),
+        b'[' | b'{' => None,
+        _ => number(raw).map(Value::Number),
+    };
+    scalar.unwrap_or(Value::List(Vec::new()))
+}
+
+impl Part for JsonPart {
+    fn columns(&self) -> &[Column] {
+        self.schema.get().map_or(&[], |schema| &schema.columns)
+    }
+
+    fn size(&self) -> Option<Size> {
+        self.source.size().map(|size| Size { rows: size.rows.max(size.bytes / 500), bytes: size.bytes })
+    }
+
+    fn cutter<'a>(&'a self, runtime: &'a Runtime) -> Result<Box<dyn Cutter<'a> + 'a>> {
+        self.source.cutter(Grammar::new(self.mode), runtime)
+    }
+
+    fn decode(&self, piece: Piece, request: Request, runtime: &Runtime, each: EachBatch) -> Result<Decoded> {
+        let (Piece::Text { bytes, line, .. }, Some(schema)) = (piece, self.schema.get()) else {
+            return Err(wrong_piece());
+        };
+        let mut builder = BatchBuilder::new(request.columns.iter().map(|&index| &schema.columns[index].kind));
+        let (mut cells, mut row, most_rows) = (Vec::new(), 0, batch_rows(request.columns.len() * 16, &runtime.budget));
+        let irregular = each_object(&bytes, line, self.mode, |Members(members), _| {
+            row += 1;
+            if request.rows.is_some_and(|wanted| row > wanted.len() || !wanted.value(row - 1)) {
+                return Ok(());
+            }
+            let mut values = vec![None; schema.columns.len()];
+            for (place, (name, raw)) in members.into_iter().enumerate() {
+                let in_order = schema.columns.get(place).is_some_and(|column| column.name == name);
+                let index =
+                    if in_order { place } else { *schema.positions.get(&*name).ok_or_else(changed_while_read)? };
+                values[index] = Some(raw).filter(|&raw| raw != "null");
+            }
+            cells.clear();
+            for &index in request.columns {
+                match (values[index], &schema.columns[index].kind) {
+                    (None, _) => push_null(&mut cells),
+                    (Some(raw), Type::Json) => push_bytes(raw.as_bytes(), &mut cells),
+                    (Some(raw), kind) => {
+                        store(&shallow(raw), kind, &mut cells).then_some(()).ok_or_else(changed_while_read)?
+                    }
+                }
+            }
+            builder.push(&cells);
+            builder.end_row();
+            if builder.rows == most_rows { each(builder.finish()?) } else { Ok(()) }
+        })?;
+        each(builder.finish()?)?;
+        Ok(Decoded { irregular, stretches: None })
+    }
+}
+
+/// What a survey knows of one field.
+struct Sighting {
+    /// The piece, the position in it and the place in the object where it first appears.
+    first: (usize, usize, usize),
+    last_object: (usize, usize),
+    guess: Guess,
+}
+
+/// The fields of some rows in the order of their first appearance, each with what was seen of it.
+pub(crate) type JsonFields = Vec<(String, Guess)>;
+
+/// Reads every row of `parts` to set the schema that they share, with the `known` fields first.
+/// `feed` cuts those same parts.
+pub(in crate::input) fn survey(
+    parts: &[&JsonPart],
+    feed: &Feed,
+    known: JsonFields,
+    runtime: &Runtime,
+) -> Result<JsonFields> {
+    let too_wide = || Error::input(format!("it has more columns than the limit of {}", grouped(MOST_COLUMNS as u64)));
+    let surveys = runtime.on_each_thread(|| {
+        let (mut seen, mut name_bytes, mut malformed) = (HashMap::<String, Sighting>::new(), 0, 0);
+        feed.drain(|cut| {
+            let Piece::Text { bytes, line, .. } = &cut.piece else { return Err(wrong_piece()) };
+            let see = |Members(members): Members, start: usize| {
+                for (place, (name, raw)) in members.into_iter().enumerate() {
+                    let sighting = match seen.get_mut(&*name) {
+                        Some(known) if known.last_object == (cut.index, start) => {
+                            let field = if parts[cut.part].discreet {
+                                "a field".into()
+                            } else {
+                                format!("the field {}", quoted(&name))
+                            };
+                            return Err(error_at(bytes, *line, start, format!("{field} appears twice in one object")));
+                        }
+                        Some(known) => known,
+                        None => {
+                            name_bytes += name.len();
+                            runtime.budget.check_record(name_bytes)?;
+                            let sighting = Sighting {
+                                first: (cut.index, start, place),
+                                last_object: (0, 0),
+                                guess: Guess::default(),
+                            };
+                            (seen.len() < MOST_COLUMNS)
+                                .then(|| seen.entry(name.into()).or_insert(sighting))
+                                .ok_or_else(too_wide)?
+                        }
+                    };
+                    sighting.last_object = (cut.index, start);
+                    sighting.guess.see_json(&shallow(raw));
+                }
+                Ok(())
+            };
+            each_object(bytes, *line, parts[cut.part].mode, see)
+                .map(|irregular| malformed += irregular.dropped + irregular.repaired)
+        })?;
+        Ok((seen, malformed))
+    })?;
+    let has_malformed = surveys.iter().any(|&(_, malformed)| malformed > 0);
+    let mut sightings: Vec<_> = surveys.into_iter().flat_map(|(seen, _)| seen).collect();
+    if has_malformed && sightings.is_empty() && known.is_empty() {
+        return Err(all_dropped());
+    }
+    sightings.sort_by_key(|(_, sighting)| sighting.first);
+    let (mut schema, mut guesses) = (Schema::default(), Vec::<Guess>::new());
+    for (name, guess) in known.into_iter().chain(sightings.into_iter().map(|(name, sighting)| (name, sighting.guess))) {
+        let index = *schema.positions.entry(name.clone()).or_insert(guesses.len());
+        if index == guesses.len() {
+            guesses.push(Guess::default());
+            schema.columns.push(Column::new(name, Type::Null));
+        }
+        guesses[index].merge(guess);
+        schema.columns[index].kind = match guesses[index].kind() {
+            Some(Type::Int { .. }) => Type::INT64,
+            kind => kind.unwrap_or(Type::Json),
+        };
+    }
+    let fields = schema.columns.iter().map(|column| column.name.clone()).zip(guesses).collect();
+    parts.first().map(|part| part.schema.get_or_init(|| schema));
+    Ok(fields)
+}

@@ -1,0 +1,156 @@
+//! What every format must be able to do.
+
+use std::ops::Range;
+
+use arrow::array::BooleanArray;
+use arrow::buffer::BooleanBuffer;
+
+use super::stretches::Stretches;
+use crate::cell::Batch;
+use crate::error::{Error, Result};
+use crate::runtime::{Budget, Permit, Runtime};
+use crate::value::Column;
+
+/// One file or stream of a table.
+pub(in crate::input) trait Part: Send + Sync {
+    fn columns(&self) -> &[Column];
+
+    /// A guess at the size of the rows once encoded, if there is anything to go by.
+    fn size(&self) -> Option<Size>;
+
+    /// Whether it takes a request with `pre_encoded` columns.
+    fn can_pre_encode(&self) -> bool {
+        false
+    }
+
+    /// Whether it is CSV whose writer puts every field in quotes, even one that stands for NULL.
+    fn quotes_everything(&self) -> bool {
+        false
+    }
+
+    /// Makes room in the budget for decoding these columns.
+    fn prepare(&self, _columns: &[usize], _runtime: &Runtime) -> Result<()> {
+        Ok(())
+    }
+
+    /// Starts at the first row. A part that can be read only once may fail the second time.
+    fn cutter<'a>(&'a self, runtime: &'a Runtime) -> Result<Box<dyn Cutter<'a> + 'a>>;
+
+    /// The number of the piece's first row in the part, which only Parquet knows.
+    fn first_row(&self, _piece: &Piece, _runtime: &Runtime) -> Result<u64> {
+        Err(wrong_piece())
+    }
+
+    fn decode(&self, piece: Piece, request: Request, runtime: &Runtime, each: EachBatch) -> Result<Decoded>;
+}
+
+/// Cuts a part into pieces. One thread at a time does this, so it does as little as it can.
+pub(in crate::input) trait Cutter<'a>: Send {
+    /// A piece of about `bytes`, or of the format's own size, with the permit for one that is unusually large.
+    fn next(&mut self, bytes: usize) -> Result<Option<(Piece, Option<Permit<'a>>)>>;
+}
+
+impl<'a> Cutter<'a> for std::vec::IntoIter<Piece> {
+    fn next(&mut self, _bytes: usize) -> Result<Option<(Piece, Option<Permit<'a>>)>> {
+        Ok(Iterator::next(self).map(|piece| (piece, None)))
+    }
+}
+
+pub(in crate::input) enum Piece {
+    /// Rows of a Parquet row group or an Arrow message.
+    Rows {
+        group: usize,
+        rows: Range<usize>,
+    },
+    /// Whole records. They start at `offset` of the file if that holds them as they are.
+    Text {
+        bytes: Vec<u8>,
+        line: u64,
+        offset: Option<u64>,
+    },
+    Batch(Batch),
+}
+
+#[derive(Clone, Copy)]
+pub(in crate::input) struct Request<'a> {
+    /// Indices into the part's columns, ascending.
+    pub columns: &'a [usize],
+    /// Which of the piece's rows are wanted, if not all.
+    pub rows: Option<&'a BooleanBuffer>,
+    /// Two or more further columns, in any order, when all rows are wanted. They follow the others
+    /// as one binary column of their encoded cells, padded with zeros to whole blocks.
+    pub pre_encoded: &'a [usize],
+    /// Where everything is quoted, `""` may stand for NULL. The table decides this.
+    pub doubts_empty_strings: bool,
+}
+
+impl<'a> Request<'a> {
+    pub fn all_rows(columns: &'a [usize]) -> Self {
+        Self { columns, rows: None, pre_encoded: &[], doubts_empty_strings: false }
+    }
+}
+
+pub(crate) type EachBatch<'a> = &'a mut dyn FnMut(Batch) -> Result<()>;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Size {
+    pub rows: u64,
+    pub bytes: u64,
+}
+
+/// What was learnt of a piece, beside its rows.
+#[derive(Default)]
+pub(in crate::input) struct Decoded {
+    pub irregular: Irregular,
+    pub stretches: Option<Stretches>,
+}
+
+/// Lines that were not read as plain rows, and doubtful cells, to be counted in notes.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(in crate::input) struct Irregular {
+    pub separators_only: u64,
+    pub comments: u64,
+    pub dropped: u64,
+    pub repaired: u64,
+    pub doubtful: u64,
+}
+
+impl Irregular {
+    pub fn add(&mut self, other: Self) {
+        self.separators_only += other.separators_only;
+        self.comments += other.comments;
+        self.dropped += other.dropped;
+        self.repaired += other.repaired;
+        self.doubtful += other.doubtful;
+    }
+}
+
+/// How many rows make a batch that stays in cache, when each takes about `row_bytes` of memory.
+pub(in crate::input) fn batch_rows(row_bytes: usize, budget: &Budget) -> usize {
+    (budget.per_thread / 8 / row_bytes.max(1)).clamp(1, 4096)
+}
+
+/// The rows of `batch` that are wanted, given that it starts at row `first` of its piece.
+pub(in crate::input) fn keep_wanted(batch: Batch, first: usize, wanted: Option<&BooleanBuffer>) -> Result<Batch> {
+    let Some(wanted) = wanted else { return Ok(batch) };
+    if first + batch.rows > wanted.len() {
+        return Err(changed_while_read());
+    }
+    let mask = BooleanArray::new(wanted.slice(first, batch.rows), None);
+    let filter = arrow::compute::FilterBuilder::new(&mask).build();
+    let columns = batch.columns.iter().map(|column| filter.filter(column).map_err(Error::input));
+    Ok(Batch { columns: columns.collect::<Result<_>>()?, rows: filter.count() })
+}
+
+pub(in crate::input) fn changed_while_read() -> Error {
+    Error::input("it changed while it was being read; compare a copy that nothing writes to")
+}
+
+/// A table that lost all its rows would equal any other such table.
+pub(crate) fn all_dropped() -> Error {
+    Error::input("every row is malformed, so nothing is left to compare; leave out the option mode to see why")
+}
+
+pub(in crate::input) fn wrong_piece() -> Error {
+    Error::internal("a piece went to the wrong reader")
+}

@@ -1,0 +1,230 @@
+//! Lists the files of a folder or a glob, as Spark would, with the values of their `k=v` folders.
+
+mod glob;
+mod sink_log;
+mod walk;
+
+use std::ffi::OsStr;
+use std::fs::Metadata;
+use std::path::{Component, Path, PathBuf};
+
+use percent_encoding::percent_decode_str;
+
+use self::glob::{Glob, has_wildcard, is_glob};
+use self::walk::{MOST_DEPTH, visible_names};
+use crate::error::{Error, Result};
+use crate::input::format::options::ReadOptions;
+use crate::wording::counted;
+
+const NULL_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
+/// What Hadoop adds to the name of a file until it has copied all of it.
+const COPYING: &str = "._COPYING_";
+
+pub(in crate::input) type PartitionValues = Vec<(String, Option<String>)>;
+
+pub(in crate::input) struct Listed {
+    pub path: PathBuf,
+    pub metadata: Metadata,
+    pub partition: PartitionValues,
+}
+
+pub(in crate::input) fn list(path: &Path, options: &ReadOptions, notes: &mut Vec<String>) -> Result<Vec<Listed>> {
+    let filter = options.file_filter.as_deref().map(Glob::parse).transpose();
+    let filter = filter.map_err(|cause| Error::usage(format!("option pathGlobFilter is not a valid glob: {cause}")))?;
+    let mut lister = Lister { options, filter, files: Vec::new(), filtered: 0, unvisited: 0, copying: 0, committed: 0 };
+    match (path.metadata(), path.to_str().filter(|text| is_glob(text))) {
+        (Ok(metadata), _) if !metadata.is_dir() => {
+            lister.files.push(Listed { path: path.into(), metadata, partition: Vec::new() })
+        }
+        (Ok(_), _) => {
+            lister.refuse_inside_managed_table(path)?;
+            lister.folder(path, &Vec::new(), 0)?;
+        }
+        (Err(_), _) if path.to_string_lossy().contains("://") => {
+            return Err(lister.unreadable(path, "only local files are read; copy it here, or pipe it in"));
+        }
+        (Err(_), Some(pattern)) => lister.glob(pattern)?,
+        (Err(cause), None) => return Err(lister.unreadable(path, cause)),
+    }
+    for (count, noun, what) in [
+        (lister.filtered, "file", "left out by pathGlobFilter"),
+        (lister.unvisited, "folder", "left out by recursiveFileLookup=false"),
+        (lister.copying, "file", "left out for ending in ._COPYING_"),
+        (lister.committed, "file", "committed in _spark_metadata, and no others, read from that folder"),
+    ] {
+        if count > 0 {
+            notes.push(format!("{} {what}", counted(count, noun)));
+        }
+    }
+    if lister.files.is_empty() {
+        return Err(Error::input("no data files there").within(lister.shown(path)));
+    }
+    Ok(lister.files)
+}
+
+/// The files and folders that `path` matches, if it is a valid glob and not itself a name.
+pub(crate) fn glob_matches(path: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let glob = path.to_str().filter(|text| is_glob(text) && !path.exists()).and_then(|text| Glob::parse(text).ok());
+    glob.and_then(|glob| walk::matches(&glob).ok()).into_iter().flatten()
+}
+
+/// Spark's jobs often write a local path as a `file:` URL.
+pub(crate) fn local_path(text: &str) -> PathBuf {
+    text.strip_prefix("file://")
+        .or_else(|| text.strip_prefix("file:").filter(|rest| rest.starts_with('/')))
+        .unwrap_or(text)
+        .into()
+}
+
+/// A path as an error names it. Under a mask, the values of its `k=v` folders are left out.
+pub(crate) fn shown_path(path: &Path, discreet: bool) -> String {
+    let hide = |part: &OsStr| match part.to_string_lossy().split_once('=') {
+        Some((name, _)) => format!("{name}=…").into(),
+        None => part.to_os_string(),
+    };
+    if discreet { path.iter().map(hide).collect::<PathBuf>().display().to_string() } else { path.display().to_string() }
+}
+
+struct Lister<'a> {
+    options: &'a ReadOptions,
+    filter: Option<Glob>,
+    files: Vec<Listed>,
+    filtered: u64,
+    unvisited: u64,
+    copying: u64,
+    committed: u64,
+}
+
+impl Lister<'_> {
+    fn glob(&mut self, pattern: &str) -> Result<()> {
+        let glob = Glob::parse(pattern)
+            .map_err(|cause| Error::usage(format!("{} is not a valid glob: {cause}", self.shown(pattern.as_ref()))))?;
+        // The folders before the first wildcard are no partitions.
+        let names = Path::new(pattern).components().filter(|name| *name != Component::CurDir);
+        let root = names.take_while(|name| !has_wildcard(&name.as_os_str().to_string_lossy())).count();
+        let (mut last_folder, mut last_parent) = (None::<PathBuf>, PathBuf::new());
+        for path in walk::matches(&glob).map_err(|(path, cause)| self.unreadable(&path, cause))? {
+            // A glob may match a folder and also what is in it.
+            if last_folder.as_ref().is_some_and(|folder| path.starts_with(folder)) || self.is_being_copied(&path) {
+                continue;
+            }
+            let metadata = path.metadata().map_err(|cause| self.unreadable(&path, cause))?;
+            let folder = if metadata.is_dir() { &path } else { path.parent().unwrap_or(&path) };
+            let (partition, parent) = (self.partition(folder.iter().skip(root)), Path::new(".").join(folder));
+            if parent != last_parent {
+                self.refuse_inside_managed_table(&parent)?;
+                last_parent = parent;
+            }
+            if metadata.is_dir() {
+                self.folder(&path, &partition, 0)?;
+                last_folder = Some(path);
+            } else {
+                self.file(path, metadata, &partition);
+            }
+        }
+        Ok(())
+    }
+
+    fn folder(&mut self, folder: &Path, partition: &PartitionValues, depth: usize) -> Result<()> {
+        self.refuse_managed_table(folder)?;
+        if depth > MOST_DEPTH {
+            return Err(self.unreadable(folder, "its links form a loop"));
+        }
+        if folder.join(sink_log::FOLDER).is_dir() {
+            return self.sink(folder, partition);
+        }
+        for name in visible_names(folder).map_err(|cause| self.unreadable(folder, cause))? {
+            let path = folder.join(&name);
+            if self.is_being_copied(&path) {
+                continue;
+            }
+            let metadata = path.metadata().map_err(|cause| self.unreadable(&path, cause))?;
+            match (self.partition_value(&name.to_string_lossy()), self.options.recursive) {
+                _ if !metadata.is_dir() => self.file(path, metadata, partition),
+                (Some(value), _) => self.folder(&path, &[&partition[..], &[value]].concat(), depth + 1)?,
+                (None, Some(true)) => self.folder(&path, partition, depth + 1)?,
+                (None, Some(false)) => self.unvisited += 1,
+                (None, None) => {
+                    let advice = "this folder is not a k=v partition; set the option recursiveFileLookup to true to read it, or to false to leave it out";
+                    return Err(Error::input(advice).within(self.shown(&path)));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// A streaming query's folder also holds what its failed attempts left.
+    fn sink(&mut self, folder: &Path, partition: &PartitionValues) -> Result<()> {
+        let listed = self.files.len();
+        for below in sink_log::committed(folder, &|path| self.shown(path))? {
+            let path = folder.join(&below);
+            let metadata = path.metadata().map_err(|cause| self.unreadable(&path, cause))?;
+            let own = self.partition(below.parent().into_iter().flatten());
+            self.file(path, metadata, &[&partition[..], &own].concat());
+        }
+        self.committed += (self.files.len() - listed) as u64;
+        Ok(())
+    }
+
+    fn file(&mut self, path: PathBuf, metadata: Metadata, partition: &PartitionValues) {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        if self.filter.as_ref().is_some_and(|filter| !filter.matches_name(&name)) {
+            self.filtered += 1;
+        } else {
+            self.files.push(Listed { path, metadata, partition: partition.clone() });
+        }
+    }
+
+    /// Counts it, if so.
+    fn is_being_copied(&mut self, path: &Path) -> bool {
+        let is_unfinished = path.as_os_str().as_encoded_bytes().ends_with(COPYING.as_bytes());
+        self.copying += u64::from(is_unfinished);
+        is_unfinished
+    }
+
+    fn partition<'a>(&self, folder_names: impl Iterator<Item = &'a OsStr>) -> PartitionValues {
+        folder_names.filter_map(|name| self.partition_value(&name.to_string_lossy())).collect()
+    }
+
+    /// As in Spark, a recursive lookup infers no partitions.
+    fn partition_value(&self, folder_name: &str) -> Option<(String, Option<String>)> {
+        let (key, value) =
+            folder_name.split_once('=').filter(|(key, _)| !key.is_empty() && self.options.recursive != Some(true))?;
+        let decoded = |text: &str| percent_decode_str(text).decode_utf8().map_or_else(|_| text.to_string(), Into::into);
+        Some((decoded(key), (value != NULL_PARTITION).then(|| decoded(value))))
+    }
+
+    /// A partition of such a table, or Iceberg's `data` folder, is no safer than the whole.
+    fn refuse_inside_managed_table(&self, folder: &Path) -> Result<()> {
+        for ancestor in folder.canonicalize().unwrap_or_default().ancestors() {
+            self.refuse_managed_table(ancestor)?;
+            if !ancestor.file_name().is_some_and(|name| name == "data" || name.to_string_lossy().contains('=')) {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// These formats keep deleted and rewritten rows in their files.
+    fn refuse_managed_table(&self, folder: &Path) -> Result<()> {
+        let mut metadata_files = folder.join("metadata").read_dir().into_iter().flatten().flatten();
+        let format = match () {
+            () if folder.join("_delta_log").is_dir() => "a Delta Lake table (it has a _delta_log)",
+            () if folder.join(".hoodie").is_dir() => "a Hudi table",
+            () if metadata_files.any(|entry| entry.file_name().to_string_lossy().contains(".metadata.json")) => {
+                "an Iceberg table"
+            }
+            () => return Ok(()),
+        };
+        Err(Error::input(format!("it is {format}, whose files are not its rows; export it to plain Parquet first"))
+            .within(self.shown(folder)))
+    }
+
+    fn shown(&self, path: &Path) -> String {
+        shown_path(path, self.options.discreet)
+    }
+
+    fn unreadable(&self, path: &Path, cause: impl std::fmt::Display) -> Error {
+        Error::input(format!("cannot open it: {cause}")).within(self.shown(path))
+    }
+}

@@ -1,0 +1,4 @@
+//! Bytes, by range or as a stream.
+
+pub(super) mod blob;
+pub(super) mod local;

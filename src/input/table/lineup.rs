@@ -1,0 +1,157 @@
+//! Lines up the columns of a table's parts by name.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use crate::error::{Error, Result};
+use crate::input::MOST_COLUMNS;
+use crate::input::format::dialect::DIALECT_HINT;
+use crate::input::format::part::Part;
+use crate::input::storage::blob::Blob;
+use crate::input::storage::local::PartitionValues;
+use crate::value::{Column, Type, loose_name};
+use crate::wording::{grouped, quoted};
+
+pub(super) struct Member {
+    pub name: String,
+    pub part: Arc<dyn Part>,
+    pub blob: Option<Blob>,
+    pub partition: PartitionValues,
+    /// Where each of the table's columns comes from.
+    pub origins: Arc<Vec<ColumnOrigin>>,
+    pub first_row: u64,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum ColumnOrigin {
+    Own(usize),
+    Folder(usize),
+    RowNumber,
+    Absent,
+}
+
+impl Member {
+    pub fn new(name: String, part: Arc<dyn Part>, blob: Option<Blob>, partition: PartitionValues) -> Self {
+        Self { name, part, blob, partition, origins: Arc::default(), first_row: 0 }
+    }
+
+    pub fn for_feed(&self) -> (&str, &dyn Part) {
+        (&self.name, &*self.part)
+    }
+
+    /// Which of its own columns it takes to make these of the table, ascending.
+    pub fn own_columns(&self, columns: &[usize]) -> Vec<usize> {
+        let own = columns
+            .iter()
+            .filter_map(|&column| if let ColumnOrigin::Own(own) = self.origin(column) { Some(own) } else { None });
+        let mut own: Vec<usize> = own.collect();
+        own.sort_unstable();
+        own
+    }
+
+    /// An empty file of a table that awaits its names has no columns, and no rows to lack them.
+    pub fn is_empty_dump(&self) -> bool {
+        self.part.can_pre_encode() && self.part.columns().is_empty()
+    }
+
+    pub fn origin(&self, column: usize) -> ColumnOrigin {
+        self.origins.get(column).copied().unwrap_or(ColumnOrigin::Absent)
+    }
+}
+
+/// The union of the members' columns.
+#[derive(Default)]
+pub(super) struct Lineup {
+    pub columns: Vec<Column>,
+    by_name: HashMap<String, usize>,
+    by_loose_name: HashMap<String, usize>,
+    discreet: bool,
+    /// An earlier file of CSV had columns of its own.
+    has_fields: bool,
+}
+
+impl Lineup {
+    pub fn new(discreet: bool) -> Self {
+        Self { discreet, ..Self::default() }
+    }
+
+    pub fn add(&mut self, member: &Member, notes: &mut Vec<String>) -> Result<Vec<ColumnOrigin>> {
+        let own = member
+            .part
+            .columns()
+            .iter()
+            .enumerate()
+            .map(|(index, column)| (column.name.as_str(), &column.kind, ColumnOrigin::Own(index)));
+        let folders = member
+            .partition
+            .iter()
+            .enumerate()
+            .map(|(level, (name, _))| (name.as_str(), &Type::Text, ColumnOrigin::Folder(level)));
+        let entries: Vec<_> = own.chain(folders).collect();
+        if entries.len().max(self.columns.len()) > MOST_COLUMNS {
+            return Err(Error::input(format!(
+                "it has more columns than the limit of {}",
+                grouped(MOST_COLUMNS as u64)
+            )));
+        }
+        let (known, mut origins) = (self.columns.len(), vec![ColumnOrigin::Absent; self.columns.len()]);
+        let named_exactly: std::collections::HashSet<usize> =
+            entries.iter().filter_map(|entry| self.by_name.get(entry.0).copied()).collect();
+        let is_csv = member.part.columns().first().is_some_and(|column| column.kind == Type::Untyped);
+        let mut names = HashMap::new();
+        for (place, (name, kind, origin)) in entries.into_iter().enumerate() {
+            let is_in_file = || member.part.columns().iter().any(|column| loose_name(&column.name) == loose_name(name));
+            if matches!(origin, ColumnOrigin::Folder(_)) && is_in_file() {
+                notes.push(format!("{} is read from the file, not from its folder's name", quoted(name)));
+                continue;
+            }
+            if let Some(first) = names.insert(name, place) {
+                let columns = match self.discreet {
+                    true => format!("of one name (columns {} and {})", first + 1, place + 1),
+                    false => format!("named {}", quoted(name)),
+                };
+                let hint =
+                    if is_csv { format!(", or set the option header to false{DIALECT_HINT}") } else { String::new() };
+                return Err(Error::input(format!("it has two columns {columns}; rename one{hint}")));
+            }
+            let loosely = || {
+                self.by_loose_name.get(&*loose_name(name)).filter(|&&index| {
+                    index < known && !named_exactly.contains(&index) && origins[index] == ColumnOrigin::Absent
+                })
+            };
+            match self.by_name.get(name).or_else(loosely).copied() {
+                Some(index) => {
+                    let earlier = &mut self.columns[index].kind;
+                    let clash = || {
+                        let [here, before] = [kind, &*earlier].map(|kind| match self.discreet && kind.is_nested() {
+                            true => "of a nested type".into(),
+                            false => kind.to_string(),
+                        });
+                        let reason = format!(
+                            "it is {here} in {} but {before} in an earlier file; compare them apart",
+                            member.name
+                        );
+                        Type::Unreadable(reason.into())
+                    };
+                    let unreadable = [&*earlier, kind].into_iter().find(|kind| matches!(kind, Type::Unreadable(_)));
+                    *earlier = unreadable.cloned().or_else(|| earlier.widened(kind)).unwrap_or_else(clash);
+                    origins[index] = origin;
+                }
+                None => {
+                    self.by_name.insert(name.into(), self.columns.len());
+                    self.by_loose_name.entry(loose_name(name).into()).or_insert(self.columns.len());
+                    self.columns.push(Column::new(name, kind.clone()));
+                    origins.push(origin);
+                }
+            }
+        }
+        let had_fields = self.has_fields;
+        self.has_fields |= is_csv;
+        if is_csv && had_fields && !origins[..known].iter().any(|origin| matches!(origin, ColumnOrigin::Own(_))) {
+            return Err(Error::input(
+                "it shares no column with the earlier files; if it has no header, give it one, or set the option header to false",
+            ));
+        }
+        Ok(origins)
+    }
+}

@@ -17,7 +17,7 @@ use super::{disk, settings};
 use crate::cell::push_int;
 use crate::engine::{Outcome, Timings};
 use crate::error::{Error, Result};
-use crate::input::{Input, Table};
+use crate::input::{Input, Purpose, Table};
 use crate::output::RowWriter;
 use crate::plan::{Plan, TARGET, open_side};
 use crate::report::Stats;
@@ -25,7 +25,7 @@ use crate::rules::ColumnType;
 use crate::runtime::{Queue, Runtime};
 use crate::wording::{counted, grouped};
 
-pub(super) fn load(mut input: Input, request: &Request) -> Result<Load> {
+pub(super) fn load(input: Input, request: &Request) -> Result<Load> {
     let (start, mut timings, root, now) = (Instant::now(), Timings::default(), &*request.store, chrono::Utc::now());
     let date = request.date.clone().unwrap_or_else(|| now.date_naive().to_string());
     let mut date_cell = Vec::new();
@@ -42,9 +42,13 @@ pub(super) fn load(mut input: Input, request: &Request) -> Result<Load> {
     })?;
 
     let path = input.as_path().map_or("an Arrow stream".into(), |path| path.display().to_string());
-    input.is_read_twice = rules.types.iter().any(|(_, kind)| *kind == ColumnType::Number);
-    input.ignores_annotations = !settings.reads_as_written;
-    let incoming = timings.measure("open", || open_side(input, TARGET, &settings.key_names(), &rules, &runtime))?;
+    let purpose = Purpose {
+        keys: settings.key_names(),
+        is_read_twice: rules.types.iter().any(|(_, kind)| *kind == ColumnType::Number),
+        ignores_annotations: !settings.reads_as_written,
+        ..Purpose::default()
+    };
+    let incoming = timings.measure("open", || open_side(input, TARGET, purpose, &rules, &runtime))?;
     let schema =
         Schema::evolve(stored.as_ref().map_or(&[], |stored| &stored.columns), &incoming, &settings, &rules, &runtime)?;
     let plan = schema.plan(true, false)?;

@@ -37,7 +37,7 @@ pub(super) struct Compared {
 
 /// How an input turned out to be read.
 pub(super) struct Reading {
-    pub format: Option<Format>,
+    pub format: Option<&'static Format>,
     pub separator: Option<String>,
     pub can_be_repeated: bool,
 }
@@ -102,7 +102,7 @@ impl Dataset {
         report.suggested_flags.extend(remedies.iter().map(Remedy::flag));
         let reading = |table: &Table| Reading {
             format: table.format,
-            separator: table.separator.clone(),
+            separator: table.separator(),
             can_be_repeated: table.files().next().is_some(),
         };
         Ok(Compared { report, remedies, readings: tables.each_ref().map(reading) })

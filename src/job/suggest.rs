@@ -82,7 +82,7 @@ impl Suggestion {
                 .rfind(|(name, _)| wanted.iter().any(|wanted| name.trim().eq_ignore_ascii_case(wanted)))
         };
         let mut options = Map::new();
-        if matches!(reading.format, Some(Format::Csv | Format::Tsv)) && given(&["dialect"]).is_none() {
+        if reading.format.is_some_and(Format::is_delimited) && given(&["dialect"]).is_none() {
             let no_escape = given(&["quote"]).map_or("\"", |(_, quote)| quote);
             let defaults = [
                 (&["header", "columns"][..], "true"),
@@ -105,7 +105,7 @@ impl Suggestion {
             [(name, only)] => options.insert(name.clone(), only.as_str().into()),
             _ => options.insert("nullValue".into(), null_values.iter().map(|(_, value)| value.as_str()).collect()),
         };
-        json!({"path": self.paths[side].to_string_lossy(), "file_format": reading.format.map(Format::name), "spark_options": options})
+        json!({"path": self.paths[side].to_string_lossy(), "file_format": reading.format.map(|format| format.name), "spark_options": options})
     }
 
     fn params(&self) -> Value {

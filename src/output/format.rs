@@ -27,10 +27,10 @@ impl FromStr for OutputFormat {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        match Format::named(name.trim()) {
-            Some(Format::Parquet) => Ok(Self::Parquet),
-            Some(Format::Csv) => Ok(Self::Csv),
-            Some(Format::Json) => Ok(Self::Json),
+        match Format::named(name.trim()).map(|format| format.extensions[0]) {
+            Some("parquet") => Ok(Self::Parquet),
+            Some("csv") => Ok(Self::Csv),
+            Some("json") => Ok(Self::Json),
             _ => Err(not_a_format(name)),
         }
     }
@@ -103,13 +103,13 @@ impl TableFormat {
             options.iter().cloned().partition(|(name, _)| name.trim().eq_ignore_ascii_case("format"));
         let named = match asked.last() {
             Some((_, name)) => Some(Format::named(name.trim()).ok_or_else(|| not_a_format(name))?),
-            None => endings.next().and_then(Format::named).or_else(|| is_stream(path).then_some(Format::Csv)),
+            None => endings.next().and_then(Format::named).or_else(|| Format::named("csv").filter(|_| is_stream(path))),
         };
-        let format = match named {
-            Some(Format::Parquet) if compression.is_none() => OutputFormat::Parquet,
-            Some(Format::Json) => OutputFormat::Json,
-            Some(format @ (Format::Csv | Format::Tsv)) => {
-                own.extend((format == Format::Tsv).then_some(("sep", "\t")));
+        let format = match named.map(|format| format.extensions[0]) {
+            Some("parquet") if compression.is_none() => OutputFormat::Parquet,
+            Some("json") => OutputFormat::Json,
+            Some(format @ ("csv" | "tsv")) => {
+                own.extend((format == "tsv").then_some(("sep", "\t")));
                 OutputFormat::Csv
             }
             _ => {

@@ -2,23 +2,29 @@
 
 use super::{SIDE_NAMES, SIDES, SOURCE, TARGET};
 use crate::error::{Error, Result};
-use crate::input::{Input, Table};
+use crate::input::{Input, Purpose, Table};
 use crate::rules::{Rules, Scope};
 use crate::runtime::Runtime;
 use crate::value::{Column, Type, loose_name};
 use crate::wording::quoted;
 
 /// Opens a table that has no other to go by.
-pub(crate) fn open_side(input: Input, side: usize, keys: &[String], rules: &Rules, runtime: &Runtime) -> Result<Table> {
-    let mut table = open_untyped(input, side, keys, rules, runtime)?;
+pub(crate) fn open_side(
+    input: Input,
+    side: usize,
+    purpose: Purpose,
+    rules: &Rules,
+    runtime: &Runtime,
+) -> Result<Table> {
+    let mut table = open_untyped(input, side, purpose, rules, runtime)?;
     infer_types(&mut table, side, rules, runtime).map(|()| table)
 }
 
 /// Opens the two tables of a comparison. An error names its side.
 pub(crate) fn open_sides(inputs: [Input; 2], keys: &[String], rules: &Rules, runtime: &Runtime) -> Result<[Table; 2]> {
     let open = |input: Input, side: usize| {
-        open_untyped(Input { awaits_names: rules.by_position, ..input }, side, keys, rules, runtime)
-            .map_err(|error| error.within(SIDE_NAMES[side]))
+        let purpose = Purpose { keys: keys.to_vec(), awaits_names: rules.by_position, ..Purpose::default() };
+        open_untyped(input, side, purpose, rules, runtime).map_err(|error| error.within(SIDE_NAMES[side]))
     };
     let [source, target] = inputs;
     let mut tables = [open(source, SOURCE)?, open(target, TARGET)?];
@@ -38,8 +44,9 @@ pub(crate) fn open_sides(inputs: [Input; 2], keys: &[String], rules: &Rules, run
     Ok(tables)
 }
 
-fn open_untyped(input: Input, side: usize, keys: &[String], rules: &Rules, runtime: &Runtime) -> Result<Table> {
-    Table::open(Input { discreet: rules.mask != Scope::default(), ..input }, &own_names(keys, rules, side), runtime)
+fn open_untyped(input: Input, side: usize, purpose: Purpose, rules: &Rules, runtime: &Runtime) -> Result<Table> {
+    let (keys, discreet) = (own_names(&purpose.keys, rules, side), rules.mask != Scope::default());
+    Table::open(input, Purpose { keys, discreet, ..purpose }, runtime)
 }
 
 fn infer_types(table: &mut Table, side: usize, rules: &Rules, runtime: &Runtime) -> Result<()> {

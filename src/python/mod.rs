@@ -14,6 +14,7 @@ use pyo3_arrow::PyRecordBatchReader;
 use serde::Deserialize;
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::input::Guess;
 use crate::job::rules_from_json;
 use crate::output::FolderNames;
 use crate::runtime::parse_size;
@@ -57,7 +58,8 @@ impl Source {
             None => Input::path(self.path.unwrap_or_default()),
         };
         input.options = self.options;
-        input.surveys = self.surveys.iter().map(|survey| from_json(survey)).collect::<PyResult<_>>()?;
+        let guesses = Guess::merged(self.surveys.iter().map(|survey| from_json(survey)).collect::<PyResult<_>>()?);
+        input.inferred_types = (!guesses.is_empty()).then(|| guesses.iter().map(Guess::kind).collect());
         Ok(input)
     }
 }

@@ -13,7 +13,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::{Limits, Source, from_json, job_with, merge, raise, to_json};
 use crate::cell::Batch;
 use crate::error::{Error, Result, catch_panic};
-use crate::input::{Scan, Table};
+use crate::input::{Purpose, Scan, Table};
 use crate::job::Dataset;
 use crate::output::Mask;
 use crate::plan::{Plan, SOURCE, Shape, TARGET, open_side};
@@ -21,7 +21,7 @@ use crate::report::ReportTables;
 use crate::row::RowCoder;
 use crate::runtime::Runtime;
 use crate::value::Column;
-use crate::{Input, Output, Report};
+use crate::{Output, Report};
 
 /// Not one of the engine's own seeds, or a partition's keys would all hash alike there.
 const SEED: u64 = u64::MAX;
@@ -43,7 +43,9 @@ impl Router {
             job_with(config, vec![inputs])?.datasets.swap_remove(0);
         limits.run(py, |resources| {
             let runtime = Runtime::new(&resources)?;
-            let open = |input, side| open_side(input, side, &keys, &rules, &runtime);
+            let open = |input, side| {
+                open_side(input, side, Purpose { keys: keys.clone(), ..Purpose::default() }, &rules, &runtime)
+            };
             let tables = [open(source, SOURCE)?, open(target, TARGET)?];
             let plan = Plan::new(&tables.each_ref().map(Shape::of), &keys, &rules)?;
             Ok(Self { tables, plan, runtime })
@@ -111,7 +113,7 @@ pub(super) fn survey(py: Python, source: Source, limits: Limits) -> PyResult<Str
     let input = source.into_input()?;
     limits.run(py, |resources| {
         let runtime = Runtime::new(&resources)?;
-        let table = Table::open(input, &[], &runtime)?;
+        let table = Table::open(input, Purpose::default(), &runtime)?;
         to_json(&table.guess_types(&(0..table.columns.len()).collect::<Vec<_>>(), &runtime)?)
     })
 }
@@ -125,10 +127,11 @@ pub(super) fn read_json(
     with_rows: bool,
     limits: Limits,
 ) -> PyResult<(PyRecordBatch, String)> {
-    let input = Input { json_fields: from_json(known)?, in_job: true, ..source.into_input()? };
+    let (mut input, purpose) = (source.into_input()?, Purpose { json_fields: from_json(known)?, ..Purpose::default() });
+    input.in_job = true;
     limits.run(py, |resources| {
         let runtime = Runtime::new(&resources.threads(1))?;
-        let table = Table::open(input, &[], &runtime)?;
+        let table = Table::open(input, purpose, &runtime)?;
         let schema = Arc::new(Schema::new(table.columns.iter().map(Column::to_marked_arrow).collect::<Vec<_>>()));
         let mut batches = Vec::new();
         if with_rows {

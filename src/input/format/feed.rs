@@ -4,6 +4,7 @@ use parking_lot::Mutex;
 
 use super::part::{Cutter, Part, Piece};
 use crate::error::{Error, Result, catch_panic};
+use crate::input::storage::damaged;
 use crate::runtime::{Permit, Runtime};
 
 /// Pieces grow by their first size after each this many, so that a list of them stays small.
@@ -32,6 +33,10 @@ pub(in crate::input) struct Cut {
 impl<'a> Feed<'a> {
     pub fn new(parts: Vec<(&'a str, &'a dyn Part)>, runtime: &'a Runtime) -> Self {
         Self { parts, runtime, state: State { part: 0, cutter: None, pieces: 0 }.into() }
+    }
+
+    pub fn parts(&self) -> impl Iterator<Item = &'a dyn Part> {
+        self.parts.iter().map(|&(_, part)| part)
     }
 
     /// Passes pieces to `each` until none is left. Every thread may call this.
@@ -71,9 +76,4 @@ impl<'a> Feed<'a> {
 /// Names the file in an error that came up while it was read, unless a report's file is at fault.
 pub(in crate::input) fn blame(error: Error, name: &str) -> Error {
     if error.kind() == crate::ErrorKind::Output { error } else { error.within(name) }
-}
-
-/// Decoding libraries may panic on corrupt bytes.
-pub(in crate::input) fn damaged(cause: String) -> Error {
-    Error::input(format!("it is damaged ({cause}); export or copy it again"))
 }

@@ -9,20 +9,27 @@ use arrow::ipc::reader::{read_dictionary, read_record_batch};
 use arrow::ipc::{Message, RecordBatch, root_as_footer, root_as_message};
 
 use super::annotations::{self, RangeIndex, honour_batch};
-use super::feed::damaged;
 use super::options::ReadOptions;
 use super::part::{Cutter, Decoded, EachBatch, Part, Piece, Request, Size, keep_wanted, wrong_piece};
+use super::reader::{Format, Open, has_magic};
 use crate::cell::Batch;
-use crate::error::{Error, Result};
-use crate::input::storage::blob::{Blob, OpenBlob, read_error};
+use crate::error::{Error, Reason, Result};
+use crate::input::storage::{Blob, OpenBlob, damaged, read_error};
 use crate::runtime::Runtime;
 use crate::value::Column;
 use crate::wording::mebibytes;
 
-pub(in crate::input) const FILE_MAGIC: &[u8] = b"ARROW1";
-pub(in crate::input) const CONTINUATION: &[u8] = &[0xff; 4];
+pub(super) const FORMAT: Format = Format {
+    name: "arrow",
+    extensions: &["arrow", "arrows", "ipc", "feather"],
+    recognises: |start| has_magic(start, FILE_MAGIC) || start.starts_with(CONTINUATION),
+    open: Open::Binary(|blob, opening| Ok(Arc::new(IpcPart::open(blob, opening.options, opening.notes)?))),
+};
 
-pub(in crate::input) struct IpcPart {
+const FILE_MAGIC: &[u8] = b"ARROW1";
+const CONTINUATION: &[u8] = &[0xff; 4];
+
+struct IpcPart {
     blob: Blob,
     schema: SchemaRef,
     /// The columns as they are handed on.
@@ -68,7 +75,7 @@ impl Header {
     }
 
     fn message(&self) -> Result<Message<'_>> {
-        root_as_message(&self.bytes).map_err(invalid)
+        root_as_message(&self.bytes).map_err(|cause| invalid(cause.to_string()))
     }
 
     fn body_length(&self) -> Result<usize> {
@@ -93,12 +100,12 @@ impl Header {
     }
 }
 
-fn invalid(cause: impl std::fmt::Display) -> Error {
-    damaged(format!("not valid Arrow IPC: {cause}"))
+fn invalid(cause: impl Reason) -> Error {
+    damaged(format!("not valid Arrow IPC: {cause}")).caused_by(cause)
 }
 
 impl IpcPart {
-    pub fn open(blob: Blob, options: &ReadOptions, notes: &mut Vec<String>) -> Result<Self> {
+    fn open(blob: Blob, options: &ReadOptions, notes: &mut Vec<String>) -> Result<Self> {
         let file = blob.open()?;
         let (schema, offsets) = match file.bytes(0, FILE_MAGIC.len()).is_ok_and(|magic| magic == FILE_MAGIC) {
             true => index_of_file(&file)?,
@@ -146,7 +153,7 @@ fn index_of_file(file: &OpenBlob) -> Result<(SchemaRef, Vec<u64>)> {
     let tail = file.bytes(tail_start, 10).map_err(read_error)?;
     let length = arrow::ipc::reader::read_footer_length(tail.as_chunks().0[0]).map_err(invalid)?;
     let bytes = file.bytes(tail_start.wrapping_sub(length as u64), length).map_err(read_error)?;
-    let footer = root_as_footer(&bytes).map_err(invalid)?;
+    let footer = root_as_footer(&bytes).map_err(|cause| invalid(cause.to_string()))?;
     let blocks = footer.dictionaries().into_iter().flatten().chain(footer.recordBatches().into_iter().flatten());
     let blocks: Vec<_> = blocks.collect();
     let ends = blocks

@@ -1,14 +1,35 @@
 //! From bytes to batches.
+//!
+//! A new format is a module with a [`Format`] whose files open as [`Part`]s, and an entry in `registry::FORMATS`.
 
-pub(super) mod annotations;
-pub(super) mod batches;
-pub(super) mod csv;
-pub(super) mod dialect;
-pub(super) mod feed;
-pub(super) mod ipc;
-pub(super) mod json;
-pub(super) mod options;
-pub(super) mod parquet;
-pub(super) mod part;
-pub(super) mod stretches;
-pub(super) mod text;
+mod annotations;
+mod batches;
+mod csv;
+mod dialect;
+mod feed;
+mod guess;
+mod ipc;
+mod json;
+mod options;
+mod parquet;
+mod part;
+mod reader;
+mod registry;
+mod stretches;
+mod text;
+
+pub(super) use batches::BatchesPart;
+pub(crate) use dialect::DIALECT_HINT;
+pub(super) use feed::{Cut, Feed, blame};
+pub(crate) use guess::Guess;
+pub(crate) use json::JsonFields;
+pub(super) use json::survey as survey_json;
+pub(crate) use options::ReadOptions;
+pub(super) use part::{
+    Decoded, EachBatch, Irregular, MOST_COLUMNS, Part, Piece, Request, keep_wanted, too_many_columns, wrong_piece,
+};
+pub(crate) use part::{Size, all_dropped};
+pub(crate) use reader::Format;
+pub(super) use reader::{Opening, Shared};
+pub(super) use registry::Identified;
+pub(super) use stretches::Stretches;

@@ -41,38 +41,6 @@ const NAMES: [&str; 31] = [
     "thousandsSeparator",
 ];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Format {
-    Parquet,
-    Csv,
-    Tsv,
-    Json,
-    Ipc,
-}
-
-impl Format {
-    /// By its name or a usual file extension.
-    pub fn named(name: &str) -> Option<Self> {
-        Some(match name.to_ascii_lowercase().as_str() {
-            "parquet" | "parq" | "pq" => Self::Parquet,
-            "csv" => Self::Csv,
-            "tsv" | "tab" => Self::Tsv,
-            "json" | "jsonl" | "ndjson" => Self::Json,
-            "arrow" | "arrows" | "ipc" | "feather" => Self::Ipc,
-            _ => return None,
-        })
-    }
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Parquet => "parquet",
-            Self::Csv | Self::Tsv => "csv",
-            Self::Json => "json",
-            Self::Ipc => "arrow",
-        }
-    }
-}
-
 /// What to do with a row that does not parse.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Mode {
@@ -92,7 +60,8 @@ pub(crate) enum LineEnd {
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct ReadOptions {
-    pub format: Option<Format>,
+    /// The name of a format, as it was given.
+    pub format: Option<String>,
     pub dialect: Option<Dialect>,
     /// The names of a delimited file's columns.
     pub columns: Option<Vec<String>>,
@@ -189,12 +158,7 @@ impl ReadOptions {
         };
         let conventions = &mut self.conventions;
         match name {
-            "format" => {
-                self.format = Some(
-                    Format::named(value)
-                        .ok_or_else(|| wrong("a format that rowdiff reads: parquet, csv, tsv, json or arrow"))?,
-                )
-            }
+            "format" => self.format = Some(value.into()),
             "dialect" => {
                 let dialect = Dialect::named(value)
                     .ok_or_else(|| wrong("postgres-csv, postgres-text, mysql-outfile or mysql-batch"))?;

@@ -1,5 +1,6 @@
 //! What every format must be able to do.
 
+use std::any::Any;
 use std::ops::Range;
 
 use arrow::array::BooleanArray;
@@ -8,11 +9,15 @@ use arrow::buffer::BooleanBuffer;
 use super::stretches::Stretches;
 use crate::cell::Batch;
 use crate::error::{Error, Result};
+use crate::input::storage::changed_while_read;
 use crate::runtime::{Budget, Permit, Runtime};
 use crate::value::Column;
+use crate::wording::grouped;
+
+pub(in crate::input) const MOST_COLUMNS: usize = 20_000;
 
 /// One file or stream of a table.
-pub(in crate::input) trait Part: Send + Sync {
+pub(in crate::input) trait Part: Any + Send + Sync {
     fn columns(&self) -> &[Column];
 
     /// A guess at the size of the rows once encoded, if there is anything to go by.
@@ -26,6 +31,11 @@ pub(in crate::input) trait Part: Send + Sync {
     /// Whether it is CSV whose writer puts every field in quotes, even one that stands for NULL.
     fn quotes_everything(&self) -> bool {
         false
+    }
+
+    /// The separator of delimited text.
+    fn separator(&self) -> Option<String> {
+        None
     }
 
     /// Makes room in the budget for decoding these columns.
@@ -142,8 +152,8 @@ pub(in crate::input) fn keep_wanted(batch: Batch, first: usize, wanted: Option<&
     Ok(Batch { columns: columns.collect::<Result<_>>()?, rows: filter.count() })
 }
 
-pub(in crate::input) fn changed_while_read() -> Error {
-    Error::input("it changed while it was being read; compare a copy that nothing writes to")
+pub(in crate::input) fn too_many_columns() -> Error {
+    Error::input(format!("it has more columns than the limit of {}", grouped(MOST_COLUMNS as u64)))
 }
 
 /// A table that lost all its rows would equal any other such table.

@@ -4,13 +4,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use crate::error::{Error, Result};
-use crate::input::MOST_COLUMNS;
-use crate::input::format::dialect::DIALECT_HINT;
-use crate::input::format::part::Part;
-use crate::input::storage::blob::Blob;
-use crate::input::storage::local::PartitionValues;
+use crate::input::format::{DIALECT_HINT, MOST_COLUMNS, Part, too_many_columns};
+use crate::input::storage::{Blob, PartitionValues};
 use crate::value::{Column, Type, loose_name};
-use crate::wording::{grouped, quoted};
+use crate::wording::quoted;
 
 pub(super) struct Member {
     pub name: String,
@@ -89,10 +86,7 @@ impl Lineup {
             .map(|(level, (name, _))| (name.as_str(), &Type::Text, ColumnOrigin::Folder(level)));
         let entries: Vec<_> = own.chain(folders).collect();
         if entries.len().max(self.columns.len()) > MOST_COLUMNS {
-            return Err(Error::input(format!(
-                "it has more columns than the limit of {}",
-                grouped(MOST_COLUMNS as u64)
-            )));
+            return Err(too_many_columns());
         }
         let (known, mut origins) = (self.columns.len(), vec![ColumnOrigin::Absent; self.columns.len()]);
         let named_exactly: std::collections::HashSet<usize> =

@@ -8,15 +8,13 @@ use std::ops::Range;
 use arrow::buffer::BooleanBuffer;
 use parking_lot::Mutex;
 
-use super::Table;
+use super::opened::Table;
 use crate::cell::{Batch, BatchBuilder, Cells, Rows};
 use crate::error::Result;
-use crate::input::format::feed::{Cut, Feed, blame};
-use crate::input::format::part::{
-    Decoded, EachBatch, Irregular, Piece, Request, changed_while_read, keep_wanted, wrong_piece,
+use crate::input::format::{
+    Cut, Decoded, EachBatch, Feed, Irregular, Piece, Request, Stretches, blame, keep_wanted, wrong_piece,
 };
-use crate::input::format::stretches::Stretches;
-use crate::input::storage::blob::read_error;
+use crate::input::storage::{changed_while_read, read_error};
 use crate::runtime::{CompressedBlock, Reservation, Runtime, SpillWriter};
 use crate::wording::counted;
 

@@ -9,7 +9,7 @@ use super::nesting::children;
 use super::variant;
 use crate::cell::Batch;
 use crate::error::Result;
-use crate::input::format::feed::damaged;
+use crate::input::storage::damaged;
 
 /// Converts an array to the type that [`fields`](super::fields) gave its field.
 pub(in crate::input) fn honour(array: &ArrayRef, wanted: &DataType) -> Result<ArrayRef> {

@@ -11,7 +11,7 @@ use parquet_variant_compute::{VariantArray, unshred_variant};
 use parquet_variant_json::VariantToJson;
 
 use crate::error::{Error, Result, catch_panic};
-use crate::input::format::feed::damaged;
+use crate::input::storage::damaged;
 use crate::value::MOST_NESTING;
 
 pub(super) fn is_readable(storage: &DataType) -> bool {

@@ -3,12 +3,13 @@
 use super::record::{Record, next_line};
 use super::syntax::Syntax;
 use crate::error::{Error, Result};
-use crate::input::MOST_COLUMNS;
 use crate::input::format::dialect::{DIALECT_HINT, Dialect};
-use crate::input::format::options::{Format, LineEnd, ReadOptions};
-use crate::input::format::text::{Text, check_utf8, count_lines, error_at};
+use crate::input::format::options::{LineEnd, ReadOptions};
+use crate::input::format::part::{MOST_COLUMNS, too_many_columns};
+use crate::input::format::text::{check_utf8, count_lines, error_at};
+use crate::input::storage::Text;
 use crate::value::{Column, Type, loose_name};
-use crate::wording::{counted, grouped};
+use crate::wording::counted;
 
 const SEPARATORS: [&str; 4] = [",", ";", "\t", "|"];
 const FIRST_LOOK: usize = 64 << 10;
@@ -30,7 +31,7 @@ pub(super) struct Header {
 
 pub(super) fn find(
     text: &mut Text,
-    format: Format,
+    is_tsv: bool,
     keys: &[String],
     options: &ReadOptions,
     notes: &mut Vec<String>,
@@ -40,7 +41,7 @@ pub(super) fn find(
         let head = text.head(look)?;
         let whole = head.len() < look;
         let (start, declared) = skip_preamble(&head, options);
-        let default = options.default_separator.map(|separator| if format == Format::Tsv { "\t" } else { separator });
+        let default = options.default_separator.map(|separator| if is_tsv { "\t" } else { separator });
         let given = options.separator.as_deref().or(declared.as_deref()).or(default);
         let mut syntaxes: Vec<_> = given
             .as_ref()
@@ -48,7 +49,7 @@ pub(super) fn find(
             .iter()
             .map(|separator| Syntax::new(separator, options))
             .collect();
-        syntaxes.sort_by_key(|syntax| (syntax.separator == b"\t") != (format == Format::Tsv));
+        syntaxes.sort_by_key(|syntax| (syntax.separator == b"\t") != is_tsv);
 
         let search = Search {
             bytes: &head,
@@ -63,10 +64,7 @@ pub(super) fn find(
         let mut record = Record::default();
         let end = line.map_or(head.len(), |(at, syntax)| record.read(&head, at, syntax, MOST_COLUMNS));
         if record.count > MOST_COLUMNS {
-            return Err(Error::input(format!(
-                "it has more columns than the limit of {}",
-                grouped(MOST_COLUMNS as u64)
-            )));
+            return Err(too_many_columns());
         }
         if !whole && end == head.len() && look < LONGEST_LOOK {
             look *= 8;

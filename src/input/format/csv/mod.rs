@@ -14,17 +14,29 @@ use std::sync::Arc;
 
 use self::row_format::RowFormat;
 use super::dialect::Dialect;
-use super::options::{Format, ReadOptions};
-use super::part::{
-    Cutter, Decoded, EachBatch, Part, Piece, Request, Size, batch_rows, changed_while_read, wrong_piece,
-};
-use super::text::{Text, TextSource};
+use super::part::{Cutter, Decoded, EachBatch, Part, Piece, Request, Size, batch_rows, wrong_piece};
+use super::reader::{Format, Open, OpenText, Opening, TextFile};
+use super::text::TextSource;
 use crate::error::Result;
-use crate::input::storage::blob::Blob;
+use crate::input::storage::changed_while_read;
 use crate::runtime::Runtime;
 use crate::value::Column;
 
-pub(in crate::input) struct CsvPart {
+pub(super) const CSV: Format = Format {
+    name: "csv",
+    extensions: &["csv"],
+    recognises: |_| false,
+    open: delimited(|file, opening| CsvPart::open(file, false, opening)),
+};
+
+pub(super) const TSV: Format =
+    Format { extensions: &["tsv", "tab"], open: delimited(|file, opening| CsvPart::open(file, true, opening)), ..CSV };
+
+const fn delimited(open: OpenText) -> Open {
+    Open::Text { open, is_read_twice: false, is_delimited: true }
+}
+
+struct CsvPart {
     source: TextSource,
     row_format: RowFormat,
     columns: Arc<Vec<Column>>,
@@ -34,17 +46,12 @@ pub(in crate::input) struct CsvPart {
 }
 
 impl CsvPart {
-    /// `None` if the file has no line that could be a header. `share` may swap the columns for an equal list.
-    pub fn open(
-        blob: Option<Blob>,
-        mut text: Text,
-        format: Format,
-        keys: &[String],
-        options: &ReadOptions,
-        notes: &mut Vec<String>,
-        share: &mut dyn FnMut(Vec<Column>) -> Arc<Vec<Column>>,
-    ) -> Result<Option<Self>> {
-        let Some(found) = header::find(&mut text, format, keys, options, notes)? else { return Ok(None) };
+    /// `None` if the file has no line that could be a header.
+    fn open(file: TextFile, is_tsv: bool, opening: &mut Opening) -> Result<Option<Arc<dyn Part>>> {
+        let (TextFile { blob, mut text, .. }, options) = (file, opening.options);
+        let Some(found) = header::find(&mut text, is_tsv, opening.keys, options, opening.notes)? else {
+            return Ok(None);
+        };
         let row_format = RowFormat {
             syntax: found.syntax,
             width: found.width,
@@ -55,11 +62,8 @@ impl CsvPart {
         source.preamble = found.preamble;
         let quotes_everything = found.is_all_quoted;
         let doubted = if quotes_everything { options.null_values.clone() } else { Vec::new() };
-        Ok(Some(Self { source, row_format, columns: share(found.columns), quotes_everything, doubted }))
-    }
-
-    pub fn separator(&self) -> String {
-        String::from_utf8_lossy(&self.row_format.syntax.separator).into()
+        let columns = opening.shared.columns(found.columns);
+        Ok(Some(Arc::new(Self { source, row_format, columns, quotes_everything, doubted })))
     }
 }
 
@@ -74,6 +78,10 @@ impl Part for CsvPart {
 
     fn quotes_everything(&self) -> bool {
         self.quotes_everything
+    }
+
+    fn separator(&self) -> Option<String> {
+        Some(String::from_utf8_lossy(&self.row_format.syntax.separator).into())
     }
 
     fn size(&self) -> Option<Size> {

@@ -4,45 +4,60 @@
 
 mod objects;
 
+use std::any::Any;
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
 use self::objects::{Grammar, each_object};
 use super::feed::Feed;
-use super::options::{Mode, ReadOptions};
-use super::part::{
-    Cutter, Decoded, EachBatch, Part, Piece, Request, Size, all_dropped, batch_rows, changed_while_read, wrong_piece,
-};
+use super::guess::Guess;
+use super::options::Mode;
+use super::part::{Cutter, Decoded, EachBatch, Part, Piece, Request, Size, all_dropped, batch_rows, wrong_piece};
+use super::part::{MOST_COLUMNS, too_many_columns};
+use super::reader::{Format, HEAD_BYTES, Open, Opening, TextFile};
 use super::text::{TextSource, error_at};
 use crate::cell::{BatchBuilder, push_bytes, push_null, store};
-use crate::error::{Error, Result};
-use crate::input::MOST_COLUMNS;
-use crate::input::table::infer::Guess;
+use crate::error::Result;
+use crate::input::storage::changed_while_read;
 use crate::runtime::Runtime;
 use crate::value::json::{Members, number, unquote};
 use crate::value::{Column, Type, Value};
-use crate::wording::{grouped, quoted};
+use crate::wording::quoted;
 
-pub(in crate::input) struct JsonPart {
+pub(super) const FORMAT: Format = Format {
+    name: "json",
+    extensions: &["json", "jsonl", "ndjson"],
+    recognises: looks_like_json,
+    open: Open::Text { open: JsonPart::open, is_read_twice: true, is_delimited: false },
+};
+
+/// `[id],[name]` is a CSV header.
+fn looks_like_json(head: &[u8]) -> bool {
+    let mut marks = head.iter().filter(|byte| !byte.is_ascii_whitespace());
+    matches!((marks.next(), marks.next()), (Some(b'{'), Some(b'"' | b'}')) | (Some(b'['), Some(b'{' | b']')))
+}
+
+struct JsonPart {
     source: TextSource,
     mode: Mode,
-    /// As [`ReadOptions`] has it.
+    /// Errors show no names from the file.
     discreet: bool,
     /// Shared by all the files of a table.
     schema: Arc<OnceLock<Schema>>,
 }
 
 #[derive(Default)]
-pub(in crate::input) struct Schema {
+struct Schema {
     columns: Vec<Column>,
     positions: HashMap<String, usize>,
 }
 
 impl JsonPart {
-    pub fn new(source: TextSource, head: &[u8], options: &ReadOptions, schema: Arc<OnceLock<Schema>>) -> Self {
+    fn open(TextFile { blob, text, head }: TextFile, opening: &mut Opening) -> Result<Option<Arc<dyn Part>>> {
+        let source = TextSource::new(blob, text, &head, head.len() < HEAD_BYTES);
         // In an array, there is no telling where the next row starts after a broken one.
-        let mode = if head.trim_ascii_start().starts_with(b"[") { Mode::FailFast } else { options.mode };
-        Self { source, mode, discreet: options.discreet, schema }
+        let mode = if head.trim_ascii_start().starts_with(b"[") { Mode::FailFast } else { opening.options.mode };
+        Ok(Some(Arc::new(Self { source, mode, discreet: opening.options.discreet, schema: opening.shared.state() })))
     }
 }
 
@@ -119,15 +134,12 @@ struct Sighting {
 /// The fields of some rows in the order of their first appearance, each with what was seen of it.
 pub(crate) type JsonFields = Vec<(String, Guess)>;
 
-/// Reads every row of `parts` to set the schema that they share, with the `known` fields first.
-/// `feed` cuts those same parts.
-pub(in crate::input) fn survey(
-    parts: &[&JsonPart],
-    feed: &Feed,
-    known: JsonFields,
-    runtime: &Runtime,
-) -> Result<JsonFields> {
-    let too_wide = || Error::input(format!("it has more columns than the limit of {}", grouped(MOST_COLUMNS as u64)));
+/// If the parts of `feed` are JSON, reads every row to set the schema that they share, with the `known` fields first.
+pub(in crate::input) fn survey(feed: &Feed, known: JsonFields, runtime: &Runtime) -> Result<JsonFields> {
+    let parts: Vec<&JsonPart> = feed.parts().filter_map(|part| (part as &dyn Any).downcast_ref()).collect();
+    if parts.is_empty() {
+        return Ok(known);
+    }
     let surveys = runtime.on_each_thread(|| {
         let (mut seen, mut name_bytes, mut malformed) = (HashMap::<String, Sighting>::new(), 0, 0);
         feed.drain(|cut| {
@@ -154,7 +166,7 @@ pub(in crate::input) fn survey(
                             };
                             (seen.len() < MOST_COLUMNS)
                                 .then(|| seen.entry(name.into()).or_insert(sighting))
-                                .ok_or_else(too_wide)?
+                                .ok_or_else(too_many_columns)?
                         }
                     };
                     sighting.last_object = (cut.index, start);

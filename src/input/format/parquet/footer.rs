@@ -13,19 +13,21 @@ use arrow::array::ArrayRef;
 use arrow::datatypes::{DataType, Field, FieldRef, Fields, IntervalUnit, Schema, SchemaRef, TimeUnit};
 
 use super::calendar::{Legacy, Rebase};
+use super::faults::invalid;
+use super::legacy;
 use super::obstacles::{self, Obstacles};
-use super::{MAGIC, invalid, legacy};
 use crate::error::{Error, Result};
 use crate::input::format::annotations::{self, Logical};
-use crate::input::storage::blob::{OpenBlob, read_error};
+use crate::input::storage::{OpenBlob, read_error};
 use crate::runtime::{Reservation, Runtime};
 use crate::value::Zone;
 use crate::wording::mebibytes;
 
+pub(super) const MAGIC: &[u8] = b"PAR1";
 /// How much larger a footer is once parsed.
 const EXPANSION: usize = 6;
 
-pub(in crate::input) struct Footer {
+pub(super) struct Footer {
     pub(super) reader: ArrowReaderMetadata,
     /// The columns once their leaves are restored.
     stored: Fields,

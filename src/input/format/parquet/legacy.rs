@@ -18,9 +18,9 @@ use arrow::array::{
 use arrow::datatypes::{DataType, IntervalMonthDayNano, TimeUnit};
 
 use super::calendar::Rebase;
-use super::invalid;
+use super::faults::invalid;
 use crate::error::{Error, Result};
-use crate::input::storage::blob::OpenBlob;
+use crate::input::storage::OpenBlob;
 use crate::value::{Moment, NANOS_PER_DAY, Unit};
 
 const JULIAN_DAY_OF_1970: i128 = 2_440_588;

@@ -1,6 +1,7 @@
 //! Parquet, a row group or a stretch of one at a time.
 
 mod calendar;
+mod faults;
 mod footer;
 mod legacy;
 mod obstacles;
@@ -18,28 +19,35 @@ use ::parquet::file::reader::{ChunkReader, Length};
 use arrow::buffer::BooleanBuffer;
 use parking_lot::Mutex;
 
-use self::footer::{Footer, FooterOptions};
+use self::faults::invalid;
+use self::footer::{Footer, FooterOptions, MAGIC};
 use self::pages::MemoryEstimate;
 use super::annotations::{self, RangeIndex};
-use super::feed::damaged;
-use super::options::ReadOptions;
 use super::part::{Cutter, Decoded, EachBatch, Part, Piece, Request, Size, batch_rows, keep_wanted, wrong_piece};
+use super::reader::{Format, Open, Opening, has_magic};
 use crate::cell::{Batch, BatchBuilder, Cells, Rows};
-use crate::error::{Error, Result};
-use crate::input::storage::blob::{Blob, OpenBlob};
+use crate::error::Result;
+use crate::input::storage::{Blob, OpenBlob};
 use crate::runtime::Runtime;
 use crate::value::{Column, Zone};
 use crate::wording::{mebibytes, quoted};
 
-pub(in crate::input) const MAGIC: &[u8] = b"PAR1";
+pub(super) const FORMAT: Format = Format {
+    name: "parquet",
+    extensions: &["parquet", "parq", "pq"],
+    // An encrypted file is recognised so that it can be refused by name.
+    recognises: |start| has_magic(start, MAGIC) || has_magic(start, b"PARE"),
+    open: Open::Binary(|blob, opening| Ok(Arc::new(ParquetPart::open(blob, opening)?))),
+};
+
 /// A row group is shared among threads only in stretches of at least this many rows.
 const LEAST_STRETCH: usize = 1 << 16;
 
 /// The footer that was used last, with the number of its file. A table's files are read in order,
 /// so one is enough, and keeping them all would grow with the table.
-pub(in crate::input) type FooterCache = Mutex<Option<(usize, Arc<Footer>)>>;
+type FooterCache = Mutex<Option<(usize, Arc<Footer>)>>;
 
-pub(in crate::input) struct ParquetPart {
+struct ParquetPart {
     blob: Blob,
     number: usize,
     cache: Arc<FooterCache>,
@@ -52,15 +60,9 @@ pub(in crate::input) struct ParquetPart {
 }
 
 impl ParquetPart {
-    pub fn open(
-        blob: Blob,
-        number: usize,
-        cache: Arc<FooterCache>,
-        options: &ReadOptions,
-        notes: &mut Vec<String>,
-        runtime: &Runtime,
-        share: &mut dyn FnMut(Vec<Column>) -> Arc<Vec<Column>>,
-    ) -> Result<Self> {
+    fn open(blob: Blob, opening: &mut Opening) -> Result<Self> {
+        let Opening { options, number, runtime, .. } = *opening;
+        let cache = opening.shared.state::<FooterCache>();
         let zone = options.conventions.zone.unwrap_or(Zone::UTC);
         let mut footer_options =
             FooterOptions { ignores_annotations: options.ignores_annotations, zone, int96_types: Vec::new() };
@@ -74,9 +76,18 @@ impl ParquetPart {
             size.bytes = size.bytes.saturating_add(estimate.encoded);
         }
         let mut columns = footer.fields.iter().map(|field| annotations::column(field)).collect();
-        let index = RangeIndex::add(&footer.declared, size.rows, &mut columns, options, notes);
+        let index = RangeIndex::add(&footer.declared, size.rows, &mut columns, options, opening.notes);
         *cache.lock() = Some((number, footer.into()));
-        Ok(Self { blob, number, cache, columns: share(columns), footer_options, index, size, largest_estimate })
+        Ok(Self {
+            blob,
+            number,
+            cache,
+            columns: opening.shared.columns(columns),
+            footer_options,
+            index,
+            size,
+            largest_estimate,
+        })
     }
 
     fn footer(&self, file: &OpenBlob, runtime: &Runtime) -> Result<Arc<Footer>> {
@@ -305,13 +316,6 @@ impl RowGroupSlice<'_> {
         }
         if found == expected { Ok(()) } else { Err(invalid("a row group does not hold the rows that it declares")) }
     }
-}
-
-fn invalid(cause: impl std::fmt::Display) -> Error {
-    damaged(format!(
-        "not valid Parquet: {}",
-        cause.to_string().replace("Parquet argument error: ", "").replace("Parquet error: ", "")
-    ))
 }
 
 impl Length for OpenBlob {

@@ -7,10 +7,10 @@ use std::io::{self, BufReader, Read};
 
 use ::parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
 
-use super::invalid;
+use super::faults::invalid;
 use super::thrift::{I32, STRUCT, Thrift};
 use crate::error::Result;
-use crate::input::storage::blob::OpenBlob;
+use crate::input::storage::OpenBlob;
 use crate::runtime::Budget;
 
 /// The reader's own state and buffers for one leaf.

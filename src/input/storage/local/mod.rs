@@ -1,5 +1,6 @@
 //! Lists the files of a folder or a glob, as Spark would, with the values of their `k=v` folders.
 
+mod file;
 mod glob;
 mod sink_log;
 mod walk;
@@ -10,38 +11,32 @@ use std::path::{Component, Path, PathBuf};
 
 use percent_encoding::percent_decode_str;
 
+pub(in crate::input) use self::file::file_bytes;
 use self::glob::{Glob, has_wildcard, is_glob};
 use self::walk::{MOST_DEPTH, visible_names};
-use crate::error::{Error, Result};
-use crate::input::format::options::ReadOptions;
+use super::listing::{ListOptions, Listed, PartitionValues, shown_path};
+use crate::error::{Error, Reason, Result};
+use crate::runtime::Progress;
 use crate::wording::counted;
 
 const NULL_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
 /// What Hadoop adds to the name of a file until it has copied all of it.
 const COPYING: &str = "._COPYING_";
 
-pub(in crate::input) type PartitionValues = Vec<(String, Option<String>)>;
-
-pub(in crate::input) struct Listed {
-    pub path: PathBuf,
-    pub metadata: Metadata,
-    pub partition: PartitionValues,
-}
-
-pub(in crate::input) fn list(path: &Path, options: &ReadOptions, notes: &mut Vec<String>) -> Result<Vec<Listed>> {
-    let filter = options.file_filter.as_deref().map(Glob::parse).transpose();
+pub(super) fn list(
+    path: &Path,
+    options: ListOptions,
+    notes: &mut Vec<String>,
+    progress: &Progress,
+) -> Result<Vec<Listed>> {
+    let filter = options.file_filter.map(Glob::parse).transpose();
     let filter = filter.map_err(|cause| Error::usage(format!("option pathGlobFilter is not a valid glob: {cause}")))?;
     let mut lister = Lister { options, filter, files: Vec::new(), filtered: 0, unvisited: 0, copying: 0, committed: 0 };
     match (path.metadata(), path.to_str().filter(|text| is_glob(text))) {
-        (Ok(metadata), _) if !metadata.is_dir() => {
-            lister.files.push(Listed { path: path.into(), metadata, partition: Vec::new() })
-        }
+        (Ok(metadata), _) if !metadata.is_dir() => lister.files.push((path.into(), metadata, Vec::new())),
         (Ok(_), _) => {
             lister.refuse_inside_managed_table(path)?;
             lister.folder(path, &Vec::new(), 0)?;
-        }
-        (Err(_), _) if path.to_string_lossy().contains("://") => {
-            return Err(lister.unreadable(path, "only local files are read; copy it here, or pipe it in"));
         }
         (Err(_), Some(pattern)) => lister.glob(pattern)?,
         (Err(cause), None) => return Err(lister.unreadable(path, cause)),
@@ -59,7 +54,11 @@ pub(in crate::input) fn list(path: &Path, options: &ReadOptions, notes: &mut Vec
     if lister.files.is_empty() {
         return Err(Error::input("no data files there").within(lister.shown(path)));
     }
-    Ok(lister.files)
+    let listed = |(path, metadata, partition): (PathBuf, Metadata, _)| {
+        let (name, bytes) = (shown_path(&path, options.discreet), file_bytes(&path, &metadata, progress)?);
+        Ok(Listed { name, path, bytes, partition })
+    };
+    lister.files.into_iter().map(listed).collect()
 }
 
 /// The files and folders that `path` matches, if it is a valid glob and not itself a name.
@@ -76,19 +75,10 @@ pub(crate) fn local_path(text: &str) -> PathBuf {
         .into()
 }
 
-/// A path as an error names it. Under a mask, the values of its `k=v` folders are left out.
-pub(crate) fn shown_path(path: &Path, discreet: bool) -> String {
-    let hide = |part: &OsStr| match part.to_string_lossy().split_once('=') {
-        Some((name, _)) => format!("{name}=…").into(),
-        None => part.to_os_string(),
-    };
-    if discreet { path.iter().map(hide).collect::<PathBuf>().display().to_string() } else { path.display().to_string() }
-}
-
 struct Lister<'a> {
-    options: &'a ReadOptions,
+    options: ListOptions<'a>,
     filter: Option<Glob>,
-    files: Vec<Listed>,
+    files: Vec<(PathBuf, Metadata, PartitionValues)>,
     filtered: u64,
     unvisited: u64,
     copying: u64,
@@ -171,7 +161,7 @@ impl Lister<'_> {
         if self.filter.as_ref().is_some_and(|filter| !filter.matches_name(&name)) {
             self.filtered += 1;
         } else {
-            self.files.push(Listed { path, metadata, partition: partition.clone() });
+            self.files.push((path, metadata, partition.clone()));
         }
     }
 
@@ -224,7 +214,7 @@ impl Lister<'_> {
         shown_path(path, self.options.discreet)
     }
 
-    fn unreadable(&self, path: &Path, cause: impl std::fmt::Display) -> Error {
-        Error::input(format!("cannot open it: {cause}")).within(self.shown(path))
+    fn unreadable(&self, path: &Path, cause: impl Reason) -> Error {
+        Error::input(format!("cannot open it: {cause}")).caused_by(cause).within(self.shown(path))
     }
 }

@@ -1,0 +1,137 @@
+//! The formats that are read, and how a file's is found.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::dialect::Dialect;
+use super::options::ReadOptions;
+use super::part::Part;
+use super::reader::{Format, HEAD_BYTES, Open, Opening, TextFile};
+use super::{csv, ipc, json, parquet};
+use crate::error::{Error, Result};
+use crate::input::storage::{Blob, Bytes, Decoding, Stream, Text, peek, spool};
+use crate::runtime::Runtime;
+use crate::wording::quoted;
+
+const FORMATS: [&Format; 5] = [&parquet::FORMAT, &csv::CSV, &csv::TSV, &json::FORMAT, &ipc::FORMAT];
+
+const UNSUPPORTED: [(&[u8], &str); 7] = [
+    (b"PK\x03\x04", "a zip archive or an Excel workbook; unpack it, or save it as CSV"),
+    (b"\xd0\xcf\x11\xe0", "an Excel workbook; save it as CSV"),
+    (b"BZh91AY", "compressed with bzip2; unpack it into a pipe"),
+    (b"\xfd7zXZ", "compressed with xz; unpack it into a pipe"),
+    (b"\x04\x22\x4d\x18", "compressed with LZ4; unpack it into a pipe"),
+    (b"Obj\x01", "Avro; export it as Parquet"),
+    (b"SQLite format 3\0", "a SQLite database; export a table as CSV"),
+];
+
+impl Format {
+    /// By its name or a usual file extension.
+    pub fn named(name: &str) -> Option<&'static Self> {
+        FORMATS.into_iter().find(|format| format.extensions.iter().any(|own| own.eq_ignore_ascii_case(name)))
+    }
+
+    /// The one that the option `format` names, if it is given.
+    pub(in crate::input) fn asked_for(options: &ReadOptions) -> Result<Option<&'static Self>> {
+        let unknown = |name: &str| {
+            let [others @ .., last] = FORMATS.map(|format| format.extensions[0]);
+            let (name, others) = (quoted(name), others.join(", "));
+            Error::usage(format!("option format: {name} is not a format that rowdiff reads: {others} or {last}"))
+        };
+        options.format.as_deref().map(|name| Self::named(name).ok_or_else(|| unknown(name))).transpose()
+    }
+}
+
+/// A file whose format is known, ready to be opened.
+pub(in crate::input) struct Identified {
+    pub format: &'static Format,
+    content: Content,
+}
+
+enum Content {
+    Binary(Blob),
+    Text(TextFile),
+}
+
+impl Identified {
+    /// Goes by the option `format`, the magic bytes, the file's name and the look of its text, in that order.
+    /// With `is_read_twice`, a pipe is kept whatever its format.
+    pub fn new(
+        path: &Path,
+        bytes: Bytes,
+        options: &ReadOptions,
+        is_read_twice: bool,
+        runtime: &Runtime,
+    ) -> Result<Self> {
+        let (mut blob, stream): (_, Stream) = match bytes {
+            Bytes::Blob(blob) => (Some(blob.clone()), Box::new(blob.open()?)),
+            Bytes::Stream(stream) => (None, stream),
+        };
+        let (magic, stream) = peek(stream, 16)?;
+        if let Some((_, what)) = UNSUPPORTED.iter().find(|(start, _)| magic.starts_with(start)) {
+            return Err(Error::input(format!("it is {what}")));
+        }
+        let asked = Format::asked_for(options)?;
+        let mut named = asked.or_else(|| recognised(&magic, false)).or(by_extension(path)?);
+        if options.dialect.is_some()
+            && asked.is_none()
+            && named.is_none_or(|format| format.is_text() && !format.is_delimited())
+        {
+            named = Some(&csv::CSV);
+        }
+        if let Some(format) = named.filter(|format| !format.is_text()) {
+            if magic.is_empty() {
+                return Err(Error::input("it is empty, so it has no columns"));
+            }
+            return Ok(Self { format, content: Content::Binary(blob.map_or_else(|| spool(stream, runtime), Ok)?) });
+        }
+
+        let decoding = match (options.encoding, options.dialect) {
+            (None, Some(Dialect::MysqlOutfile)) => Decoding::Raw,
+            (encoding, _) => Decoding::MarkOr(encoding.unwrap_or(encoding_rs::UTF_8)),
+        };
+        let mut text = Text::new(stream, decoding, runtime)?;
+        let head = text.head(HEAD_BYTES)?;
+        if recognised(&head, false).is_some() {
+            return Err(Error::input("it is Parquet or Arrow, not text; unpack it, or correct the option format"));
+        }
+        let format = named.or_else(|| recognised(&head, true)).unwrap_or(&csv::CSV);
+        if blob.is_none() && (is_read_twice || matches!(format.open, Open::Text { is_read_twice: true, .. })) {
+            let spooled;
+            (spooled, text) = text.spool(runtime)?;
+            blob = Some(spooled);
+        }
+        Ok(Self { format, content: Content::Text(TextFile { blob, text, head }) })
+    }
+
+    /// `None` for a pipe that is read once.
+    pub fn blob(&self) -> Option<Blob> {
+        match &self.content {
+            Content::Binary(blob) => Some(blob.clone()),
+            Content::Text(file) => file.blob.clone(),
+        }
+    }
+
+    /// `None` for a text file with nothing in it, as Spark writes for an empty partition.
+    pub fn open(self, opening: &mut Opening) -> Result<Option<Arc<dyn Part>>> {
+        match (self.format.open, self.content) {
+            (Open::Binary(open), Content::Binary(blob)) => open(blob, opening).map(Some),
+            (Open::Text { open, .. }, Content::Text(file)) => open(file, opening),
+            _ => Err(Error::internal("a file went to the wrong reader")),
+        }
+    }
+}
+
+fn recognised(start: &[u8], is_text: bool) -> Option<&'static Format> {
+    FORMATS.into_iter().find(|format| format.is_text() == is_text && (format.recognises)(start))
+}
+
+/// Looks past the extension of a compression, as in `orders.csv.gz`.
+fn by_extension(path: &Path) -> Result<Option<&'static Format>> {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
+    let mut extensions = name.rsplit('.').take(name.matches('.').count());
+    match extensions.find(|extension| !["gz", "gzip", "zst", "zstd"].contains(extension)) {
+        Some("orc") => Err(Error::input("it is ORC; export it as Parquet")),
+        extension => Ok(extension.and_then(Format::named)),
+    }
+}

@@ -1,0 +1,74 @@
+//! One local file.
+
+use std::fs::{File, Metadata};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use crate::error::Result;
+use crate::input::storage::blob::{Blob, ReadAt, Stored};
+use crate::input::storage::faults::{changed_while_read, read_error};
+use crate::input::storage::listing::Bytes;
+use crate::input::storage::stream::Pipe;
+use crate::runtime::{Progress, read_at};
+
+/// Whatever is not a regular file is read as a pipe.
+pub(in crate::input) fn file_bytes(path: &Path, metadata: &Metadata, progress: &Progress) -> Result<Bytes> {
+    Ok(match metadata.is_file() {
+        true => Bytes::Blob(Blob::new(LocalFile { path: path.into(), stamp: Stamp::of(metadata) })),
+        false => Bytes::Stream(Box::new(Pipe::open(Some(path.into()), progress.clone())?)),
+    })
+}
+
+struct LocalFile {
+    path: PathBuf,
+    stamp: Stamp,
+}
+
+/// Tells whether a file has been written to or replaced.
+#[derive(Clone, Copy, PartialEq)]
+struct Stamp {
+    length: u64,
+    modified: Option<SystemTime>,
+    /// The inode and its change time, which a writer cannot set back.
+    identity: (u64, i64, i64),
+}
+
+impl Stamp {
+    fn of(metadata: &Metadata) -> Self {
+        #[cfg(unix)]
+        let identity = {
+            use std::os::unix::fs::MetadataExt;
+            (metadata.ino(), metadata.ctime(), metadata.ctime_nsec())
+        };
+        #[cfg(not(unix))]
+        let identity = (0, 0, 0);
+        Self { length: metadata.len(), modified: metadata.modified().ok(), identity }
+    }
+}
+
+impl Stored for LocalFile {
+    fn len(&self) -> u64 {
+        self.stamp.length
+    }
+
+    fn path(&self) -> Option<&Path> {
+        Some(&self.path)
+    }
+
+    fn check_unchanged(&self) -> Result<()> {
+        let is_same = self.path.metadata().is_ok_and(|now| Stamp::of(&now) == self.stamp);
+        if is_same { Ok(()) } else { Err(changed_while_read()) }
+    }
+
+    fn open(self: Arc<Self>) -> Result<Arc<dyn ReadAt>> {
+        Ok(Arc::new(File::open(&self.path).map_err(read_error)?))
+    }
+}
+
+impl ReadAt for File {
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<usize> {
+        read_at(self, offset, buffer).map(|()| buffer.len())
+    }
+}

@@ -1,0 +1,105 @@
+//! Turns a part's batches into the table's: its columns, in its order and its types.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, Int64Array, NullArray, StringArray};
+
+use super::lineup::{ColumnOrigin, Member};
+use super::opened::Table;
+use super::parse::parse_column;
+use crate::cell::{Batch, convert};
+use crate::error::{Error, Result, catch_panic};
+use crate::input::format::{Decoded, EachBatch, Piece, Request};
+use crate::input::storage::damaged;
+use crate::runtime::Runtime;
+use crate::value::{Column, Type};
+use crate::wording::quoted;
+
+impl Table {
+    /// For a table of a caller's batches: these columns of one more batch, as the table would read them.
+    pub fn decode_batch(&self, batch: Batch, columns: &[usize], runtime: &Runtime, each: EachBatch) -> Result<()> {
+        self.decode(0, Piece::Batch(batch), Request::all_rows(columns), runtime, each).map(drop)
+    }
+
+    /// A member's own indices of `columns`, if it can pre-encode them and their cells need no converting.
+    fn pre_encodable(&self, member: &Member, columns: &[usize]) -> Option<Vec<usize>> {
+        let own = |&column: &usize| match member.origin(column) {
+            ColumnOrigin::Own(own) if member.part.can_pre_encode() && self.columns[column].kind.is_text() => Some(own),
+            _ => None,
+        };
+        columns.iter().map(own).collect()
+    }
+
+    /// Decodes a piece into batches that hold the table's `request.columns`, in that order, and then its pre-encoded ones.
+    pub(super) fn decode(
+        &self,
+        member: usize,
+        piece: Piece,
+        request: Request,
+        runtime: &Runtime,
+        each: EachBatch,
+    ) -> Result<Decoded> {
+        let member = &self.members[member];
+        let pre_encoded = self.pre_encodable(member, request.pre_encoded).unwrap_or_default();
+        let wanted = [request.columns, &request.pre_encoded[pre_encoded.len()..]].concat();
+        let own = member.own_columns(&wanted);
+        let is_numbered = wanted.iter().any(|&column| member.origin(column) == ColumnOrigin::RowNumber);
+        let first_row = if is_numbered { member.first_row + member.part.first_row(&piece, runtime)? } else { 0 };
+        let mut offsets: Box<dyn Iterator<Item = usize>> = match request.rows {
+            Some(wanted) => Box::new(wanted.set_indices()),
+            None => Box::new(0..),
+        };
+        let mut column = |batch: &Batch, index: usize| -> Result<ArrayRef> {
+            let (array, kind): (ArrayRef, _) = match member.origin(index) {
+                ColumnOrigin::Own(index) => (
+                    batch.columns[own.partition_point(|&other| other < index)].clone(),
+                    &member.part.columns()[index].kind,
+                ),
+                ColumnOrigin::Folder(level) => match &member.partition[level].1 {
+                    Some(value) => (Arc::new(StringArray::new_repeated(value, batch.rows)), &Type::Untyped),
+                    None => return Ok(Arc::new(NullArray::new(batch.rows))),
+                },
+                ColumnOrigin::RowNumber => {
+                    let numbers = offsets.by_ref().take(batch.rows).map(|offset| first_row as i64 + offset as i64);
+                    return Ok(Arc::new(Int64Array::from_iter_values(numbers)));
+                }
+                ColumnOrigin::Absent => return Ok(Arc::new(NullArray::new(batch.rows))),
+            };
+            let Column { name, kind: wanted } = &self.columns[index];
+            match kind {
+                _ if kind.shares_cells_with(wanted) => Ok(array),
+                // A store keeps JSON as strings.
+                Type::Text if *wanted == Type::Json => Ok(array),
+                Type::Untyped => parse_column(&array, wanted, &self.conventions),
+                _ => convert(&array, kind, wanted)
+                    .map_err(|error| error.within(shown_column(name, index, self.options.discreet))),
+            }
+        };
+        let mut conform = |batch: Batch| {
+            runtime.progress.check()?;
+            batch.in_slices(&runtime.budget, &mut |batch| {
+                let mut columns: Vec<_> = wanted.iter().map(|&index| column(&batch, index)).collect::<Result<_>>()?;
+                columns.extend_from_slice(&batch.columns[own.len()..]);
+                catch_panic(Error::internal, || each(Batch { columns, rows: batch.rows }))
+            })
+        };
+        catch_panic(damaged, || {
+            member.part.decode(
+                piece,
+                Request {
+                    columns: &own,
+                    rows: request.rows,
+                    pre_encoded: &pre_encoded,
+                    doubts_empty_strings: self.doubts_empty_strings,
+                },
+                runtime,
+                &mut conform,
+            )
+        })
+    }
+}
+
+/// A data row may have been taken for the header, so under a mask an error gives a column's place.
+fn shown_column(name: &str, index: usize, discreet: bool) -> String {
+    if discreet { format!("column {}", index + 1) } else { format!("column {}", quoted(name)) }
+}

@@ -1,0 +1,162 @@
+//! An input's parts, lined up as one table.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::lineup::{ColumnOrigin, Lineup, Member};
+use crate::error::{Result, catch_panic};
+use crate::input::format::{Feed, Format, JsonFields, ReadOptions, Size, blame};
+use crate::input::storage::{Blob, damaged};
+use crate::runtime::{Reservation, Runtime};
+use crate::value::{Column, Conventions, Type};
+use crate::wording::{counted, grouped, listed};
+
+pub(crate) struct Table {
+    pub columns: Vec<Column>,
+    pub options: ReadOptions,
+    pub conventions: Arc<Conventions>,
+    /// A caller's batches have none.
+    pub format: Option<&'static Format>,
+    pub json_fields: JsonFields,
+    pub notes: Vec<String>,
+    pub(super) members: Vec<Member>,
+    /// As the input had them, until they are applied.
+    pub(super) inferred_types: Option<Vec<Option<Type>>>,
+    /// In the files that quote everything, `""` may stand for NULL.
+    pub doubts_empty_strings: bool,
+    pub(super) _memory: Option<Reservation>,
+}
+
+/// What the way a table was written means for its cells.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct TextTraits {
+    /// It is CSV or JSON, so its numbers were written in digits whatever type they have now.
+    pub is_text_format: bool,
+    /// It is CSV or a dump.
+    pub is_delimited: bool,
+    /// A database wrote it, and only that writer's marker is NULL.
+    pub has_dialect: bool,
+    pub has_null_value: bool,
+    /// Some cells may start with [`DOUBT_MARK`](crate::cell::DOUBT_MARK).
+    pub has_doubtful_cells: bool,
+}
+
+impl Table {
+    pub(super) fn assemble(mut members: Vec<Member>, options: ReadOptions, mut notes: Vec<String>) -> Result<Self> {
+        let (mut lineup, mut last_origins) = (Lineup::new(options.discreet), Arc::default());
+        for member in &mut members {
+            let origins = lineup.add(member, &mut notes).map_err(|error| error.within(&member.name))?;
+            if *last_origins != origins {
+                last_origins = Arc::new(origins);
+            }
+            member.origins = last_origins.clone();
+        }
+        let columns = lineup.columns;
+        let lacks =
+            |member: &Member, column: usize| member.origin(column) == ColumnOrigin::Absent && !member.is_empty_dump();
+        let patchy: Vec<_> =
+            (0..columns.len()).filter(|&column| members.iter().any(|member| lacks(member, column))).collect();
+        if !patchy.is_empty() {
+            let files = members.iter().filter(|member| patchy.iter().any(|&column| lacks(member, column))).count();
+            let names: Vec<_> = patchy.iter().map(|&column| &columns[column].name).collect();
+            notes.push(format!(
+                "{} read as NULL where missing, in {}",
+                listed(&names, 5),
+                counted(files as u64, "file")
+            ));
+        }
+        let conventions = Arc::new(options.conventions.clone());
+        Ok(Self {
+            columns,
+            options,
+            conventions,
+            format: None,
+            json_fields: Vec::new(),
+            notes: merged(notes),
+            members,
+            inferred_types: None,
+            doubts_empty_strings: false,
+            _memory: None,
+        })
+    }
+
+    /// `None` if some part gives nothing to go by.
+    pub fn size(&self) -> Option<Size> {
+        self.members.iter().try_fold(Size::default(), |total, member| {
+            let size = member.part.size()?;
+            Some(Size { rows: total.rows.saturating_add(size.rows), bytes: total.bytes.saturating_add(size.bytes) })
+        })
+    }
+
+    pub fn text_traits(&self) -> TextTraits {
+        let (is_delimited, has_null_value) =
+            (self.format.is_some_and(Format::is_delimited), !self.options.null_values.is_empty());
+        TextTraits {
+            is_text_format: self.format.is_some_and(Format::is_text),
+            is_delimited,
+            has_dialect: is_delimited && self.options.dialect.is_some(),
+            has_null_value,
+            has_doubtful_cells: (has_null_value || self.doubts_empty_strings) && self.quotes_everything(),
+        }
+    }
+
+    /// The JSON columns of mixed kinds in which no string could be taken for a value of another kind.
+    pub fn columns_with_plain_strings(&self) -> Vec<String> {
+        let plain = self.json_fields.iter().filter(|(_, guess)| guess.kind().is_none() && !guess.has_lookalike);
+        plain.map(|(name, _)| name.clone()).collect()
+    }
+
+    /// Whether the header of some file has every name in quotes.
+    pub fn quotes_everything(&self) -> bool {
+        self.members.iter().any(|member| member.part.quotes_everything())
+    }
+
+    /// Whether neither a header nor the option `columns` names its columns.
+    pub fn lacks_names(&self) -> bool {
+        self.text_traits().is_delimited && !self.options.header && self.options.columns.is_none()
+    }
+
+    /// That of the first file, if it is delimited text.
+    pub fn separator(&self) -> Option<String> {
+        self.members.first()?.part.separator()
+    }
+
+    /// Those that are local.
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        self.members.iter().filter_map(|member| member.blob.as_ref()?.path())
+    }
+
+    /// Makes room for decoding `columns`. Call it on every table before any fills the memory.
+    pub fn prepare(&self, columns: &[usize], runtime: &Runtime) -> Result<()> {
+        self.members.iter().try_for_each(|member| {
+            catch_panic(damaged, || member.part.prepare(&member.own_columns(columns), runtime))
+                .map_err(|error| blame(error, &member.name))
+        })
+    }
+
+    pub fn check_unchanged(&self) -> Result<()> {
+        let check = |member: &Member| {
+            member.blob.iter().try_for_each(Blob::check_unchanged).map_err(|error| error.within(&member.name))
+        };
+        self.members.iter().try_for_each(check)
+    }
+
+    pub(super) fn feed<'a>(&'a self, runtime: &'a Runtime) -> Feed<'a> {
+        Feed::new(self.members.iter().map(Member::for_feed).collect(), runtime)
+    }
+}
+
+/// Says once what holds for many files.
+fn merged(notes: Vec<String>) -> Vec<String> {
+    let mut counts: Vec<(String, u64)> = Vec::new();
+    for note in notes {
+        match counts.iter_mut().find(|(known, _)| *known == note) {
+            Some((_, count)) => *count += 1,
+            None => counts.push((note, 1)),
+        }
+    }
+    counts
+        .into_iter()
+        .map(|(note, count)| if count > 1 { format!("{note}, in each of {} files", grouped(count)) } else { note })
+        .collect()
+}

@@ -1,0 +1,71 @@
+//! Changes which columns a table shows, and under which names.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::lineup::{ColumnOrigin, Member};
+use super::opened::Table;
+use crate::error::{Error, Result};
+use crate::value::{Column, Type, loose_name};
+use crate::wording::counted;
+
+/// The name under which [`Table::recast`] adds the rows' numbers.
+pub(crate) const ROW_NUMBER: &str = "\0row";
+
+impl Table {
+    /// Presents a table of Parquet files as these columns. `own_name` finds each among its own; the others are NULL.
+    pub fn recast<'a>(&mut self, columns: &'a [Column], own_name: impl Fn(&'a str) -> &'a str) {
+        let indices: HashMap<&str, usize> =
+            self.columns.iter().zip(0..).map(|(column, index)| (&*column.name, index)).collect();
+        let (mut last, mut rows) = (<(Arc<Vec<ColumnOrigin>>, Arc<Vec<ColumnOrigin>>)>::default(), 0);
+        for member in &mut self.members {
+            let origin = |column: &'a Column| match indices.get(own_name(&column.name)) {
+                _ if column.name == ROW_NUMBER => ColumnOrigin::RowNumber,
+                Some(&index) => member.origin(index),
+                None => ColumnOrigin::Absent,
+            };
+            if !Arc::ptr_eq(&last.0, &member.origins) {
+                last = (member.origins.clone(), Arc::new(columns.iter().map(origin).collect()));
+            }
+            (member.origins, member.first_row) = (last.1.clone(), rows);
+            rows += member.part.size().map_or(0, |size| size.rows);
+        }
+        self.columns = columns.to_vec();
+    }
+
+    /// Gives the fields of files without a header these names. The columns that folders make keep their own.
+    pub fn name_by_position(&mut self, names: &[Column]) -> Result<()> {
+        let is_field =
+            |&column: &usize| self.members.iter().any(|member| matches!(member.origin(column), ColumnOrigin::Own(_)));
+        let (fields, folders): (Vec<_>, Vec<_>) = (0..self.columns.len()).partition(is_field);
+        let is_folder =
+            |name: &str| folders.iter().any(|&column| loose_name(&self.columns[column].name) == loose_name(name));
+        let names: Vec<_> = names.iter().map(|column| &column.name).filter(|name| !is_folder(name)).collect();
+        let is_misfit = |member: &&Member| !member.is_empty_dump() && member.part.columns().len() != names.len();
+        if let Some(member) = self.members.iter().find(is_misfit) {
+            return Err(Error::usage(format!(
+                "--by-position: {} has {}, but the other table has {}; check the options dialect and sep, or name its columns with the option columns",
+                member.name,
+                counted(member.part.columns().len() as u64, "column"),
+                names.len()
+            )));
+        }
+        if fields.is_empty() {
+            self.columns.extend(names.iter().map(|name| Column::new(*name, Type::Untyped)));
+        }
+        fields.into_iter().zip(names).for_each(|(column, name)| self.columns[column].name = name.clone());
+        Ok(())
+    }
+
+    pub fn leave_out(&mut self, column: usize) {
+        self.columns.remove(column);
+        let mut last = <(Arc<Vec<ColumnOrigin>>, Arc<Vec<ColumnOrigin>>)>::default();
+        for member in self.members.iter_mut().filter(|member| column < member.origins.len()) {
+            if !Arc::ptr_eq(&last.0, &member.origins) {
+                let rest = [&member.origins[..column], &member.origins[column + 1..]].concat();
+                last = (member.origins.clone(), Arc::new(rest));
+            }
+            member.origins = last.1.clone();
+        }
+    }
+}

@@ -188,9 +188,10 @@ impl Part for IpcPart {
         Some(Size { rows: total(|entry| entry.rows), bytes: total(|entry| entry.memory) })
     }
 
-    fn prepare(&self, _: &[usize], runtime: &Runtime) -> Result<()> {
+    fn prepare(&self, _: &[usize], runtime: &Runtime) -> Result<usize> {
         let largest = self.batches.iter().map(|entry| entry.memory).max().unwrap_or(0);
-        runtime.make_room(largest, || format!("an Arrow batch of {} (write smaller ones)", mebibytes(largest)))
+        runtime.make_room(largest, || format!("an Arrow batch of {} (write smaller ones)", mebibytes(largest)))?;
+        Ok(largest)
     }
 
     fn cutter<'a>(&'a self, _: &'a Runtime) -> Result<Box<dyn Cutter<'a> + 'a>> {

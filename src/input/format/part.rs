@@ -38,9 +38,9 @@ pub(in crate::input) trait Part: Any + Send + Sync {
         None
     }
 
-    /// Makes room in the budget for decoding these columns.
-    fn prepare(&self, _columns: &[usize], _runtime: &Runtime) -> Result<()> {
-        Ok(())
+    /// Makes room in the budget for decoding these columns, and returns the largest permit that a piece will need.
+    fn prepare(&self, _columns: &[usize], _runtime: &Runtime) -> Result<usize> {
+        Ok(0)
     }
 
     /// Starts at the first row. A part that can be read only once may fail the second time.

@@ -127,10 +127,11 @@ impl Table {
     }
 
     /// Makes room for decoding `columns`. Call it on every table before any fills the memory.
-    pub fn prepare(&self, columns: &[usize], runtime: &Runtime) -> Result<()> {
-        self.members.iter().try_for_each(|member| {
-            catch_panic(damaged, || member.part.prepare(&member.own_columns(columns), runtime))
-                .map_err(|error| blame(error, &member.name))
+    /// Returns the largest permit that a piece will need.
+    pub fn prepare(&self, columns: &[usize], runtime: &Runtime) -> Result<usize> {
+        self.members.iter().try_fold(0, |largest: usize, member| {
+            let own = catch_panic(damaged, || member.part.prepare(&member.own_columns(columns), runtime));
+            Ok(largest.max(own.map_err(|error| blame(error, &member.name))?))
         })
     }
 

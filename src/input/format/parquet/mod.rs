@@ -56,7 +56,7 @@ struct ParquetPart {
     index: Option<RangeIndex>,
     size: Size,
     /// The most memory that any row group could need.
-    largest_estimate: usize,
+    largest_estimate: MemoryEstimate,
 }
 
 impl ParquetPart {
@@ -67,11 +67,11 @@ impl ParquetPart {
         let mut footer_options =
             FooterOptions { ignores_annotations: options.ignores_annotations, zone, int96_types: Vec::new() };
         let footer = Footer::load(&blob.open()?, &mut footer_options, runtime)?;
-        let (mut size, mut largest_estimate) = (Size::default(), 0);
+        let (mut size, mut largest_estimate) = (Size::default(), MemoryEstimate::default());
         for group in footer.groups() {
             let estimate: MemoryEstimate =
                 group.columns().iter().map(|chunk| MemoryEstimate::at_most(chunk, group)).sum();
-            largest_estimate = estimate.pages.max(largest_estimate);
+            largest_estimate = std::cmp::max_by_key(largest_estimate, estimate, |estimate| estimate.pages);
             size.rows = size.rows.saturating_add(group.num_rows() as u64);
             size.bytes = size.bytes.saturating_add(estimate.encoded);
         }
@@ -190,13 +190,14 @@ impl Part for ParquetPart {
         Some(self.size)
     }
 
-    fn prepare(&self, columns: &[usize], runtime: &Runtime) -> Result<()> {
-        if self.largest_estimate <= runtime.budget.fair_permit() {
-            return Ok(());
+    fn prepare(&self, columns: &[usize], runtime: &Runtime) -> Result<usize> {
+        if self.largest_estimate.pages <= runtime.budget.fair_permit() {
+            return Ok(self.largest_estimate.permit(&runtime.budget));
         }
         let columns = self.index.as_ref().and_then(|index| index.others(columns)).unwrap_or(columns);
         let file = self.blob.open()?;
         let footer = self.footer(&file, runtime)?;
+        let mut largest = 0;
         for index in 0..footer.groups().len() {
             let (estimates, _) = self.estimates(
                 &RowGroupSlice { file: file.clone(), footer: &footer, index, rows: 0..0 },
@@ -214,11 +215,12 @@ impl Part for ParquetPart {
                 };
                 runtime.make_room(estimate.pages, what)?;
             }
+            largest = total.permit(&runtime.budget).max(largest);
             if fits_at_once(total, runtime) {
                 runtime.make_room(total.permit(&runtime.budget).min(runtime.budget.largest_permit()), String::new)?;
             }
         }
-        Ok(())
+        Ok(largest)
     }
 
     fn cutter<'a>(&'a self, runtime: &'a Runtime) -> Result<Box<dyn Cutter<'a> + 'a>> {

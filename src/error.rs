@@ -108,7 +108,7 @@ impl Error {
         Self::new(ErrorKind::Internal, format!("a bug in rowdiff: {message}")).caused_by(message)
     }
 
-    /// Keeps the error that the message tells of.
+    /// Records `cause` as the error's source, without changing the message.
     pub(crate) fn caused_by(mut self, cause: impl Reason) -> Self {
         self.0.source = cause.into_source();
         self
@@ -120,7 +120,7 @@ impl Error {
         self
     }
 
-    /// Says where the failure happened. An interruption happens nowhere in particular.
+    /// Prefixes the message with `place`, unless the error is an interruption.
     pub(crate) fn within(mut self, place: impl fmt::Display) -> Self {
         if self.0.kind != ErrorKind::Interrupted {
             self.0.message = format!("{place}: {}", self.0.message);

@@ -1,7 +1,7 @@
-//! glibc keeps freed memory, apart for each thread, and what it keeps is still resident.
+//! Controls glibc's allocator, which keeps freed memory for each thread. What it keeps counts against the cap.
 
-/// Left alone, it keeps freed blocks of up to 32 MiB whatever the cap, yet hands back small ones that are
-/// needed again at once. This affects the whole process, so only the command does it.
+/// Scales glibc's thresholds to the budget. By default it keeps freed blocks of up to 32 MiB whatever the cap, yet
+/// hands back small ones that are needed again at once. This affects the whole process, so only the command calls it.
 pub(crate) fn tune_allocator(_per_thread: usize) {
     // SAFETY: this sets two thresholds, before any worker runs. The budget keeps them under 64 MiB.
     #[cfg(all(target_os = "linux", target_env = "gnu"))]

@@ -21,6 +21,7 @@ pub(crate) use scratch::{Block, BlockList, CompressedBlock, PAGE_BYTES, Page, Re
 use crate::error::{Error, Result, catch_panic};
 use crate::wording::mebibytes;
 
+/// The budget, scratch space and worker threads that every stage of one run shares.
 pub(crate) struct Runtime {
     pub budget: Budget,
     pub scratch: Arc<Scratch>,

@@ -1,3 +1,5 @@
+//! The progress of a run, and its cancellation.
+
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -43,7 +45,7 @@ impl Progress {
         self.0.position.lock().step.to_string()
     }
 
-    /// Setting it cancels the run, which is all that a signal handler can safely do.
+    /// The flag that cancels the run when it is set. Setting a flag is all that a signal handler can safely do.
     pub(crate) fn cancellation(&self) -> Arc<AtomicBool> {
         self.0.cancelled.clone()
     }

@@ -1,3 +1,5 @@
+//! The limits that a user sets on a run, and their defaults.
+
 use std::path::PathBuf;
 
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};

@@ -20,6 +20,7 @@ pub(crate) const PAGE_BYTES: usize = 32 << 10;
 /// A buffer of `PAGE_BYTES`. Pages are recycled, since touching fresh memory costs more than spilling.
 pub(crate) type Page = Vec<u8>;
 
+/// The pool of pages that all threads share, and the folder that spill files go to when the pool is full.
 pub(crate) struct Scratch {
     folder: PathBuf,
     pages: Mutex<Pages>,
@@ -218,7 +219,8 @@ impl SpillWriter {
         Self { scratch, file: None, end: 0 }
     }
 
-    /// Blocks may outlive a stage, so they leave half of the pages to partitions and to charges.
+    /// Stores one block, in memory only while under half of the pages are taken. Blocks may outlive a stage, so they
+    /// must leave room for partitions and reservations.
     pub fn store(&mut self, bytes: &[u8]) -> Result<Block> {
         match self.copy_to_memory(bytes, 2) {
             Some(block) => Ok(block),

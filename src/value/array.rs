@@ -2,13 +2,13 @@
 
 use super::{MOST_NESTING, Value};
 
-/// The items are text, NULL or arrays again.
+/// Reads an array as a list whose items are text, NULL or lists again.
 pub(super) fn parse(text: &str) -> Option<Value<'static>> {
     let mut rest = text;
     array(&mut rest, MOST_NESTING).filter(|_| rest.is_empty())
 }
 
-/// PostgreSQL takes only ASCII spaces for padding, and quotes an item that has one.
+/// Skips padding, and consumes `mark` if it comes next. PostgreSQL takes only ASCII spaces for padding.
 fn eat(rest: &mut &str, mark: char) -> bool {
     *rest = rest.trim_ascii_start();
     rest.strip_prefix(mark).map(|after| *rest = after).is_some()

@@ -3,6 +3,7 @@
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 
+/// How text spells bytes: the option `binaryFormat`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum BinaryFormat {
     /// Bare, or after `\x` or `0x`.
@@ -13,7 +14,8 @@ pub(crate) enum BinaryFormat {
 }
 
 impl BinaryFormat {
-    /// What text most likely is when nobody has said. Bare hex digits may just as well be a word or a number.
+    /// Guesses the format when no option gives it. Hex needs its prefix here, since bare digits may be a word or a
+    /// number.
     pub(super) fn likeliest(text: &str) -> Self {
         if after_prefix(text).is_some_and(is_hex) { Self::Hex } else { Self::Raw }
     }

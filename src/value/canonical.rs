@@ -2,15 +2,17 @@
 
 use super::{Decimal, Domain, Number, Value};
 
-/// Against JSON of mixed kinds, a text such as `1984` equals both that string and that number. Keys can pair in
-/// only one way, so this says which texts take the canonical form of the value that they spell.
+/// Which texts are given the canonical form of the value that they spell.
+///
+/// Against a JSON column of mixed kinds, the text `1984` equals both that string and that number. A key can have only
+/// one canonical form, so one of the two must be chosen.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) enum Lookalikes {
     #[default]
     None,
     /// Only the plainest spelling of each value, so that two texts that differ stay apart.
     Plain,
-    /// For text against JSON that has no such strings.
+    /// Every text that spells a value. This is safe when the JSON column has no such strings itself.
     All,
 }
 
@@ -42,7 +44,7 @@ pub(super) fn of_part<'a>(value: Value<'a>, domain: &Domain, lookalikes: Lookali
     }
 }
 
-/// The boolean or the number of which this is the one plainest spelling.
+/// The boolean or the number that `text` spells, if no spelling of it is plainer: `1.5`, but not `1.50`.
 fn plainly_spelled(text: &str) -> Option<Value<'static>> {
     if let Ok(flag) = text.parse() {
         return Some(Value::Bool(flag));

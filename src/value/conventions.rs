@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use super::spelling::parse_moment;
 use super::{BinaryFormat, FloatWidth, Moment, Number, Pattern, Zone};
 
+/// The reading options that decide how text becomes a value: the time zone, patterns and separators.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Conventions {
     pub zone: Option<Zone>,
@@ -14,7 +15,7 @@ pub(crate) struct Conventions {
     pub thousands_separator: Option<char>,
     /// Other spellings of NaN and the infinities.
     pub special_floats: Vec<(String, f64)>,
-    /// Without one, text against bytes may be their hex or their own UTF-8.
+    /// If this is `None`, text that is compared with bytes may be their hex or their own UTF-8.
     pub binary_format: Option<BinaryFormat>,
 }
 
@@ -59,7 +60,7 @@ impl Conventions {
         self.read_time(text, &self.date_format, &self.timestamp_format)
     }
 
-    /// The `other` pattern gets a try too, unless it would swap the day and the month.
+    /// Tries the `own` pattern, then the `other` unless it would swap the day and the month, and then ISO 8601.
     fn read_time(&self, text: &str, own: &Option<Pattern>, other: &Option<Pattern>) -> Option<Moment> {
         let read = || {
             if !self.has_patterns() {

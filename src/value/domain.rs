@@ -2,6 +2,7 @@
 
 use super::{Column, FloatWidth, Type, Value, loose_name};
 
+/// The kind of value that both columns of a pair are read as before they are compared.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Domain {
     /// Each value is taken as it comes: JSON of any shape, or types that have nothing in common.
@@ -29,6 +30,7 @@ pub(crate) enum Domain {
     Map(Box<Domain>, Box<Domain>),
 }
 
+/// Two fields of structs that are compared with each other.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct FieldPair {
     /// The field's name in the source and in the target.
@@ -117,12 +119,12 @@ impl Domain {
         if let Self::List(items) = self { items } else { &Self::Any }
     }
 
-    /// For a map's keys, and for its values.
+    /// The domains of a map's keys and of its values.
     pub(super) fn of_entries(&self) -> [&Self; 2] {
         if let Self::Map(keys, values) = self { [keys, values] } else { [&Self::Any; 2] }
     }
 
-    /// The field that either side calls so.
+    /// Finds a pair of fields by the name that either side gives it.
     pub(super) fn field(&self, name: &str) -> Option<&FieldPair> {
         let Self::Struct { fields, .. } = self else { return None };
         fields.iter().find(|pair| pair.names.iter().any(|known| known == name))

@@ -1,9 +1,11 @@
-//! When the values of a pair of columns are equal. Everything else is a shortcut to this.
+//! Defines when the values of a pair of columns are equal. Digests and comparisons of bytes are shortcuts that must
+//! agree with this.
 
 use std::borrow::Cow;
 
 use super::{BinaryFormat, Decimal, Domain, Interpreter, Moment, Number, Value};
 
+/// How far apart two numbers or times may be and still count as equal.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Tolerance {
     pub absolute: Option<Decimal>,
@@ -42,6 +44,7 @@ pub(crate) enum Verdict {
     Different,
 }
 
+/// The exact rule by which one pair of columns is compared.
 #[derive(Clone, Debug)]
 pub(crate) struct Equality {
     pub domain: Domain,
@@ -160,7 +163,8 @@ impl Equality {
         }
     }
 
-    /// In JSON the type belongs to the value, so text can be read only once its partner is known.
+    /// Reads `text` as the kind of value that `typed` is. In JSON each value has its own type, so the column cannot
+    /// tell.
     fn read_like(&self, side: usize, text: &str, typed: &Value) -> Option<Value<'static>> {
         self.interpreters[side].parse(text, &Domain::of_value(typed)?)
     }

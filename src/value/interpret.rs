@@ -10,6 +10,7 @@ use super::{
     Value, Zone, array, canonical, json, parse_duration,
 };
 
+/// The rules that normalise a column's values before they are compared.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct TextRules {
     pub trim: bool,
@@ -18,7 +19,7 @@ pub(crate) struct TextRules {
     pub ignore_order: bool,
 }
 
-/// Reads one side of one column.
+/// Reads the values of one side of a column into the domain of its pair, under that side's options and rules.
 #[derive(Clone, Debug)]
 pub(crate) struct Interpreter {
     pub conventions: Arc<Conventions>,
@@ -29,16 +30,16 @@ pub(crate) struct Interpreter {
     pub forced: bool,
     /// The zone whose midnights the dates of this column stand for.
     pub date_zone: Zone,
-    /// Its numbers were written in digits, and may be the other side's floats as a program printed them.
+    /// This side's numbers were written as text, so they may be the other side's floats as a program printed them.
     pub prints_floats: bool,
-    /// Its text comes from JSON strings, which are documents as they are and hold none.
+    /// This side's text comes from JSON strings. Each is a JSON value already, and is not parsed again.
     pub has_json_strings: bool,
-    /// For whole cells, and for the text inside them.
+    /// The setting for whole cells, and the one for text inside lists and objects.
     pub lookalikes: [Lookalikes; 2],
 }
 
 impl Interpreter {
-    /// With no rules.
+    /// An interpreter that applies no rules.
     pub fn plain(conventions: Arc<Conventions>) -> Self {
         Self {
             date_zone: conventions.zone(),
@@ -52,7 +53,7 @@ impl Interpreter {
         }
     }
 
-    /// The same side with its text taken for bytes in this format.
+    /// A copy that reads text as bytes in this format.
     pub fn with_binary_format(&self, format: BinaryFormat) -> Self {
         let conventions = Conventions { binary_format: Some(format), ..Conventions::clone(&self.conventions) };
         Self { conventions: conventions.into(), ..self.clone() }
@@ -168,12 +169,12 @@ impl Interpreter {
         })
     }
 
-    /// Inside a list or an object, an empty string is plainly a string.
+    /// Interprets a list or an object that was parsed from text. An empty string inside one is never NULL.
     fn nested(&self, value: Value, domain: &Domain) -> Value<'static> {
         Self { quoted_empty_is_null: false, ..self.clone() }.interpret(value, domain).into_owned()
     }
 
-    /// The float that was printed as this number, if it is another way to print one.
+    /// Returns the float that a program would have printed as `number`, or else `number` itself.
     fn printed(&self, number: Number, width: FloatWidth, as_written: fn(&Decimal) -> Decimal) -> Number {
         if !self.prints_floats || number.as_float(width).is_some() {
             return number;
@@ -195,7 +196,7 @@ impl Interpreter {
         }
     }
 
-    /// A value as JSON has it. Unlike in a struct, a field that is null is not the same as none.
+    /// Brings a value into the form of a JSON document. Unlike in a struct, a null field differs from an absent one.
     fn document<'a>(&self, value: Value<'a>) -> Value<'a> {
         let object = |fields: &mut dyn Iterator<Item = (Cow<'a, str>, Value<'a>)>| {
             let mut fields: Vec<_> = fields.map(|(name, value)| (name, self.document(value))).collect();
@@ -245,7 +246,8 @@ impl Interpreter {
         Value::Map(read)
     }
 
-    /// Equal parts of two cells sort to the same place, however they are spelled.
+    /// The bytes by which a list's item or a map's entry is sorted. Equal values get the same bytes, however they are
+    /// spelled.
     fn sort_key(&self, part: &Value, domain: &Domain) -> Vec<u8> {
         let mut bytes = Vec::new();
         canonical::of_part(part.clone(), domain, self.lookalikes[1]).write_ordered(&mut bytes);

@@ -6,7 +6,8 @@ use super::{Decimal, NANOS_PER_DAY, NANOS_PER_SECOND};
 const MINUTE: i128 = 60 * NANOS_PER_SECOND;
 const HOUR: i128 = 60 * MINUTE;
 
-/// Two are equal only if all three parts are: a month is not 30 days, nor a day 24 hours.
+/// Months, days and nanoseconds. Two intervals are equal only if all three are: a month is not 30 days, nor a day 24
+/// hours.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Interval {
     pub months: i32,
@@ -25,7 +26,7 @@ impl Interval {
         if is_negative || scanner.eat("P") { iso(scanner)?.negated_if(is_negative) } else { in_words(text) }
     }
 
-    /// Its length, if it has no months and a day is taken for 24 hours.
+    /// The length in nanoseconds, with a day as 24 hours. `None` if there are months.
     pub fn duration(self) -> Option<i128> {
         (self.months == 0).then(|| i128::from(self.days) * NANOS_PER_DAY + self.nanos)
     }
@@ -36,7 +37,7 @@ impl Interval {
         if is_negative { negated() } else { Some(self) }
     }
 
-    /// A fraction must come out whole in the part that its unit belongs to.
+    /// Adds `amount` of `unit`. Fails unless that makes a whole number of months, days or nanoseconds.
     fn add(&mut self, amount: &str, unit: &str) -> Option<()> {
         let amount = Decimal::parse(amount).filter(|_| amount.len() < 24 && !amount.contains(['e', 'E']))?;
         let times =

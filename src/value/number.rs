@@ -41,10 +41,11 @@ impl FloatWidth {
     }
 }
 
+/// An exact decimal or a float. Integers are decimals.
 #[derive(Clone, Debug)]
 pub(crate) enum Number {
     Exact(Decimal),
-    /// Widened without loss. The width decides its shortest spelling.
+    /// A float, widened to `f64` without loss. Its original width decides its shortest spelling.
     Float(f64, FloatWidth),
 }
 

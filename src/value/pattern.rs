@@ -9,6 +9,7 @@ use crate::wording::quoted;
 const LETTERS: &str = "yuMLdDEaHkKhmsSVzOXxZ";
 const MOST_OPTIONAL_DEPTH: usize = 16;
 
+/// A parsed `dateFormat` or `timestampFormat`.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Pattern(Vec<Item>);
 
@@ -78,12 +79,12 @@ impl Pattern {
         Ok(Self(items))
     }
 
-    /// Whether it reads `2024-03-04` as 3 April, so that ISO 8601 must not be tried beside it.
+    /// Whether the pattern reads `2024-03-04` as 3 April, so that ISO 8601 must not be tried beside it.
     pub fn contradicts_iso(&self) -> bool {
         self.date_order().starts_with("yd")
     }
 
-    /// Whether one of them takes for the day what the other takes for the month.
+    /// Whether one pattern has the day where the other has the month.
     pub fn contradicts(&self, other: &Self) -> bool {
         let swapped = |letter| match letter {
             'd' => 'M',
@@ -94,7 +95,7 @@ impl Pattern {
         own.contains(['d', 'M']) && own.chars().map(swapped).eq(other.date_order().chars())
     }
 
-    /// The year, the month and the day in the order in which it has them as numbers, such as `dMy`.
+    /// The order of the year, the month and the day in the pattern, such as `dMy`. A month's name is `N`.
     fn date_order(&self) -> String {
         fn letters(items: &[Item]) -> String {
             let of = |item: &Item| match item {
@@ -153,7 +154,7 @@ fn read_items(items: &[Item], scanner: &mut Scanner, fields: &mut ParsedTime) ->
     Some(())
 }
 
-/// Where separators leave no doubt, a number may lack its leading zero, as spreadsheets write it.
+/// Reads one field. Unless `fixed_width`, a number may lack its leading zero, as spreadsheets write it.
 fn read_field(
     letter: char,
     count: usize,

@@ -44,7 +44,7 @@ impl Display for Moment {
         let days = self.nanos().div_euclid(NANOS_PER_DAY);
         match i32::try_from(days).ok().and_then(chrono::NaiveDate::from_epoch_days) {
             Some(date) => date.fmt(f)?,
-            // Beyond any calendar.
+            // The date is beyond the range of chrono's calendar.
             None => write!(f, "1970-01-01{days:+}d")?,
         }
         if !matches!(self, Self::Date(_)) {

@@ -29,7 +29,7 @@ impl Unit {
     }
 }
 
-/// Counted from 1970-01-01: a date in days, the others in nanoseconds.
+/// A date or a timestamp, counted from 1970-01-01: a date in days, the others in nanoseconds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Moment {
     Date(i32),
@@ -46,7 +46,7 @@ pub(crate) enum Moment {
 }
 
 impl Moment {
-    /// DuckDB stores the infinities as the `largest` count that a type holds, and as its negative.
+    /// The infinity that `count` stands for, if any. DuckDB stores them as a type's `largest` count and its negative.
     pub fn infinite(count: i128, largest: i64) -> Option<Self> {
         (count.abs() == largest.into()).then(|| Self::Infinite(count.signum() as i8))
     }

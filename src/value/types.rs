@@ -13,9 +13,9 @@ const EXTENSION: &str = "ARROW:extension:name";
 const UUID: &str = "arrow.uuid";
 /// Marks the strings that Spark read from CSV.
 const UNTYPED: &str = "rowdiff.untyped";
-/// Marks the JSON text that crosses Spark.
+/// Marks JSON text on its way through Spark.
 const JSON: &str = "rowdiff.json";
-/// These mark strings in our own files, which readers that lack the types still take for strings.
+/// These two mark strings in the files that rowdiff writes. Other readers see plain strings.
 const DOCUMENT: &str = "rowdiff.document";
 const INTERVAL: &str = "rowdiff.interval";
 /// The key of a field's metadata whose value is its annotation.
@@ -27,6 +27,7 @@ pub(crate) struct Column {
     pub kind: Type,
 }
 
+/// A column's logical type: what its values mean, whatever their Arrow layout.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Type {
     /// Holds nothing but NULLs.
@@ -46,7 +47,7 @@ pub(crate) enum Type {
     /// With a zone its values are instants; without one they are wall-clock times.
     Timestamp(Unit, Option<Arc<str>>),
     Duration(Unit),
-    /// Months, days and nanoseconds. Its cells are their text.
+    /// Months, days and nanoseconds. A cell holds them as text.
     Interval,
     /// Strings that the input declares to be strings.
     Text,
@@ -212,7 +213,7 @@ impl Type {
         matches!(self, Self::List(_) | Self::Struct(_) | Self::Map(..))
     }
 
-    /// Its annotations, at any depth.
+    /// The annotations of this type and of the types inside it.
     pub fn annotations(&self) -> Vec<&str> {
         match self {
             Self::Annotated(annotation, kind) => [vec![&**annotation], kind.annotations()].concat(),

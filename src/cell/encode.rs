@@ -16,6 +16,7 @@ const SLACK: usize = BLOCK;
 const TILE: usize = 64;
 const INLINE_VIEW: usize = 12;
 
+/// A batch's rows in the cell encoding, each as one slice of bytes.
 #[derive(Default)]
 pub(crate) struct Rows {
     buffer: Vec<u8>,
@@ -29,7 +30,8 @@ impl Rows {
         self.encode_range(columns, 0..rows);
     }
 
-    /// Compiled for each generation of CPU, since an integer's length takes one instruction on the newer ones.
+    /// Encodes some rows. It is compiled for each generation of CPU, since newer ones find an integer's length in one
+    /// instruction.
     pub fn encode_range(&mut self, columns: &[&Vector], rows: Range<usize>) {
         dispatch!(Level::new(), _ => self.fill(columns, rows));
     }

@@ -39,9 +39,9 @@ use crate::runtime::Budget;
 /// Rows are padded to a multiple of this, BLAKE3's block, before they are digested.
 pub(crate) const BLOCK: usize = 64;
 
-/// No UTF-8 starts with these. In untyped text, this one comes before bytes that are not UTF-8.
+/// In untyped text, this byte comes before bytes that are not UTF-8. No UTF-8 text starts with it.
 pub(crate) const RAW_MARK: u8 = 0xff;
-/// This one comes before text that its writer may have meant as NULL.
+/// In untyped text, this byte marks a doubtful cell: quoted text that its writer may have meant as NULL.
 pub(crate) const DOUBT_MARK: u8 = 0xfe;
 
 const NULL: u8 = 0;
@@ -112,7 +112,7 @@ impl<'a> Cell<'a> {
     /// The body as an integer, wrapped to 64 bits.
     #[inline]
     pub fn int(self) -> i64 {
-        // Reads that overlap take the place of a loop over the bytes.
+        // Two or three overlapping reads are faster than a loop over the bytes.
         let body = &self.0[1..self.0.len().min(9)];
         let length = body.len();
         let bits = match (body.first_chunk(), body.last_chunk()) {

@@ -14,8 +14,8 @@ const POWERS_OF_TEN: [i64; 19] = {
 };
 
 impl Vector {
-    /// This column of text as cells of type `kind`, whose range is not checked.
-    /// `None` if any cell needs more thought, which leaves the column to the general interpreter.
+    /// Parses this column of text as `kind`, without checking that type's range. Returns `None` if any cell is not
+    /// plainly spelled, which leaves the column to the general interpreter.
     pub fn parse_plain(&self, kind: &Type, conventions: &Conventions) -> Option<Self> {
         let values = match (kind, kind.places()) {
             (Type::Date, _) if !conventions.has_patterns() => self.parse_each(|text| iso_date(text).map(i64::from))?,

@@ -1,4 +1,4 @@
-//! Between cells and values.
+//! Converts cells to values, and values to cells.
 
 use std::borrow::Cow;
 

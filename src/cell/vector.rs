@@ -15,6 +15,7 @@ pub(crate) struct Vector {
     pub nulls: Option<NullBuffer>,
 }
 
+/// How a vector holds its values: as 32-bit or 64-bit integers, as Arrow's bytes, or as cells.
 pub(crate) enum Layout {
     Narrow(ScalarBuffer<i32>),
     Wide(ScalarBuffer<i64>),

@@ -3,7 +3,7 @@
 //! An [`Input`] opens as a [`Table`] of one or more parts: files, a pipe, or a caller's batches.
 //! A [`Scan`] reads every piece once, and keeps what it needs to read chosen rows again.
 
-// Each imports only from those above it.
+// Each module imports only from those above it.
 mod storage;
 
 mod format;

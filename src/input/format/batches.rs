@@ -13,7 +13,7 @@ use crate::runtime::{Permit, Runtime};
 use crate::value::Column;
 
 pub(in crate::input) struct BatchesPart {
-    /// The columns as they are handed on.
+    /// The fields with their annotations applied.
     fields: Fields,
     columns: Vec<Column>,
     reader: Mutex<Option<Box<dyn RecordBatchReader + Send>>>,
@@ -50,7 +50,7 @@ impl Part for BatchesPart {
     }
 }
 
-/// A caller's batch may be a whole table, so it is handed out in slices.
+/// Cuts a caller's batches into slices, since one batch may be a whole table.
 struct Slicer<'a> {
     reader: Box<dyn RecordBatchReader + Send>,
     rest: Batch,

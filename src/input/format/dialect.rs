@@ -1,6 +1,6 @@
 //! The ways in which databases write a table as text.
 
-/// For the errors of a file that is read without a dialect, if a database's export would cause them.
+/// Added to the errors that come of reading a database's export without a dialect.
 pub(crate) const DIALECT_HINT: &str =
     "; if a database wrote it, set the option dialect to postgres-csv, postgres-text, mysql-outfile or mysql-batch";
 

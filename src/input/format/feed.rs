@@ -7,11 +7,12 @@ use crate::error::{Error, Result, catch_panic};
 use crate::input::storage::damaged;
 use crate::runtime::{Permit, Runtime};
 
-/// Pieces grow by their first size after each this many, so that a list of them stays small.
+/// The size of a piece grows after every this many pieces, so that the list of a huge table's pieces stays small.
 const PIECES_PER_GROWTH: usize = 8192;
 
+/// The queue of a table's pieces, which are cut as the threads ask for them.
 pub(in crate::input) struct Feed<'a> {
-    /// Each with its name in messages.
+    /// Each part, with the name that messages give it.
     parts: Vec<(&'a str, &'a dyn Part)>,
     runtime: &'a Runtime,
     state: Mutex<State<'a>>,
@@ -23,6 +24,7 @@ struct State<'a> {
     pieces: usize,
 }
 
+/// A piece, and where in the table it comes from.
 pub(in crate::input) struct Cut {
     /// Counts the pieces of all the parts, in order.
     pub index: usize,

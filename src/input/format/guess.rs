@@ -48,7 +48,7 @@ impl Guess {
         };
     }
 
-    /// Sees a field of a JSON row.
+    /// Takes one field of a JSON row into account.
     pub fn see_json(&mut self, value: &Value) {
         self.has_lookalike = self.has_lookalike || matches!(value, Value::Text(text) if spells_a_value(text));
         self.see(value);
@@ -60,7 +60,7 @@ impl Guess {
         self.beyond_i32 |= whole.is_none_or(|whole| i32::try_from(whole).is_err());
         self.beyond_i64 |= whole.is_none_or(|whole| i64::try_from(whole).is_err());
         self.beyond_double |= match whole {
-            // A larger one would make a double that also equals a nearby integer.
+            // As a double, a larger integer would also equal one of its neighbours.
             Some(whole) => whole.unsigned_abs() > 1 << 53,
             None => number
                 .as_float(FloatWidth::Double)
@@ -77,7 +77,7 @@ impl Guess {
         self.places = (self.places.0.max(places.0), self.places.1.max(places.1));
     }
 
-    /// Sees what a cell of CSV spells.
+    /// Takes one cell of CSV into account, as the value that it spells.
     pub fn see_text(&mut self, text: &str, conventions: &Conventions) {
         if self.families & TEXT == 0 {
             let flag = || {
@@ -98,12 +98,12 @@ impl Guess {
         }
     }
 
-    /// Sees bytes that are not UTF-8.
+    /// Takes a cell that is not UTF-8 into account.
     pub fn see_raw(&mut self) {
         self.families |= TEXT;
     }
 
-    /// What several shares of a table showed of each of its columns, as one guess a column.
+    /// Merges the guesses from several shares of a table, column by column.
     pub fn merged(shares: Vec<Vec<Self>>) -> Vec<Self> {
         let merge = |mut all: Vec<Self>, share: Vec<Self>| {
             all.iter_mut().zip(share).for_each(|(guess, other)| guess.merge(other));

@@ -32,7 +32,7 @@ const CONTINUATION: &[u8] = &[0xff; 4];
 struct IpcPart {
     blob: Blob,
     schema: SchemaRef,
-    /// The columns as they are handed on.
+    /// The fields with their annotations applied.
     fields: Fields,
     columns: Vec<Column>,
     index: Option<RangeIndex>,
@@ -86,7 +86,8 @@ impl Header {
         file.bytes(self.body, self.body_length()?).map(Buffer::from_vec).map_err(read_error)
     }
 
-    /// The body, and what its buffers unpack to: each compressed one starts with that length.
+    /// The memory for a batch: its body, and its compressed buffers once unpacked. Each of those starts with its
+    /// unpacked length.
     fn memory(&self, batch: RecordBatch, file: &OpenBlob) -> Result<usize> {
         let compressed = batch
             .buffers()

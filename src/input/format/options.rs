@@ -58,6 +58,7 @@ pub(crate) enum LineEnd {
     Cr,
 }
 
+/// The reading options of one input, checked and with their defaults filled in.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct ReadOptions {
     /// The name of a format, as it was given.
@@ -65,12 +66,12 @@ pub(crate) struct ReadOptions {
     pub dialect: Option<Dialect>,
     /// The names of a delimited file's columns.
     pub columns: Option<Vec<String>>,
-    /// Matters only where a carriage return can be data.
+    /// This matters only in the dialects where a carriage return can be data.
     pub line_end: Option<LineEnd>,
     pub header: bool,
     /// Found from the header if not given.
     pub separator: Option<String>,
-    /// Takes the place of finding the separator.
+    /// The separator to use, without looking at the header, if `separator` is not given.
     pub default_separator: Option<&'static str>,
     pub quote: Option<u8>,
     pub escape: Option<u8>,
@@ -87,9 +88,9 @@ pub(crate) struct ReadOptions {
     pub conventions: Conventions,
     /// A column is masked, so errors show no names from files and no values of `k=v` folders.
     pub discreet: bool,
-    /// Columns keep their storage types, as they did when the store that takes them was made.
+    /// Columns keep their storage types. This is for loads into a store that was made before annotations were read.
     pub ignores_annotations: bool,
-    /// If it has no header, the other table will name its columns. So it may be empty.
+    /// If this table has no header, `--by-position` will name its columns. An empty file is then no error.
     pub awaits_names: bool,
 }
 
@@ -99,7 +100,7 @@ impl ReadOptions {
         if in_job {
             (options.default_separator, options.escape) = (Some(","), Some(b'\\'));
         }
-        // What these two imply yields to the other options, wherever those stand.
+        // These two are applied first, so that the other options override the defaults that they set.
         let rank = |name: &str| ["dialect", "columns"].iter().position(|first| name.trim().eq_ignore_ascii_case(first));
         let mut given: Vec<_> = given.iter().collect();
         given.sort_by_key(|(name, _)| rank(name).unwrap_or(usize::MAX));
@@ -234,7 +235,7 @@ impl ReadOptions {
     }
 }
 
-/// One line of CSV, if its fields are filled and all differ.
+/// Parses a list of names as one line of CSV. `None` if a name is blank or repeated.
 fn names(list: &str) -> Option<Vec<String>> {
     let mut records = csv::ReaderBuilder::new().has_headers(false).from_reader(list.as_bytes()).into_records();
     let names: Vec<String> = records.next()?.ok()?.iter().map(String::from).collect();
@@ -247,7 +248,7 @@ fn unescaped(value: &str) -> String {
     serde_json::from_str(&format!("\"{value}\"")).unwrap_or_else(|_| value.to_string())
 }
 
-/// Also under the spellings of Python and Java, such as `latin-1`, `utf_16_le` and `utf-8-sig`.
+/// Finds an encoding by its label, or by Python's or Java's, such as `latin-1`, `utf_16_le` and `utf-8-sig`.
 fn encoding(label: &str) -> Option<&'static Encoding> {
     let label = label.to_ascii_lowercase();
     let dashed = label.replace('_', "-").replace("-sig", "").replace("16-", "16");

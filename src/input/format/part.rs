@@ -1,4 +1,4 @@
-//! What every format must be able to do.
+//! The traits that every format implements: a part is cut into pieces, and a piece is decoded into batches.
 
 use std::any::Any;
 use std::ops::Range;
@@ -23,12 +23,12 @@ pub(in crate::input) trait Part: Any + Send + Sync {
     /// A guess at the size of the rows once encoded, if there is anything to go by.
     fn size(&self) -> Option<Size>;
 
-    /// Whether it takes a request with `pre_encoded` columns.
+    /// Whether this part can serve a request that has `pre_encoded` columns.
     fn can_pre_encode(&self) -> bool {
         false
     }
 
-    /// Whether it is CSV whose writer puts every field in quotes, even one that stands for NULL.
+    /// Whether this part is CSV whose writer quotes every field, even one that stands for NULL.
     fn quotes_everything(&self) -> bool {
         false
     }
@@ -43,7 +43,7 @@ pub(in crate::input) trait Part: Any + Send + Sync {
         Ok(0)
     }
 
-    /// Starts at the first row. A part that can be read only once may fail the second time.
+    /// Starts cutting at the first row. A part that can be read only once may fail the second time.
     fn cutter<'a>(&'a self, runtime: &'a Runtime) -> Result<Box<dyn Cutter<'a> + 'a>>;
 
     /// The number of the piece's first row in the part, which only Parquet knows.
@@ -66,13 +66,15 @@ impl<'a> Cutter<'a> for std::vec::IntoIter<Piece> {
     }
 }
 
+/// A run of rows that one thread decodes, independently of the others.
 pub(in crate::input) enum Piece {
     /// Rows of a Parquet row group or an Arrow message.
     Rows {
         group: usize,
         rows: Range<usize>,
     },
-    /// Whole records. They start at `offset` of the file if that holds them as they are.
+    /// Whole records of text. `offset` is their position in the file, unless they were decompressed, transcoded or
+    /// piped.
     Text {
         bytes: Vec<u8>,
         line: u64,
@@ -81,16 +83,17 @@ pub(in crate::input) enum Piece {
     Batch(Batch),
 }
 
+/// Which columns and rows of a piece to decode.
 #[derive(Clone, Copy)]
 pub(in crate::input) struct Request<'a> {
     /// Indices into the part's columns, ascending.
     pub columns: &'a [usize],
     /// Which of the piece's rows are wanted, if not all.
     pub rows: Option<&'a BooleanBuffer>,
-    /// Two or more further columns, in any order, when all rows are wanted. They follow the others
-    /// as one binary column of their encoded cells, padded with zeros to whole blocks.
+    /// Columns that are wanted only for the digest: two or more, in any order, and only when all rows are wanted. They
+    /// follow the others as one binary column of their encoded cells, padded with zeros to whole blocks.
     pub pre_encoded: &'a [usize],
-    /// Where everything is quoted, `""` may stand for NULL. The table decides this.
+    /// Whether `""` may stand for NULL in a file that quotes every field.
     pub doubts_empty_strings: bool,
 }
 
@@ -156,7 +159,7 @@ pub(in crate::input) fn too_many_columns() -> Error {
     Error::input(format!("it has more columns than the limit of {}", grouped(MOST_COLUMNS as u64)))
 }
 
-/// A table that lost all its rows would equal any other such table.
+/// The error for a table whose rows were all dropped as malformed. Without it, two such tables would be equal.
 pub(crate) fn all_dropped() -> Error {
     Error::input("every row is malformed, so nothing is left to compare; leave out the option mode to see why")
 }

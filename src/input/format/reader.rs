@@ -15,10 +15,11 @@ use crate::value::Column;
 /// The bytes of a text file that are looked at before it is opened.
 pub(super) const HEAD_BYTES: usize = 64 << 10;
 
+/// A file format, as an entry of the registry.
 pub(crate) struct Format {
-    /// Files of formats with one name may make up one table.
+    /// Formats that share a name, such as CSV and TSV, may be mixed in one table.
     pub name: &'static str,
-    /// Its file extensions, the usual one first. The option `format` takes them too.
+    /// The file extensions, the usual one first. The option `format` takes them too.
     pub extensions: &'static [&'static str],
     /// Whether a file that starts with these bytes, or this text, is in this format.
     pub(super) recognises: fn(&[u8]) -> bool,
@@ -27,9 +28,9 @@ pub(crate) struct Format {
 
 #[derive(Clone, Copy)]
 pub(super) enum Open {
-    /// Its files are read by range, so a pipe is spooled first.
+    /// The files are read by range, so a pipe is spooled first.
     Binary(fn(Blob, &mut Opening) -> Result<Arc<dyn Part>>),
-    /// Its files may be compressed, and in any encoding. One with nothing in it may open as `None`.
+    /// The files may be compressed, and in any encoding. An empty one may open as `None`.
     Text { open: OpenText, is_read_twice: bool, is_delimited: bool },
 }
 
@@ -49,7 +50,7 @@ pub(super) struct TextFile {
     /// `None` for a pipe that is read once.
     pub blob: Option<Blob>,
     pub text: Text,
-    /// Up to `HEAD_BYTES` of `text`, which still has them.
+    /// A copy of the first `HEAD_BYTES` of `text`, which has not been advanced.
     pub head: Vec<u8>,
 }
 
@@ -73,7 +74,7 @@ pub(in crate::input) struct Shared {
 }
 
 impl Shared {
-    /// Files nearly always have the columns of the one before, and then share one list.
+    /// Returns the previous file's list of columns if it is the same, as it nearly always is, to save memory.
     pub(super) fn columns(&self, columns: Vec<Column>) -> Arc<Vec<Column>> {
         let mut last = self.last_columns.lock();
         if **last != columns {
@@ -93,7 +94,8 @@ impl Shared {
     }
 }
 
-/// A header may start with the letters of a `magic` too, but not with the control bytes that follow them in a binary file.
+/// Whether a file starts with `magic` and control bytes soon follow. The letters alone could be the start of a CSV
+/// header.
 pub(super) fn has_magic(start: &[u8], magic: &[u8]) -> bool {
     start.strip_prefix(magic).is_some_and(|rest| rest.iter().take(12).any(|&byte| byte < 9 || (14..32).contains(&byte)))
 }

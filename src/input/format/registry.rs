@@ -1,4 +1,4 @@
-//! The formats that are read, and how a file's is found.
+//! The list of formats, and how to tell which of them a file is in.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -26,12 +26,12 @@ const UNSUPPORTED: [(&[u8], &str); 7] = [
 ];
 
 impl Format {
-    /// By its name or a usual file extension.
+    /// Finds a format by its name or one of its file extensions.
     pub fn named(name: &str) -> Option<&'static Self> {
         FORMATS.into_iter().find(|format| format.extensions.iter().any(|own| own.eq_ignore_ascii_case(name)))
     }
 
-    /// The one that the option `format` names, if it is given.
+    /// The format that the option `format` names, if that is given.
     pub(in crate::input) fn asked_for(options: &ReadOptions) -> Result<Option<&'static Self>> {
         let unknown = |name: &str| {
             let [others @ .., last] = FORMATS.map(|format| format.extensions[0]);
@@ -54,8 +54,8 @@ enum Content {
 }
 
 impl Identified {
-    /// Goes by the option `format`, the magic bytes, the file's name and the look of its text, in that order.
-    /// With `is_read_twice`, a pipe is kept whatever its format.
+    /// Finds the format from the option `format`, the magic bytes, the file's name and the look of its text, in that
+    /// order. With `is_read_twice`, a pipe is spooled whatever its format.
     pub fn new(
         path: &Path,
         bytes: Bytes,
@@ -126,7 +126,7 @@ fn recognised(start: &[u8], is_text: bool) -> Option<&'static Format> {
     FORMATS.into_iter().find(|format| format.is_text() == is_text && (format.recognises)(start))
 }
 
-/// Looks past the extension of a compression, as in `orders.csv.gz`.
+/// Finds the format from a file's name, looking past a compression's extension as in `orders.csv.gz`.
 fn by_extension(path: &Path) -> Result<Option<&'static Format>> {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
     let mut extensions = name.rsplit('.').take(name.matches('.').count());

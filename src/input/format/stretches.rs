@@ -9,7 +9,7 @@ const ROWS: usize = 8;
 /// A read from a file costs about as much as reading and splitting this many more bytes.
 const BYTES_PER_READ: usize = 2048;
 
-/// The length in bytes of each few rows. Any choice of them, end to end, is valid text again.
+/// The length in bytes of each run of `ROWS` rows. Any of these runs, joined end to end, are valid text again.
 pub(in crate::input) struct Stretches(Box<[u16]>);
 
 impl Stretches {

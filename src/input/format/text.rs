@@ -27,7 +27,7 @@ pub(in crate::input) struct TextSource {
 }
 
 impl TextSource {
-    /// `text` is still at its start. `sample` is a stretch of it, and `whole` says that there is no more.
+    /// `text` must be at its start. `sample` is its first bytes, and `whole` says that they are all of it.
     pub fn new(blob: Option<Blob>, text: Text, sample: &[u8], whole: bool) -> Self {
         let uncompressed = |blob: &Blob| blob.len() * if text.compressed { COMPRESSION_RATIO } else { 1 };
         let bytes = if whole { Some(sample.len() as u64) } else { blob.as_ref().map(uncompressed) };
@@ -67,8 +67,8 @@ pub(in crate::input) trait Boundaries: Send {
     /// Added to the error for a record that does not end.
     const HINT: &'static str;
 
-    /// The end of the last whole record in `bytes`, or 0. They start on `line`, where the last cut was.
-    /// With `last`, the text ends here too.
+    /// Returns the end of the last whole record in `bytes`, or 0. `bytes` start at the previous cut, on line `line`.
+    /// With `last`, no text follows them.
     fn last_end(&mut self, bytes: &[u8], line: u64, last: bool) -> Result<usize>;
 }
 
@@ -124,7 +124,7 @@ impl<B> TextCutter<'_, B> {
     }
 }
 
-/// Line feeds or, in text that has none, carriage returns.
+/// Counts line feeds or, in text that has none, carriage returns.
 pub(in crate::input) fn count_lines(bytes: &[u8]) -> u64 {
     let count = |byte| memchr::memchr_iter(byte, bytes).count() as u64;
     Some(count(b'\n')).filter(|&feeds| feeds > 0).unwrap_or_else(|| count(b'\r'))
@@ -135,7 +135,7 @@ pub(in crate::input) fn error_at(bytes: &[u8], line: u64, position: usize, messa
     Error::input(format!("line {}: {message}", line + count_lines(&bytes[..position.min(bytes.len())])))
 }
 
-/// `hint` is added to the error.
+/// Checks that text which starts on `line` is UTF-8. `hint` is added to the error.
 pub(in crate::input) fn check_utf8<'a>(bytes: &'a [u8], line: u64, hint: &str) -> Result<&'a str> {
     simdutf8::compat::from_utf8(bytes).map_err(|error| {
         let advice = "bytes that are not in the file's encoding (UTF-8 by default); name it with the option encoding, such as encoding=windows-1252";

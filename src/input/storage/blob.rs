@@ -7,16 +7,16 @@ use std::sync::Arc;
 use super::faults::read_error;
 use crate::error::{Error, Result};
 
-/// What a place knows of one of its files. It holds nothing open, since a table may have thousands.
+/// A file that has been listed but not opened. It holds no handle, since a table may have thousands of files.
 pub(super) trait Stored: Send + Sync {
     fn len(&self) -> u64;
 
-    /// Its path, if it is a local file.
+    /// The file's path, if it is local.
     fn path(&self) -> Option<&Path> {
         None
     }
 
-    /// Fails if it has been written to or replaced since it was listed.
+    /// Fails if the file has been written to or replaced since it was listed.
     fn check_unchanged(&self) -> Result<()> {
         Ok(())
     }
@@ -29,6 +29,7 @@ pub(super) trait ReadAt: Send + Sync {
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<usize>;
 }
 
+/// A file, or a spooled pipe, that can be opened any number of times.
 #[derive(Clone)]
 pub(in crate::input) struct Blob(Arc<dyn Stored>);
 
@@ -55,7 +56,7 @@ impl Blob {
     }
 }
 
-/// Clones share the file, and each has its own position.
+/// An open [`Blob`]. Clones share the file, and each has its own position.
 #[derive(Clone)]
 pub(in crate::input) struct OpenBlob {
     file: Arc<dyn ReadAt>,
@@ -77,8 +78,8 @@ impl OpenBlob {
         Ok(bytes)
     }
 
-    /// Where files were joined end to end, the last footer leaves about the others' length `unaccounted` for,
-    /// and at that offset one file's closing `magic` meets the next one's opening one.
+    /// Refuses several files that were concatenated. The last footer leaves about the length of the others
+    /// `unaccounted` for, so near that offset one file's closing `magic` is followed by the next one's opening `magic`.
     pub fn refuse_joined_files(&self, magic: &[u8], unaccounted: u64) -> Result<()> {
         let window = unaccounted.saturating_sub(64 << 10)..(unaccounted + magic.len() as u64).min(self.length);
         let bytes = self.bytes(window.start, window.end.saturating_sub(window.start) as usize).map_err(read_error)?;

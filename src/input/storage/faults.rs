@@ -4,7 +4,7 @@ use std::io;
 
 use crate::error::Error;
 
-/// Our own errors pass through readers wrapped in I/O errors, and come out as they went in.
+/// Words an I/O error for the user. An error of ours that a reader has wrapped is unwrapped unchanged.
 pub(in crate::input) fn read_error(cause: io::Error) -> Error {
     cause.downcast::<Error>().unwrap_or_else(|cause| {
         let message = match cause.kind() {
@@ -15,7 +15,7 @@ pub(in crate::input) fn read_error(cause: io::Error) -> Error {
     })
 }
 
-/// Also for a panic, which is how some decoding libraries meet corrupt bytes.
+/// The error for corrupt bytes. It also stands for a panic, since some decoding libraries panic on them.
 pub(in crate::input) fn damaged(cause: String) -> Error {
     Error::input(format!("it is damaged ({cause}); export or copy it again"))
 }

@@ -1,4 +1,4 @@
-//! What a place is asked for, and what it answers.
+//! The options for listing a table's files, and the entries of the list.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -14,14 +14,15 @@ pub(in crate::input) type PartitionValues = Vec<(String, Option<String>)>;
 pub(in crate::input) struct ListOptions<'a> {
     /// A glob that their names must match.
     pub file_filter: Option<&'a str>,
-    /// Whether folders that are not partitions are read. If that is not said, they are an error.
+    /// Whether to read the folders that are not `k=v` partitions. With `None`, such a folder is an error.
     pub recursive: Option<bool>,
     /// Errors leave out the values of `k=v` folders.
     pub discreet: bool,
 }
 
+/// One file of a table.
 pub(in crate::input) struct Listed {
-    /// What messages call it.
+    /// The file's name in messages.
     pub name: String,
     pub path: PathBuf,
     pub bytes: Bytes,

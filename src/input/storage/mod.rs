@@ -1,6 +1,6 @@
-//! Where bytes are: listing a place's files, and reading them by range or as a stream.
+//! Where bytes are: listing files, and reading them by range or as a stream.
 //!
-//! A new place is a module that gives [`Listed`] files, and an arm in [`list`].
+//! A new kind of storage is a module that gives [`Listed`] files, and an arm in [`list`].
 
 mod blob;
 mod faults;

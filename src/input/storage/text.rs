@@ -15,9 +15,9 @@ use crate::wording::mebibytes;
 /// How the bytes of a file become text.
 #[derive(Clone, Copy)]
 pub(in crate::input) enum Decoding {
-    /// As a byte order mark says, or else in this encoding.
+    /// In the encoding that a byte order mark names, or else in this one.
     MarkOr(&'static Encoding),
-    /// The file may start with binary data, which only looks like the mark of UTF-16.
+    /// As they are, but for the mark of UTF-8. The file may start with binary data that looks like the mark of UTF-16.
     Raw,
 }
 
@@ -85,7 +85,7 @@ impl Text {
     }
 }
 
-/// Says what to do about a frame whose window is larger than 2^`window_log` bytes.
+/// A zstd decoder that gives advice if a frame's window is larger than 2^`window_log` bytes.
 struct CappedZstd {
     decoder: zstd::Decoder<'static, BufReader<Stream>>,
     window_log: u32,

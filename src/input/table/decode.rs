@@ -16,7 +16,7 @@ use crate::value::{Column, Type};
 use crate::wording::quoted;
 
 impl Table {
-    /// For a table of a caller's batches: these columns of one more batch, as the table would read them.
+    /// Decodes these columns of a batch as the table would decode its own. The table must be one of a caller's batches.
     pub fn decode_batch(&self, batch: Batch, columns: &[usize], runtime: &Runtime, each: EachBatch) -> Result<()> {
         self.decode(0, Piece::Batch(batch), Request::all_rows(columns), runtime, each).map(drop)
     }
@@ -30,7 +30,7 @@ impl Table {
         columns.iter().map(own).collect()
     }
 
-    /// Decodes a piece into batches that hold the table's `request.columns`, in that order, and then its pre-encoded ones.
+    /// Decodes a piece into batches of the table's `request.columns`, in that order, and then its pre-encoded ones.
     pub(super) fn decode(
         &self,
         member: usize,
@@ -99,7 +99,8 @@ impl Table {
     }
 }
 
-/// A data row may have been taken for the header, so under a mask an error gives a column's place.
+/// Names a column in an error. Under a mask it gives the position, since a row of data may have been taken for the
+/// header.
 fn shown_column(name: &str, index: usize, discreet: bool) -> String {
     if discreet { format!("column {}", index + 1) } else { format!("column {}", quoted(name)) }
 }

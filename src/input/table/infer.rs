@@ -46,7 +46,7 @@ impl Table {
         Ok(guess.roomy_number())
     }
 
-    /// Shows every cell of some text columns that cannot be NULL to that column's guess.
+    /// Reads some text columns, and shows each cell to its column's guess. NULL and doubtful cells are skipped.
     fn survey(
         &self,
         columns: &[usize],

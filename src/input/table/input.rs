@@ -1,4 +1,4 @@
-//! A table as its user names it.
+//! The public description of a table to read: a path or an Arrow reader, with options.
 
 use std::path::PathBuf;
 
@@ -11,9 +11,10 @@ use crate::value::Type;
 pub struct Input {
     pub(super) origin: Origin,
     pub(crate) options: Vec<(String, String)>,
-    /// From a job file: Spark's defaults hold, and an unknown option is only a note.
+    /// The input comes from a job file, so Spark's defaults hold, and an unknown option is only a note.
     pub(crate) in_job: bool,
-    /// By column: what `inferSchema` gives, if that is known already, as when the input is a share of a table.
+    /// The types that `inferSchema` gives, if they are known already. Spark infers them once for all of a table's
+    /// partitions.
     pub(crate) inferred_types: Option<Vec<Option<Type>>>,
 }
 

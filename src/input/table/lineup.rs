@@ -9,6 +9,7 @@ use crate::input::storage::{Blob, PartitionValues};
 use crate::value::{Column, Type, loose_name};
 use crate::wording::quoted;
 
+/// A part of a table, with the mapping from its columns to the table's.
 pub(super) struct Member {
     pub name: String,
     pub part: Arc<dyn Part>,
@@ -36,7 +37,7 @@ impl Member {
         (&self.name, &*self.part)
     }
 
-    /// Which of its own columns it takes to make these of the table, ascending.
+    /// The part's own columns that supply these columns of the table, in ascending order.
     pub fn own_columns(&self, columns: &[usize]) -> Vec<usize> {
         let own = columns
             .iter()
@@ -46,7 +47,7 @@ impl Member {
         own
     }
 
-    /// An empty file of a table that awaits its names has no columns, and no rows to lack them.
+    /// Whether this is an empty file that `--by-position` will name. It has no columns, but that needs no note.
     pub fn is_empty_dump(&self) -> bool {
         self.part.can_pre_encode() && self.part.columns().is_empty()
     }
@@ -63,7 +64,7 @@ pub(super) struct Lineup {
     by_name: HashMap<String, usize>,
     by_loose_name: HashMap<String, usize>,
     discreet: bool,
-    /// An earlier file of CSV had columns of its own.
+    /// Whether an earlier file was CSV with at least one column.
     has_fields: bool,
 }
 

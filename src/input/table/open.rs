@@ -21,13 +21,13 @@ const BYTES_PER_FILE: usize = 700;
 /// What a table is opened for, as far as its readers need to know.
 #[derive(Default)]
 pub(crate) struct Purpose {
-    /// They help to find the header of a CSV file.
+    /// The key columns, which help to find the header of a CSV file.
     pub keys: Vec<String>,
-    /// As [`ReadOptions`] has them.
+    /// These three are copied into [`ReadOptions`], which describes them.
     pub discreet: bool,
     pub ignores_annotations: bool,
     pub awaits_names: bool,
-    /// A pipe must be kept, since it will be surveyed before it is read.
+    /// A pipe must be spooled, since it will be surveyed before it is read.
     pub is_read_twice: bool,
     /// The fields that other shares of the same JSON table have.
     pub json_fields: JsonFields,
@@ -77,7 +77,7 @@ impl Table {
         Ok(Self { format, json_fields, inferred_types: input.inferred_types, _memory: memory, ..table })
     }
 
-    /// Exactly these Parquet files, in this order, each with the name and the value of its partition.
+    /// Opens exactly these Parquet files, in this order, each with the name and the value of its partition.
     pub fn of_files(files: Vec<(PathBuf, Option<(String, String)>)>, runtime: &Runtime) -> Result<Self> {
         let options = ReadOptions { format: Some("parquet".into()), ..ReadOptions::default() };
         let mut opener = Opener::new(&options, runtime);

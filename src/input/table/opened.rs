@@ -11,30 +11,31 @@ use crate::runtime::{Reservation, Runtime};
 use crate::value::{Column, Conventions, Type};
 use crate::wording::{counted, grouped, listed};
 
+/// An opened input: one list of columns over one or more parts. A [`Scan`](super::Scan) reads its rows.
 pub(crate) struct Table {
     pub columns: Vec<Column>,
     pub options: ReadOptions,
     pub conventions: Arc<Conventions>,
-    /// A caller's batches have none.
+    /// `None` for a caller's batches.
     pub format: Option<&'static Format>,
     pub json_fields: JsonFields,
     pub notes: Vec<String>,
     pub(super) members: Vec<Member>,
-    /// As the input had them, until they are applied.
+    /// The input's known types, until [`Table::infer_types`] applies them.
     pub(super) inferred_types: Option<Vec<Option<Type>>>,
     /// In the files that quote everything, `""` may stand for NULL.
     pub doubts_empty_strings: bool,
     pub(super) _memory: Option<Reservation>,
 }
 
-/// What the way a table was written means for its cells.
+/// Facts about how a table was written that affect how its cells compare.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct TextTraits {
-    /// It is CSV or JSON, so its numbers were written in digits whatever type they have now.
+    /// The table is CSV or JSON, so its numbers were written in digits whatever type they have now.
     pub is_text_format: bool,
-    /// It is CSV or a dump.
+    /// The table is CSV or a database's text export.
     pub is_delimited: bool,
-    /// A database wrote it, and only that writer's marker is NULL.
+    /// A database wrote the table, and only that database's marker is NULL.
     pub has_dialect: bool,
     pub has_null_value: bool,
     /// Some cells may start with [`DOUBT_MARK`](crate::cell::DOUBT_MARK).
@@ -80,7 +81,7 @@ impl Table {
         })
     }
 
-    /// `None` if some part gives nothing to go by.
+    /// A guess at the table's size. `None` if that of some part is unknown.
     pub fn size(&self) -> Option<Size> {
         self.members.iter().try_fold(Size::default(), |total, member| {
             let size = member.part.size()?;
@@ -116,12 +117,12 @@ impl Table {
         self.text_traits().is_delimited && !self.options.header && self.options.columns.is_none()
     }
 
-    /// That of the first file, if it is delimited text.
+    /// The separator of the first file, if that is delimited text.
     pub fn separator(&self) -> Option<String> {
         self.members.first()?.part.separator()
     }
 
-    /// Those that are local.
+    /// The paths of the table's local files.
     pub fn files(&self) -> impl Iterator<Item = &Path> {
         self.members.iter().filter_map(|member| member.blob.as_ref()?.path())
     }
@@ -147,7 +148,7 @@ impl Table {
     }
 }
 
-/// Says once what holds for many files.
+/// Merges the notes that many files gave into one each, with a count.
 fn merged(notes: Vec<String>) -> Vec<String> {
     let mut counts: Vec<(String, u64)> = Vec::new();
     for note in notes {

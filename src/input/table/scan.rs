@@ -18,6 +18,7 @@ use crate::input::storage::{changed_while_read, read_error};
 use crate::runtime::{CompressedBlock, Reservation, Runtime, SpillWriter};
 use crate::wording::counted;
 
+/// The first read of a table, which all threads share.
 pub(crate) struct Scan<'a> {
     table: &'a Table,
     runtime: &'a Runtime,
@@ -40,6 +41,7 @@ struct Done {
     memory: Option<Reservation>,
 }
 
+/// What the first read remembers of a piece.
 struct Kept {
     member: usize,
     rows: usize,
@@ -47,6 +49,7 @@ struct Kept {
     stretches: Option<Stretches>,
 }
 
+/// Where a piece is found again: in its file, or in scratch space.
 enum Place {
     Rows {
         group: usize,
@@ -89,7 +92,7 @@ impl<'a> Scan<'a> {
         }
     }
 
-    /// Lets the last `count` columns come as one, as [`Request::pre_encoded`] describes it.
+    /// Lets the last `count` columns come as one column of encoded cells. See [`Request::pre_encoded`].
     pub fn pre_encoding(self, count: usize) -> Self {
         Self { pre_encoded: if count > 1 { count } else { 0 }, ..self }
     }
@@ -118,7 +121,7 @@ impl<'a> Scan<'a> {
             if let Some(place) = place {
                 let count = done.pieces.len().max(index + 1);
                 done.pieces.resize_with(count, || None);
-                // They only save time, so a table that is too long goes on without them.
+                // Stretches only save time, so they are no longer kept once they take too much memory.
                 let stretches = stretches.filter(|_| done.stretch_bytes < self.runtime.budget.for_pages() / 16);
                 done.stretch_bytes += stretches.as_ref().map_or(0, Stretches::memory);
                 let bytes = done.stretch_bytes + done.pieces.capacity() * size_of::<Kept>();
@@ -188,6 +191,7 @@ impl<'a> Scan<'a> {
     }
 }
 
+/// A table that has been read once, and whose rows can be read again by position.
 pub(crate) struct Scanned<'a> {
     table: &'a Table,
     runtime: &'a Runtime,

@@ -13,14 +13,14 @@ pub(super) fn parse(schema: &Schema, key: &str) -> Value {
     serde_json::from_str(text).or_else(|_| serde_json::from_str(&plain())).unwrap_or_default()
 }
 
-/// With sorted keys and no white space.
+/// Writes JSON with sorted keys and no white space.
 pub(super) fn canonical(value: &Value) -> String {
     let mut value = value.clone();
     value.sort_all_objects();
     value.to_string()
 }
 
-/// A long text as its start and a digest, which still tells it from any other.
+/// Shortens a long text to its start and a digest, which still tells it from any other.
 pub(super) fn brief(text: &str) -> String {
     match text.char_indices().nth(MOST_SHOWN) {
         Some((end, _)) => format!("{}… #{}", &text[..end], &blake3::hash(text.as_bytes()).to_hex()[..16]),

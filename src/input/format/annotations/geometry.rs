@@ -5,11 +5,12 @@ use serde_json::Value;
 
 use super::canonical::{brief, canonical};
 
-/// Among the parameters of a Parquet logical type, where a missing CRS is the default and not unknown.
+/// Marks parameters that came from a Parquet logical type, where a missing CRS means the default and not an unknown
+/// one.
 pub(super) const HAS_DEFAULT_CRS: &str = "has_default_crs";
 const DEFAULT_CRS: &str = "OGC:CRS84";
 
-/// `own` is the field's GeoArrow parameters, and `geo` its entry in GeoParquet's metadata.
+/// Describes a geometry column. `own` is the field's GeoArrow parameters, and `geo` its entry in GeoParquet's metadata.
 pub(super) fn annotation(encoding: &str, own: &Value, geo: Option<&Value>, schema: &Schema) -> String {
     let crs = match geo {
         _ if !own["crs"].is_null() => crs(&own["crs"], schema),
@@ -31,7 +32,8 @@ pub(super) fn annotation(encoding: &str, own: &Value, geo: Option<&Value>, schem
     text
 }
 
-/// `AUTHORITY:CODE` if the definition gives one. `None` if it says that the system is unknown.
+/// Names a coordinate reference system, as `AUTHORITY:CODE` if it has one. `None` if the definition says that it is
+/// unknown.
 fn crs(definition: &Value, schema: &Schema) -> Option<String> {
     let text = match definition {
         Value::Null => return None,
@@ -67,7 +69,7 @@ fn of_projjson(definition: &Value) -> String {
     brief(&format!("{} {}", definition["name"].as_str().unwrap_or("PROJJSON"), canonical(&definition)))
 }
 
-/// The identifier of the whole system comes last. Those of its parts lie deeper.
+/// Finds the identifier in well-known text. The whole system's comes last, and those of its parts are nested deeper.
 fn of_wkt(text: &str) -> Option<String> {
     let (before, id) = text.strip_suffix("]]")?.rsplit_once('[')?;
     let keyword = before.rsplit(',').next()?.trim();
@@ -76,7 +78,8 @@ fn of_wkt(text: &str) -> Option<String> {
     Some(identifier(authority.trim_matches(['"', ' ']), code.trim_matches(['"', ' '])))
 }
 
-/// These formats always put longitude first, which is all that parts EPSG:4326 from the default.
+/// Writes `AUTHORITY:CODE`. EPSG:4326 becomes the default: they differ only in axis order, and these formats always put
+/// longitude first.
 fn identifier(authority: &str, code: &str) -> String {
     Some(format!("{authority}:{code}").to_uppercase()).filter(|name| name != "EPSG:4326").unwrap_or(DEFAULT_CRS.into())
 }

@@ -31,7 +31,7 @@ const VARIANT: &str = "variant";
 /// Marks a field whose values cannot be converted, and says why.
 const UNREADABLE: &str = "rowdiff.unreadable";
 
-/// What Parquet says of a leaf, and the library does not pass on.
+/// A leaf column's Parquet logical type, where the `parquet` crate leaves it out of the Arrow schema.
 pub(in crate::input) enum Logical {
     Json,
     VariantMetadata,
@@ -39,12 +39,12 @@ pub(in crate::input) enum Logical {
         crs: Option<String>,
         edges: Option<String>,
     },
-    /// One that is newer than the library, by its number.
+    /// A logical type that the crate does not know, by its number.
     Unknown(i16),
 }
 
 impl Logical {
-    /// Says it as Arrow would, unless the field has an extension type already.
+    /// Records the logical type in the field's metadata as Arrow would, unless the field has an extension type already.
     pub fn mark(mut field: Field, logical: Self) -> Field {
         match logical {
             Self::VariantMetadata => field.metadata_mut().extend([(VARIANT, "true")]),
@@ -60,7 +60,7 @@ impl Logical {
     }
 }
 
-/// A schema's fields as they are handed on.
+/// A schema's fields, with their annotations applied.
 pub(in crate::input) fn fields(schema: &Schema, ignores_annotations: bool) -> Fields {
     if ignores_annotations {
         return schema.fields().iter().map(|field| unmarked(field, MOST_NESTING)).collect();
@@ -81,7 +81,7 @@ pub(in crate::input) fn fields(schema: &Schema, ignores_annotations: bool) -> Fi
     schema.fields().iter().map(annotate).collect()
 }
 
-/// The column of one of [`fields`].
+/// Makes a column of a field that [`fields`] returned.
 pub(in crate::input) fn column(field: &Field) -> Column {
     fn unreadable(field: &Field) -> Option<String> {
         let inside = || children(field.data_type()).iter().find_map(|child| unreadable(child));
@@ -93,7 +93,7 @@ pub(in crate::input) fn column(field: &Field) -> Column {
     }
 }
 
-/// Marks a field that can only be left out.
+/// Marks a field as unreadable, which is an error unless its column is dropped.
 pub(in crate::input) fn unreadable(mut field: Field, reason: &str) -> Field {
     field.metadata_mut().insert(UNREADABLE, reason);
     field
@@ -107,11 +107,11 @@ fn by_name<'a>(entries: &'a Value, key: &str) -> HashMap<&'a str, &'a Value> {
 #[derive(Clone, Copy)]
 struct Said<'a> {
     schema: &'a Schema,
-    /// Its type in Spark's schema.
+    /// The field's type in Spark's schema.
     spark: &'a Value,
-    /// Its dtype.
+    /// The field's dtype in pandas.
     pandas: Option<&'a str>,
-    /// Its entry in GeoParquet's columns.
+    /// The field's entry in GeoParquet's columns.
     geo: Option<&'a Value>,
 }
 
@@ -207,7 +207,7 @@ fn tensor(parameters: &Value) -> String {
     keys.fold("tensor".into(), |text, key| format!("{text} {key}={}", parameters[key]))
 }
 
-/// A field that `Column::from_arrow` takes for its storage type.
+/// Strips a field's annotations, so that `Column::from_arrow` gives its storage type.
 fn unmarked(field: &Field, depth_left: usize) -> Field {
     let mut field = field.clone();
     let Some(depth_left) = depth_left.checked_sub(1) else { return field };

@@ -2,7 +2,7 @@
 
 use arrow::datatypes::{DataType, Field, FieldRef};
 
-/// The type with those fields replaced. A dictionary stands for its values.
+/// Replaces each child field of a type. For a dictionary, those are the children of its values.
 pub(super) fn map_children(kind: &DataType, map: &mut dyn FnMut(&Field) -> Field) -> DataType {
     match kind {
         DataType::List(item) => DataType::List(map(item).into()),

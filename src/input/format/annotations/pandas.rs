@@ -4,7 +4,8 @@ use arrow::datatypes::DataType;
 
 pub(super) const KEY: &str = "pandas";
 
-/// For a column that has no extension type. Its dtype may be stale, so the storage must suit it.
+/// The annotation of a column that has a pandas dtype but no extension type. The dtype may be stale, so it counts only
+/// if the storage suits it.
 pub(super) fn annotation_of_dtype(dtype: &str, storage: &DataType) -> Option<String> {
     match (dtype.strip_suffix(']')?.split_once('[')?, storage) {
         (("period", frequency), DataType::Int64) => Some(period(frequency)),
@@ -17,7 +18,7 @@ pub(super) fn annotation_of_dtype(dtype: &str, storage: &DataType) -> Option<Str
     }
 }
 
-/// pandas 2.2 renamed several frequencies.
+/// The annotation of a period. pandas 2.2 renamed several frequencies, so all their names become one.
 pub(super) fn period(frequency: &str) -> String {
     let (count, rest) = frequency.split_at(frequency.find(|letter: char| !letter.is_ascii_digit()).unwrap_or(0));
     let (unit, anchor) = rest.split_at(rest.find('-').unwrap_or(rest.len()));

@@ -12,12 +12,12 @@ use crate::input::format::options::ReadOptions;
 use crate::input::format::part::{EachBatch, Request};
 use crate::value::{Column, Type};
 
-/// The name that pyarrow stores an index under when a column has the index's own.
+/// The name under which pyarrow stores an index if a column has the same name as the index.
 const SHADOWED: &str = "__index_level_0__";
 const BATCH_ROWS: usize = 4096;
 
 pub(in crate::input) struct RangeIndex {
-    /// Its place among the part's columns, which is the last.
+    /// The index's position among the part's columns. It is the last.
     column: usize,
     start: i64,
     step: i64,
@@ -54,7 +54,7 @@ impl RangeIndex {
         Some(Self { column: columns.len() - 1, start, step })
     }
 
-    /// The other columns, if the index is among these.
+    /// Returns `columns` without the index, or `None` if the index is not among them.
     pub fn others<'a>(&self, columns: &'a [usize]) -> Option<&'a [usize]> {
         columns.strip_suffix(&[self.column])
     }

@@ -22,7 +22,7 @@ pub(super) fn to_json(array: &ArrayRef) -> Result<ArrayRef> {
     catch_panic(|_| invalid(), || texts(array).map_err(|_| invalid()))
 }
 
-/// The library's own messages may quote a value, which could be masked.
+/// The error for a bad VARIANT. It leaves out the library's message, which may quote a masked value.
 fn invalid() -> Error {
     damaged("a VARIANT value is not valid, or is nested too deeply".into())
 }
@@ -42,7 +42,7 @@ fn texts(array: &ArrayRef) -> std::result::Result<ArrayRef, ArrowError> {
     Ok(Arc::new(texts.finish()))
 }
 
-/// As the library writes it, but for the infinities, which it spells as no JSON reader does.
+/// Writes a VARIANT as JSON. Infinities are written here, since no JSON reader takes the library's spelling.
 fn write(value: &Variant, text: &mut Vec<u8>, depth_left: usize) -> std::result::Result<(), ArrowError> {
     let mut infinity = |is_negative: bool| Ok(write!(text, "{}Infinity", if is_negative { "-" } else { "" })?);
     match value {

@@ -11,7 +11,7 @@ impl Boundaries for &Syntax {
     const HINT: &'static str = ". If a quote there is not closed, mend it or set the option escape or dialect";
 
     fn last_end(&mut self, bytes: &[u8], line: u64, last: bool) -> Result<usize> {
-        // The closing line is never part of a piece: it waits here for the end of the text.
+        // The line `\.` is never put in a piece. It stays in the buffer, so that any text after it is refused.
         match self.closing_line(bytes) {
             Some(0) => {
                 return match bytes[2..].iter().position(|byte| !b"\r\n".contains(byte)) {

@@ -1,4 +1,4 @@
-//! The tokenizer for regular text, 64 bytes at a time. It declines whatever is unusual or faulty.
+//! The SIMD tokenizer, which takes 64 bytes at a time. It leaves unusual or faulty text to the one in `record`.
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, u8x64, u32x8};
@@ -21,7 +21,7 @@ static SET_BITS: [[u32; 8]; 256] = {
 };
 
 pub(super) struct Split {
-    /// As `SplitText` has them.
+    /// The ends of the fields, in the form of `SplitText::ends`.
     pub ends: Vec<u32>,
     pub quoting: Quoting,
 }
@@ -46,7 +46,7 @@ pub(super) fn split(bytes: &[u8], syntax: &Syntax, width: usize) -> Option<Split
     }
 }
 
-/// With `IS_CSV`, nothing is escaped and lines end in any way.
+/// `IS_CSV` compiles a faster version for plain CSV, which has no escapes and allows any line end.
 #[inline(always)]
 fn split_blocks<S: Simd, const IS_CSV: bool>(
     simd: S,
@@ -76,7 +76,7 @@ fn split_blocks<S: Simd, const IS_CSV: bool>(
                     returns &= !escaped;
                     feeds &= returns << 1 | quotes.after_return;
                 }
-                // `SplitText` would take an escaped one for half of a line end.
+                // `SplitText` would take an escaped carriage return for half of a line end.
                 _ => quotes.faults |= returns & escaped,
             }
         }
@@ -142,7 +142,8 @@ struct Quotes {
     faults: u64,
     /// All ones if the last block ended inside quotes.
     inside: u64,
-    /// What its last byte was, in the lowest bit.
+    /// These three have their lowest bit set if the last block ended with a field's end, a closing quote or a carriage
+    /// return.
     after_end: u64,
     after_closing: u64,
     after_return: u64,

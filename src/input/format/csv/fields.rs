@@ -1,4 +1,4 @@
-//! A piece of CSV that has been split.
+//! A piece of CSV with the positions of its fields.
 
 use arrow::buffer::Buffer;
 
@@ -14,9 +14,9 @@ pub(super) const BEFORE_START: u32 = u32::MAX;
 #[derive(Clone, Copy)]
 pub(super) enum Quoting {
     None,
-    /// A field that starts with this byte ends with it too.
+    /// A field that starts with this quote ends with it too, and has none inside.
     Plain(u8),
-    /// It may also hold the byte, twice for once.
+    /// Like `Plain`, but a field may also hold the quote, written twice.
     Doubled(u8),
 }
 
@@ -26,7 +26,7 @@ pub(super) enum Kind {
     Plain,
     Null,
     Doubtful,
-    /// It has escapes, or may not be UTF-8.
+    /// The field has escapes, or may not be UTF-8.
     Coded,
 }
 
@@ -53,7 +53,7 @@ impl SplitText {
         Self { text, ends, width, quoting, kinds, empty_is_null: true, escape: None, trims_return: true }
     }
 
-    /// Finds the fields that are not their own cells, and returns how many of them are doubtful.
+    /// Finds the fields that are NULL, doubtful or in need of decoding, and returns the number of doubtful ones.
     pub fn classify(&mut self, syntax: &Syntax, doubted: &[&[u8]], is_utf8: bool) -> u64 {
         (self.empty_is_null, self.escape, self.trims_return) =
             (syntax.empty_is_null, syntax.escape, syntax.line_end != LineEnd::Lf);

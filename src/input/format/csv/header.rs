@@ -16,12 +16,13 @@ const FIRST_LOOK: usize = 64 << 10;
 const LONGEST_LOOK: usize = 4 << 20;
 const MOST_TITLE_LINES: usize = 100;
 
+/// What the start of a file tells: its syntax, its columns, and where its rows begin.
 pub(super) struct Header {
     pub syntax: Syntax,
     pub columns: Vec<Column>,
     /// The fields in a row, with any nameless, empty ones at the end.
     pub width: usize,
-    /// The header has every name in quotes, which tells of a writer that quotes everything.
+    /// Every name in the header is quoted, which suggests a writer that quotes every field.
     pub is_all_quoted: bool,
     /// The bytes and the lines before the first row.
     pub preamble: (u64, u64),
@@ -150,7 +151,7 @@ fn given_columns(names: &[String]) -> Vec<Column> {
     names.iter().map(|name| Column::new(name, Type::Untyped)).collect()
 }
 
-/// A column without a name is called as Spark would call it.
+/// Makes a column of a header's field. One without a name is `_c0` and so on, as in Spark.
 fn column(index: usize, name: &[u8]) -> Column {
     let name = if name.trim_ascii().is_empty() { format!("_c{index}") } else { String::from_utf8_lossy(name).into() };
     Column::new(name, Type::Untyped)
@@ -227,14 +228,14 @@ impl<'a> Search<'a> {
         Some((at, self.best_syntax(at, |_| true)?))
     }
 
-    /// A database writes no titles and no blank lines.
+    /// Finds the first record of a database's export, which has no titles or blank lines to skip.
     fn first_record(&self, start: usize) -> Option<(usize, &'a Syntax)> {
         let syntax = self.syntaxes.first()?;
         let at = self.line_starts(start).find(|&at| !self.record(at, syntax).is_comment)?;
         (syntax.closing_line(&self.bytes[at..]) != Some(0)).then_some((at, syntax))
     }
 
-    /// Notes on how the rows in sight, from `start` on, may have been meant otherwise than they are read.
+    /// Warns where the sampled rows suggest a wrong option, such as `\N` in a file that is read without a dialect.
     fn doubts(&self, start: usize, syntax: &'a Syntax, options: &ReadOptions) -> Vec<String> {
         let (rows, mut notes) = (&self.bytes[start..], Vec::new());
         let has_marker = || self.records(start, syntax).any(|record| record.has_bare(br"\N"));
@@ -298,7 +299,7 @@ impl<'a> Search<'a> {
         Ok(())
     }
 
-    /// Whether the rows in sight have values in their first `named` fields only.
+    /// Whether the sampled rows have values in their first `named` fields only.
     fn only_fills(&self, named: usize, start: usize, syntax: &'a Syntax) -> bool {
         let last = self.line_starts(start).last().map(|at| self.record(at, syntax));
         self.records(start, syntax).chain(last).all(|record| record.fields().skip(named).all(<[u8]>::is_empty))

@@ -41,7 +41,7 @@ struct CsvPart {
     row_format: RowFormat,
     columns: Arc<Vec<Column>>,
     quotes_everything: bool,
-    /// The values of `nullValue`, if it quotes everything and so may have quoted those.
+    /// The values of `nullValue`, if the file quotes every field. A quoted one may then mean NULL too.
     doubted: Vec<String>,
 }
 

@@ -11,7 +11,8 @@ use crate::cell::{BLOCK, Cell, push_bytes, push_null, push_with, short_header};
 use crate::input::format::text::PADDING;
 
 impl SplitText {
-    /// As [`Request::pre_encoded`](crate::input::format::part::Request::pre_encoded) describes it.
+    /// Encodes these columns of some rows as one binary column, for
+    /// [`Request::pre_encoded`](crate::input::format::part::Request::pre_encoded).
     pub fn pre_encode(&self, rows: Range<usize>, columns: &[usize]) -> ArrayRef {
         let (start, end) = (self.start_of(rows.start), self.start_of(rows.end));
         let neighbours: Vec<_> = columns.chunk_by(|a, b| a + 1 == *b).map(|run| run[0]..run[0] + run.len()).collect();
@@ -42,7 +43,7 @@ impl SplitText {
 /// Stands for the header of a field that needs a closer look.
 const UNUSUAL: u8 = u8::MAX;
 
-/// By an unquoted field's length plus one, up to 255.
+/// A table of cell headers, indexed by an unquoted field's length plus one.
 fn headers(empty_is_null: bool) -> [u8; 256] {
     std::array::from_fn(|step| match step.checked_sub(1) {
         Some(0) if empty_is_null => Cell::NULL.0[0],
@@ -74,7 +75,8 @@ impl RowEncoder<'_> {
         self.copy(row, run)
     }
 
-    /// Plain fields are their own encoding, once each one's header has taken the place of the byte before it.
+    /// Copies a run of plain fields at once. Overwriting the separator before each field with a header turns it into a
+    /// cell.
     #[inline(always)]
     fn copy(&mut self, row: usize, run: Range<usize>) -> bool {
         if run.is_empty() {

@@ -198,7 +198,7 @@ impl Record {
         matches!(self.fault, Some((_, Fault::Unclosed | Fault::LoneEscape)))
     }
 
-    /// The fault, unless a lenient mode reads it as text.
+    /// The fault to report, if there is one and the mode does not let it be read as text.
     pub fn refusal(&self, syntax: &Syntax) -> Option<(usize, Fault)> {
         self.fault.filter(|_| syntax.mode == Mode::FailFast || self.is_cut_short())
     }

@@ -1,4 +1,4 @@
-//! Splits a piece into rows: quickly if it is regular, and else with care.
+//! Splits a piece into rows: with the SIMD tokenizer if the text is regular, and else record by record.
 
 use super::fast;
 use super::fields::{BEFORE_START, Quoting, SplitText};
@@ -11,6 +11,7 @@ use crate::input::format::part::{Decoded, Irregular};
 use crate::input::format::text::{check_utf8, error_at};
 use crate::wording::counted;
 
+/// All that is needed to split any piece of one file.
 #[derive(Clone)]
 pub(super) struct RowFormat {
     pub syntax: Syntax,
@@ -25,7 +26,8 @@ pub(super) struct RowFormat {
 type EachFields<'a> = &'a mut dyn FnMut(SplitText) -> Result<()>;
 
 impl RowFormat {
-    /// In a record of quoted fields alone, the `doubted` texts may stand for NULL.
+    /// Splits a piece, and passes its fields to `each`. In a record whose fields are all quoted, the `doubted` texts
+    /// may stand for NULL.
     pub fn split(&self, bytes: Vec<u8>, line: u64, doubted: &[&[u8]], each: EachFields) -> Result<Decoded> {
         if !self.is_raw {
             check_utf8(&bytes, line, self.syntax.dialect_hint())?;
@@ -44,7 +46,8 @@ impl RowFormat {
         }
     }
 
-    /// Whether a quick split will do. `SplitText` looks for the doubted texts before it undoubles quotes.
+    /// Whether the SIMD tokenizer's result can be used. It cannot if a doubted text has a quote, since `SplitText`
+    /// looks for those texts before it undoubles quotes.
     fn can_take(&self, quoting: Quoting, doubted: &[&[u8]]) -> bool {
         self.named == self.width
             && !matches!(quoting, Quoting::Doubled(quote) if doubted.iter().any(|text| text.contains(&quote)))
@@ -82,7 +85,8 @@ impl RowFormat {
                 ends.push(plain.len() as u32);
                 plain.push(b',');
             }
-            // Only the padding of short rows makes more fields than bytes, and it has no bound.
+            // Padding short rows can make any number of fields from few bytes, so they are passed on before they
+            // outgrow the piece.
             if ends.len() > bytes.len() + 2 {
                 each(fields(std::mem::take(&mut plain), std::mem::replace(&mut ends, vec![BEFORE_START])))?;
             }
@@ -90,7 +94,7 @@ impl RowFormat {
         each(fields(plain, ends)).map(|()| irregular)
     }
 
-    /// Whether a record is a row. If it is no plain one, it is counted or refused.
+    /// Whether to keep a record as a row. An irregular one is counted, or refused with advice.
     fn admit(&self, record: &Record, irregular: &mut Irregular) -> std::result::Result<bool, String> {
         let skips_empty = self.width > 1 && self.syntax.dialect.is_none();
         let (count, is_row) = match self.syntax.mode {

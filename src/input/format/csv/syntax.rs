@@ -18,12 +18,12 @@ pub(super) struct Syntax {
     pub trim_trailing: bool,
     pub mode: Mode,
     pub dialect: Option<Dialect>,
-    /// The unquoted fields that are NULL, as they stand in the file. None is empty.
+    /// The unquoted fields that mean NULL, as they stand in the file. The empty field is covered by `empty_is_null`.
     pub null_markers: Vec<Vec<u8>>,
     pub empty_is_null: bool,
 }
 
-/// A byte that makes data of whatever follows it, inside quotes or not.
+/// A byte that makes the next byte plain data, inside quotes or not.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Escape {
     pub byte: u8,
@@ -82,7 +82,7 @@ impl Syntax {
         self.escape.is_some_and(|escape| run(escape) % 2 == 1)
     }
 
-    /// Where the first line of `bytes` is that holds only `\.`, which ends the rows in `pg_dump`'s data.
+    /// Finds the first line that holds only `\.`, which ends the rows in `pg_dump`'s data.
     pub fn closing_line(&self, bytes: &[u8]) -> Option<usize> {
         if self.dialect != Some(Dialect::PostgresText) {
             return None;
@@ -116,7 +116,7 @@ pub(super) fn unescape(mut field: &[u8], escape: Option<Escape>, quote: Option<u
     out.extend_from_slice(field);
 }
 
-/// Marks the cell that is `out` from `start` on, unless it is UTF-8.
+/// Puts `RAW_MARK` before `out[start..]` if that is not UTF-8.
 pub(super) fn mark_if_raw(out: &mut Vec<u8>, start: usize) {
     if simdutf8::basic::from_utf8(&out[start..]).is_err() {
         out.insert(start, RAW_MARK);

@@ -31,7 +31,7 @@ pub(super) const FORMAT: Format = Format {
     open: Open::Text { open: JsonPart::open, is_read_twice: true, is_delimited: false },
 };
 
-/// `[id],[name]` is a CSV header.
+/// A bracket alone is not enough, since `[id],[name]` is a CSV header.
 fn looks_like_json(head: &[u8]) -> bool {
     let mut marks = head.iter().filter(|byte| !byte.is_ascii_whitespace());
     matches!((marks.next(), marks.next()), (Some(b'{'), Some(b'"' | b'}')) | (Some(b'['), Some(b'{' | b']')))
@@ -61,7 +61,7 @@ impl JsonPart {
     }
 }
 
-/// A scalar as its value, and anything else as an empty list.
+/// Parses a scalar. A list or an object is not parsed, and an empty list stands in for it.
 fn shallow(raw: &str) -> Value<'_> {
     let scalar = match raw.as_bytes()[0] {
         b'n' => Some(Value::Null),

@@ -42,7 +42,7 @@ pub(super) fn each_object(
     Ok(irregular)
 }
 
-/// Whether Spark takes what is at fault here, so that dropping the row would hide it.
+/// Whether Spark would read the text at this fault. Such a row must not be dropped as malformed, which would hide it.
 fn spark_reads(text: &str, fault: &Fault) -> bool {
     let Some((before, rest)) = text.split_at_checked(fault.at) else { return false };
     let is_foreign = ["'", "INF", "+INF", "-INF"].iter().any(|word| rest.starts_with(word));
@@ -83,7 +83,7 @@ fn last_safe_cut(bytes: &[u8]) -> usize {
 
 /// Checks what stands between the objects, and finds their ends by counting brackets.
 pub(super) struct Grammar {
-    /// Brackets may not pair up, so it cuts only where a row starts whatever came before.
+    /// In a lenient mode brackets may not pair up, so the text is cut only where a row is sure to start.
     is_lenient: bool,
     expecting: Expecting,
 }

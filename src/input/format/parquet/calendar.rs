@@ -110,7 +110,8 @@ impl Rebase {
     }
 }
 
-/// The day that has the same date in the proleptic Gregorian calendar. A leap day that this lacks becomes 1 March.
+/// Converts a day of the legacy calendar to the one with the same date in the proleptic Gregorian calendar. A leap day
+/// that the latter lacks becomes 1 March.
 fn gregorian_day(day: i64) -> i64 {
     if day >= FIRST_GREGORIAN_DAY {
         return day;

@@ -29,13 +29,13 @@ const EXPANSION: usize = 6;
 
 pub(super) struct Footer {
     pub(super) reader: ArrowReaderMetadata,
-    /// The columns once their leaves are restored.
+    /// The fields once INT96 and INTERVAL leaves are converted from plain bytes.
     stored: Fields,
-    /// The columns as they are handed on.
+    /// The fields with their annotations applied.
     pub(super) fields: Fields,
     /// The schema that the file declares, with its metadata.
     pub(super) declared: SchemaRef,
-    /// For each leaf, if it is in Spark's legacy calendar.
+    /// For each leaf, how to convert it from Spark's legacy calendar, if it is in that.
     rebases: Vec<Option<Rebase>>,
     /// Each column's range of leaves.
     pub(super) leaves: Vec<Range<usize>>,
@@ -144,7 +144,7 @@ impl Footer {
         })
     }
 
-    /// A decoded array as it is handed on.
+    /// Converts a decoded array to the type that `fields` gives its column.
     pub(super) fn restore(&self, array: &ArrayRef, column: usize) -> Result<ArrayRef> {
         let rebases = &self.rebases[self.leaves[column].clone()];
         let stored = legacy::restore(array, self.stored[column].data_type(), rebases)?;
@@ -250,7 +250,8 @@ fn data_end(metadata: &ParquetMetaData) -> u64 {
     ends.flatten().map(|(offset, length)| offset.saturating_add(length).max(0) as u64).max().unwrap_or(0)
 }
 
-/// Some writers get the file's total of rows wrong, and the reader would stop at it.
+/// Checks the row groups' counts, and corrects the file's total of rows. Some writers get that wrong, and the reader
+/// would stop at it.
 fn with_checked_counts(metadata: Arc<ParquetMetaData>) -> Result<Arc<ParquetMetaData>> {
     let mut rows = 0i64;
     for group in metadata.row_groups() {

@@ -29,7 +29,7 @@ fn int96_nanos([low, high, day]: [u32; 3]) -> i128 {
     (i128::from(day as i32) - JULIAN_DAY_OF_1970) * NANOS_PER_DAY + i128::from(i64::from(high) << 32 | i64::from(low))
 }
 
-/// Microseconds if they hold every value of the leaf, else nanoseconds, else text.
+/// Chooses the type of an INT96 leaf by reading it: microseconds if they hold every value, else nanoseconds, else text.
 pub(super) fn int96_type(
     file: &OpenBlob,
     metadata: &ParquetMetaData,

@@ -100,7 +100,8 @@ impl ParquetPart {
         Ok(cache.insert((self.number, footer)).1.clone())
     }
 
-    /// What each of `columns` needs. Page headers are read only if whole chunks would be too much.
+    /// Estimates the memory for each of `columns`, and says whether that allows for whole chunks. Page headers are read
+    /// only if whole chunks would be too much.
     fn estimates(
         &self,
         group: &RowGroupSlice,
@@ -116,7 +117,8 @@ impl ParquetPart {
         if whole.iter().copied().sum::<MemoryEstimate>().pages <= runtime.budget.fair_permit() {
             return Ok((whole, true));
         }
-        // The decoder may accept a header that we cannot follow, so it is the judge if the whole chunk fits.
+        // The decoder may accept a page header that we cannot parse. If the whole chunk fits in memory, it is left to
+        // try.
         let estimate = |chunk| {
             MemoryEstimate::by_page(chunk, metadata, &group.file).or_else(|damage| {
                 let whole = MemoryEstimate::at_most(chunk, metadata);

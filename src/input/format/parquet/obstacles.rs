@@ -22,14 +22,14 @@ pub(super) fn in_pages(metadata: &ParquetMetaData, footer: &[u8]) -> Obstacles {
     let lzo = chunks
         .filter(|(_, chunk)| chunk.compression() == Compression::LZO)
         .map(|(leaf, _)| (leaf, "it is compressed with LZO"));
-    // The library has accepted the footer, so one that we cannot follow is no error.
+    // The library has accepted the footer, so it is no error if our own parser fails on it.
     let encrypted = encrypted_leaves(&mut Thrift { input: footer, read: 0 }).unwrap_or_default();
     let leaves = lzo.chain(encrypted.into_iter().map(|leaf| (leaf, "it is encrypted")));
     let known = leaves.filter(|&(leaf, _)| leaf < schema.num_columns());
     known.map(|(leaf, what)| (schema.get_column_root_idx(leaf), what)).collect()
 }
 
-/// The library passes over a chunk's `crypto_metadata` unless it is built to decrypt.
+/// Finds the encrypted leaves. The library skips a chunk's `crypto_metadata` unless it is built to decrypt.
 fn encrypted_leaves(thrift: &mut Thrift<impl Read>) -> io::Result<Vec<usize>> {
     const ROW_GROUPS: u64 = 4;
     const COLUMNS: u64 = 1;

@@ -22,7 +22,7 @@ const PER_VALUE: usize = 20;
 pub(super) struct MemoryEstimate {
     /// The pages that are in memory at once.
     pub pages: usize,
-    /// How much of that is a page that is still compressed. Only one column at a time has such a page.
+    /// The share of `pages` that is for a page not yet decompressed. Only one column at a time has such a page.
     compressed: usize,
     pub largest_page: usize,
     /// What each row of a batch adds.
@@ -78,7 +78,7 @@ impl MemoryEstimate {
         })
     }
 
-    /// The pages, and the copies of a row that may be as large as one of them.
+    /// The permit for decoding: the pages, and the copies of a row that may be as large as a page.
     pub fn permit(self, budget: &Budget) -> usize {
         self.pages
             + budget.for_record(self.largest_page.max(self.per_row).min(self.per_row * 64).min(budget.largest_record()))

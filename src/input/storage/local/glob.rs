@@ -4,7 +4,7 @@ use std::path::is_separator;
 
 /// How much text the braces of one glob may expand to.
 const MOST_EXPANDED_BYTES: usize = 4 << 20;
-/// On Windows a backslash parts the names of a path.
+/// On Windows a backslash separates the names of a path, and escapes nothing.
 const HAS_ESCAPES: bool = !cfg!(windows);
 
 type Parsed<T> = Result<T, &'static str>;
@@ -13,7 +13,7 @@ pub(super) fn is_glob(text: &str) -> bool {
     has_wildcard(text) || (HAS_ESCAPES && text.contains('\\'))
 }
 
-/// Braces count, and so does a class that is broken.
+/// Whether the text has an unescaped `*`, `?`, `[` or `{`, even one that is never closed.
 pub(super) fn has_wildcard(mut text: &str) -> bool {
     while !text.is_empty() && !text.starts_with(['*', '?', '[', '{']) {
         literal(&mut text);
@@ -148,7 +148,7 @@ fn next_token(text: &mut &str) -> Parsed<Option<Token>> {
     }))
 }
 
-/// What follows a `[`. A `]` that comes first is a member, and so is a `-` that comes first or last.
+/// Parses a class, after its `[`. A `]` that comes first is a member, and so is a `-` that comes first or last.
 fn class(text: &mut &str) -> Parsed<Token> {
     const UNCLOSED: &str = "a [ is not closed";
     let (negated, mut ranges) = (take(text, '^') || take(text, '!'), Vec::new());

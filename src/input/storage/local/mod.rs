@@ -89,7 +89,7 @@ impl Lister<'_> {
     fn glob(&mut self, pattern: &str) -> Result<()> {
         let glob = Glob::parse(pattern)
             .map_err(|cause| Error::usage(format!("{} is not a valid glob: {cause}", self.shown(pattern.as_ref()))))?;
-        // The folders before the first wildcard are no partitions.
+        // The folders before the first wildcard are not partitions.
         let names = Path::new(pattern).components().filter(|name| *name != Component::CurDir);
         let root = names.take_while(|name| !has_wildcard(&name.as_os_str().to_string_lossy())).count();
         let (mut last_folder, mut last_parent) = (None::<PathBuf>, PathBuf::new());
@@ -143,7 +143,7 @@ impl Lister<'_> {
         Ok(())
     }
 
-    /// A streaming query's folder also holds what its failed attempts left.
+    /// Lists the files that a streaming query has committed. Its folder also holds what failed attempts left.
     fn sink(&mut self, folder: &Path, partition: &PartitionValues) -> Result<()> {
         let listed = self.files.len();
         for below in sink_log::committed(folder, &|path| self.shown(path))? {
@@ -165,7 +165,7 @@ impl Lister<'_> {
         }
     }
 
-    /// Counts it, if so.
+    /// Whether Hadoop is still copying the file. Such files are counted for a note.
     fn is_being_copied(&mut self, path: &Path) -> bool {
         let is_unfinished = path.as_os_str().as_encoded_bytes().ends_with(COPYING.as_bytes());
         self.copying += u64::from(is_unfinished);
@@ -176,7 +176,7 @@ impl Lister<'_> {
         folder_names.filter_map(|name| self.partition_value(&name.to_string_lossy())).collect()
     }
 
-    /// As in Spark, a recursive lookup infers no partitions.
+    /// Parses a `k=v` folder's name. As in Spark, a recursive lookup infers no partitions.
     fn partition_value(&self, folder_name: &str) -> Option<(String, Option<String>)> {
         let (key, value) =
             folder_name.split_once('=').filter(|(key, _)| !key.is_empty() && self.options.recursive != Some(true))?;
@@ -184,7 +184,7 @@ impl Lister<'_> {
         Some((decoded(key), (value != NULL_PARTITION).then(|| decoded(value))))
     }
 
-    /// A partition of such a table, or Iceberg's `data` folder, is no safer than the whole.
+    /// Refuses a partition of a Delta, Hudi or Iceberg table, or Iceberg's `data` folder, as well as the table itself.
     fn refuse_inside_managed_table(&self, folder: &Path) -> Result<()> {
         for ancestor in folder.canonicalize().unwrap_or_default().ancestors() {
             self.refuse_managed_table(ancestor)?;
@@ -195,7 +195,7 @@ impl Lister<'_> {
         Ok(())
     }
 
-    /// These formats keep deleted and rewritten rows in their files.
+    /// Refuses a Delta, Hudi or Iceberg table, whose files still hold deleted and rewritten rows.
     fn refuse_managed_table(&self, folder: &Path) -> Result<()> {
         let mut metadata_files = folder.join("metadata").read_dir().into_iter().flatten().flatten();
         let format = match () {

@@ -78,7 +78,8 @@ fn replay(batch: &Path, written: &mut BTreeSet<String>) -> Result<()> {
     Ok(())
 }
 
-/// The log does not say where its folder was, so this is the longest end of the URL that names a file there.
+/// Finds a logged file below `folder`. The folder may have moved since, so this takes the longest end of the URL that
+/// names a file there.
 fn below(folder: &Path, url: &str) -> Option<PathBuf> {
     let ends = std::iter::once(url).chain(url.match_indices('/').map(|(at, _)| &url[at + 1..]));
     ends.flat_map(|end| [&*percent_decode_str(end).decode_utf8_lossy(), end].map(PathBuf::from))

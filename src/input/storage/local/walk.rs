@@ -7,13 +7,13 @@ use std::path::{MAIN_SEPARATOR_STR, Path, PathBuf};
 
 use super::glob::{Glob, Segment};
 
-/// Only links that form a loop go deeper.
+/// Folders that are nested deeper than this are taken for a loop of links.
 pub(super) const MOST_DEPTH: usize = 40;
 
 /// A folder that could not be listed, and why.
 type Failure = (PathBuf, io::Error);
 
-/// `_SUCCESS` and `.crc` files, but not the partitions of a column such as `_c0`.
+/// Whether to skip a name, such as `_SUCCESS` or a `.crc` file. A partition such as `_c0=1` is not skipped.
 pub(super) fn is_hidden(name: &str) -> bool {
     name.starts_with('.') || (name.starts_with('_') && !name.contains('='))
 }
@@ -27,7 +27,7 @@ pub(super) fn visible_names(folder: &Path) -> io::Result<Vec<OsString>> {
     Ok(names)
 }
 
-/// Each path once, and a folder just before what is in it. A wildcard matches no hidden name.
+/// The matching paths, sorted so that a folder comes just before its contents. A wildcard matches no hidden name.
 pub(super) fn matches(glob: &Glob) -> Result<BTreeSet<PathBuf>, Failure> {
     let mut found = BTreeSet::new();
     for segments in &glob.alternatives {

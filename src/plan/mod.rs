@@ -16,7 +16,7 @@ use crate::rules::{PerColumn, Rules, Scope, parse_amount, parse_time_tolerance};
 use crate::value::{Column, Conventions, TextRules, Tolerance, Type};
 use crate::wording::{listed, printable, quoted};
 
-/// Whatever comes in twos is indexed by these.
+/// These index every array that has one item for each side.
 pub(crate) const SOURCE: usize = 0;
 pub(crate) const TARGET: usize = 1;
 pub(crate) const SIDES: [usize; 2] = [SOURCE, TARGET];
@@ -30,7 +30,7 @@ pub(crate) struct Shape {
     pub text: TextTraits,
     /// The columns of mixed JSON in which no string looks like a value of another kind.
     pub plain_strings: Vec<String>,
-    /// For a store that was made while `""` meant NULL.
+    /// `""` is NULL. This is for loads into a store that was made while that was the rule.
     pub quoted_empty_is_null: bool,
 }
 
@@ -46,7 +46,8 @@ impl Shape {
     }
 }
 
-/// The engine's rows hold the keys, then the compared values, then the columns of that side alone.
+/// Which columns are read, and how they pair. A row holds the keys, then the compared values, then the columns that
+/// only its side has.
 pub(crate) struct Plan {
     pub keys: Vec<Pair>,
     pub values: Vec<Pair>,
@@ -54,15 +55,15 @@ pub(crate) struct Plan {
     pub notes: Vec<String>,
 }
 
-/// One side's row, cell by cell.
+/// The columns of one side's rows, in the plan's order.
 #[derive(Default)]
 pub(crate) struct Side {
     /// Indices into the table's columns.
     pub read: Vec<usize>,
-    /// With the names that reports use.
+    /// The columns, under the names that reports use.
     pub columns: Vec<Column>,
     pub masked: Vec<bool>,
-    /// It was read as a database's export.
+    /// The table was read as a database's export.
     pub has_dialect: bool,
 }
 
@@ -137,7 +138,7 @@ impl Plan {
         Ok(plan)
     }
 
-    /// Names the columns that both sides have. Under a mask, the others' names may be values.
+    /// Logs the pairs of columns. One-sided columns are left out, since under a mask their names may be values.
     pub fn log(&self) {
         for (position, pair) in self.pairs().enumerate().filter(|_| log::log_enabled!(log::Level::Debug)) {
             let (role, name) = (if position < self.keys.len() { "key" } else { "column" }, quoted(&pair.name));
@@ -169,12 +170,13 @@ impl Plan {
     }
 }
 
-/// Each column's index on each side.
+/// Pairs the columns by name, and returns each one's index on each side.
 pub(crate) fn partners(shapes: &[Shape; 2], renames: &[(String, String)]) -> Result<Vec<[Option<usize>; 2]>> {
     Ok(Names::pair(shapes, renames, false)?.entries)
 }
 
-/// A masked column that has no partner may be on the other side under any of its one-sided names.
+/// If a masked column has no partner, masks the other side's one-sided columns too. Any of them may be it under another
+/// name.
 fn mask_possible_renames(names: &Names, column_rules: &mut [ColumnRules], notes: &mut Vec<String>) {
     let alone_on =
         |side: usize| (0..names.entries.len()).filter(move |&entry| names.entries[entry][1 - side].is_none());

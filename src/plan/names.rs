@@ -21,7 +21,7 @@ struct Index<'a> {
     loose: HashMap<String, Vec<usize>>,
     /// In a file that lacks its header the names are values, so under a mask errors do not list them.
     discreet: bool,
-    /// It is delimited text that is read without a dialect.
+    /// The table is delimited text that is read without a dialect.
     may_be_dump: bool,
 }
 
@@ -138,7 +138,7 @@ impl<'a> Names<'a> {
         Ok(Self { sides, entries, entry_of })
     }
 
-    /// The source's spelling, where it has the column.
+    /// A column's name in the source or, if the source lacks it, in the target.
     pub fn name(&self, entry: usize) -> &'a str {
         let spelled = |side: usize| Some(self.sides[side].columns[self.entries[entry][side]?].name.as_str());
         spelled(SOURCE).or_else(|| spelled(TARGET)).unwrap_or_default()
@@ -163,7 +163,7 @@ impl<'a> Names<'a> {
         ))
     }
 
-    /// A key must be on both sides.
+    /// Finds a key column, which both sides must have.
     pub fn key(&self, name: &str) -> Result<usize> {
         let Some(entry) = self.lookup(name, "--key")? else {
             return Err(self.sides[SOURCE].lacks(name, SOURCE, "--key"));

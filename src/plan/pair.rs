@@ -11,6 +11,7 @@ use crate::value::{
 };
 use crate::wording::quoted;
 
+/// What a pair of columns is used for, which decides how exact its canonical form must be.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Role {
     Key,
@@ -32,13 +33,14 @@ pub(crate) enum Conversion {
     Interpret,
 }
 
-/// The rule that ties the two together: cells with the same canonical form are equal.
+/// A column of the source and its partner in the target. Two cells with the same canonical form are always equal.
 #[derive(Clone, Debug)]
 pub(crate) struct Pair {
     pub name: String,
     pub kinds: [Type; 2],
     pub equality: Equality,
-    /// The type in which canonical cells are stored. Values that it cannot hold are foreign cells.
+    /// The type of the canonical cells. A value that it cannot hold is encoded as a foreign cell, which `cell`
+    /// describes.
     pub anchor: Option<Type>,
     pub conversions: [Conversion; 2],
     /// By side: whether a cell may be marked as one that its writer perhaps meant as NULL. Such a cell is
@@ -185,7 +187,8 @@ fn narrowest_float(kinds: &[Type; 2]) -> Option<FloatWidth> {
     kinds.iter().filter_map(|kind| if let Type::Float(width) = *kind { Some(width) } else { None }).min()
 }
 
-/// A quoted empty field is the empty string wherever there can be one, and a database means nothing else by it.
+/// Whether `""` in CSV means NULL. It does where the other column's type has no empty value, unless a database wrote
+/// the file.
 fn quoted_empty_is_null(side: usize, kinds: &[Type; 2], shapes: &[Shape; 2], forced: Option<ColumnType>) -> bool {
     let holds_empty = |kind: &Type| matches!(kind, Type::Text | Type::Json | Type::Binary);
     let as_first_stored = shapes[side].quoted_empty_is_null
@@ -198,7 +201,7 @@ fn quoted_empty_is_null(side: usize, kinds: &[Type; 2], shapes: &[Shape; 2], for
     kinds[side] == Type::Untyped && !shapes[side].text.has_dialect && (has_no_empty || as_first_stored)
 }
 
-/// For a side's whole cells, and for the text inside them.
+/// Chooses a side's setting for whole cells, and the one for text inside them.
 fn lookalikes(side: usize, columns: [&Column; 2], shapes: &[Shape; 2]) -> [Lookalikes; 2] {
     let is_plain = shapes.iter().all(|shape| shape.conventions.has_plain_numbers());
     let inner = if is_plain { Lookalikes::Plain } else { Lookalikes::None };

@@ -8,7 +8,7 @@ use crate::runtime::Runtime;
 use crate::value::{Column, Type, loose_name};
 use crate::wording::quoted;
 
-/// Opens a table that has no other to go by.
+/// Opens one table on its own, for a load or a Spark partition.
 pub(crate) fn open_side(
     input: Input,
     side: usize,
@@ -31,7 +31,7 @@ pub(crate) fn open_sides(inputs: [Input; 2], keys: &[String], rules: &Rules, run
     for side in SIDES {
         let [table, other] = own_and_other(&mut tables, side);
         leave_out_pandas_index(table, other, keys, rules);
-        // Only plain CSV tells NULL from the empty string by quotes that the first table's writer always adds.
+        // `""` is doubtful only if the other table is plain CSV that tells NULL from the empty string by its quotes.
         let text = other.text_traits();
         table.doubts_empty_strings = text.is_delimited && !text.has_dialect && !other.quotes_everything();
     }
@@ -77,7 +77,8 @@ fn name_by_position(tables: &mut [Table; 2]) -> Result<()> {
     nameless.name_by_position(&named.columns).map_err(|error| error.within(SIDE_NAMES[side]))
 }
 
-/// pandas saves an unnamed index as a column once rows have been filtered or sorted. It only numbers them.
+/// Leaves out an unnamed pandas index that the other table lacks and no rule names. It only numbers the rows, and
+/// pandas saves it once they have been filtered or sorted.
 fn leave_out_pandas_index(table: &mut Table, other: &Table, keys: &[String], rules: &Rules) {
     let is_left_out = |column: &Column| {
         let level = column.name.strip_prefix("__index_level_").and_then(|rest| rest.strip_suffix("__"));

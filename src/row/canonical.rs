@@ -8,7 +8,7 @@ use crate::cell::{ByteList, Cell, DOUBT_MARK, Layout, Vector, float_bits, push_f
 use crate::plan::{Conversion, Pair};
 use crate::value::{FloatWidth, Value};
 
-/// `None` if the column is canonical as it is.
+/// Returns the column in its canonical form, or `None` if it is in that form already.
 pub(super) fn convert(pair: &Pair, side: usize, vector: &Vector) -> Option<Vector> {
     let is_empty_null =
         pair.conversions[side] == Conversion::EmptyToNull || pair.equality.interpreters[side].quoted_empty_is_null;
@@ -22,7 +22,7 @@ pub(super) fn convert(pair: &Pair, side: usize, vector: &Vector) -> Option<Vecto
 fn null_where(vector: &Vector, is_null: impl Fn(&[u8]) -> bool) -> Option<Vector> {
     let (layout, kept) = match &vector.layout {
         Layout::Views(texts) => {
-            // A prefix is in the view itself, so this touches no page.
+            // The first bytes are in the view itself, so this reads no data buffer.
             (Layout::Views(texts.clone()), texts.prefix_bytes_iter(1).map(|start| !is_null(start)).collect())
         }
         Layout::Offsets(texts) => {

@@ -13,7 +13,7 @@ use crate::cell::BLOCK;
 pub(crate) type Digest = [u8; 16];
 
 const MOST_BLOCKS: usize = CHUNK_LEN / BLOCK;
-/// A longer row fills the lanes by itself.
+/// A row of more chunks than this fills the SIMD lanes by itself.
 const MOST_CHUNKS: usize = 16;
 const TREES_AT_ONCE: usize = 64;
 const IV: [u32; 8] = [0x6A09E667, 0xBB67AE85, 0x3C6EF372, 0xA54FF53A, 0x510E527F, 0x9B05688C, 0x1F83D9AB, 0x5BE0CD19];
@@ -21,6 +21,7 @@ const CHUNK_START: u8 = 1;
 const CHUNK_END: u8 = 2;
 const ROOT: u8 = 8;
 
+/// Digests rows, grouping those of one length so that they can share the SIMD lanes.
 pub(crate) struct Digester {
     /// The rows of each length.
     by_blocks: [Vec<usize>; MOST_BLOCKS],

@@ -23,7 +23,7 @@ pub(crate) fn key_hash(key: &[u8]) -> u64 {
     xxh3_64(key)
 }
 
-/// One thread's buffers for one side. Each step works on the batch that was last loaded.
+/// Encodes and digests batches for one thread and one side. Each method works on the batch that was last loaded.
 pub(crate) struct RowCoder<'a> {
     plan: &'a Plan,
     side: usize,
@@ -63,7 +63,8 @@ impl<'a> RowCoder<'a> {
         self.load_columns(&batch.columns, None, batch.rows)
     }
 
-    /// Like `load`, for a batch of the paired columns that has one column for all but the keys if it has too few.
+    /// Like `load`, for a batch of the paired columns. If it has fewer columns than those, its last holds the compared
+    /// ones, pre-encoded.
     pub fn load_maybe_pre_encoded(&mut self, batch: &Batch) -> Result<()> {
         match batch.columns.split_last().filter(|_| batch.columns.len() < self.plan.paired()) {
             Some((pre_encoded, keys)) => self.load_columns(keys, Some(pre_encoded.as_binary().clone()), batch.rows),
@@ -91,13 +92,13 @@ impl<'a> RowCoder<'a> {
         [&mut self.keys, &mut self.canonical, &mut self.as_read].into_iter().for_each(Rows::shrink);
     }
 
-    /// Without a key, a row's digest stands in for one.
+    /// A row's canonical key or, in a comparison without a key, its digest.
     #[inline]
     pub fn key(&self, row: usize) -> &[u8] {
         if self.plan.is_keyed() { self.keys.row(row) } else { &self.digests[row] }
     }
 
-    /// Takes the batch's digests from elsewhere.
+    /// Lets `append` supply the batch's digests, so that they are not computed.
     pub fn set_digests(&mut self, append: impl FnOnce(&mut Vec<Digest>) -> Result<()>) -> Result<()> {
         append(&mut self.digests)
     }
@@ -143,7 +144,7 @@ impl<'a> RowCoder<'a> {
     }
 }
 
-/// Returns whether any column had to be converted.
+/// Calls `work` with the columns in their canonical form, and returns whether any had to be converted.
 fn with_canonical(pairs: &[Pair], vectors: &[Vector], side: usize, work: impl FnOnce(&[&Vector])) -> bool {
     let converted: Vec<_> =
         pairs.iter().zip(vectors).map(|(pair, vector)| canonical::convert(pair, side, vector)).collect();

@@ -12,7 +12,7 @@ const TABLE_BYTES: u64 = 28;
 /// A slot holds eight bits of the key's hash, and the index of its entry plus one.
 const INDEX_BITS: u32 = 24;
 
-/// Records are asked for this many turns before they are needed.
+/// Records are prefetched this many iterations before they are needed.
 const AHEAD: usize = 16;
 
 /// The bodies of one key's records, by side.
@@ -22,6 +22,7 @@ pub(crate) enum KeyGroup<'a> {
     Several(&'a [Run; 2]),
 }
 
+/// Receives each key of a [`join`] with its records. Every thread has its own.
 pub(crate) trait Visitor {
     type Output: Send;
 
@@ -52,7 +53,7 @@ pub(crate) fn join<V: Visitor>(
         while let Some(pair) = queue.next(runtime)? {
             let largest = pair[0].largest_record + pair[1].largest_record;
             let bytes = 2 * runtime.budget.per_task + runtime.budget.for_record(largest);
-            // A thread that waits has no permit to cover its table.
+            // A thread holds no permit while it waits, so it frees its hash table first.
             let _permit = runtime.budget.acquire_or(bytes, || joiner.table = HashTable::default());
             joiner.join(pair, 1)?;
         }
@@ -193,7 +194,7 @@ impl HashTable {
                 let Some((own, _)) = next_record(&mut rest) else { break };
                 (*key, *hash, count) = (own, xxh3_64(own) as u32, count + 1);
             }
-            // This loop has no branch to get wrong, so its misses in the cache overlap.
+            // This loop has no branch to mispredict, so its cache misses overlap.
             for &(_, hash, _) in &chunk[..count] {
                 let index = (entry_of(slots[hash as usize & mask]) as usize).min(entries.len().saturating_sub(1));
                 prefetch(records, entries.get(index).map_or(0, |entry| entry[0] as usize));

@@ -1,3 +1,5 @@
+//! Scatters records into partitions by the hash of their keys.
+
 use std::sync::Arc;
 
 use super::next_record;
@@ -57,7 +59,7 @@ impl Partition {
     }
 }
 
-/// One thread's page for each partition.
+/// Writes one thread's records to partitions, through one open page for each.
 pub(crate) struct Partitioner {
     open: Vec<Open>,
     block_lists: Vec<BlockList>,
@@ -80,7 +82,7 @@ impl Partitioner {
         }
     }
 
-    /// Goes by the hash's high bits, which leaves the low ones for a table within the partition.
+    /// Chooses a partition by the hash's high bits, which leaves the low ones for a hash table within the partition.
     #[inline]
     pub fn index_of(&self, hash: u64) -> usize {
         (((hash >> 32) * self.open.len() as u64) >> 32) as usize
@@ -99,7 +101,7 @@ impl Partitioner {
         open.records += 1;
         if let (Some(key_header), Some(body_header)) = (short_header(key.len()), short_header(body)) {
             let start = open.page.len();
-            // Hundreds of pages fill by turns, which is more than the processor can foresee.
+            // Hundreds of pages are filled in turn, which is more than the hardware's prefetcher can follow.
             prefetch(&open.page, start + 128);
             let (spare, mut written) = (open.page.spare_capacity_mut(), 0);
             copy(&[key_header], spare, &mut written);

@@ -6,7 +6,7 @@ use crate::runtime::{Block, PAGE_BYTES, Runtime, SpillWriter};
 
 const BLOCK_BYTES: usize = 4 * PAGE_BYTES;
 
-/// Items in the order in which they were pushed. A short run never leaves its buffer.
+/// A list of byte strings that spills when it is long. Items stay in the order in which they were pushed.
 #[derive(Default)]
 pub(crate) struct Run {
     blocks: Vec<Block>,

@@ -1,5 +1,7 @@
-//! Most keys are a few bytes long. A call to the C library to copy or compare one costs more than the work, and
-//! a miss in the cache costs more than both.
+//! Copies, compares and prefetches short byte strings.
+//!
+//! Most keys are a few bytes long. A call to the C library to copy or compare one costs more than the work, and a cache
+//! miss costs more than both.
 
 use std::mem::MaybeUninit;
 

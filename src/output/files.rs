@@ -20,7 +20,7 @@ const FILE_BYTES: usize = 512 << 20;
 const FOOTER_BYTES_PER_CHUNK: usize = 700;
 
 pub(crate) enum Destination {
-    /// `<stem>-00000.<extension>` and so on, in a folder that is made on first need.
+    /// Files named `<stem>-00000.<extension>` and so on. The folder is created with the first file.
     Parts {
         folder: PathBuf,
         stem: String,
@@ -29,6 +29,7 @@ pub(crate) enum Destination {
     File(Box<Draft>),
 }
 
+/// One output table, which all threads share. Each thread writes to it through its own [`RowWriter`](super::RowWriter).
 pub(crate) struct TableWriter<'a> {
     pub columns: Vec<Column>,
     pub(super) format: &'a TableFormat,
@@ -46,7 +47,7 @@ struct State {
     paths: Vec<PathBuf>,
     rows_in_file: u64,
     footer: Option<Reservation>,
-    /// The first failure. It leaves the Parquet writer in a state whose own errors would hide the cause.
+    /// The first failure, which later writes report too. The Parquet writer's own later errors would hide the cause.
     fault: Option<(ErrorKind, String)>,
 }
 
@@ -93,7 +94,7 @@ impl<'a> TableWriter<'a> {
         }
     }
 
-    /// Runs `write` alone, unless an earlier write failed.
+    /// Runs `write` under the lock, unless an earlier write failed.
     fn in_turn<T>(&self, write: impl FnOnce(&mut State) -> Result<T>) -> Result<T> {
         let state = &mut *self.state.lock();
         if let Some((kind, message)) = &state.fault {
@@ -164,7 +165,8 @@ impl<'a> TableWriter<'a> {
         Ok(())
     }
 
-    /// Returns the files. A table without rows has one if `even_if_empty`, so that its columns are known.
+    /// Closes the last file, and returns all the paths. With `even_if_empty`, a table without rows gets a file too, so
+    /// that its columns are known.
     pub fn finish(&self, even_if_empty: bool) -> Result<Vec<PathBuf>> {
         self.in_turn(|state| {
             if even_if_empty && state.paths.is_empty() {

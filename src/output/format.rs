@@ -52,7 +52,7 @@ pub(crate) struct TableFormat {
     pub(super) escape: Option<char>,
     pub(super) null_value: String,
     pub(super) escape_formulas: bool,
-    /// Minima and maxima, which let a query skip row groups but slow the writing.
+    /// Whether to write minima and maxima, which let a query skip row groups but slow the writing.
     pub statistics: bool,
 }
 
@@ -91,8 +91,8 @@ impl TableFormat {
         Ok(())
     }
 
-    /// The format that the option `format` or a file's name asks for, or else CSV for a stream.
-    /// Its text is data, not a report, so formulas are left as they are.
+    /// The format for an export: what the option `format` or the file's name asks for, or else CSV for a stream. An
+    /// export is data and not a report, so formulas are not escaped.
     pub fn for_file(path: &Path, options: &[(String, String)]) -> Result<Self> {
         let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
         let mut endings = name.rsplit('.').peekable();
@@ -141,7 +141,7 @@ impl TableFormat {
             "header" => self.header = as_for_reading()?.header,
             "sep" | "delimiter" => self.separator = as_for_reading()?.separator.unwrap_or_default(),
             "quote" => self.quote = as_for_reading()?.quote.ok_or_else(|| wrong("one ASCII character"))?.into(),
-            // The reader leaves out an escape that is its own default quote.
+            // `ReadOptions` drops an escape that equals its default quote, so that one is restored here.
             "escape" => self.escape = as_for_reading()?.escape.map(char::from).or((value == "\"").then_some('"')),
             "nullvalue" => self.null_value = value.into(),
             "escapeformulas" => {

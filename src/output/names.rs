@@ -34,7 +34,7 @@ fn escape(name: &str, also: fn(char) -> bool) -> String {
     let stem = name.split('.').next().unwrap_or_default().trim_end().to_ascii_lowercase();
     let is_device = DEVICES.contains(&stem.as_str())
         || matches!(stem.as_bytes(), [b'c', b'o', b'm', b'0'..=b'9'] | [b'l', b'p', b't', b'0'..=b'9']);
-    // No name escapes to a lone percent sign.
+    // An empty name becomes `%`, which no other name is escaped to.
     let mut escaped = String::from(if name.is_empty() { "%" } else { "" });
     for (index, c) in name.char_indices() {
         let hides = index == 0 && (is_device || matches!(c, '.' | '_'));

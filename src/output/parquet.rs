@@ -1,4 +1,4 @@
-//! Encodes Parquet row groups apart from the file that they will join.
+//! Encodes Parquet row groups in memory, so that threads can work at once and append them to a file afterwards.
 
 use std::fs::File;
 use std::io::Write;
@@ -19,7 +19,7 @@ use parquet::file::writer::SerializedFileWriter;
 
 use crate::value::Column;
 
-/// Each dictionary starts with a table of some 40 KB.
+/// A table with more columns gets no dictionaries, since each starts with a hash table of some 40 KB.
 const MOST_DICTIONARIES: usize = 100;
 
 pub(super) struct Encoder {
@@ -58,14 +58,14 @@ impl Encoder {
         Ok(ArrowWriter::try_new(file, self.schema.clone(), Some(self.properties.clone()))?.into_serialized_writer()?.0)
     }
 
-    /// A row group of the columns that `vary`; the others will come as [`Constants`].
+    /// Starts a row group of the columns that `varies` picks. The others will come as [`Constants`].
     pub fn start_group(&self, varies: impl Fn(usize) -> bool) -> Result<OpenGroup> {
         let writers = self.factory.create_column_writers(0)?.into_iter().zip(&self.roots);
         let writers = writers.filter(|&(_, &root)| varies(root)).map(|(writer, &root)| (root, writer)).collect();
         Ok(OpenGroup { schema: self.schema.clone(), writers, rows: 0 })
     }
 
-    /// `rows` copies of one row of the columns at `indices`.
+    /// Encodes `rows` copies of one row of the columns at `indices`.
     pub fn constants(&self, indices: &[usize], row: &[ArrayRef], rows: usize) -> Result<Constants> {
         let schema = Arc::new(self.schema.project(indices)?);
         let properties = self.properties.clone().into_builder().set_max_row_group_row_count(None);

@@ -13,19 +13,20 @@ use crate::error::{Error, Result};
 const DRAFT_PREFIX: &str = ".rowdiff-";
 const DRAFT_SUFFIX: &str = ".draft";
 
-/// Made before the work starts, so that a path that cannot be written fails at once.
+/// A file that is written under a temporary name, and renamed by `commit`. It is created before the work starts, so
+/// that a path that cannot be written fails at once.
 pub(crate) struct PendingFile {
     draft: Draft,
     /// The draft's name, and the one that it will take. A stream has neither, and is written directly.
     names: Option<(TempPath, PathBuf)>,
 }
 
-/// Where a pending file's bytes go for now.
+/// The temporary file, or the stream, that a [`PendingFile`] is written to.
 #[derive(Clone)]
 pub(crate) struct Draft {
-    /// As the user gave it.
+    /// The path as the user gave it.
     pub(super) path: PathBuf,
-    /// Locked for as long as its run lives.
+    /// The file stays locked while this run lives, so that no other run takes it for abandoned.
     file: Option<Arc<File>>,
 }
 
@@ -75,14 +76,14 @@ fn new_draft(folder: &Path) -> io::Result<(File, TempPath)> {
     loop {
         let mut builder = tempfile::Builder::new();
         let draft = builder.prefix(DRAFT_PREFIX).suffix(DRAFT_SUFFIX).make_in(folder, |name| File::create_new(name))?;
-        // Until it was locked, another run may have taken it for abandoned.
+        // Another run may have removed the draft as abandoned before it was locked. A new one is then made.
         if draft.as_file().lock().is_err() || draft.path().try_exists()? {
             return Ok(draft.into_parts());
         }
     }
 }
 
-/// A draft that nobody has locked was left by a run that was killed.
+/// Removes the drafts that nobody has locked, which killed runs left behind.
 fn remove_abandoned_drafts(folder: &Path) {
     for entry in folder.read_dir().into_iter().flatten().flatten() {
         let name = entry.file_name();

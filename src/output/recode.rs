@@ -6,12 +6,12 @@ use crate::cell::{Cell, Cells, push_bytes, push_null, push_text, store};
 use crate::error::{Error, Result};
 use crate::value::{Type, Value};
 
-/// Stands in for values with their salted SHA-256.
+/// Replaces values with their salted SHA-256.
 #[derive(Clone)]
 pub(crate) struct Mask(Sha256);
 
 impl Mask {
-    /// Without a salt, it takes the environment's, or else a random one.
+    /// If no salt is given, uses `ROWDIFF_MASK_SALT`, or else a random one.
     pub fn new(salt: Option<std::ffi::OsString>) -> Result<Self> {
         match salt.or_else(|| std::env::var_os("ROWDIFF_MASK_SALT")) {
             Some(salt) if !salt.is_empty() => Ok(Self(Sha256::new_with_prefix(salt.as_encoded_bytes()))),

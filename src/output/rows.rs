@@ -8,6 +8,7 @@ use crate::error::Result;
 const BATCH_ROWS: usize = 2048;
 const GROUP_ROWS: usize = 128 * 1024;
 
+/// Buffers and encodes one thread's rows, and appends them to a [`TableWriter`].
 pub(crate) struct RowWriter<'a> {
     table: &'a TableWriter<'a>,
     /// For each column, its cell if that is the same in all of this writer's rows.
@@ -76,7 +77,7 @@ impl<'a> RowWriter<'a> {
             ),
         };
         group.write(&batch.columns, batch.rows).map_err(|cause| table.failure(cause))?;
-        // Groups of one size share their constants.
+        // Row groups of equal size can reuse the encoded constants, so each is closed at the size of the last.
         if group.rows >= self.constants.as_ref().map_or(GROUP_ROWS, |constants| constants.rows.max(GROUP_ROWS / 16))
             || group.memory() > table.buffer_bytes
         {

@@ -1,4 +1,4 @@
-//! Paths that name an open file, a pipe or a device. What is there is added to, and never replaced.
+//! Paths that name an open file, a pipe or a device. They are appended to, and never replaced.
 
 use std::fs::{self, File};
 use std::io;
@@ -29,9 +29,9 @@ pub(super) fn is_stream(path: &Path) -> bool {
     (path.exists() && !path.is_file()) || is_descriptor(&resolve(path)) || standard_stream(path).is_some()
 }
 
-/// Finds what faults it can without opening the stream, since opening a pipe waits for its reader.
+/// Checks that a stream can be written, without opening it, since opening a pipe waits for its reader.
 pub(super) fn check(path: &Path) -> io::Result<()> {
-    // Linux would open an input's descriptor anew for writing. Its link has the mode that it was opened in.
+    // Linux would let an input's descriptor be opened again for writing. Its link's mode tells how it was first opened.
     let resolved = resolve(path);
     match resolved.symlink_metadata()?.permissions().readonly() && is_descriptor(&resolved) {
         true => Err(io::Error::other("it is not open for writing")),
@@ -43,7 +43,8 @@ pub(super) fn open(path: &Path) -> io::Result<File> {
     standard_stream(path).map_or_else(|| File::options().append(true).open(path), Ok)
 }
 
-/// Standard output or error, if `path` is the same file. Opened anew, it would have a position of its own.
+/// Standard output or error, if `path` is the same file. Opening that again would give it a second position, and the
+/// writes would overlap.
 #[cfg(unix)]
 fn standard_stream(path: &Path) -> Option<File> {
     use std::os::fd::AsFd;

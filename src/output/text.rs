@@ -28,7 +28,8 @@ impl TableFormat {
         out.push('\n');
     }
 
-    /// The `csv` crate cannot quote one empty field and not another, which is what tells `''` from NULL.
+    /// Writes one line of CSV. The `csv` crate cannot quote one empty field and not another, which is what tells `''`
+    /// from NULL.
     fn push_csv<'a>(&self, values: impl Iterator<Item = Value<'a>>, out: &mut String) {
         let separator = self.separator.chars().next().unwrap_or(',');
         for (index, value) in values.enumerate() {
@@ -65,7 +66,7 @@ impl TableFormat {
         out.push(self.quote);
     }
 
-    /// Each stretch becomes a gzip member or a zstd frame of its own, so that threads compress at the same time.
+    /// Compresses text as a gzip member or a zstd frame of its own, so that threads can compress at the same time.
     pub(super) fn compress(&self, text: String) -> io::Result<Vec<u8>> {
         match self.compression {
             Compression::GZIP(_) => {

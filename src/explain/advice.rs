@@ -115,7 +115,7 @@ impl Adviser<'_> {
         }
     }
 
-    /// One time tolerance serves all the causes of a column.
+    /// The time tolerance that forgives the coarsest loss of precision in a column. A column can have only one.
     fn cut(&self, column: usize) -> Option<Rule> {
         let cuts =
             [CauseKind::TimePrecision, CauseKind::TimeShift].map(|kind| self.columns[&column].coarsest_cut(kind));
@@ -152,7 +152,7 @@ impl Adviser<'_> {
             && !self.breaks(self.context.plan.keys.len() + column, pair, &trial)
     }
 
-    /// A side has one zone, so it goes to whichever undoes the most cells.
+    /// The `timeZone` option that undoes the shift in the most columns. Only one can be suggested.
     fn best_zone(&self) -> Option<Rule> {
         let shifted: Vec<usize> =
             self.columns.keys().copied().filter(|&column| self.shifted_cells(column).is_some()).collect();
@@ -254,7 +254,8 @@ impl Adviser<'_> {
         self.advice.notes.push(format!("no rule is suggested for the {kind} in {name}, since it {why}"));
     }
 
-    /// Tries the proposals on every cell that must stay different. Returns whether any had to go.
+    /// Drops the proposals that would also hide a real fault, by trying them on every such cell. Returns whether any
+    /// was dropped.
     fn drop_hiding(&mut self, pairs: &[Partition], signatures: &[Seen]) -> Result<bool> {
         if self.proposals.is_empty() {
             return Ok(false);

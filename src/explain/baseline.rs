@@ -1,4 +1,4 @@
-//! A sample of each table at large, to hold the differing rows against.
+//! A sample of all the rows of each table, which tells what is unusual about the rows that differ.
 
 use std::collections::BTreeMap;
 
@@ -51,7 +51,7 @@ pub(super) fn is_whole(cell: Cell) -> bool {
     cell.bytes().len() <= LONGEST_CELL
 }
 
-/// Sketches by the hash of their key, so that both sides sample the same keys.
+/// Each side's sampled sketches, by the hash of their key. Both sides therefore sample the same keys.
 #[derive(Default)]
 pub(super) struct Baseline(pub [BTreeMap<u64, Vec<u8>>; 2]);
 
@@ -66,7 +66,7 @@ impl Baseline {
         }
     }
 
-    /// Drops the rows that were offered only because they came early.
+    /// Drops the rows above the final threshold. They were offered while the table's size was still unknown.
     pub fn settle(&mut self, side: usize, size: u64, rows: u64) {
         self.0[side].retain(|&hash, _| hash <= sample_threshold(size, rows));
     }

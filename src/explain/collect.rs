@@ -25,11 +25,13 @@ use crate::spill::{Partition, Partitioner, gather, most_partitions};
 /// What one signature costs in the shared table, and again in each thread's.
 const SIGNATURE_BYTES: usize = 160;
 
+/// The sink that classifies differences as the engine finds them. [`Explainer::conclude`] turns them into causes.
 pub(crate) struct Explainer<'a> {
     pub(super) context: Context<'a>,
     pub(super) collected: Mutex<Collected>,
 }
 
+/// What the threads have gathered so far.
 #[derive(Default)]
 pub(super) struct Collected {
     /// Spilled records name a signature by its index here.
@@ -97,12 +99,14 @@ impl Sink for Explainer<'_> {
     }
 }
 
+/// One thread's observer for an [`Explainer`].
 struct Collector<'a> {
     explainer: &'a Explainer<'a>,
     context: &'a Context<'a>,
     seen: Vec<Counter>,
     places: HashMap<(usize, Signature), usize>,
-    /// Systematic faults repeat a few pairs of cells, which are classified once and spilled once.
+    /// A cache of pairs of cells. Systematic faults repeat a few pairs, which are then classified once and spilled
+    /// once.
     recent: Vec<Recent>,
     pairs: Partitioner,
     samples: Partitioner,
@@ -111,7 +115,7 @@ struct Collector<'a> {
     /// By column and family: a place in `extents`.
     families: HashMap<(usize, Family), usize>,
     extents: Vec<Extent>,
-    /// Of the row and the cells at hand.
+    /// These three are buffers for the current row and cells.
     row_key: Vec<u8>,
     edits: Vec<u8>,
     buffer: Vec<u8>,
@@ -120,7 +124,7 @@ struct Collector<'a> {
 /// This thread's count of a signature.
 struct Counter {
     seen: Seen,
-    /// The highest hash that it still samples.
+    /// Rows whose hash is above this are no longer sampled.
     threshold: u64,
     extent: usize,
 }
@@ -130,7 +134,7 @@ struct Recent {
     hash: u64,
     cells: Vec<u8>,
     edits: Vec<u8>,
-    /// The least among its rows.
+    /// The least key among the rows that have these cells.
     row_key: Vec<u8>,
     place: usize,
     count: u64,

@@ -57,7 +57,7 @@ pub(super) fn likely_renames(baseline: &Baseline, context: &Context) -> Vec<Rena
             cells().filter(|&cells| cells != (BLANK, BLANK)).count(),
             cells().filter(|&(a, b)| a == b && a != BLANK).count(),
         );
-        // Two flags that are both mostly false also agree with each other's next row.
+        // Agreement by chance is measured against the next row. Two flags that are mostly false agree there too.
         let by_chance = cells().zip(cells().cycle().skip(1)).filter(|&((a, _), (_, b))| a == b && a != BLANK).count();
         let names = [letters(&columns[0][source].name), letters(&columns[1][target].name)];
         let similarity = strsim::jaro_winkler(&names[0], &names[1]);

@@ -74,12 +74,13 @@ fn may_look_alike(texts: [String; 2]) -> bool {
         || !((a.is_ascii() && b.is_ascii()) || is_one_script || a.width() != b.width())
 }
 
-/// A rough number for a letter's script. Letters of one script can be told apart.
+/// A rough number for a letter's script. Two letters of one script are taken to look different.
 fn script(c: char) -> u32 {
     let mut base = None;
     decompose_canonical(c, |part| base = base.or(Some(part)));
     match u32::from(base.unwrap_or(c)) {
-        // Latin has twins, such as Eth and D with a stroke, so each of its rarer letters stands alone.
+        // Latin has letters that look alike, such as Eth and D with a stroke, so each rarer one counts as its own
+        // script.
         latin @ 0x80..0x370 => latin << 16,
         0x4e00..0xa000 => 0x4e00 >> 7,
         other => other >> 7,

@@ -32,7 +32,7 @@ impl Duplicates {
         other.0.into_iter().for_each(|(hash, key)| self.offer(hash, || key));
     }
 
-    /// By the length of the first part first, which puts numbers in order.
+    /// The keys, sorted by the length of their first part and then as text, which puts numbers in order.
     pub fn keys(self) -> Vec<Vec<Option<String>>> {
         let mut keys: Vec<_> = self.0.into_values().collect();
         keys.sort_by_cached_key(|key| (key.iter().flatten().next().map(String::len), key.clone()));

@@ -12,7 +12,7 @@ const DAYS: u8 = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Edit<'a> {
-    /// The target is ahead by so many.
+    /// The target is this many days later than the source.
     Days(i32),
     /// `side` has this text, and the other side lacks it.
     Affix { side: usize, is_prefix: bool, text: &'a str },
@@ -29,7 +29,7 @@ impl<'a> Edit<'a> {
         }
     }
 
-    /// The bytes by which it is counted.
+    /// The edit's encoding, which is its key in maps of counts.
     pub fn name(self) -> Vec<u8> {
         let mut name = Vec::new();
         self.write(&mut name);
@@ -65,7 +65,7 @@ impl<'a> Edit<'a> {
 pub(super) struct Edits<'a>(pub &'a [u8]);
 
 impl<'a> Edits<'a> {
-    /// What the edit was made to: the source's day, or the characters that both texts have.
+    /// The value that the edit applies to: the source's day, or the number of characters that both texts have.
     pub fn stem(self) -> i64 {
         Cells(self.0).cell().int()
     }

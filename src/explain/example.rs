@@ -1,4 +1,4 @@
-//! Examples as cells, so that they can wait in a spill file.
+//! Encodes examples as cells, so that they can be spilled.
 
 use super::context::Context;
 use super::contrast::excerpts;

@@ -38,7 +38,7 @@ pub(super) fn rank(cell: Cell, pair: &Pair, side: usize) -> Option<i128> {
     }
 }
 
-/// It runs on every row that differs, so it reads digits and leaves the calendar alone.
+/// Ranks text by its digits. This runs on every row that differs, so it parses a date only if a pattern is given.
 fn text_rank(text: &[u8], conventions: &Conventions) -> Option<i128> {
     if text.len() > LONGEST_TEXT {
         return None;
@@ -100,7 +100,7 @@ impl<'a> Tracked<'a> {
 /// A rank and its cell.
 pub(super) type End = (i128, Vec<u8>);
 
-/// By tracked column.
+/// The least and the greatest cell of each tracked column, among some rows.
 #[derive(Default)]
 pub(super) struct Extent(Vec<Option<[End; 2]>>);
 

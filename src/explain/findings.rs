@@ -99,10 +99,10 @@ impl CauseKind {
     }
 }
 
-/// The indices of a dataset's causes, each a kind and a count, in the order in which they earn a place in a report.
+/// Orders a dataset's causes, each a kind and a count, by how much they need to be shown. Returns their indices.
 ///
-/// Real faults come first. After the largest, those are first that are easiest to overlook: a kind that few
-/// columns have, and few cells.
+/// Real faults come before forgivable causes. The largest fault and those that are easiest to overlook lead: a kind
+/// that few columns have, in few cells.
 pub(crate) fn by_urgency(causes: &[(CauseKind, u64)]) -> Vec<usize> {
     let mut columns = HashMap::<CauseKind, usize>::new();
     causes.iter().for_each(|&(kind, _)| *columns.entry(kind).or_default() += 1);
@@ -160,7 +160,7 @@ pub struct ValueRange {
     pub to: String,
 }
 
-/// How a value is set off in a sample.
+/// How an example's value is shown: in quotes, after `0x`, or bare.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[cfg_attr(feature = "python", derive(serde::Deserialize))]
 #[serde(rename_all = "snake_case")]

@@ -1,7 +1,8 @@
 //! Finds the shifts by days and the affixes that are too frequent for chance.
 //!
-//! The spilled pairs are read three times. Misra and Gries's summary keeps every edit that has more than a fixed
-//! share of its column, whatever the order. Those are then counted exactly. Last, the ones that recur claim their cells.
+//! The spilled pairs are read three times. First, the Misra-Gries algorithm finds every edit that has more than a fixed
+//! share of its column, whatever the order. Second, those are counted exactly. Third, each cell is assigned to an edit
+//! that recurs, if it has one.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
@@ -15,15 +16,15 @@ use super::signature::Seen;
 use crate::error::Result;
 use crate::spill::Partition;
 
-/// Shared among the columns.
+/// The number of edits that are counted at once, across all columns.
 const COUNTERS: usize = 8192;
-/// One date that always becomes one other, further off than this, is a placeholder that was replaced.
+/// If a single date always moves by more days than this, it is a replaced placeholder and not a shift.
 const MOST_DAYS_FOR_ONE_DATE: u32 = 366;
 
 #[derive(Default)]
 struct Count {
     cells: u64,
-    /// The cells that no cut at a recurring length accounts for.
+    /// The cells that are not also explained as truncated.
     uncut: u64,
     /// The least and the greatest stem.
     stems: Option<[i64; 2]>,
@@ -55,7 +56,7 @@ impl Candidates {
     }
 
     fn recurring(mut self, column: &Recurring) -> BTreeMap<Vec<u8>, u64> {
-        // Whether a rarer one was kept depends on the order.
+        // Whether a rarer edit is among the candidates depends on the order of the rows, so those are dropped.
         let floor = self.edits as f64 / self.most as f64;
         self.counts.retain(|_, count| count.cells as f64 > floor);
         let cells_of = |edit: Edit| self.counts.get(&edit.name()).map_or(0, |count| count.cells);
@@ -69,12 +70,12 @@ impl Candidates {
         let recurs = |name: &[u8], count: &Count| {
             let is_varied = count.stems.is_some_and(|[least, greatest]| least != greatest);
             let (is_eligible, chance) = match Edit::named(name) {
-                // A year is 365 or 366 days, so one neighbour proves nothing.
+                // The second largest neighbour measures chance, since a shift by a year is both 365 and 366 days.
                 Edit::Days(days) => {
                     let near = [-2, -1, 1, 2].map(|step| cells_of(Edit::Days(days.wrapping_add(step))));
                     (is_varied || days.unsigned_abs() <= MOST_DAYS_FOR_ONE_DATE, 2.0 * ranked(near.into(), 1))
                 }
-                // Chance loses an affix as often as it adds one, and hits a short one now and then.
+                // Random changes remove an affix as often as they add it, and make a short one now and then.
                 Edit::Affix { side, is_prefix, text } => {
                     let opposite = cells_of(Edit::Affix { side: 1 - side, is_prefix, text }) as f64;
                     let hits = unexplained / 10f64.powi(1 + text.chars().count() as i32);
@@ -131,7 +132,7 @@ pub(super) fn claim_edits(
             let Some(count) = all.get_mut(&record.column).and_then(|own| own.counts.get_mut(name)) else { continue };
             count.cells += record.count;
             count.uncut += if is_cut { 0 } else { record.count };
-            // Any text is the empty one with an affix.
+            // An empty stem is no evidence, since any text is the empty one with an affix.
             let stem = record.edits.stem();
             if stem != 0 || matches!(Edit::named(name), Edit::Days(_)) {
                 let [least, greatest] = count.stems.unwrap_or([stem; 2]);

@@ -9,7 +9,7 @@ use crate::value::{Conventions, Domain, Number, Value, json, loose_name};
 
 pub(super) const BLANK: u64 = 0;
 
-/// It overlooks type, spaces, case, padding, float noise, the spelling of bytes and the order of items.
+/// Hashes a value, overlooking type, spaces, case, padding, float noise, the spelling of bytes and the order of items.
 pub(super) fn likeness(value: &Value) -> u64 {
     let unordered = |hashes: &mut dyn Iterator<Item = u64>| xxh3_64(&hashes.fold(2, u64::wrapping_add).to_le_bytes());
     let member = |name: u64, value: &Value| {

@@ -8,11 +8,11 @@ use super::findings::Location;
 use crate::cell::{Cell, Cells};
 
 pub(super) const LEAST_SHARE: f64 = 0.9;
-/// How often random rows may get a place.
+/// The accepted chance of reporting a location for rows that are random.
 const FALSE_ALARMS: f64 = 0.001;
 
-/// How unlikely it is that so many of the rows lie in a place that has the `usual` share of the table, as a
-/// logarithm. `None` if chance might do that in one of so many `tries`.
+/// How unlikely it is, as a logarithm, that `hits` of the `rows` lie in a place that holds the `usual` share of the
+/// table. `None` if that could happen by chance in so many `tries`.
 pub(super) fn surprise(hits: f64, rows: f64, usual: f64, tries: usize) -> Option<f64> {
     // Chernoff's bound on so many hits, for any place of that size.
     let misses = rows - hits;
@@ -21,9 +21,10 @@ pub(super) fn surprise(hits: f64, rows: f64, usual: f64, tries: usize) -> Option
     (usual <= 0.6 && chance < FALSE_ALARMS && hits >= 3.0).then_some(surprise)
 }
 
-/// Sees the same rows twice: Boyer and Moore's vote names each column's only possible majority, and then counts it.
+/// Finds each column's majority value among some rows, in two passes: a Boyer-Moore vote names the only candidate, and
+/// then that is counted.
 pub(super) struct Locator {
-    /// A cell's hash and its lead, which becomes its count.
+    /// For each column, the candidate's hash, with its lead in the first pass and its count in the second.
     candidates: Vec<(u64, u64)>,
     cells: Vec<Vec<u8>>,
     rows: u64,
@@ -56,7 +57,8 @@ impl Locator {
         }
     }
 
-    /// `own` is the position of the column that differs.
+    /// The shared value that is least likely to be chance. `own` is the position of the column that differs, which is
+    /// left out.
     pub fn locate(&self, side: usize, own: Option<usize>, baseline: &Baseline, context: &Context) -> Option<Location> {
         let (rows, columns) = (self.rows as f64, &context.plan.sides[side]);
         let is_shared = |&position: &usize| {

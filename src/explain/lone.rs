@@ -1,4 +1,4 @@
-//! What the keys that only one side has have in common.
+//! Summarises the keys that only one side has.
 
 use std::collections::BTreeMap;
 
@@ -16,6 +16,7 @@ use crate::plan::{Plan, SIDES};
 use crate::value::{Domain, Type};
 use crate::wording::{counted, quoted};
 
+/// What is gathered about one side's unpaired rows.
 #[derive(Default)]
 pub(super) struct Lone {
     pub count: u64,
@@ -29,7 +30,7 @@ pub(super) struct Lone {
     unparsed: BTreeMap<usize, (u64, Vec<u8>)>,
 }
 
-/// Whole numbers go by value, also when they are text.
+/// The order of key cells. Whole numbers sort by value, also when they are text.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 enum Order {
     Whole(i64),
@@ -103,7 +104,8 @@ impl Lone {
         self.ends.iter().flatten().all(|(_, cell)| is_ranked(cell))
     }
 
-    /// The keys lie together if they fill their range, or if the sample finds no partnered key in it where it should.
+    /// The range of the unpaired keys, if they lie together: they fill it, or enough paired keys were sampled and none
+    /// is in it.
     pub fn key_range(&self, side: usize, baseline: &Baseline, context: &Context) -> Option<KeyRange> {
         let ([least, greatest], pair) = (self.ends.as_ref()?, context.plan.keys.first()?);
         let partnered = baseline.pairs().map(|rows| { rows[side] }.cell()).filter(|&cell| is_whole(cell));

@@ -12,12 +12,12 @@ pub(super) struct Mapping {
     pub pairs: u64,
     /// The most frequent pairs, with their wording and their hashes.
     pub largest: BTreeSet<(Reverse<u64>, String, u64)>,
-    /// The least hash of the pairs that do not recur, so that one of them is known however many do.
+    /// The least hash among the pairs that do not recur. It provides an example of those, however many pairs do recur.
     pub outsider: Option<u64>,
 }
 
 impl Mapping {
-    /// Whether a pair is one of them; `None` if there are too many to tell.
+    /// Whether the pair with this hash recurs. `None` if too many do to tell.
     pub fn contains(&self, hash: u64) -> Option<bool> {
         let is_listed = self.largest.iter().any(|pair| pair.2 == hash);
         (is_listed || self.largest.len() as u64 == self.pairs || self.outsider == Some(hash)).then_some(is_listed)

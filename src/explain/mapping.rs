@@ -44,7 +44,7 @@ pub(super) fn find(
 /// How common each value is among a column's sampled cells that are equal.
 struct Usual<'a> {
     shares: [HashMap<&'a [u8], f64>; 2],
-    /// The chance that two of them differ.
+    /// The chance that two of those cells differ.
     variety: f64,
     /// The differing cells that no other kind accounts for.
     unexplained: u64,
@@ -81,7 +81,7 @@ struct Finder<'a> {
     columns: &'a BTreeMap<usize, Recurring>,
     usual: &'a BTreeMap<usize, Usual<'a>>,
     signatures: &'a [Seen],
-    /// By signature.
+    /// For each signature, whether no kind of cause explains it yet.
     is_other: &'a [bool],
     most: usize,
     sorter: Sorter<'a>,
@@ -100,7 +100,8 @@ impl Finder<'_> {
         *outsider = Some(outsider.map_or(hash, |least| least.min(hash)));
     }
 
-    /// Random changes spread an old value over its alternatives, so the most frequent must stand well above the next.
+    /// Decides whether an old value's most frequent new value is a mapping. Random changes spread over many new values,
+    /// so it must stand well above the next.
     fn judge(&mut self, record: &PairRecord, count: u64, runner_up: u64) {
         let recurring = &self.columns[&record.column];
         let beats_chance = || {

@@ -60,12 +60,13 @@ use self::signature::Family;
 use crate::error::Result;
 use crate::plan::SIDES;
 
-/// So many of the largest causes, and of the most urgent, get a place and examples. That keeps the work bounded on
-/// very wide tables.
+/// This many of the largest causes, and of the most urgent, get a location and examples. That bounds the work on very
+/// wide tables.
 const MOST_SAMPLED_CAUSES: usize = 100;
-/// So many real faults get at least one example.
+/// This many real faults get at least one example.
 const MOST_ILLUSTRATED_FAULTS: usize = 1000;
 
+/// All that is known of why two tables differ, before it goes into a report.
 #[derive(Default)]
 pub(crate) struct Explanation {
     /// By compared column, largest first.
@@ -82,7 +83,7 @@ pub(crate) struct Explanation {
 }
 
 impl Explainer<'_> {
-    /// `rows` are the sizes of the tables.
+    /// Turns what was collected into causes and advice. `rows` are the sizes of the tables.
     pub fn conclude(&self, rows: [u64; 2]) -> Result<Explanation> {
         let Collected { signatures, pairs, samples, mut baseline, mut lone, duplicates, extents, .. } =
             std::mem::take(&mut *self.collected.lock());

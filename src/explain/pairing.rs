@@ -14,7 +14,7 @@ use crate::rules::ColumnType;
 use crate::value::{Domain, Type, Value};
 use crate::wording::counted;
 
-/// Most rows are turned away by the hash of so many cells, and the rest of them are never read.
+/// Most rows are ruled out of the sample by the hash of this many cells, and their other cells are never read.
 const FIRST_CELLS: usize = 2;
 
 /// The columns by which rows pair.
@@ -33,12 +33,13 @@ fn may_be_respelled(pair: &Pair) -> bool {
     !pair.kinds.iter().all(has_one_spelling) || matches!(pair.equality.domain, Domain::Any | Domain::Json)
 }
 
-/// One side's keys, or whole rows, by hashes that overlook how they are spelled, so that both sides sample the same.
+/// A sample of one side's unpaired keys, or whole rows. It goes by a hash that overlooks spelling, so that both sides
+/// sample the same ones.
 #[derive(Default)]
 pub(super) struct Alike(BTreeMap<[u64; 2], Sampled>);
 
 struct Sampled {
-    /// The least of those that are alike.
+    /// The least cells among the rows that have this hash.
     cells: Vec<u8>,
     rows: u64,
 }
@@ -85,7 +86,8 @@ impl Alike {
     }
 }
 
-/// Against bytes, the rules in force take most text for its own UTF-8, though it may be hex or base64.
+/// Reads a cell for hashing. Text that is compared with bytes is taken for hex or base64 if it can be, though the rules
+/// in force may take it for its own UTF-8.
 fn as_meant<'a>(pair: &'a Pair, side: usize, cell: Cell<'a>) -> Value<'a> {
     match pair.value(side, cell) {
         Value::Text(text) if matches!(pair.equality.domain, Domain::Binary | Domain::Uuid) => {

@@ -15,7 +15,7 @@ use crate::plan::{Pair, SIDES, SOURCE};
 use crate::spill::{Partition, Partitioner};
 use crate::value::{Value, loose_name};
 
-/// A longer cell is spilled as a stand-in.
+/// A longer cell is spilled as a stand-in, which is its hash.
 pub(super) const SHORT_CELL: usize = 200;
 const WHOLE: u8 = 0;
 const STAND_IN: u8 = 1;
@@ -82,7 +82,8 @@ pub(super) fn push_pair(
         pairs.push(pairs.index_of(xxh3_64(key)), key, [body])
     };
     push(count, SHORT_CELL)?;
-    // Rules cannot be tried on stand-ins, so long cells that a rule might hide are kept whole too, uncounted.
+    // Rules cannot be tried on hashes, so long cells that a rule might hide are spilled again, whole and with a count
+    // of 0.
     if cells.iter().any(|cell| cell.0.len() > SHORT_CELL) && are_close(&context.plan.values[seen.column], cells) {
         push(0, usize::MAX)?;
         *buffer = Vec::new();
@@ -107,15 +108,16 @@ fn are_close(pair: &Pair, cells: [Cell; 2]) -> bool {
     }
 }
 
+/// A spilled pair of cells, as it is read back.
 pub(super) struct PairRecord<'a> {
     pub column: usize,
     pub index: usize,
     pub count: u64,
-    /// Each a mark, then the cell or its stand-in.
+    /// For each side, a tag and then the cell or its hash.
     pub sides: [&'a [u8]; 2],
     pub edits: Edits<'a>,
     pub row_key: &'a [u8],
-    /// These two take the place of cells that have stand-ins.
+    /// If a cell was too long to spill, these two hold the pair's hash and its example.
     hash: Option<u64>,
     shown: &'a [u8],
 }

@@ -11,7 +11,7 @@ use crate::plan::Pair;
 
 const MOST_SCALES: usize = 24;
 const FEWEST_ROWS: usize = 20;
-/// Neighbours in one stretch are hardly ever further apart than this many times the mean.
+/// A gap of more than this many times the mean gap ends a range.
 const WIDEST_GAP: usize = 10;
 
 /// How the values of one column are spread in the table at large.
@@ -65,10 +65,11 @@ impl<'a> Scales<'a> {
     }
 }
 
-/// Sees the same rows twice: first to choose a range, and then to find the cells at its ends.
+/// Finds the range in which some rows lie, in two passes: one to choose the range, and one to find the cells at its
+/// ends.
 #[derive(Default)]
 pub(super) struct Ranger {
-    /// By the row's hash, since copies of one row say nothing of a range.
+    /// Each row's ranks, by the row's hash so that copies of one row count once.
     ranks: BTreeMap<u64, Vec<i128>>,
     /// The index of a scale, and the ends on it.
     chosen: Option<(usize, [End; 2])>,
@@ -86,7 +87,8 @@ impl Ranger {
         }
     }
 
-    /// `own` is the position of the column that differs. `extent` takes in the rows that were not sampled.
+    /// Chooses the range that is least likely to be chance. `own` is the position of the column that differs. `extent`
+    /// also covers the rows that were not sampled.
     pub fn choose(&mut self, own: Option<usize>, extent: &Extent, Scales { side, scales }: &Scales, context: &Context) {
         let rows = std::mem::take(&mut self.ranks);
         let least_rows = ((rows.len() as f64 * LEAST_SHARE).ceil() as usize).max(3);

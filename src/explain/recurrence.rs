@@ -11,11 +11,11 @@ use super::spelling::{Garbling, LOCALES, Spelling};
 use crate::plan::{SIDE_NAMES, SIDES};
 use crate::wording::counted;
 
-/// One column's differing cells.
+/// The signatures of one column's differing cells, and the patterns that recur among them.
 pub(super) struct Recurring {
     pub signatures: Vec<(Signature, u64)>,
     pub total: u64,
-    /// In minutes.
+    /// The time shifts that recur, in minutes.
     pub offsets: BTreeSet<i16>,
     /// By side: the decimal places that it is rounded to.
     places: [Option<u8>; 2],
@@ -38,7 +38,7 @@ impl Recurring {
         this
     }
 
-    /// Finds the lengths that the cells are cut at which no edit has claimed.
+    /// Finds the lengths at which cells are truncated, among those that no edit explains.
     pub fn settle_lengths(&mut self) {
         self.lengths.clear();
         self.lengths = self.recurring_lengths();
@@ -64,12 +64,12 @@ impl Recurring {
         all.map(|(own, count)| (own, count - self.claimed.get(own).unwrap_or(&0))).filter(|&(_, count)| count > 0)
     }
 
-    /// In a handful of cells, twice is often enough.
+    /// Whether `count` cells are most of the column's differences. In a handful of cells, that is evidence enough.
     pub fn dominates(&self, count: u64) -> bool {
         count >= 2 && count * 2 > self.total
     }
 
-    /// Counts the cells that no kind has claimed yet, by what `of` makes of their clues.
+    /// Counts the cells whose kind is still open, grouped by what `of` returns for their clues.
     fn tally<T: Ord>(&self, of: impl Fn(&Clues) -> Option<T>) -> BTreeMap<T, u64> {
         let mut counts = BTreeMap::new();
         for (signature, count) in self.unclaimed() {
@@ -110,7 +110,8 @@ impl Recurring {
         seasons.chain(main.iter().copied()).collect()
     }
 
-    /// Random small changes land on a round number one time in five or so.
+    /// The decimal places that a side is rounded to. Most close pairs must fit, since about one random small change in
+    /// five lands on a round number.
     fn recurring_places(&self, side: u8) -> Option<u8> {
         let ranges = self.tally(|clues| clues.rounding.filter(|rounding| rounding.side == side));
         let gaps = self.tally(|clues| clues.closeness);
@@ -132,7 +133,7 @@ impl Recurring {
         let lengths = self.tally(|clues| clues.prefix.filter(|_| self.open_kind(clues) == CauseKind::Other));
         let all: u64 = lengths.values().sum();
         let count_of = |side: u8, length: u32| lengths.get(&(side, length)).copied().unwrap_or(0);
-        // A cut leaves nothing just above it, whereas lengths that come about by chance have neighbours.
+        // Truncation leaves no cell just above its length, whereas lengths that come about by chance have neighbours.
         let recurs = |&(&(side, length), &count): &(&(u8, u32), &u64)| {
             let neighbours = count_of(side, length + 1) * 4 + count_of(side, length - 1) * 2;
             count > neighbours && ((count >= 3 && count * 10 >= all * 3) || self.dominates(count))
@@ -140,7 +141,8 @@ impl Recurring {
         lengths.iter().filter(recurs).map(|(&cut, _)| cut).collect()
     }
 
-    /// `Other` includes the cells that turn out to be a value mapping.
+    /// The kind of a cell with this signature and these edits. `Other` includes the cells that turn out to be a value
+    /// mapping.
     pub fn kind_with(&self, signature: &Signature, edits: Edits) -> CauseKind {
         match edits.names().find(|name| self.edits.contains_key(*name)) {
             Some(name) if self.is_open_to_edits(signature) => kind_of_edit(name),
@@ -173,7 +175,7 @@ impl Recurring {
         own.map(|(signature, count)| (signature.pattern, count))
     }
 
-    /// Largest first.
+    /// The number of cells of each kind, largest first.
     pub fn counts(&self) -> Vec<(CauseKind, u64)> {
         let mut counts = BTreeMap::from([(CauseKind::ValueMapping, self.mapping.cells)]);
         self.unclaimed().for_each(|(signature, count)| *counts.entry(self.kind(signature)).or_default() += count);

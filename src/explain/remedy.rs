@@ -24,6 +24,7 @@ pub(crate) enum Rule {
     },
 }
 
+/// A suggested rule, with the column that it is for.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Remedy {
     pub column: String,
@@ -31,7 +32,7 @@ pub(crate) struct Remedy {
 }
 
 impl Rule {
-    /// There are none for two texts whose type `--type` cannot name.
+    /// The rules that forgive a spelling. There are none for two texts whose type `--type` cannot name.
     pub(super) fn for_spelling(spelling: Spelling, pair: &Pair) -> Vec<Self> {
         let is_text = pair.equality.domain == Domain::Text;
         match spelling {
@@ -62,7 +63,7 @@ impl Rule {
         }
     }
 
-    /// For cells that must pair, where a tolerance of nothing does not stand in for a type.
+    /// Replaces a tolerance of 0 with the matching `--type`, since tolerances do not apply to keys.
     pub(super) fn without_tolerance(self) -> Self {
         match self {
             Self::Tolerance(_) => Self::Type(ColumnType::Number),
@@ -103,7 +104,7 @@ impl Rule {
 }
 
 impl Remedy {
-    /// Adds it to the rules, or to the reading options of a side.
+    /// Adds the remedy to the rules, or to the reading options of a side.
     pub fn apply(&self, rules: Rules, options: &mut [Vec<(String, String)>; 2]) -> Rules {
         let column = Some(self.column.as_str());
         match &self.rule {
@@ -123,7 +124,7 @@ impl Remedy {
         }
     }
 
-    /// As it is typed on the command line.
+    /// The remedy as it is typed on the command line.
     pub fn flag(&self) -> String {
         let switch = |flag: &str| format!("--{flag}={}", shell_word(&column_list([&self.column])));
         let setting =

@@ -26,6 +26,7 @@ pub(super) const SAMPLE_SIZE: u64 = 100;
 pub(super) const MOST_UNPARSED_NOTES: usize = 10;
 const MOST_EXAMPLES: usize = 5;
 
+/// A set of rows that gets examples and a location: one cause in one column, or one side's unpaired rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Subject {
     Cause(usize, CauseKind),
@@ -33,7 +34,7 @@ pub(super) enum Subject {
 }
 
 impl Subject {
-    /// `None` if there are too many recurring pairs to tell whether this is one.
+    /// The cause that a pair of cells belongs to. `None` if too many pairs recur to tell whether this is one of them.
     fn of(seen: &Seen, edits: Edits, pair_hash: u64, columns: &BTreeMap<usize, Recurring>) -> Option<Self> {
         let recurring = &columns[&seen.column];
         let kind = recurring.kind_with(&seen.signature, edits);
@@ -98,7 +99,7 @@ struct Sample<'a> {
     cells: [Cell<'a>; 2],
 }
 
-/// `populations` has the subjects to study.
+/// Finds the examples, the location and the range of each subject in `populations`.
 pub(super) fn study(
     samples: &Partition,
     populations: &BTreeMap<Subject, Population>,
@@ -176,7 +177,8 @@ pub(super) fn study(
     Ok(evidence)
 }
 
-/// A sample misses a rare cause that shares its signature with a common one. The spilled pairs have every real fault.
+/// Finds an example for each cause in `wanted` among the spilled pairs, which have every real fault. A sample can miss
+/// a rare cause that shares its signature with a common one.
 pub(super) fn find_examples(
     wanted: &BTreeSet<Subject>,
     pairs: &[Partition],
@@ -200,7 +202,7 @@ pub(super) fn find_examples(
 struct Study {
     locator: Locator,
     ranger: Ranger,
-    /// By the length of the first key first, which puts numbers in order.
+    /// Sorted by the length of the key's first part and then as text, which puts numbers in order.
     examples: BTreeSet<(usize, Example)>,
     cells: BTreeMap<u64, [Vec<u8>; 2]>,
 }

@@ -12,6 +12,8 @@ const HOUR: i128 = 60 * MINUTE;
 /// The offsets, in minutes, that zones have beside whole hours.
 const ODD_OFFSETS: [i128; 11] = [150, 210, 270, 330, 345, 390, 525, 570, 630, 765, 825];
 
+/// The class of a difference. Cells are counted by it, so it must hold nothing that varies from cell to cell without
+/// bound.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Signature {
     pub pattern: Pattern,
@@ -30,6 +32,7 @@ pub(super) struct Seen {
     pub count: u64,
 }
 
+/// How two cells differ. Most patterns name their cause outright.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Pattern {
     NullVsEmpty {
@@ -57,6 +60,7 @@ pub(super) enum Pattern {
     Open(Clues),
 }
 
+/// Signs of the causes that count only if they recur in the column.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Clues {
     pub shift: Option<Shift>,
@@ -66,7 +70,7 @@ pub(super) struct Clues {
     pub factor: Option<Factor>,
     /// One side is the start of the other: which, and its length in characters.
     pub prefix: Option<(u8, u32)>,
-    /// Days or an affix make the one the other.
+    /// Adding days, a prefix or a suffix turns one value into the other.
     pub has_edits: bool,
 }
 
@@ -90,7 +94,7 @@ pub(super) struct Rounding {
     pub most: u8,
 }
 
-/// The target over the source.
+/// The target divided by the source, as a sign and a power of ten.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Factor {
     pub negative: bool,
@@ -136,7 +140,7 @@ pub(super) fn is_unparsed(pair: &Pair, value: &Value) -> bool {
     !matches!(pair.equality.domain, Domain::Text | Domain::Any) && value.as_text().is_some()
 }
 
-/// `edits` becomes the cells' [`Edits`](super::edit::Edits).
+/// Finds the signature of two differing cells, and writes their [`Edits`](super::edit::Edits) to `edits`.
 pub(super) fn classify(pair: &Pair, cells: [Cell; 2], edits: &mut Vec<u8>) -> Signature {
     edits.clear();
     let values = interpreted(pair, cells);
@@ -243,7 +247,8 @@ fn between_numbers(numbers: [&Number; 2], mut clues: Clues) -> Pattern {
     Pattern::Open(clues)
 }
 
-/// A product of floats may be off by `noise` of its size.
+/// The factor that turns `a` into `b`, if it is -1 or a power of ten. A product of floats may be off by `noise` of its
+/// size.
 fn factor(a: &Decimal, b: &Decimal, noise: f64) -> Option<Factor> {
     let ratio = (b.to_f64() / a.to_f64()).abs();
     let power = Some(ratio.log10().round()).filter(|power| power.abs() <= 30.0)? as i8;

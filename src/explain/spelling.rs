@@ -72,7 +72,8 @@ pub(super) fn set_option(conventions: &mut Conventions, name: &str, value: &str)
     }
 }
 
-/// `values` are as the rules read them; in `spelled`, text has become the number or the time that it spells.
+/// Finds how one number, time or boolean is written in two ways. `values` are as the rules read them; in `spelled`,
+/// text has become the number or the time that it spells.
 pub(super) fn respelling(pair: &Pair, values: &[Value; 2], spelled: [&Value; 2]) -> Option<Spelling> {
     let has_text = values.iter().any(|value| value.as_text().is_some());
     match spelled {

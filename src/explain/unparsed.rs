@@ -29,7 +29,8 @@ pub(super) fn unparsed_notes(columns: &BTreeMap<usize, Recurring>, evidence: &Ev
     notes
 }
 
-/// `in_lone_rows` tells, by side, whether a NULL marker is among the cells by which one-sided rows should pair.
+/// Suggests a dialect for a side that looks like a database's export. `in_lone_rows` tells, by side, whether an
+/// unpaired row has a NULL marker in its key.
 pub(super) fn dialect_notes(columns: &BTreeMap<usize, Recurring>, in_lone_rows: [bool; 2], plan: &Plan) -> Vec<String> {
     let note = |side: usize| {
         let is_exported = |own: &Recurring| own.signatures.iter().any(|(own, _)| own.exported == Some(side as u8));
@@ -47,7 +48,7 @@ pub(super) fn dialect_notes(columns: &BTreeMap<usize, Recurring>, in_lone_rows: 
     SIDES.into_iter().filter(|&side| !plan.sides[side].has_dialect).filter_map(note).collect()
 }
 
-/// `example` is masked already, if its column is.
+/// Words the advice for one column. `example` must be masked already, if its column is.
 pub(super) fn unparsed_note(what: &str, pair: &Pair, side: usize, example: Option<&str>) -> String {
     let (text, domain) = (example.unwrap_or("?").trim(), &pair.equality.domain);
     let has_digits = pair.masked || text.contains(|c: char| c.is_ascii_digit());

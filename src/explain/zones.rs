@@ -30,7 +30,7 @@ fn regions() -> impl Iterator<Item = &'static str> {
     WELL_KNOWN.into_iter().chain(all.filter(|name| name.contains('/') && !name.starts_with("Etc/")))
 }
 
-/// Fixed offsets, which claim the least, come before regions.
+/// The zones to try. Fixed offsets come before regions, since they assume less.
 pub(super) fn candidates(offsets: &BTreeSet<i16>) -> impl Iterator<Item = String> {
     let signed =
         |minutes: &i16| ['+', '-'].map(|sign| format!("{sign}{:02}:{:02}", minutes.abs() / 60, minutes.abs() % 60));

@@ -18,7 +18,7 @@ use crate::runtime::{BlockList, Queue};
 use crate::spill::{Partition, Partitioner, gather, most_partitions};
 use crate::value::{Column, Type};
 
-/// A column with more than this is written by all the threads together.
+/// A column with more bytes than this is written by all the threads together.
 const LARGE: u64 = 4 << 20;
 
 pub(super) struct CellReport<'a> {
@@ -73,7 +73,8 @@ impl<'a> CellReport<'a> {
         runtime.on_each_thread(write_share).map(drop)
     }
 
-    /// The partition has the columns `first`, `first + stride` and so on.
+    /// Writes a partition that has the columns `first`, `first + stride` and so on, splitting it until each part has
+    /// one.
     fn write_partition(&self, partition: Partition, first: usize, stride: usize, folders: &[String]) -> Result<()> {
         if partition.records == 0 {
             return Ok(());

@@ -118,7 +118,8 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    /// Full blocks go straight to disk, where they do not crowd the datasets that follow.
+    /// Puts the buffered outcomes in scratch space. Full blocks go straight to disk, which leaves the memory to later
+    /// datasets.
     fn defer(&mut self) -> Result<()> {
         if let Some(deferral) = self.dataset.deferral.filter(|_| !self.deferred.is_empty()) {
             let mut spill_writer = deferral.spill_writer.lock();

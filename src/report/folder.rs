@@ -20,7 +20,7 @@ pub(super) struct ReportFolder<'a> {
 }
 
 impl ReportFolder<'_> {
-    /// `folder` is relative to the reports' own.
+    /// Starts a table in `folder`, which is relative to the staging folder.
     pub fn table(&self, folder: impl AsRef<Path>, columns: Vec<Column>) -> Result<TableWriter<'_>> {
         let (folder, most_files) = (self.staging.folder().join(folder), self.output.most_files);
         let destination = Destination::Parts { folder, stem: "part".into(), most_files };

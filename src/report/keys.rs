@@ -99,7 +99,8 @@ impl<'a> KeyReport<'a> {
 pub(super) struct KeyWriter<'a> {
     table: &'a TableWriter<'a>,
     placed: &'a Placed,
-    /// For unique keys that are matched, changed, only in the source and only in the target.
+    /// A writer for each common outcome: unique keys that are matched, changed, only in the source and only in the
+    /// target.
     common: [Option<RowWriter<'a>>; 4],
     counts: [u32; 4],
     mixed: Option<RowWriter<'a>>,

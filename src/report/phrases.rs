@@ -33,12 +33,12 @@ impl Report {
 }
 
 impl DatasetReport {
-    /// What its counts count.
+    /// What the dataset's counts are of: keys or rows.
     pub(super) fn unit(&self) -> &'static str {
         if self.keys.is_empty() { "row" } else { "key" }
     }
 
-    /// Every reason for the verdict in at most `most` characters, and then the rows that it does not vouch for.
+    /// The reasons for the verdict in at most `most` characters, and then the number of malformed rows.
     pub(super) fn headline(&self, most: usize) -> String {
         shortened(&self.reasons(), most) + &malformed_rows(self.malformed_rows.both().map(|&rows| rows))
     }

@@ -24,6 +24,7 @@ pub(crate) trait Publisher: Sync {
     fn publish(self: Box<Self>, report: &mut Report, timings: &mut Timings) -> Result<()>;
 }
 
+/// A publisher's sink for the rows of one dataset.
 pub(crate) trait DatasetSink: Sink {
     /// Called once every row has been seen.
     fn finish(self: Box<Self>, timings: &mut Timings) -> Result<()>;

@@ -1,4 +1,4 @@
-//! A swap of reports on this machine's disks, with one run at a time.
+//! Stages reports on a local disk, under a lock that admits one run at a time.
 
 use std::fs::{self, File, TryLockError};
 use std::io;
@@ -50,14 +50,14 @@ impl Staging {
         let created = root.ancestors().take_while(|folder| !folder.exists()).map(PathBuf::from).collect();
         fs::create_dir_all(&staging).map_err(failure)?;
         let lock = File::create(staging.join("lock")).map_err(failure)?;
-        // A file system without locks is no reason to refuse. The swap then fails the run that is overtaken.
+        // A file system without locks is allowed. If two runs then overlap, the earlier one fails at its commit.
         if let Err(TryLockError::WouldBlock) = lock.try_lock() {
             return Err(Error::output(root, "another run of rowdiff is writing its reports there"));
         }
         Ok(Self { root: root.into(), swap: Swap::begin(Local, root).map_err(failure)?, created, _lock: lock })
     }
 
-    /// Where the new reports go for now.
+    /// The folder that the new reports are written to until they are committed.
     pub fn folder(&self) -> PathBuf {
         self.swap.folder()
     }

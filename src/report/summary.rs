@@ -9,7 +9,7 @@ use crate::plan::{SIDE_NAMES, SIDES};
 use crate::wording::{counted, grouped, listed, printable, shortened};
 
 const MOST_LINES: usize = 38;
-/// It grows to this if every real fault can then be shown.
+/// The summary may grow to this many lines if every real fault can then be shown.
 const MOST_LINES_FOR_FAULTS: usize = 50;
 const WIDTH: usize = 100;
 const MOST_FLAG_LINES: usize = 4;
@@ -157,7 +157,7 @@ fn example_line(example: &Example, column: &ColumnReport) -> String {
     format!("{}: {source} -> {target}", shortened(&key_text(&example.key), 38))
 }
 
-/// Broken so that it can be pasted into a shell.
+/// The suggested flags, on lines that can be pasted into a shell.
 fn suggestion(dataset: &DatasetReport) -> Vec<String> {
     let mut lines: Vec<String> = Vec::new();
     for flag in dataset.suggested_flags.iter().map(|flag| printable(flag)) {

@@ -15,22 +15,23 @@ pub(super) const COLUMNS: &str = "col_lvl_test_report";
 pub(super) const ROWS: &str = "row_lvl_test_report";
 pub(super) const UNMATCHED: &str = "unmatched_rows";
 pub(super) const ONLY_IN: [&str; 2] = ["only_in_source", "only_in_target"];
-/// The verdict leaves first and arrives last, so it stands only beside all of its own run's details.
+/// The overall report is moved out first and moved in last, so it is never seen beside another run's details.
 pub(crate) const FOLDERS: [&str; 6] = [OVERALL, COLUMNS, ROWS, UNMATCHED, ONLY_IN[0], ONLY_IN[1]];
 pub(crate) const STAGING: &str = ".rowdiff-staging";
 
-/// What a swap needs of the place that holds the reports: this machine's disks, or one that Spark reaches.
+/// The operations that a swap needs, on a local disk or on a file system that Spark reaches.
 pub(crate) trait FileSystem {
     fn exists(&self, path: &Path) -> io::Result<bool>;
     /// The names of the folders in a folder.
     fn subfolders(&self, folder: &Path) -> io::Result<Vec<PathBuf>>;
-    /// With its parents.
+    /// Creates a folder with its parents.
     fn create(&self, folder: &Path) -> io::Result<()>;
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
-    /// With its contents, if it exists.
+    /// Removes a folder with its contents, if it exists.
     fn remove(&self, folder: &Path) -> io::Result<()>;
 }
 
+/// One run's replacement of the reports in a folder.
 pub(crate) struct Swap<F> {
     files: F,
     root: PathBuf,
@@ -58,7 +59,7 @@ impl<F: FileSystem> Swap<F> {
         Ok(this)
     }
 
-    /// Where the new reports go for now.
+    /// The folder that the new reports are written to until they are committed.
     pub fn folder(&self) -> PathBuf {
         self.run.join("new")
     }
@@ -89,7 +90,8 @@ impl<F: FileSystem> Swap<F> {
         self.files.exists(&self.run.join("old"))
     }
 
-    /// Can be repeated after it, or `undo`, was cut short at any point.
+    /// Moves the old reports out and the new ones in. It can be repeated after it, or `undo`, was cut short at any
+    /// point.
     fn finish(&self) -> io::Result<()> {
         let [old, cleared, done] = ["old", "old/cleared", "done"].map(|name| self.run.join(name));
         if !self.files.exists(&cleared)? {

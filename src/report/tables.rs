@@ -23,7 +23,7 @@ use crate::value::{Column, Type};
 pub(crate) struct ReportTables<'a> {
     reports: ReportFolder<'a>,
     dataset_folders: Mutex<FolderNames>,
-    /// That of the dataset in hand.
+    /// The folder name of the current dataset.
     last_folder: Mutex<String>,
     deferral: Option<Deferral>,
 }

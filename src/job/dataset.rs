@@ -12,6 +12,7 @@ use crate::runtime::Runtime;
 
 use crate::wording::shell_word;
 
+/// One pair of tables to compare, with its keys and rules.
 #[derive(Debug)]
 pub(crate) struct Dataset {
     pub name: String,
@@ -43,7 +44,7 @@ pub(super) struct Reading {
 }
 
 impl Dataset {
-    /// What is known of it before it is read.
+    /// The dataset's report as far as it is known before anything is read.
     pub fn outline(&self) -> DatasetReport {
         let name = |input: &Input| input.as_path().map_or("an Arrow stream".into(), |path| path.display().to_string());
         let (inputs, rules) = (Sides::of(self.inputs.each_ref().map(name)), self.rules.flags());

@@ -54,7 +54,8 @@ pub(super) fn parse(json: &str) -> Result<Job> {
     Ok(Job::new(Some(name), datasets, output, notes))
 }
 
-/// A parser keeps only the last of two fields of one name, which could drop a dataset or a key.
+/// Finds a field that appears twice in one object. `serde_json` keeps only the last, which could drop a dataset or a
+/// key.
 fn repeated_field(json: &str) -> Option<String> {
     let Ok((Members(members), _)) = members(json) else {
         return serde_json::from_str::<Vec<&RawValue>>(json).ok()?.iter().find_map(|item| repeated_field(item.get()));

@@ -91,7 +91,7 @@ fn stem(path: &Path) -> Option<String> {
 #[non_exhaustive]
 #[must_use = "nothing is compared until `run`"]
 pub struct Job {
-    /// A lone comparison has no name, and its dataset's failure is the run's.
+    /// `None` for a single [`Comparison`], which fails as a whole if its dataset does.
     pub(crate) name: Option<String>,
     pub(crate) datasets: Vec<Dataset>,
     pub(crate) output: Option<Output>,
@@ -100,7 +100,7 @@ pub struct Job {
     suggestion: Option<PathBuf>,
     /// Files that are made from the result alone.
     pub(crate) renderings: Vec<(PathBuf, Render)>,
-    /// For masks, where several runs must share one.
+    /// The salt for masks, where several runs must share one.
     pub(crate) salt: Option<OsString>,
 }
 

@@ -11,7 +11,7 @@ pub(super) struct JsonObject {
 }
 
 impl JsonObject {
-    /// An unknown field is a note, or an error if it is a near miss of a `known` one.
+    /// Checks the names of the fields. An unknown one is a note, or an error if it looks like a typo of a `known` one.
     pub fn new(place: String, value: Value, known: &[&str], notes: &mut Vec<String>) -> Result<Self> {
         let Value::Object(left) = value else { return Err(wrong(&place, &value, "an object")) };
         for name in left.keys().filter(|name| !known.contains(&name.as_str())) {

@@ -73,7 +73,7 @@ pub(crate) fn rules_from_json(fields: Map<String, Value>) -> Result<Rules> {
     read_rules(&mut JsonObject::new("rules".into(), Value::Object(fields), &PARAMS, &mut Vec::new())?)
 }
 
-/// Only the rules that are set.
+/// Writes the rules that are set, and leaves out the others.
 pub(crate) fn rules_to_json(rules: &Rules) -> Map<String, Value> {
     let by_column = |given: &PerColumn| -> Value {
         let general = given.general.iter().map(|value| ("*".to_string(), value.clone()));

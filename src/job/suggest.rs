@@ -74,7 +74,7 @@ impl Suggestion {
         Ok(format!("{job:#}\n"))
     }
 
-    /// A job reads CSV with Spark's defaults, so ours are spelled out.
+    /// One side's entry in the job. A job reads CSV with Spark's defaults, so ours are spelled out.
     fn input_config(&self, side: usize, reading: &Reading) -> Value {
         let given = |wanted: &[&str]| {
             self.options[side]

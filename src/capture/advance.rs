@@ -1,4 +1,4 @@
-//! Takes stored rows one step forward: the engine finds the changes, and this sink sends each row on its way.
+//! Applies an input to the stored rows: the engine finds the changes, and a sink writes each row to its tables.
 
 use std::collections::BTreeSet;
 
@@ -20,18 +20,21 @@ use crate::wording::{counted, quoted};
 
 const NAMED_DUPLICATES: usize = 5;
 
-/// Where rows go.
+/// The tables that a load writes rows to.
 pub(super) enum Route<'a> {
     /// A dry run.
     Nowhere,
     /// The first load of a date.
     Tables { snapshot: &'a NewSnapshot<'a>, history: &'a TableWriter<'a>, replaced: &'a TableWriter<'a> },
-    /// A further load of that date. The keys that the date has touched are set aside, as they were `before` it and as
-    /// they are `after`, and a second step from the one to the other finds their net change. That step compares the
-    /// operation too. Only this load's rows are N on both sides, so new rules cannot undo an earlier load's update.
+    /// A further load of the same date. The rows that the date has touched are written to two temporary tables, as they
+    /// were `before` the date and as they are `after` it. Comparing those gives the date's net change.
+    ///
+    /// That comparison includes the operation. Only this load's rows are N on both sides, so new rules cannot undo an
+    /// earlier load's update.
     Aside { snapshot: &'a NewSnapshot<'a>, before: &'a TableWriter<'a>, after: &'a TableWriter<'a> },
 }
 
+/// One comparison of stored rows with incoming ones, and where its results go.
 pub(super) struct Advance<'a> {
     pub stored: &'a Table,
     pub digests: Option<&'a StoredDigests>,
@@ -61,7 +64,7 @@ fn operation(letter: &str) -> Vec<u8> {
 }
 
 impl Advance<'_> {
-    /// Routes the rows that change. Returns the stored ones among them.
+    /// Writes the rows that change, and returns the set of stored rows that are updated or deleted.
     pub fn find_changes(&self, timings: &mut Timings) -> Result<(Outcome, RowSet)> {
         let mut columns: Vec<_> = self.storage.pairs().enumerate().collect();
         columns.sort_by_key(|&(position, _)| self.storage.sides[SOURCE].read[position]);
@@ -98,7 +101,7 @@ impl Advance<'_> {
         }
     }
 
-    /// Routes the stored rows that did not change.
+    /// Copies the stored rows that did not change to the new snapshot.
     pub fn keep_the_rest(&self, gone: &RowSet) -> Result<()> {
         let (snapshot, after) = match self.route {
             Route::Nowhere => return Ok(()),
@@ -164,15 +167,16 @@ impl Sink for Router<'_> {
 struct ChangeWriter<'a> {
     router: &'a Router<'a>,
     snapshot: Option<SnapshotWriter<'a>>,
-    /// History, or the rows after the date.
+    /// Writes to the history or, for [`Route::Aside`], to `after`.
     new: Option<RowWriter<'a>>,
-    /// The rows before the date.
+    /// Writes the rows as they were before the date.
     old: Option<RowWriter<'a>>,
     row: Vec<u8>,
 }
 
 impl ChangeWriter<'_> {
-    /// An updated row keeps its stored key, so that a key is spelled alike throughout its history.
+    /// Writes an inserted or updated row. An updated one keeps its stored key, so that a key is spelled alike
+    /// throughout its history.
     fn arrive(&mut self, incoming: &[u8], stored: Option<&[u8]>) -> Result<()> {
         let cells: Vec<Cell> = Cells(incoming).collect();
         self.row.clear();

@@ -21,7 +21,7 @@ fn convert(pair: &Pair, cell: Cell, out: &mut Vec<u8>) -> Result<()> {
     let (stored, value, start) = (&pair.kinds[SOURCE], pair.value(TARGET, cell), out.len());
 
     let own = &pair.equality.interpreters[TARGET];
-    // Rules decide what is a change, not what is stored, unless nothing else lets the value in.
+    // The value is stored as it came. The rules are applied to it only in the last attempt, if it fits in no other way.
     let plain = || Interpreter { rules: TextRules::default(), ..own.clone() };
     let domain = Domain::common(stored, &pair.kinds[TARGET]);
     let attempts: [&dyn Fn() -> Option<Value<'static>>; 7] = [

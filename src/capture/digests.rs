@@ -18,8 +18,8 @@ use crate::value::Zone;
 
 const DIGEST_BYTES: u64 = size_of::<Digest>() as u64;
 
-/// Whatever decides a stored row's digest is part of the hash. That the hash may also change for no
-/// good reason, as between releases, costs one load some time and nothing else.
+/// Hashes everything that decides a stored row's digest. The hash may also change needlessly, as between releases,
+/// which only makes one load compute the digests again.
 pub(super) fn basis(plan: &Plan) -> DigestBasis {
     let mut hasher = blake3::Hasher::new();
     hasher.update(env!("CARGO_PKG_VERSION").as_bytes());
@@ -42,7 +42,7 @@ pub(super) fn file_name(snapshot_file: usize) -> String {
     format!("part-{snapshot_file:05}.bin")
 }
 
-/// Each file with the number of the row after its last.
+/// The files of digests, each with the number of the row after its last.
 pub(super) struct StoredDigests(Vec<(PathBuf, u64)>);
 
 impl StoredDigests {
@@ -56,7 +56,7 @@ impl StoredDigests {
 }
 
 impl KnownDigests for StoredDigests {
-    /// The numbers ascend, and all lie in one file.
+    /// The batch's last column has the rows' numbers, which ascend and all lie in one file.
     fn append(&self, batch: &Batch, out: &mut Vec<Digest>) -> Result<()> {
         let numbers = batch.columns[batch.columns.len() - 1].as_primitive::<Int64Type>().values();
         let Some((&first, &last)) = numbers.first().zip(numbers.last()) else { return Ok(()) };

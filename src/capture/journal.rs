@@ -20,7 +20,7 @@ const WRITER_LOCK: &str = ".writer.lock";
 /// Shared by readers, and held alone while folders are moved.
 const TABLES_LOCK: &str = ".tables.lock";
 
-/// Keeps the tables from being replaced.
+/// A shared lock, which keeps the tables from being replaced while they are read.
 pub(super) struct ReadLock {
     _lock: Option<File>,
     pub manifest: Option<Manifest>,
@@ -40,7 +40,7 @@ impl ReadLock {
     }
 }
 
-/// `None` if the folder is absent or empty, so that a store can start there.
+/// Reads the manifest. `None` if the folder is absent or empty, so that a store can start there.
 fn read_manifest(root: &Path) -> Result<Option<Manifest>> {
     let manifest = Manifest::read(root)?;
     if manifest.is_none() && root.exists() {
@@ -99,7 +99,7 @@ fn finish_commit(root: &Path, progress: &Progress) -> Result<()> {
     }
 }
 
-/// Can be repeated after it was cut short at any point.
+/// Moves a committed load's folders into place. It can be repeated after it was cut short at any point.
 fn move_into_place(root: &Path) -> io::Result<()> {
     let (pending, old) = (root.join(PENDING), root.join(PENDING).join("old"));
     let mut folders: Vec<PathBuf> = [SNAPSHOT, DIGESTS, REPLACED].map(PathBuf::from).into();
@@ -122,7 +122,7 @@ fn move_into_place(root: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// The right to write. Dropping it without a commit leaves the store as it was.
+/// The writer's lock and its pending folder. Dropping this without a commit leaves the store as it was.
 pub(super) struct Writing {
     root: PathBuf,
     pub manifest: Option<Manifest>,
@@ -134,7 +134,7 @@ pub(super) struct Writing {
 impl Writing {
     pub fn begin(root: &Path, progress: &Progress) -> Result<Self> {
         let failure = |cause| Error::output(root, cause);
-        // Leaves no lock file in a folder that is not ours.
+        // This refuses a folder that is not a store before a lock file is made in it.
         drop(ReadLock::begin(root, progress)?);
         let created = root
             .ancestors()
@@ -149,7 +149,7 @@ impl Writing {
             Err(TryLockError::Error(cause)) => {
                 return Err(Error::output(root, format!("it cannot be locked: {cause}")).caused_by(cause));
             }
-            // A first load that is refused removes its lock file.
+            // A first load that failed has removed the lock file since it was opened here.
             Ok(()) if !is_same_file(&lock, &root.join(WRITER_LOCK)) => return Err(busy()),
             Ok(()) => {}
         }
@@ -161,7 +161,7 @@ impl Writing {
         Ok(this)
     }
 
-    /// Where the new folders go for now.
+    /// The folder that the load writes to until it is committed.
     pub fn pending(&self) -> PathBuf {
         self.root.join(PENDING)
     }

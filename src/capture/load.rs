@@ -243,7 +243,7 @@ impl Loader<'_> {
         Ok(paths)
     }
 
-    /// `paths` are the files under `pending`. Each of their folders replaces the store's.
+    /// Builds the new manifest. `paths` are the files under `pending`, and each of their folders replaces the store's.
     fn manifest(&self, load: &Load, pending: &Path, paths: Vec<PathBuf>) -> Result<Manifest> {
         let queue = Queue::new(paths);
         let measure = |path: PathBuf| {

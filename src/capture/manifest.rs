@@ -32,6 +32,7 @@ pub(super) struct Manifest {
     pub files: Vec<StoredFile>,
 }
 
+/// What a store remembers from one load to the next.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Settings {
     pub key: Vec<KeyColumn>,
@@ -40,8 +41,8 @@ pub(super) struct Settings {
     pub rules: serde_json::Map<String, serde_json::Value>,
     pub operation_column: String,
     pub date_column: String,
-    /// Whether inputs are read with their quotes and annotations. A store that was made without them goes on
-    /// without, or a load would update rows that have not changed.
+    /// Whether inputs are read with their quotes and annotations. Older stores were made without, and must go on so, or
+    /// a load would update rows that have not changed.
     #[serde(default)]
     pub reads_as_written: bool,
 }
@@ -60,7 +61,7 @@ pub(super) struct KeyColumn {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct StoredColumn {
     pub name: String,
-    /// The files have the type. This tells apart those that they all store as strings.
+    /// The logical type's name. It tells apart the types that Parquet stores alike, as strings.
     #[serde(rename = "type")]
     pub kind: String,
 }
@@ -103,14 +104,14 @@ pub struct Load {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct StoredFile {
-    /// From the store's folder, with `/`.
+    /// The path relative to the store's folder, with `/` as its separator.
     pub path: String,
     pub bytes: u64,
     pub blake3: String,
 }
 
 impl Manifest {
-    /// `None` if there is none. One that cannot be parsed is an error of the kind `Input`.
+    /// Reads a folder's manifest, if it has one. One that cannot be parsed is an error of the kind `Input`.
     pub fn read(folder: &Path) -> Result<Option<Self>> {
         let path = folder.join(MANIFEST);
         let damaged = |cause: &dyn std::fmt::Display| Error::input(format!("{} is damaged: {cause}", path.display()));
@@ -170,7 +171,7 @@ impl StoredFile {
     }
 }
 
-/// What is wrong with those of the files that are not as they were written.
+/// Checks the files against their sizes and checksums, and returns the problems.
 pub(super) fn damage(root: &Path, files: Vec<&StoredFile>, runtime: &Runtime) -> Result<Vec<String>> {
     let queue = Queue::new(files);
     let shares = runtime.on_each_thread(|| {

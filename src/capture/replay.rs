@@ -1,4 +1,4 @@
-//! Replays history key by key, to find a date's rows or to hold them against the snapshot.
+//! Replays history key by key, to find a date's rows or to check the snapshot.
 
 use std::collections::BTreeMap;
 
@@ -17,7 +17,7 @@ struct Entry {
     date: i64,
     operation: u8,
     number: i64,
-    /// Of the data columns, if they were read.
+    /// The hash of the data columns, if they were read.
     hash: u128,
 }
 
@@ -37,7 +37,7 @@ impl Stored<'_> {
         positions.ok_or_else(|| Error::input("the store is damaged: its key is not among its columns"))
     }
 
-    /// A key is spelled alike throughout its history, so its cells identify it as they are.
+    /// Partitions a table's rows by key. A key is spelled alike throughout its history, so it needs no canonical form.
     fn entries(&self, table: &Table, with_hashes: bool, partitions: usize) -> Result<Vec<Partition>> {
         let (keys, data, runtime) = (self.key_columns()?, self.columns.len(), self.runtime);
         let others = (0..data).filter(|column| with_hashes && !keys.contains(column));
@@ -97,7 +97,7 @@ struct Replayer<'a> {
     alive: Option<&'a RowSet>,
     /// The snapshot's date, if it is to be checked.
     today: Option<i64>,
-    /// One key's, so at most one for each date.
+    /// The current key's entries in the history and in the snapshot. There is at most one for each date.
     entries: [Vec<Entry>; 2],
     faults: BTreeMap<&'static str, u64>,
 }

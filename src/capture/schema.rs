@@ -10,7 +10,7 @@ use crate::runtime::Runtime;
 use crate::value::{Column, Type, Unit, loose_name};
 use crate::wording::{listed, quoted, shell_word};
 
-/// The audit columns go by names that no input's column has.
+/// Internal names for the audit columns. The zero byte keeps them apart from the input's names.
 pub(super) const OPERATION: &str = "\0operation";
 pub(super) const DATE: &str = "\0date";
 
@@ -19,7 +19,7 @@ pub(super) struct Schema {
     pub columns: Vec<Column>,
     /// The input, with the columns that are stored under their stored names, and the others hidden.
     incoming: Shape,
-    /// By stored names.
+    /// The rules, under the columns' stored names.
     rules: Rules,
     keys: Vec<String>,
     pub notes: Vec<String>,
@@ -37,7 +37,7 @@ impl Schema {
         incoming.quoted_empty_is_null = !settings.reads_as_written;
         let has =
             |columns: &[Column], name: &str| columns.iter().any(|column| loose_name(&column.name) == loose_name(name));
-        // A remembered rename may outlive the name that it mended.
+        // A remembered rename is skipped if the input has gone back to the stored name.
         rules
             .renames
             .retain(|(own, given)| has(&input.columns, given) || !has(&input.columns, own) || stored.is_empty());
@@ -138,8 +138,8 @@ impl Schema {
         columns.iter().cloned().chain(audit.map(|(name, kind)| Column::new(name, kind))).collect()
     }
 
-    /// Against the input, or against other stored rows and their operations.
-    /// Ignored columns are carried along unless `all` are wanted.
+    /// Plans a comparison of the stored rows with the input, or with other stored rows and their operations. Ignored
+    /// columns are read but not compared, unless `all` are wanted.
     pub fn plan(&self, against_input: bool, all: bool) -> Result<Plan> {
         let text = TextTraits { is_text_format: false, has_doubtful_cells: false, ..self.incoming.text };
         let stored = Shape {
@@ -164,7 +164,7 @@ impl Schema {
     }
 }
 
-/// CSV is text, unless `--type` says otherwise.
+/// The type in which an input's column would be stored. CSV is text, unless `--type` says otherwise.
 fn offered_type(input: &Table, column: usize, forced: Option<ColumnType>, runtime: &Runtime) -> Result<Type> {
     Ok(match (&input.columns[column].kind, forced) {
         (Type::Untyped, Some(ColumnType::Number)) => input.number_type(column, runtime)?,

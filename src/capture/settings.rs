@@ -68,7 +68,7 @@ fn first_settings(request: &Request) -> Result<Settings> {
     }
     let operation_column = request.operation_column.clone().unwrap_or("row_opern".into());
     let date_column = request.date_column.clone().unwrap_or("rec_eff_dt".into());
-    // It names folders, which readers must neither skip nor unescape.
+    // The name goes into the names of folders, which readers must neither skip nor unescape.
     if !(date_column.starts_with(char::is_alphanumeric)
         && date_column.len() <= 100
         && date_column.chars().all(|c| c.is_alphanumeric() || "_-".contains(c)))

@@ -104,7 +104,7 @@ pub(super) struct FileFormat<'a> {
 }
 
 impl<'a> FileFormat<'a> {
-    /// `share` is the part of a thread's memory that each of its writers may take.
+    /// Starts a table in `folder`. Each thread's writer may take `1 / share` of that thread's memory.
     pub fn writer(&self, folder: PathBuf, has_date: bool, share: usize) -> Result<TableWriter<'a>> {
         let mut columns = writable(self.columns);
         columns.push(Column::new(&self.settings.operation_column, Type::Text));

@@ -25,7 +25,7 @@ pub struct Version {
     /// Each data column's name, and its value as text. `None` is NULL.
     #[serde(skip)]
     pub values: Vec<(String, Option<String>)>,
-    /// The same as a JSON object.
+    /// The same values as a JSON object.
     row: Box<RawValue>,
 }
 
@@ -98,7 +98,7 @@ impl Stored<'_> {
 
 struct Collector<'a> {
     stored: &'a Stored<'a>,
-    /// With their size, and the memory that is charged for it.
+    /// The versions found, their size, and the reservation for it.
     versions: &'a Mutex<(Vec<Version>, usize, Option<Reservation>)>,
 }
 

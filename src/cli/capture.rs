@@ -174,7 +174,7 @@ fn loads_table(loads: &[Load]) -> String {
     std::iter::once(heading).chain(loads.iter().map(|load| line(&load.date, counts(load), &input(load)))).collect()
 }
 
-/// An update shows only what it changed.
+/// One line for each version. An update shows only what it changed.
 fn version_lines(versions: &[Version]) -> String {
     let shown = |value: &Option<String>| value.as_deref().map_or("NULL".into(), quoted);
     let line = |(index, version): (usize, &Version)| {

@@ -100,7 +100,8 @@ impl CompareCommand {
         }
         let input = |path: &Path, own: &[String], flag: &str| {
             let mut input = with_options(Input::path(path), &self.option, "--option")?;
-            // Other options replace earlier ones of their name anyway.
+            // A side's own `nullValue` replaces the shared ones. Other options replace earlier ones of their name
+            // anyway.
             let is_null_value = |name: &str| name.trim().eq_ignore_ascii_case("nullValue");
             if settings(own, flag)?.iter().any(|(name, _)| is_null_value(name)) {
                 input.options.retain(|(name, _)| !is_null_value(name));

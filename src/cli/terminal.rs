@@ -54,7 +54,7 @@ impl Terminal {
     }
 }
 
-/// A result that cannot be delivered is an error, since exit status 0 would claim that the tables are equal.
+/// Prints a result. A failure is an error, since exit status 0 would claim that the tables are equal.
 pub(super) fn print(text: &str) -> Result<()> {
     let mut out = std::io::stdout().lock();
     let written = out.write_all(text.as_bytes()).and_then(|()| out.flush());

@@ -12,7 +12,8 @@ pub(super) fn failed(outline: DatasetReport, error: String) -> DatasetReport {
     DatasetReport { dataset_name, inputs, keys, rules, notes, error: Some(error), ..DatasetReport::default() }
 }
 
-/// `outline` is the result for empty tables. No rule is suggested, since none was tried on all the rows.
+/// Merges the results of the partitions. `outline` is the result for empty tables. No rule is suggested, since none was
+/// tried on all the rows.
 pub(super) fn merged(outline: DatasetReport, parts: &[DatasetReport]) -> DatasetReport {
     if let Some(error) = parts.iter().find_map(|part| part.error.clone()) {
         return failed(outline, error);
@@ -74,7 +75,7 @@ fn merged_column(blank: &ColumnReport, shares: &[&ColumnReport]) -> ColumnReport
     }
 }
 
-/// From the shares of one kind, largest first.
+/// Merges the partitions' causes of one kind, which come largest first.
 fn merged_cause(shares: &[&Cause]) -> Cause {
     Cause {
         kind: shares[0].kind,
@@ -107,7 +108,7 @@ fn added(mut counts: impl Iterator<Item = Option<Sides<u64>>>) -> Option<Sides<u
     })
 }
 
-/// A place holds if every partition that has such rows found it.
+/// The location or range that every partition found, if they all found the same.
 fn agreed<'a, T: Clone + PartialEq + 'a>(mut places: impl Iterator<Item = &'a Option<T>>) -> Option<T> {
     let first = places.next()?;
     places.all(|place| place == first).then(|| first.clone())?

@@ -20,7 +20,7 @@ use crate::output::FolderNames;
 use crate::runtime::parse_size;
 use crate::{Capture, Input, Job, Progress, Report, Resources};
 
-/// A conversion of our own, since `From` would become part of the Rust API.
+/// Converts an error to a Python exception. This is not `From`, which would become part of the Rust API.
 fn raise(error: Error) -> PyErr {
     let class = match error.kind() {
         ErrorKind::Usage => "UsageError",
@@ -80,7 +80,7 @@ impl Limits {
         Ok(self.temp_dir.into_iter().fold(resources, Resources::temp_dir))
     }
 
-    /// Works on another thread, so that this one can let go of the interpreter and still run its signal handlers.
+    /// Runs `work` on another thread, so that this one can release the GIL and still run Python's signal handlers.
     fn run<T: Send>(self, py: Python, work: impl FnOnce(Resources) -> Result<T> + Send) -> PyResult<T> {
         let progress = Progress::default();
         let resources = self.resources().map_err(raise)?.progress(progress.clone());
@@ -111,7 +111,8 @@ fn job_with(config: &str, inputs: Vec<[Source; 2]>) -> PyResult<Job> {
     Ok(job)
 }
 
-/// A `lone` comparison has no job name, in its result or in its folder, and its dataset's failure is raised.
+/// Runs a job. A `lone` comparison has no job name, in its result or in its folder, and its dataset's failure is
+/// raised.
 #[pyfunction]
 #[pyo3(signature = (config, inputs, limits, *, lone = false, salt = None))]
 fn run(

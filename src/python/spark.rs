@@ -1,4 +1,4 @@
-//! What it takes to compare one partition at a time.
+//! The functions that the Spark path calls to route rows, and to merge the results of partitions.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -23,7 +23,7 @@ use crate::runtime::Runtime;
 use crate::value::Column;
 use crate::{Output, Report};
 
-/// Not one of the engine's own seeds, or a partition's keys would all hash alike there.
+/// This differs from the engine's own seeds. Otherwise one Spark partition's keys would crowd into few of the engine's.
 const SEED: u64 = u64::MAX;
 
 /// Sends the keys that the engine would pair to one partition, by hashing their canonical form.
@@ -36,7 +36,7 @@ pub(super) struct Router {
 
 #[pymethods]
 impl Router {
-    /// For the job's first dataset. Only the schemas of the inputs are read.
+    /// Plans the job's first dataset. Only the schemas of the inputs are read.
     #[new]
     fn new(py: Python, config: &str, inputs: [Source; 2], limits: Limits) -> PyResult<Self> {
         let Dataset { inputs: [source, target], keys, rules, .. } =

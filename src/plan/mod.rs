@@ -1,50 +1,21 @@
 //! Pairs the columns of two tables, and decides how each pair is compared.
 
+mod column_rules;
 mod names;
 mod pair;
+mod shape;
 mod sides;
 
-use std::sync::Arc;
-
+use column_rules::ColumnRules;
 use names::Names;
 pub(crate) use pair::{Conversion, Pair, Role};
+pub(crate) use shape::{SIDE_NAMES, SIDES, SOURCE, Shape, TARGET};
 pub(crate) use sides::*;
 
 use crate::error::{Error, Result};
-use crate::input::{Table, TextTraits};
-use crate::rules::{PerColumn, Rules, Scope, parse_amount, parse_time_tolerance};
-use crate::value::{Column, Conventions, TextRules, Tolerance, Type};
+use crate::rules::{Rules, Scope};
+use crate::value::{Column, Type};
 use crate::wording::{listed, printable, quoted};
-
-/// These index every array that has one item for each side.
-pub(crate) const SOURCE: usize = 0;
-pub(crate) const TARGET: usize = 1;
-pub(crate) const SIDES: [usize; 2] = [SOURCE, TARGET];
-pub(crate) const SIDE_NAMES: [&str; 2] = ["source", "target"];
-
-/// What a plan needs to know of a table.
-#[derive(Clone)]
-pub(crate) struct Shape {
-    pub columns: Vec<Column>,
-    pub conventions: Arc<Conventions>,
-    pub text: TextTraits,
-    /// The columns of mixed JSON in which no string looks like a value of another kind.
-    pub plain_strings: Vec<String>,
-    /// `""` is NULL. This is for loads into a store that was made while that was the rule.
-    pub quoted_empty_is_null: bool,
-}
-
-impl Shape {
-    pub fn of(table: &Table) -> Self {
-        Self {
-            columns: table.columns.clone(),
-            conventions: table.conventions.clone(),
-            text: table.text_traits(),
-            plain_strings: table.columns_with_plain_strings(),
-            quoted_empty_is_null: false,
-        }
-    }
-}
 
 /// Which columns are read, and how they pair. A row holds the keys, then the compared values, then the columns that
 /// only its side has.
@@ -192,64 +163,4 @@ fn mask_possible_renames(names: &Names, column_rules: &mut [ColumnRules], notes:
         notes.push(format!("{} masked too, since a masked column may have been renamed", listed(&exposed_names, 5)));
     }
     exposed.into_iter().for_each(|entry| column_rules[entry].masked = true);
-}
-
-/// The rules that fall on one column.
-#[derive(Clone, Default)]
-struct ColumnRules {
-    forced: Option<crate::rules::ColumnType>,
-    text: TextRules,
-    tolerance: Tolerance,
-    has_own_tolerance: bool,
-    masked: bool,
-}
-
-impl ColumnRules {
-    fn resolve(names: &Names, rules: &Rules, notes: &mut Vec<String>) -> Result<Vec<Self>> {
-        let mut all = vec![Self::default(); names.entries.len()];
-        for (name, kind) in &rules.types {
-            all[names.find(name, "--type")?].forced = Some(*kind);
-        }
-        let mut switch = |scope: &Scope, flag: &str, field: fn(&mut Self) -> &mut bool| {
-            all.iter_mut().for_each(|column_rules| *field(column_rules) = scope.all);
-            scope.columns.iter().try_for_each(|name| names.find(name, flag).map(|entry| *field(&mut all[entry]) = true))
-        };
-        switch(&rules.trim, "--trim", |column_rules| &mut column_rules.text.trim)?;
-        switch(&rules.ignore_case, "--ignore-case", |column_rules| &mut column_rules.text.ignore_case)?;
-        switch(&rules.empty_is_null, "--empty-is-null", |column_rules| &mut column_rules.text.empty_is_null)?;
-        switch(&rules.ignore_order, "--ignore-order", |column_rules| &mut column_rules.text.ignore_order)?;
-        switch(&rules.mask, "--mask", |column_rules| &mut column_rules.masked)?;
-
-        let mut set = |given: &PerColumn, flag: &str, apply: fn(&mut Tolerance, &str) -> Result<()>| {
-            if let Some(text) = &given.general {
-                all.iter_mut().try_for_each(|column_rules| apply(&mut column_rules.tolerance, text))?;
-            }
-            given.own.iter().try_for_each(|(name, text)| {
-                let column_rules = &mut all[names.find(name, flag)?];
-                column_rules.has_own_tolerance = true;
-                apply(&mut column_rules.tolerance, text)
-            })
-        };
-        set(&rules.tolerance, "--tolerance", |tolerance, text| {
-            parse_amount(text).map(|amount| tolerance.absolute = Some(amount))
-        })?;
-        set(&rules.rel_tolerance, "--rel-tolerance", |tolerance, text| {
-            parse_amount(text).map(|share| tolerance.relative = Some(share))
-        })?;
-        set(&rules.time_tolerance, "--time-tolerance", |tolerance, text| {
-            parse_time_tolerance(text).map(|nanos| tolerance.time = Some(nanos))
-        })?;
-        for (own, other, flag) in [
-            (&rules.tolerance, &rules.rel_tolerance, "--rel-tolerance"),
-            (&rules.rel_tolerance, &rules.tolerance, "--tolerance"),
-        ] {
-            let is_overridden =
-                |name: &String| other.general.is_none() || other.own.iter().any(|(column, _)| column == name);
-            let both: Vec<_> = own.own.iter().map(|(name, _)| name).filter(|name| !is_overridden(name)).collect();
-            notes.extend((!both.is_empty()).then(|| {
-                format!("the general {flag} also applies to {}; {flag} COL=0 turns it off there", listed(&both, 5))
-            }));
-        }
-        Ok(all)
-    }
 }

@@ -7,7 +7,7 @@ use super::binary::parse_uuid;
 use super::spelling::parse_time;
 use super::{
     BinaryFormat, Conventions, Decimal, Domain, FloatWidth, Interval, Lookalikes, Moment, NANOS_PER_SECOND, Number,
-    Value, Zone, array, canonical, json, parse_duration,
+    Value, Zone, array, canonical, fold_case, json, parse_duration,
 };
 
 /// The rules that normalise a column's values before they are compared.
@@ -275,21 +275,6 @@ impl Interpreter {
 pub(crate) fn spells_a_value(text: &str) -> bool {
     let text = text.trim();
     text.starts_with(['[', '{']) || parse_bool(text).is_some() || Conventions::default().number(text, false).is_some()
-}
-
-pub(crate) fn fold_case(text: Cow<'_, str>) -> Cow<'_, str> {
-    if !text.is_ascii() {
-        unicase::UniCase::unicode(text).to_folded_case().into()
-    } else if text.bytes().any(|byte| byte.is_ascii_uppercase()) {
-        text.to_ascii_lowercase().into()
-    } else {
-        text
-    }
-}
-
-/// A name without its letter case and surrounding spaces.
-pub(crate) fn loose_name(name: &str) -> Cow<'_, str> {
-    fold_case(name.trim().into())
 }
 
 fn parse_bool(text: &str) -> Option<bool> {

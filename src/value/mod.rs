@@ -3,6 +3,7 @@
 mod array;
 mod binary;
 mod canonical;
+mod case;
 mod conventions;
 mod decimal;
 mod domain;
@@ -24,11 +25,12 @@ use std::sync::Arc;
 
 pub(crate) use binary::BinaryFormat;
 pub(crate) use canonical::Lookalikes;
+pub(crate) use case::{fold_case, loose_name};
 pub(crate) use conventions::Conventions;
 pub(crate) use decimal::Decimal;
 pub(crate) use domain::Domain;
 pub(crate) use equality::{Equality, Tolerance, Verdict};
-pub(crate) use interpret::{Interpreter, TextRules, fold_case, loose_name, spells_a_value};
+pub(crate) use interpret::{Interpreter, TextRules, spells_a_value};
 pub(crate) use interval::Interval;
 pub(crate) use number::{FloatWidth, Number};
 pub(crate) use pattern::Pattern;

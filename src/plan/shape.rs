@@ -1,0 +1,36 @@
+//! The two sides of a comparison, and what is known of each before it is planned.
+
+use std::sync::Arc;
+
+use crate::input::{Table, TextTraits};
+use crate::value::{Column, Conventions};
+
+/// These index every array that has one item for each side.
+pub(crate) const SOURCE: usize = 0;
+pub(crate) const TARGET: usize = 1;
+pub(crate) const SIDES: [usize; 2] = [SOURCE, TARGET];
+pub(crate) const SIDE_NAMES: [&str; 2] = ["source", "target"];
+
+/// What a plan needs to know of a table.
+#[derive(Clone)]
+pub(crate) struct Shape {
+    pub columns: Vec<Column>,
+    pub conventions: Arc<Conventions>,
+    pub text: TextTraits,
+    /// The columns of mixed JSON in which no string looks like a value of another kind.
+    pub plain_strings: Vec<String>,
+    /// `""` is NULL. This is for loads into a store that was made while that was the rule.
+    pub quoted_empty_is_null: bool,
+}
+
+impl Shape {
+    pub fn of(table: &Table) -> Self {
+        Self {
+            columns: table.columns.clone(),
+            conventions: table.conventions.clone(),
+            text: table.text_traits(),
+            plain_strings: table.columns_with_plain_strings(),
+            quoted_empty_is_null: false,
+        }
+    }
+}

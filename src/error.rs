@@ -33,15 +33,15 @@ pub struct Error(Box<Details>);
 struct Details {
     kind: ErrorKind,
     message: String,
-    source: Option<Cause>,
+    source: Option<BoxedError>,
     rank: u64,
 }
 
-type Cause = Box<dyn std::error::Error + Send + Sync>;
+type BoxedError = Box<dyn std::error::Error + Send + Sync>;
 
 /// What an error is made from: our own words, or a library's error, which becomes its source.
 pub(crate) trait Reason: fmt::Display + Sized {
-    fn into_source(self) -> Option<Cause> {
+    fn into_source(self) -> Option<BoxedError> {
         None
     }
 }
@@ -50,8 +50,8 @@ impl Reason for &str {}
 impl Reason for String {}
 impl Reason for &String {}
 
-impl Reason for Cause {
-    fn into_source(self) -> Option<Cause> {
+impl Reason for BoxedError {
+    fn into_source(self) -> Option<BoxedError> {
         Some(self)
     }
 }
@@ -59,7 +59,7 @@ impl Reason for Cause {
 macro_rules! reasons_with_a_source {
     ($($error:ty),*) => {$(
         impl Reason for $error {
-            fn into_source(self) -> Option<Cause> {
+            fn into_source(self) -> Option<BoxedError> {
                 Some(Box::new(self))
             }
         }

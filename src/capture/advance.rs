@@ -49,7 +49,7 @@ pub(super) struct Advance<'a> {
     pub runtime: &'a Runtime,
 }
 
-struct Router<'a> {
+struct ChangeSink<'a> {
     advance: &'a Advance<'a>,
     /// For each data column: its position in each side's rows, and its pair.
     columns: Vec<([usize; 2], &'a Pair)>,
@@ -77,7 +77,7 @@ impl Advance<'_> {
             ([SOURCE, TARGET].map(|side| positions[side][&self.storage.sides[side].read[position]]), pair)
         };
         let columns = columns.into_iter().map(place).collect();
-        let router = Router {
+        let router = ChangeSink {
             advance: self,
             columns,
             gone: RowSet::new(self.stored, self.runtime)?,
@@ -149,7 +149,7 @@ impl BatchSink for Keeper<'_> {
     }
 }
 
-impl Sink for Router<'_> {
+impl Sink for ChangeSink<'_> {
     fn observer(&self) -> Box<dyn Observer + '_> {
         let (date, writer) =
             ((self.columns.len() + 1, self.advance.date.to_vec()), |table| Some(RowWriter::new(table, [])));
@@ -165,7 +165,7 @@ impl Sink for Router<'_> {
 }
 
 struct ChangeWriter<'a> {
-    router: &'a Router<'a>,
+    router: &'a ChangeSink<'a>,
     snapshot: Option<SnapshotWriter<'a>>,
     /// Writes to the history or, for [`Route::Aside`], to `after`.
     new: Option<RowWriter<'a>>,

@@ -10,7 +10,7 @@ use super::manifest::{
     DIGESTS, FORMAT_VERSION, HISTORY, Load, Manifest, REPLACED, SNAPSHOT, Settings, StoredFile, damage, parse_date,
     require_whole,
 };
-use super::request::Request;
+use super::request::LoadRequest;
 use super::schema::Schema;
 use super::tables::{self, FileFormat, Stored, read_rows, writable};
 use super::{disk, settings};
@@ -25,7 +25,7 @@ use crate::rules::ColumnType;
 use crate::runtime::{Queue, Runtime};
 use crate::wording::{counted, grouped};
 
-pub(super) fn load(input: Input, request: &Request) -> Result<Load> {
+pub(super) fn load(input: Input, request: &LoadRequest) -> Result<Load> {
     let (start, mut timings, root, now) = (Instant::now(), Timings::default(), &*request.store, chrono::Utc::now());
     let date = request.date.clone().unwrap_or_else(|| now.date_naive().to_string());
     let mut date_cell = Vec::new();
@@ -79,7 +79,7 @@ fn open_store<'a>(root: &'a Path, manifest: &'a Manifest, date: &str, runtime: &
 }
 
 struct Loader<'a> {
-    request: &'a Request,
+    request: &'a LoadRequest,
     stored: Option<Stored<'a>>,
     incoming: Table,
     schema: Schema,

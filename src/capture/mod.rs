@@ -21,7 +21,7 @@ pub use manifest::Load;
 pub use store::Store;
 pub use versions::Version;
 
-use self::request::Request;
+use self::request::LoadRequest;
 use crate::error::{Error, Result, catch_panic};
 use crate::input::Input;
 use crate::rules::Rules;
@@ -35,13 +35,16 @@ use crate::runtime::Resources;
 #[must_use = "nothing is loaded until `run`"]
 pub struct Capture {
     input: Input,
-    request: Request,
+    request: LoadRequest,
 }
 
 impl Capture {
     /// Loads `incoming` into the store at this folder.
     pub fn new(store: impl Into<PathBuf>, incoming: Input) -> Self {
-        Self { input: incoming, request: Request { store: store.into(), max_deleted: 50.0, ..Request::default() } }
+        Self {
+            input: incoming,
+            request: LoadRequest { store: store.into(), max_deleted: 50.0, ..LoadRequest::default() },
+        }
     }
 
     /// The key columns. The first load needs them, and they cannot change.

@@ -6,7 +6,7 @@ use crate::rules::Rules;
 use crate::runtime::Resources;
 
 #[derive(Debug, Default)]
-pub(super) struct Request {
+pub(super) struct LoadRequest {
     pub store: PathBuf,
     pub keys: Vec<String>,
     pub ignore: Option<Vec<String>>,

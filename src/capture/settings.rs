@@ -1,7 +1,7 @@
 //! Joins what a load asks for with what the store remembers.
 
 use super::manifest::{KeyColumn, Settings};
-use super::request::Request;
+use super::request::LoadRequest;
 use crate::error::{Error, Result};
 use crate::job::{rules_from_json, rules_to_json};
 use crate::plan::{Pair, Plan};
@@ -10,7 +10,7 @@ use crate::value::{Domain, Type, loose_name};
 use crate::wording::{listed, quoted};
 
 /// The settings of this load. Its key is as it was typed, until `settle_key`.
-pub(super) fn resolve(request: &Request, stored: Option<&Settings>) -> Result<(Settings, Rules)> {
+pub(super) fn resolve(request: &LoadRequest, stored: Option<&Settings>) -> Result<(Settings, Rules)> {
     if request.rules.allow_duplicates || request.rules.mask != Default::default() {
         return Err(Error::usage(
             "a store holds one real row for each key, so it takes neither --allow-duplicates nor a mask",
@@ -59,7 +59,7 @@ fn may_hold_lists(key: &Pair) -> bool {
     key.kinds[0].is_nested() || key.kinds[0] == Type::Json || key.equality.domain == Domain::Json
 }
 
-fn first_settings(request: &Request) -> Result<Settings> {
+fn first_settings(request: &LoadRequest) -> Result<Settings> {
     if request.keys.is_empty() {
         return Err(Error::usage(format!(
             "there is no store at {} yet, and its first load needs --key",

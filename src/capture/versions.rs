@@ -88,7 +88,7 @@ impl Stored<'_> {
             self.columns.len() + 2,
             |row| found.contains(row),
             runtime,
-            || Collector { stored: self, versions: &versions },
+            || VersionCollector { stored: self, versions: &versions },
         )?;
         let mut versions: Vec<Version> = versions.into_inner().0;
         versions.sort_by(|a, b| (&a.date, &a.values).cmp(&(&b.date, &b.values)));
@@ -96,13 +96,13 @@ impl Stored<'_> {
     }
 }
 
-struct Collector<'a> {
+struct VersionCollector<'a> {
     stored: &'a Stored<'a>,
     /// The versions found, their size, and the reservation for it.
     versions: &'a Mutex<(Vec<Version>, usize, Option<Reservation>)>,
 }
 
-impl BatchSink for Collector<'_> {
+impl BatchSink for VersionCollector<'_> {
     fn take(&mut self, batch: Batch) -> Result<()> {
         let mut bytes = Vec::new();
         Rows::default().append(&batch, &mut bytes)?;

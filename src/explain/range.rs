@@ -68,7 +68,7 @@ impl<'a> Scales<'a> {
 /// Finds the range in which some rows lie, in two passes: one to choose the range, and one to find the cells at its
 /// ends.
 #[derive(Default)]
-pub(super) struct Ranger {
+pub(super) struct RangeFinder {
     /// Each row's ranks, by the row's hash so that copies of one row count once.
     ranks: BTreeMap<u64, Vec<i128>>,
     /// The index of a scale, and the ends on it.
@@ -77,7 +77,7 @@ pub(super) struct Ranger {
 
 const UNRANKED: i128 = i128::MIN;
 
-impl Ranger {
+impl RangeFinder {
     pub fn see(&mut self, hash: u64, sketch: Cells, Scales { side, scales }: &Scales) {
         let cells: Vec<Cell> = sketch.collect();
         let ranks = scales.iter().map(|scale| rank(cells[scale.position], scale.pair, *side).unwrap_or(UNRANKED));

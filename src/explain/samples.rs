@@ -13,7 +13,7 @@ use super::extent::Extent;
 use super::findings::{CauseKind, Example, Location, ValueRange};
 use super::locate::Locator;
 use super::pairs::{SHORT_CELL, for_each_pair};
-use super::range::{Ranger, Scales};
+use super::range::{RangeFinder, Scales};
 use super::recurrence::Recurring;
 use super::signature::Seen;
 use crate::cell::{Cell, Cells, push_bytes, push_int, push_null, push_with};
@@ -154,22 +154,22 @@ pub(super) fn study(
     visit(&mut |subject, sample| {
         let study = studies.entry(subject).or_insert_with(|| Study::new(context.sketcher.paired));
         study.see(subject, sample);
-        study.ranger.see(sample.hash, sample.sketch, setting(subject).2);
+        study.range_finder.see(sample.hash, sample.sketch, setting(subject).2);
     })?;
     for (subject, study) in &mut studies {
         let (_, own, scales) = setting(*subject);
-        study.ranger.choose(own, &populations[subject].extent, scales, context);
+        study.range_finder.choose(own, &populations[subject].extent, scales, context);
     }
     visit(&mut |subject, sample| {
         if let Some(study) = studies.get_mut(&subject) {
             study.locator.verify(sample.sketch);
-            study.ranger.verify(sample.sketch, setting(subject).2);
+            study.range_finder.verify(sample.sketch, setting(subject).2);
         }
     })?;
-    for (subject, Study { locator, ranger, examples, cells }) in studies {
+    for (subject, Study { locator, range_finder, examples, cells }) in studies {
         let (side, own, scales) = setting(subject);
         let location = locator.locate(side, own, baseline, context);
-        let range = ranger.range(scales, context);
+        let range = range_finder.range(scales, context);
         let range = range.filter(|range| location.as_ref().is_none_or(|location| location.column != range.column));
         let examples = examples.into_iter().map(|(_, example)| example).collect();
         evidence.subjects.insert(subject, Found { location, range, examples, cells });
@@ -201,7 +201,7 @@ pub(super) fn find_examples(
 
 struct Study {
     locator: Locator,
-    ranger: Ranger,
+    range_finder: RangeFinder,
     /// Sorted by the length of the key's first part and then as text, which puts numbers in order.
     examples: BTreeSet<(usize, Example)>,
     cells: BTreeMap<u64, [Vec<u8>; 2]>,
@@ -209,8 +209,8 @@ struct Study {
 
 impl Study {
     fn new(columns: usize) -> Self {
-        let (ranger, examples, cells) = Default::default();
-        Self { locator: Locator::new(columns), ranger, examples, cells }
+        let (range_finder, examples, cells) = Default::default();
+        Self { locator: Locator::new(columns), range_finder, examples, cells }
     }
 
     fn see(&mut self, subject: Subject, sample: &Sample) {

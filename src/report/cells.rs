@@ -58,7 +58,7 @@ impl<'a> CellReport<'a> {
             runtime.on_each_thread(|| {
                 let _permit = permit(&partition);
                 std::iter::from_fn(|| queue.next(runtime).transpose())
-                    .try_for_each(|list| self.write_piles(&table, [&**list?]))
+                    .try_for_each(|list| self.write_blocks(&table, [&**list?]))
             })?;
             self.reports.seal(&table.0, false)?;
         }
@@ -81,7 +81,7 @@ impl<'a> CellReport<'a> {
         }
         if first + stride >= folders.len() {
             let table = self.table(first, folders)?;
-            self.write_piles(&table, partition.block_lists().iter().map(|list| &**list))?;
+            self.write_blocks(&table, partition.block_lists().iter().map(|list| &**list))?;
             return self.reports.seal(&table.0, false);
         }
         let mut parts = Partitioner::new(self.ways, self.reports.runtime);
@@ -113,7 +113,7 @@ impl<'a> CellReport<'a> {
         Ok((self.reports.table(self.folder.join(&folders[column]), columns)?, recoder))
     }
 
-    fn write_piles<'p>(
+    fn write_blocks<'p>(
         &self,
         (table, recoder): &(TableWriter, Recoder),
         block_lists: impl IntoIterator<Item = &'p BlockList>,

@@ -89,10 +89,10 @@ struct Row {
     text: String,
 }
 
-type Found<'a> = (&'a ColumnReport, &'a Cause);
+type ColumnCause<'a> = (&'a ColumnReport, &'a Cause);
 
 /// A row for each of the `shown` causes, column by column, with the examples that `examples` gives it.
-fn cause_rows(dataset: &DatasetReport, shown: &[Found], examples: impl Fn(usize, Row) -> Vec<Row>) -> Vec<Row> {
+fn cause_rows(dataset: &DatasetReport, shown: &[ColumnCause], examples: impl Fn(usize, Row) -> Vec<Row>) -> Vec<Row> {
     let mut rows = Vec::new();
     for column in dataset.differing() {
         let own = column.causes.iter().filter_map(|cause| shown.iter().position(|found| std::ptr::eq(found.1, cause)));
@@ -107,7 +107,7 @@ fn cause_rows(dataset: &DatasetReport, shown: &[Found], examples: impl Fn(usize,
 }
 
 /// Every cause, with examples on the `spare` lines.
-fn spacious_rows(dataset: &DatasetReport, causes: &[Found], spare: usize) -> Vec<Row> {
+fn spacious_rows(dataset: &DatasetReport, causes: &[ColumnCause], spare: usize) -> Vec<Row> {
     let turns =
         (0..if causes.len() > 4 { 1 } else { 3 }).flat_map(|turn| (0..causes.len()).map(move |index| (index, turn)));
     let chosen: Vec<_> = turns.filter(|&(index, turn)| turn < causes[index].1.examples.len()).take(spare).collect();
@@ -120,27 +120,31 @@ fn spacious_rows(dataset: &DatasetReport, causes: &[Found], spare: usize) -> Vec
 }
 
 /// One line for each real fault with its example, and one for each kind of harmless difference.
-fn compact_rows(dataset: &DatasetReport, (faults, harmless): (&[Found], &[Found]), room: usize) -> Vec<Row> {
+fn compact_rows(
+    dataset: &DatasetReport,
+    (faults, harmless): (&[ColumnCause], &[ColumnCause]),
+    room: usize,
+) -> Vec<Row> {
     let mut kinds: Vec<CauseKind> = Vec::new();
     for (_, cause) in harmless {
         kinds.extend((!kinds.contains(&cause.kind)).then_some(cause.kind));
     }
     let fits = faults.len() + kinds.len() <= room + MOST_LINES_FOR_FAULTS - MOST_LINES;
     let shown = if fits { faults.len() } else { room.saturating_sub(kinds.len() + 1).max(room / 2).min(faults.len()) };
-    let with_example = |text: String, (column, cause): Found| match cause.examples.first() {
+    let with_example = |text: String, (column, cause): ColumnCause| match cause.examples.first() {
         Some(example) => format!("{text}; {}", example_line(example, column)),
         None => text,
     };
     let mut rows = cause_rows(dataset, &faults[..shown], |index, row| {
         vec![Row { text: with_example(row.text, faults[index]), ..row }]
     });
-    let cells = |causes: &[Found]| grouped(causes.iter().map(|(_, cause)| cause.count).sum());
+    let cells = |causes: &[ColumnCause]| grouped(causes.iter().map(|(_, cause)| cause.count).sum());
     if shown < faults.len() {
         let text = format!("{}; --json lists them all", counted((faults.len() - shown) as u64, "more real fault"));
         rows.push(Row { column: "…".into(), cells: cells(&faults[shown..]), text });
     }
     for kind in kinds {
-        let own: Vec<Found> = harmless.iter().copied().filter(|(_, cause)| cause.kind == kind).collect();
+        let own: Vec<ColumnCause> = harmless.iter().copied().filter(|(_, cause)| cause.kind == kind).collect();
         if own.len() == 1 {
             rows.extend(cause_rows(dataset, &own, |_, row| vec![Row { text: with_example(row.text, own[0]), ..row }]));
         } else {

@@ -11,10 +11,10 @@ use crate::error::{Error, ErrorKind, Result};
 /// Lets another thread watch a run and cancel it. Clones share their state.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
-pub struct Progress(Arc<Shared>);
+pub struct Progress(Arc<SharedProgress>);
 
 #[derive(Debug, Default)]
-struct Shared {
+struct SharedProgress {
     cancelled: Arc<AtomicBool>,
     position: Mutex<ProgressState>,
 }
@@ -70,7 +70,7 @@ impl Progress {
     }
 
     /// Runs `work`, which takes no time worth showing, and undoes the progress that it reports.
-    pub(crate) fn hold<T>(&self, work: impl FnOnce() -> T) -> T {
+    pub(crate) fn without_advancing<T>(&self, work: impl FnOnce() -> T) -> T {
         let fraction = self.0.position.lock().fraction;
         let result = work();
         self.0.position.lock().fraction = fraction;

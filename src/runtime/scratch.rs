@@ -115,13 +115,13 @@ impl Drop for Reservation {
 
 /// Where a stretch of bytes lies in a file, and what it must hash to.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Extent {
+pub(crate) struct FileRange {
     offset: u64,
     length: u64,
     checksum: u64,
 }
 
-impl Extent {
+impl FileRange {
     const BYTES: usize = 24;
 
     fn to_bytes(self) -> [[u8; 8]; 3] {
@@ -149,7 +149,7 @@ impl Extent {
 /// Sealed bytes, in memory or on disk.
 pub(crate) enum Block {
     Memory(Reservation),
-    Disk(Arc<File>, Extent),
+    Disk(Arc<File>, FileRange),
 }
 
 impl Block {
@@ -180,13 +180,13 @@ impl CompressedBlock {
 #[derive(Default)]
 pub(crate) struct BlockList {
     in_memory: Vec<Block>,
-    on_disk: Option<(Arc<File>, Extent)>,
+    on_disk: Option<(Arc<File>, FileRange)>,
     pub bytes: u64,
 }
 
 impl BlockList {
     /// The room that a page must leave free to be appended without growing.
-    pub const LINK_BYTES: usize = Extent::BYTES;
+    pub const LINK_BYTES: usize = FileRange::BYTES;
 
     /// Appends the blocks to `buffer` one by one, calling `each` after every one.
     pub fn read(&self, buffer: &mut Vec<u8>, mut each: impl FnMut(&mut Vec<u8>) -> Result<()>) -> Result<()> {
@@ -197,8 +197,8 @@ impl BlockList {
         let Some((file, mut extent)) = self.on_disk.clone() else { return Ok(()) };
         while extent.length > 0 {
             extent.read(&file, buffer)?;
-            let link = buffer.len() - Extent::BYTES;
-            extent = Extent::from_bytes(&buffer[link..]);
+            let link = buffer.len() - FileRange::BYTES;
+            extent = FileRange::from_bytes(&buffer[link..]);
             buffer.truncate(link);
             each(buffer)?;
         }
@@ -272,7 +272,7 @@ impl SpillWriter {
         Some(Block::Memory(reservation))
     }
 
-    fn write(&mut self, bytes: &[u8]) -> Result<(Arc<File>, Extent)> {
+    fn write(&mut self, bytes: &[u8]) -> Result<(Arc<File>, FileRange)> {
         let file = match &self.file {
             Some(file) => file,
             None => {
@@ -286,7 +286,7 @@ impl SpillWriter {
             self.end = 0;
         }
         write_at(file, self.end, bytes).map_err(|cause| self.scratch.failure(cause))?;
-        let extent = Extent { offset: self.end, length: bytes.len() as u64, checksum: xxh3_64(bytes) };
+        let extent = FileRange { offset: self.end, length: bytes.len() as u64, checksum: xxh3_64(bytes) };
         self.end += extent.length;
         self.scratch.spilled.fetch_add(extent.length, Ordering::Relaxed);
         Ok((file.clone(), extent))

@@ -61,13 +61,13 @@ impl Partition {
 
 /// Writes one thread's records to partitions, through one open page for each.
 pub(crate) struct Partitioner {
-    open: Vec<Open>,
+    open: Vec<OpenPage>,
     block_lists: Vec<BlockList>,
     spill_writer: SpillWriter,
 }
 
 #[derive(Default)]
-struct Open {
+struct OpenPage {
     page: Page,
     records: u64,
     largest_record: usize,
@@ -76,7 +76,7 @@ struct Open {
 impl Partitioner {
     pub fn new(count: usize, runtime: &Runtime) -> Self {
         Self {
-            open: (0..count).map(|_| Open::default()).collect(),
+            open: (0..count).map(|_| OpenPage::default()).collect(),
             block_lists: (0..count).map(|_| BlockList::default()).collect(),
             spill_writer: runtime.spill_writer(),
         }
@@ -137,7 +137,7 @@ impl Partitioner {
     }
 
     pub fn finish(mut self) -> Result<Vec<Partition>> {
-        let seal = |(mut open, mut list): (Open, BlockList)| {
+        let seal = |(mut open, mut list): (OpenPage, BlockList)| {
             if !open.page.is_empty() {
                 self.spill_writer.append_page(&mut open.page, &mut list)?;
             }

@@ -10,7 +10,7 @@ const WORDS: [&str; 7] = ["null", "true", "false", "NaN", "Infinity", "-Infinity
 
 /// Where and why a text is not JSON.
 #[derive(Debug, PartialEq)]
-pub(crate) struct Fault {
+pub(crate) struct JsonFault {
     pub at: usize,
     pub reason: &'static str,
 }
@@ -25,7 +25,7 @@ pub(crate) fn parse(text: &str) -> Option<Value<'_>> {
 }
 
 /// The object that `text` starts with, and its length.
-pub(crate) fn members(text: &str) -> Result<(Members<'_>, usize), Fault> {
+pub(crate) fn members(text: &str) -> Result<(Members<'_>, usize), JsonFault> {
     let (mut parser, mut members) = (Parser { text, at: 0 }, Vec::with_capacity(16));
     parser.object(|parser, name| {
         parser.peek();
@@ -56,8 +56,8 @@ struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
-    fn fault(&self, reason: &'static str) -> Fault {
-        Fault { at: self.at, reason: if self.at < self.text.len() { reason } else { "it ends too soon" } }
+    fn fault(&self, reason: &'static str) -> JsonFault {
+        JsonFault { at: self.at, reason: if self.at < self.text.len() { reason } else { "it ends too soon" } }
     }
 
     fn rest(&self) -> &'a [u8] {
@@ -78,12 +78,12 @@ impl<'a> Parser<'a> {
         found
     }
 
-    fn deeper(&self, depth_left: usize) -> Result<usize, Fault> {
+    fn deeper(&self, depth_left: usize) -> Result<usize, JsonFault> {
         const _: () = assert!(MOST_NESTING == 64);
         depth_left.checked_sub(1).ok_or_else(|| self.fault("nesting deeper than the limit of 64"))
     }
 
-    fn value(&mut self, depth_left: usize) -> Result<Value<'a>, Fault> {
+    fn value(&mut self, depth_left: usize) -> Result<Value<'a>, JsonFault> {
         Ok(match self.peek() {
             Some(b'[') => {
                 let (mut items, depth_left) = (Vec::new(), self.deeper(depth_left)?);
@@ -109,7 +109,7 @@ impl<'a> Parser<'a> {
         })
     }
 
-    fn skip(&mut self, depth_left: usize) -> Result<(), Fault> {
+    fn skip(&mut self, depth_left: usize) -> Result<(), JsonFault> {
         match self.peek() {
             Some(b'[') => self.deeper(depth_left).and_then(|left| self.sequence(*b"[]", |parser| parser.skip(left))),
             Some(b'{') => self.deeper(depth_left).and_then(|left| self.object(|parser, _| parser.skip(left))),
@@ -118,7 +118,10 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn object(&mut self, mut value: impl FnMut(&mut Self, Cow<'a, str>) -> Result<(), Fault>) -> Result<(), Fault> {
+    fn object(
+        &mut self,
+        mut value: impl FnMut(&mut Self, Cow<'a, str>) -> Result<(), JsonFault>,
+    ) -> Result<(), JsonFault> {
         self.sequence(*b"{}", |parser| {
             let name = parser.unquoted()?;
             if parser.eat(b':') { value(parser, name) } else { Err(parser.fault("a colon must follow a name")) }
@@ -128,8 +131,8 @@ impl<'a> Parser<'a> {
     fn sequence(
         &mut self,
         [open, close]: [u8; 2],
-        mut item: impl FnMut(&mut Self) -> Result<(), Fault>,
-    ) -> Result<(), Fault> {
+        mut item: impl FnMut(&mut Self) -> Result<(), JsonFault>,
+    ) -> Result<(), JsonFault> {
         if !self.eat(open) {
             return Err(self.fault("an object must start here"));
         }
@@ -143,13 +146,13 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    fn unquoted(&mut self) -> Result<Cow<'a, str>, Fault> {
+    fn unquoted(&mut self) -> Result<Cow<'a, str>, JsonFault> {
         unquote(self.string()?).map_err(|_| self.fault("an escape names no character"))
     }
 
     /// A string with its quotes.
     #[inline]
-    fn string(&mut self) -> Result<&'a str, Fault> {
+    fn string(&mut self) -> Result<&'a str, JsonFault> {
         if !self.eat(b'"') {
             return Err(self.fault("a quoted name must come here"));
         }
@@ -175,7 +178,7 @@ impl<'a> Parser<'a> {
 
     /// A number or a bare word.
     #[inline]
-    fn scalar(&mut self) -> Result<&'a str, Fault> {
+    fn scalar(&mut self) -> Result<&'a str, JsonFault> {
         let word = || WORDS.iter().find(|word| self.rest().starts_with(word.as_bytes())).map(|word| word.len());
         let length = number_length(self.rest()).or_else(word).ok_or_else(|| self.fault("a value must come here"))?;
         self.at += length;

@@ -15,10 +15,10 @@ pub(in crate::input) struct Feed<'a> {
     /// Each part, with the name that messages give it.
     parts: Vec<(&'a str, &'a dyn Part)>,
     runtime: &'a Runtime,
-    state: Mutex<State<'a>>,
+    state: Mutex<FeedState<'a>>,
 }
 
-struct State<'a> {
+struct FeedState<'a> {
     part: usize,
     cutter: Option<Box<dyn Cutter<'a> + 'a>>,
     pieces: usize,
@@ -34,7 +34,7 @@ pub(in crate::input) struct Cut {
 
 impl<'a> Feed<'a> {
     pub fn new(parts: Vec<(&'a str, &'a dyn Part)>, runtime: &'a Runtime) -> Self {
-        Self { parts, runtime, state: State { part: 0, cutter: None, pieces: 0 }.into() }
+        Self { parts, runtime, state: FeedState { part: 0, cutter: None, pieces: 0 }.into() }
     }
 
     pub fn parts(&self) -> impl Iterator<Item = &'a dyn Part> {

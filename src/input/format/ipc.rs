@@ -36,11 +36,11 @@ struct IpcPart {
     fields: Fields,
     columns: Vec<Column>,
     index: Option<RangeIndex>,
-    batches: Vec<Entry>,
+    batches: Vec<BatchEntry>,
 }
 
 /// A record batch, with all that it takes to decode it.
-struct Entry {
+struct BatchEntry {
     offset: u64,
     first_row: u64,
     rows: usize,
@@ -50,12 +50,12 @@ struct Entry {
 }
 
 /// A message's metadata, and where its body lies.
-struct Header {
+struct MessageHeader {
     bytes: Vec<u8>,
     body: u64,
 }
 
-impl Header {
+impl MessageHeader {
     /// `None` at the end of a stream.
     fn read(file: &OpenBlob, offset: u64) -> Result<Option<Self>> {
         if offset == file.length {
@@ -115,7 +115,7 @@ impl IpcPart {
         let (mut batches, mut in_force, mut shared) = (Vec::new(), Vec::<(i64, u64, usize)>::new(), Arc::from([]));
         let mut total_rows = 0u64;
         for offset in offsets {
-            let header = Header::read(&file, offset)?.ok_or_else(|| invalid("a message is missing"))?;
+            let header = MessageHeader::read(&file, offset)?.ok_or_else(|| invalid("a message is missing"))?;
             let message = header.message()?;
             if let Some(dictionary) = message.header_as_dictionary_batch() {
                 in_force.retain(|&(id, ..)| dictionary.isDelta() || id != dictionary.id());
@@ -130,7 +130,7 @@ impl IpcPart {
                 let memory =
                     in_force.iter().fold(header.memory(batch, &file)?, |total, entry| total.saturating_add(entry.2));
                 let rows = usize::try_from(batch.length()).map_err(invalid)?;
-                batches.push(Entry { offset, first_row: total_rows, rows, dictionaries: shared.clone(), memory });
+                batches.push(BatchEntry { offset, first_row: total_rows, rows, dictionaries: shared.clone(), memory });
                 total_rows = total_rows.saturating_add(rows as u64);
             }
         }
@@ -165,9 +165,9 @@ fn index_of_file(file: &OpenBlob) -> Result<(SchemaRef, Vec<u64>)> {
 }
 
 fn index_of_stream(file: &OpenBlob) -> Result<(SchemaRef, Vec<u64>)> {
-    let first = Header::read(file, 0)?.ok_or_else(|| invalid("it is empty"))?;
+    let first = MessageHeader::read(file, 0)?.ok_or_else(|| invalid("it is empty"))?;
     let (mut offsets, mut offset) = (Vec::new(), first.body);
-    while let Some(header) = Header::read(file, offset)? {
+    while let Some(header) = MessageHeader::read(file, offset)? {
         offsets.push(offset);
         offset = header.body.saturating_add(header.body_length()? as u64);
     }
@@ -183,7 +183,7 @@ impl Part for IpcPart {
     }
 
     fn size(&self) -> Option<Size> {
-        let total = |of: fn(&Entry) -> usize| {
+        let total = |of: fn(&BatchEntry) -> usize| {
             self.batches.iter().fold(0u64, |total, entry| total.saturating_add(of(entry) as u64))
         };
         Some(Size { rows: total(|entry| entry.rows), bytes: total(|entry| entry.memory) })
@@ -210,7 +210,7 @@ impl Part for IpcPart {
         let _permit = runtime
             .budget
             .acquire(entry.memory.saturating_add(runtime.budget.for_record(entry.memory / entry.rows.max(1))));
-        let load = |offset: u64| Header::read(&file, offset)?.ok_or_else(|| invalid("a message is missing"));
+        let load = |offset: u64| MessageHeader::read(&file, offset)?.ok_or_else(|| invalid("a message is missing"));
         let mut dictionaries = HashMap::new();
         for &offset in entry.dictionaries.iter() {
             let header = load(offset)?;

@@ -8,7 +8,7 @@ use super::faults::read_error;
 use crate::error::{Error, Result};
 
 /// A file that has been listed but not opened. It holds no handle, since a table may have thousands of files.
-pub(super) trait Stored: Send + Sync {
+pub(super) trait BlobSource: Send + Sync {
     fn len(&self) -> u64;
 
     /// The file's path, if it is local.
@@ -31,10 +31,10 @@ pub(super) trait ReadAt: Send + Sync {
 
 /// A file, or a spooled pipe, that can be opened any number of times.
 #[derive(Clone)]
-pub(in crate::input) struct Blob(Arc<dyn Stored>);
+pub(in crate::input) struct Blob(Arc<dyn BlobSource>);
 
 impl Blob {
-    pub(super) fn new(stored: impl Stored + 'static) -> Self {
+    pub(super) fn new(stored: impl BlobSource + 'static) -> Self {
         Self(Arc::new(stored))
     }
 

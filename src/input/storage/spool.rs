@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 use std::sync::Arc;
 
-use super::blob::{Blob, ReadAt, Stored};
+use super::blob::{Blob, BlobSource, ReadAt};
 use super::faults::read_error;
 use super::stream::Stream;
 use crate::error::Result;
@@ -27,7 +27,7 @@ pub(in crate::input) fn spool(mut stream: Stream, runtime: &Runtime) -> Result<B
     Ok(Blob::new(spool))
 }
 
-impl Stored for Spool {
+impl BlobSource for Spool {
     fn len(&self) -> u64 {
         self.length
     }

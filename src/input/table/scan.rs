@@ -154,7 +154,7 @@ impl<'a> Scan<'a> {
     /// A first read that only finds the pieces.
     pub fn skim(self) -> Result<Scanned<'a>> {
         let runtime = self.runtime;
-        runtime.progress.hold(|| runtime.on_each_thread(|| self.read(|_, _| Ok(()))))?;
+        runtime.progress.without_advancing(|| runtime.on_each_thread(|| self.read(|_, _| Ok(()))))?;
         Ok(self.finish())
     }
 

@@ -70,13 +70,13 @@ pub(in crate::input) fn fields(schema: &Schema, ignores_annotations: bool) -> Fi
     let (spark, pandas) = (by_name(&spark["fields"], "name"), by_name(&pandas["columns"], "field_name"));
     let annotate = |field: &FieldRef| {
         let name = field.name().as_str();
-        let said = Said {
+        let metadata = FieldMetadata {
             schema,
             spark: spark.get(name).map_or(&Value::Null, |entry| &entry["type"]),
             pandas: pandas.get(name).and_then(|entry| entry["numpy_type"].as_str()),
             geo: geo["columns"].get(name),
         };
-        said.annotate(field, MOST_NESTING)
+        metadata.annotate(field, MOST_NESTING)
     };
     schema.fields().iter().map(annotate).collect()
 }
@@ -105,7 +105,7 @@ fn by_name<'a>(entries: &'a Value, key: &str) -> HashMap<&'a str, &'a Value> {
 
 /// What a schema's metadata says of one field.
 #[derive(Clone, Copy)]
-struct Said<'a> {
+struct FieldMetadata<'a> {
     schema: &'a Schema,
     /// The field's type in Spark's schema.
     spark: &'a Value,
@@ -115,7 +115,7 @@ struct Said<'a> {
     geo: Option<&'a Value>,
 }
 
-impl<'a> Said<'a> {
+impl<'a> FieldMetadata<'a> {
     fn annotate(mut self, field: &Field, depth_left: usize) -> Field {
         let mut field = field.clone();
         let Some(depth_left) = depth_left.checked_sub(1) else { return field };

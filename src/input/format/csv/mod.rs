@@ -12,7 +12,6 @@ mod syntax;
 
 use std::sync::Arc;
 
-use self::row_format::RowFormat;
 use super::dialect::Dialect;
 use super::part::{Cutter, Decoded, EachBatch, Part, Piece, Request, Size, batch_rows, wrong_piece};
 use super::reader::{Format, Open, OpenText, Opening, TextFile};
@@ -21,6 +20,7 @@ use crate::error::Result;
 use crate::input::storage::changed_while_read;
 use crate::runtime::Runtime;
 use crate::value::Column;
+use row_format::RowFormat;
 
 pub(super) const CSV: Format = Format {
     name: "csv",

@@ -34,7 +34,7 @@ impl Fault {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Form {
+enum FieldForm {
     Bare,
     Quoted,
     Null,
@@ -45,7 +45,7 @@ enum Form {
 pub(super) struct Record {
     text: Vec<u8>,
     /// Where each kept field ends in `text`, and how it was written.
-    fields: Vec<(usize, Form)>,
+    fields: Vec<(usize, FieldForm)>,
     pub count: usize,
     filled: bool,
     /// The first fault and its position, unless the record is cut short.
@@ -70,7 +70,7 @@ impl Record {
         loop {
             let (text_start, form);
             (text_start, (position, form)) = (self.text.len(), self.read_field(bytes, position, syntax));
-            self.filled |= form == Form::Quoted || self.text.len() > text_start;
+            self.filled |= form == FieldForm::Quoted || self.text.len() > text_start;
             self.count += 1;
             if self.count <= keep {
                 self.fields.push((self.text.len(), form))
@@ -86,7 +86,7 @@ impl Record {
         position + syntax.line_end_length(&bytes[position..])
     }
 
-    fn read_field(&mut self, bytes: &[u8], field_start: usize, syntax: &Syntax) -> (usize, Form) {
+    fn read_field(&mut self, bytes: &[u8], field_start: usize, syntax: &Syntax) -> (usize, FieldForm) {
         let start = if syntax.trim_leading { skip_blanks(bytes, field_start, syntax) } else { field_start };
         let (text_start, quote) = (self.text.len(), syntax.quote.filter(|quote| bytes.get(start) == Some(quote)));
         let position = quote.map_or(start, |quote| self.read_quoted(bytes, start, quote, syntax));
@@ -96,15 +96,15 @@ impl Record {
             let fault = |at| (at, Fault::StrayQuote { after_blank: skip_blanks(bytes, start, syntax) == at });
             self.fault = self.fault.or(stray.map(fault));
             unescape(rest, syntax.escape, None, &mut self.text);
-            return (end, if syntax.is_null(rest) { Form::Null } else { Form::Bare });
+            return (end, if syntax.is_null(rest) { FieldForm::Null } else { FieldForm::Bare });
         }
         if rest.is_empty() {
-            return (end, Form::Quoted);
+            return (end, FieldForm::Quoted);
         }
         self.fault = self.fault.or(Some((position, Fault::TextAfterQuote)));
         self.text.truncate(text_start);
         self.text.extend_from_slice(&bytes[start..position + rest.len()]);
-        (end, Form::Bare)
+        (end, FieldForm::Bare)
     }
 
     /// Where the unquoted text at `position` ends, and where its first quote is.
@@ -166,7 +166,7 @@ impl Record {
 
     /// `None` for NULL, and for a field that the record lacks.
     pub fn cell(&self, index: usize) -> Option<&[u8]> {
-        (self.fields.get(index)?.1 != Form::Null).then(|| self.text_of(index))
+        (self.fields.get(index)?.1 != FieldForm::Null).then(|| self.text_of(index))
     }
 
     /// The text of the kept fields, also of those that spell NULL.
@@ -176,18 +176,18 @@ impl Record {
 
     /// Whether each of its first `count` fields is in quotes.
     pub fn is_all_quoted(&self, count: usize) -> bool {
-        self.fields.iter().take(count).all(|&(_, form)| form == Form::Quoted)
+        self.fields.iter().take(count).all(|&(_, form)| form == FieldForm::Quoted)
     }
 
     /// Whether a field is this text without quotes, and is not NULL.
     pub fn has_bare(&self, text: &[u8]) -> bool {
-        self.fields().zip(&self.fields).any(|(field, &(_, form))| form == Form::Bare && field == text)
+        self.fields().zip(&self.fields).any(|(field, &(_, form))| form == FieldForm::Bare && field == text)
     }
 
     /// An empty line, or one of spaces.
     pub fn is_blank(&self) -> bool {
         self.count == 1
-            && (!self.filled || matches!(self.fields[..], [(_, Form::Bare)] if self.text.trim_ascii().is_empty()))
+            && (!self.filled || matches!(self.fields[..], [(_, FieldForm::Bare)] if self.text.trim_ascii().is_empty()))
     }
 
     pub fn is_separators_only(&self) -> bool {

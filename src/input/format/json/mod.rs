@@ -8,7 +8,6 @@ use std::any::Any;
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
-use self::objects::{Grammar, each_object};
 use super::feed::Feed;
 use super::guess::Guess;
 use super::options::Mode;
@@ -23,6 +22,7 @@ use crate::runtime::Runtime;
 use crate::value::json::{Members, number, unquote};
 use crate::value::{Column, Type, Value};
 use crate::wording::quoted;
+use objects::{Grammar, each_object};
 
 pub(super) const FORMAT: Format = Format {
     name: "json",
@@ -43,11 +43,11 @@ struct JsonPart {
     /// Errors show no names from the file.
     discreet: bool,
     /// Shared by all the files of a table.
-    schema: Arc<OnceLock<Schema>>,
+    schema: Arc<OnceLock<JsonSchema>>,
 }
 
 #[derive(Default)]
-struct Schema {
+struct JsonSchema {
     columns: Vec<Column>,
     positions: HashMap<String, usize>,
 }
@@ -185,7 +185,7 @@ pub(in crate::input) fn survey(feed: &Feed, known: JsonFields, runtime: &Runtime
         return Err(all_dropped());
     }
     sightings.sort_by_key(|(_, sighting)| sighting.first);
-    let (mut schema, mut guesses) = (Schema::default(), Vec::<Guess>::new());
+    let (mut schema, mut guesses) = (JsonSchema::default(), Vec::<Guess>::new());
     for (name, guess) in known.into_iter().chain(sightings.into_iter().map(|(name, sighting)| (name, sighting.guess))) {
         let index = *schema.positions.entry(name.clone()).or_insert(guesses.len());
         if index == guesses.len() {

@@ -5,7 +5,7 @@ use crate::input::format::options::Mode;
 use crate::input::format::part::Irregular;
 use crate::input::format::text::{Boundaries, check_utf8, error_at};
 use crate::value::MOST_NESTING;
-use crate::value::json::{Fault, Members, members};
+use crate::value::json::{JsonFault, Members, members};
 
 const LENIENT_HINT: &str = "; the option mode=DROPMALFORMED skips such lines";
 
@@ -43,7 +43,7 @@ pub(super) fn each_object(
 }
 
 /// Whether Spark would read the text at this fault. Such a row must not be dropped as malformed, which would hide it.
-fn spark_reads(text: &str, fault: &Fault) -> bool {
+fn spark_reads(text: &str, fault: &JsonFault) -> bool {
     let Some((before, rest)) = text.split_at_checked(fault.at) else { return false };
     let is_foreign = ["'", "INF", "+INF", "-INF"].iter().any(|word| rest.starts_with(word));
     fault.reason.starts_with("nesting") || (is_foreign && before.trim_ascii_end().ends_with(['{', '[', ',', ':']))

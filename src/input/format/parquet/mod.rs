@@ -19,9 +19,6 @@ use ::parquet::file::reader::{ChunkReader, Length};
 use arrow::buffer::BooleanBuffer;
 use parking_lot::Mutex;
 
-use self::faults::invalid;
-use self::footer::{Footer, FooterOptions, MAGIC};
-use self::pages::MemoryEstimate;
 use super::annotations::{self, RangeIndex};
 use super::part::{Cutter, Decoded, EachBatch, Part, Piece, Request, Size, batch_rows, keep_wanted, wrong_piece};
 use super::reader::{Format, Open, Opening, has_magic};
@@ -31,6 +28,9 @@ use crate::input::storage::{Blob, OpenBlob};
 use crate::runtime::Runtime;
 use crate::value::{Column, Zone};
 use crate::wording::{mebibytes, quoted};
+use faults::invalid;
+use footer::{Footer, FooterOptions, MAGIC};
+use pages::MemoryEstimate;
 
 pub(super) const FORMAT: Format = Format {
     name: "parquet",

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use crate::error::Result;
-use crate::input::storage::blob::{Blob, ReadAt, Stored};
+use crate::input::storage::blob::{Blob, BlobSource, ReadAt};
 use crate::input::storage::faults::{changed_while_read, read_error};
 use crate::input::storage::listing::Bytes;
 use crate::input::storage::stream::Pipe;
@@ -48,7 +48,7 @@ impl Stamp {
     }
 }
 
-impl Stored for LocalFile {
+impl BlobSource for LocalFile {
     fn len(&self) -> u64 {
         self.stamp.length
     }

@@ -16,7 +16,7 @@ use crate::error::{Error, Result};
 pub(super) const FOLDER: &str = "_spark_metadata";
 
 #[derive(serde::Deserialize)]
-struct Entry {
+struct LogEntry {
     path: String,
     #[serde(default, rename = "isDir")]
     is_folder: bool,
@@ -67,7 +67,7 @@ fn replay(batch: &Path, written: &mut BTreeSet<String>) -> Result<()> {
     }
     for (line, number) in lines.zip(2u64..) {
         let line = line.map_err(Error::input)?;
-        match serde_json::from_str::<Entry>(&line) {
+        match serde_json::from_str::<LogEntry>(&line) {
             Ok(entry) if entry.is_folder => {}
             Ok(entry) if entry.action == "delete" => drop(written.remove(&entry.path)),
             Ok(entry) => drop(written.insert(entry.path)),

@@ -11,15 +11,17 @@
 mod cells;
 mod digests;
 mod fetch;
+mod filter;
+mod sample;
 mod scan;
 mod sink;
 
 use std::time::Instant;
 
-pub(crate) use scan::sample_threshold;
+pub(crate) use sample::sample_threshold;
 pub(crate) use sink::{Difference, KeyOutcome, Observer, Sink, Tally};
 
-use self::scan::KeyFilter;
+use self::filter::KeyFilter;
 use self::sink::Dispatcher;
 use crate::cell::Batch;
 use crate::error::{Error, ErrorKind, Result};

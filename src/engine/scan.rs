@@ -1,14 +1,13 @@
 //! The first read of a table.
 
-use std::sync::atomic::{AtomicU64, Ordering};
-
 use super::Engine;
-use super::sink::{Dispatcher, Tally};
+use super::filter::KeyFilter;
+use super::sample::Sampler;
+use super::sink::Tally;
 use crate::error::Result;
 use crate::input::{Scan, Scanned};
 use crate::plan::SIDES;
 use crate::row::{Digest, RowCoder, key_hash};
-use crate::runtime::{Reservation, Runtime};
 use crate::spill::{Partition, Partitioner, gather};
 
 pub(super) struct Digested<'a> {
@@ -34,7 +33,7 @@ pub(super) const SHORT_DIGEST: usize = 8;
 impl<'a> Engine<'a> {
     pub(super) fn scan_digests(&self, side: usize, partitions: usize) -> Result<Digested<'a>> {
         let read = &self.plan.sides[side].read[..];
-        let (sampler, known) = (self.sampler(side), self.sides[side].known_digests);
+        let (sampler, known) = (Sampler::new(side, self.sinks), self.sides[side].known_digests);
         // Columns without a partner matter here only to a sample, and only if they might be renames of each other.
         let might_be_renamed = sampler.size > 0 && SIDES.iter().all(|&side| !self.plan.only_in(side).is_empty());
         let first = match known {
@@ -105,7 +104,7 @@ impl<'a> Engine<'a> {
         partitions: [usize; 2],
     ) -> Result<FilteredScan<'a>> {
         let scan = Scan::new(self.sides[side].table, &self.plan.sides[side].read, None, self.runtime);
-        let sampler = self.sampler(side);
+        let sampler = Sampler::new(side, self.sinks);
         let finds_conflicts = !is_small && self.plan.is_keyed() && self.sinks.iter().any(|sink| sink.wants_conflicts());
         let is_unique = self.sides[side].has_unique_keys;
         let shares = self.runtime.on_each_thread(|| {
@@ -151,65 +150,5 @@ impl<'a> Engine<'a> {
         let ((rows, lone_keys), tallies): ((Vec<_>, Vec<_>), Vec<_>) =
             shares.map_err(|error| self.blame(side, error))?.into_iter().unzip();
         Ok(FilteredScan { scanned: scan.finish(), rows: gather(rows), lone_keys: gather(lone_keys), tallies })
-    }
-
-    fn sampler(&self, side: usize) -> Sampler {
-        Sampler { side, size: self.sinks.iter().map(|sink| sink.sample_size()).max().unwrap_or(0), seen: 0.into() }
-    }
-}
-
-struct Sampler {
-    side: usize,
-    size: u64,
-    seen: AtomicU64,
-}
-
-impl Sampler {
-    /// The highest hash to offer from the next `rows`. It only falls, so it never excludes a row of the final sample.
-    fn threshold(&self, rows: usize) -> u64 {
-        sample_threshold(self.size, self.seen.fetch_add(rows as u64, Ordering::Relaxed) + rows as u64)
-    }
-
-    #[cold]
-    fn offer(&self, coder: &RowCoder, row: usize, hash: u64, dispatcher: &mut Dispatcher) -> Result<()> {
-        let mut cells = Vec::new();
-        coder.push_row(row, &mut cells);
-        dispatcher.observers.iter_mut().try_for_each(|observer| observer.sampled(self.side, hash, &cells))
-    }
-}
-
-/// The highest hash in a sample of about `size` out of `total`.
-pub(crate) fn sample_threshold(size: u64, total: u64) -> u64 {
-    if total <= size { u64::MAX } else { u64::MAX / total * size }
-}
-
-/// A Bloom filter. A key that it wrongly lets through just takes the slower way, with all of its rows.
-pub(super) struct KeyFilter {
-    words: Vec<AtomicU64>,
-    _memory: Reservation,
-}
-
-impl KeyFilter {
-    pub fn new(keys: u64, runtime: &Runtime) -> Result<Self> {
-        let words = keys.clamp(64, (runtime.budget.for_pages() as u64 / 128).max(64)).next_power_of_two() as usize;
-        let memory = runtime.charge(words * 8, || "a filter of the smaller table's keys".into())?;
-        Ok(Self { words: (0..words).map(|_| AtomicU64::new(0)).collect(), _memory: memory })
-    }
-
-    fn locate(&self, hash: u64) -> (&AtomicU64, u64) {
-        (
-            &self.words[(hash >> 18) as usize & (self.words.len() - 1)],
-            1 << (hash & 63) | 1 << (hash >> 6 & 63) | 1 << (hash >> 12 & 63),
-        )
-    }
-
-    fn insert(&self, hash: u64) {
-        let (word, bits) = self.locate(hash);
-        word.fetch_or(bits, Ordering::Relaxed);
-    }
-
-    fn may_contain(&self, hash: u64) -> bool {
-        let (word, bits) = self.locate(hash);
-        word.load(Ordering::Relaxed) & bits == bits
     }
 }

@@ -15,4 +15,4 @@ pub(crate) use format::Guess;
 pub(crate) use format::{DIALECT_HINT, Format, ReadOptions, Size, all_dropped};
 pub(crate) use storage::{glob_matches, local_path, shown_path};
 pub use table::Input;
-pub(crate) use table::{Purpose, ROW_NUMBER, Scan, Scanned, Table, TextTraits};
+pub(crate) use table::{PIECES_IN_MEMORY, Purpose, ROW_NUMBER, Scan, Scanned, Segment, Segmenter, Table, TextTraits};

@@ -44,17 +44,18 @@ impl<'a> Feed<'a> {
     /// Passes pieces to `each` until none is left. Every thread may call this.
     pub fn drain(&self, mut each: impl FnMut(Cut) -> Result<()>) -> Result<()> {
         while self.runtime.should_continue()? {
-            let Some((cut, _permit)) = self.next()? else { break };
+            let Some((cut, _permit)) = self.next(usize::MAX)? else { break };
             let (name, index) = (self.parts[cut.part].0, cut.index);
             each(cut).map_err(|error| blame(error, name).ranked(index as u64))?;
         }
         Ok(())
     }
 
-    fn next(&self) -> Result<Option<(Cut, Option<Permit<'a>>)>> {
+    /// The next piece. One of text has about `most_bytes` at most.
+    pub fn next(&self, most_bytes: usize) -> Result<Option<(Cut, Option<Permit<'a>>)>> {
         let state = &mut *self.state.lock();
         while let Some(&(name, part)) = self.parts.get(state.part) {
-            let bytes = self.runtime.budget.per_piece * (1 + state.pieces / PIECES_PER_GROWTH);
+            let bytes = most_bytes.min(self.runtime.budget.per_piece * (1 + state.pieces / PIECES_PER_GROWTH));
             let cut = catch_panic(damaged, || match &mut state.cutter {
                 Some(cutter) => cutter.next(bytes),
                 unstarted => unstarted.insert(part.cutter(self.runtime)?).next(bytes),

@@ -201,9 +201,9 @@ impl Part for IpcPart {
     }
 
     fn decode(&self, piece: Piece, request: Request, runtime: &Runtime, each: EachBatch) -> Result<Decoded> {
-        let Piece::Rows { group, .. } = piece else { return Err(wrong_piece()) };
+        let Piece::Rows { group, ref rows } = piece else { return Err(wrong_piece()) };
         if let Some(index) = self.index.as_ref().filter(|index| index.others(request.columns).is_some()) {
-            let first_row = self.batches[group].first_row;
+            let first_row = self.batches[group].first_row + rows.start as u64;
             return index.append(first_row, request, each, |request, each| self.decode(piece, request, runtime, each));
         }
         let (entry, file) = (&self.batches[group], self.blob.open()?);
@@ -230,7 +230,7 @@ impl Part for IpcPart {
             &message.version(),
         )
         .map_err(invalid)?;
-        let batch = Batch { columns: batch.columns().to_vec(), rows: entry.rows };
+        let batch = Batch { columns: batch.columns().to_vec(), rows: entry.rows }.slice(rows.start, rows.len());
         for first in (0..batch.rows).step_by(2048) {
             let slice = keep_wanted(batch.slice(first, (batch.rows - first).min(2048)), first, request.rows)?;
             each(honour_batch(slice, request.columns, &self.fields)?)?;

@@ -7,11 +7,14 @@ mod lineup;
 mod open;
 mod opened;
 mod parse;
+mod place;
 mod reshape;
 mod scan;
+mod segment;
 
 pub use input::Input;
 pub(crate) use open::Purpose;
 pub(crate) use opened::{Table, TextTraits};
 pub(crate) use reshape::ROW_NUMBER;
 pub(crate) use scan::{Scan, Scanned};
+pub(crate) use segment::{PIECES_IN_MEMORY, Segment, Segmenter};

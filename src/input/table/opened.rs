@@ -136,6 +136,11 @@ impl Table {
         })
     }
 
+    /// Whether it can be read from the start again, as a pipe or a caller's batches cannot.
+    pub fn can_be_read_again(&self) -> bool {
+        self.members.iter().all(|member| member.blob.is_some())
+    }
+
     pub fn check_unchanged(&self) -> Result<()> {
         let check = |member: &Member| {
             member.blob.iter().try_for_each(Blob::check_unchanged).map_err(|error| error.within(&member.name))

@@ -1,28 +1,23 @@
 //! Reads a table once from end to end, and then chosen rows of it again.
-//!
-//! Files are read again where they lie. What cannot be, such as a pipe or compressed text, is
-//! recorded in scratch space on the way.
-
-use std::ops::Range;
 
 use arrow::buffer::BooleanBuffer;
 use parking_lot::Mutex;
 
 use super::opened::Table;
-use crate::cell::{Batch, BatchBuilder, Cells, Rows};
+use super::place::Place;
+use crate::cell::{Batch, BatchBuilder, Cells};
 use crate::error::Result;
-use crate::input::format::{
-    Cut, Decoded, EachBatch, Feed, Irregular, Piece, Request, Stretches, blame, keep_wanted, wrong_piece,
-};
-use crate::input::storage::{changed_while_read, read_error};
-use crate::runtime::{CompressedBlock, Reservation, Runtime, SpillWriter};
+use crate::input::format::{Cut, Decoded, EachBatch, Feed, Irregular, Piece, Request, Stretches, blame, keep_wanted};
+use crate::input::storage::changed_while_read;
+use crate::runtime::{Reservation, Runtime};
 use crate::wording::counted;
 
 /// The first read of a table, which all threads share.
 pub(crate) struct Scan<'a> {
-    table: &'a Table,
-    runtime: &'a Runtime,
-    feed: Feed<'a>,
+    pub(super) table: &'a Table,
+    pub(super) runtime: &'a Runtime,
+    pub(super) feed: Feed<'a>,
+    expected_rows: Option<u64>,
     /// The columns of the first read, and those of the second if there will be one.
     first: Vec<usize>,
     second: Option<&'a [usize]>,
@@ -49,29 +44,6 @@ struct Kept {
     stretches: Option<Stretches>,
 }
 
-/// Where a piece is found again: in its file, or in scratch space.
-enum Place {
-    Rows {
-        group: usize,
-        rows: Range<usize>,
-    },
-    InFile {
-        offset: u64,
-        length: usize,
-        line: u64,
-    },
-    Text {
-        bytes: CompressedBlock,
-        length: usize,
-        line: u64,
-    },
-    /// The encoded rows of the second read.
-    Cells {
-        bytes: CompressedBlock,
-        length: usize,
-    },
-}
-
 /// Where a batch starts: in which piece, and at which of its rows.
 #[derive(Clone, Copy)]
 pub(crate) struct Position {
@@ -85,6 +57,7 @@ impl<'a> Scan<'a> {
             table,
             runtime,
             feed: table.feed(runtime),
+            expected_rows: table.size().map(|size| size.rows),
             first: first.to_vec(),
             second,
             pre_encoded: 0,
@@ -99,56 +72,47 @@ impl<'a> Scan<'a> {
 
     /// Passes batches to `each` until the table ends. Every thread calls this, and gets a share.
     pub fn read(&self, mut each: impl FnMut(Batch, Position) -> Result<()>) -> Result<()> {
-        let (mut spill_writer, expected) = (self.runtime.spill_writer(), self.table.size());
-        let (columns, pre_encoded) = self.first.split_at(self.first.len() - self.pre_encoded);
+        let mut writer = self.runtime.spill_writer();
         self.feed.drain(|Cut { index, part: member, piece }| {
-            let place = self.second.map(|columns| self.keep(&piece, columns, &mut spill_writer)).transpose()?;
-            let mut rows = 0;
-            let Decoded { irregular, stretches } = self.table.decode(
-                member,
-                piece,
-                Request { pre_encoded, ..Request::all_rows(columns) },
-                self.runtime,
-                &mut |batch| {
-                    let position = Position { piece: index, row: rows };
-                    rows += batch.rows;
-                    each(batch, position)
-                },
-            )?;
-            let mut done = self.done.lock();
-            done.rows += rows as u64;
-            done.irregular.add(irregular);
+            let place = self.second.map(|columns| Place::of(&piece, self.table, columns, &mut writer, self.runtime));
+            let place = place.transpose()?;
+            let (rows, stretches) =
+                self.read_piece(member, piece, &mut |batch, row| each(batch, Position { piece: index, row }))?;
             if let Some(place) = place {
-                let count = done.pieces.len().max(index + 1);
-                done.pieces.resize_with(count, || None);
-                // Stretches only save time, so they are no longer kept once they take too much memory.
+                let done = &mut *self.done.lock();
+                done.pieces.resize_with(done.pieces.len().max(index + 1), || None);
+                // They only save time, so a table that is too long goes on without them.
                 let stretches = stretches.filter(|_| done.stretch_bytes < self.runtime.budget.for_pages() / 16);
                 done.stretch_bytes += stretches.as_ref().map_or(0, Stretches::memory);
                 let bytes = done.stretch_bytes + done.pieces.capacity() * size_of::<Kept>();
                 done.memory.get_or_insert_with(|| self.runtime.scratch.charge(0)).grow_to(bytes);
                 done.pieces[index] = Some(Kept { member, rows, place, stretches });
             }
-            self.runtime.progress.reach(expected.map_or(0.0, |size| done.rows as f64 / size.rows.max(1) as f64));
             Ok(())
         })
     }
 
-    fn keep(&self, piece: &Piece, columns: &[usize], spill_writer: &mut SpillWriter) -> Result<Place> {
-        Ok(match *piece {
-            Piece::Rows { group, ref rows } => Place::Rows { group, rows: rows.clone() },
-            Piece::Text { ref bytes, line, offset: Some(offset) } => {
-                Place::InFile { offset, length: bytes.len(), line }
-            }
-            Piece::Text { ref bytes, line, offset: None } => {
-                Place::Text { bytes: spill_writer.store_compressed(bytes)?, length: bytes.len(), line }
-            }
-            Piece::Batch(ref batch) => {
-                let (mut rows, mut bytes) = (Rows::default(), Vec::new());
-                self.table
-                    .decode_batch(batch.clone(), columns, self.runtime, &mut |batch| rows.append(&batch, &mut bytes))?;
-                Place::Cells { bytes: spill_writer.store_compressed(&bytes)?, length: bytes.len() }
-            }
-        })
+    /// Passes on each batch with the number of its first row in the piece, and counts the piece as read.
+    /// Returns how many rows it has, and where they lie.
+    pub(super) fn read_piece(
+        &self,
+        member: usize,
+        piece: Piece,
+        each: &mut dyn FnMut(Batch, usize) -> Result<()>,
+    ) -> Result<(usize, Option<Stretches>)> {
+        let (columns, pre_encoded) = self.first.split_at(self.first.len() - self.pre_encoded);
+        let (request, mut rows) = (Request { pre_encoded, ..Request::all_rows(columns) }, 0);
+        let Decoded { irregular, stretches } =
+            self.table.decode(member, piece, request, self.runtime, &mut |batch| {
+                let first = rows;
+                rows += batch.rows;
+                each(batch, first)
+            })?;
+        let mut done = self.done.lock();
+        done.rows += rows as u64;
+        done.irregular.add(irregular);
+        self.runtime.progress.reach(self.expected_rows.map_or(0.0, |all| done.rows as f64 / all.max(1) as f64));
+        Ok((rows, stretches))
     }
 
     /// A first read that only finds the pieces.
@@ -222,39 +186,15 @@ impl Scanned<'_> {
 
     fn decode(&self, kept: &Kept, wanted: &BooleanBuffer, each: EachBatch) -> Result<()> {
         let budget = &self.runtime.budget;
-        let _permit = match kept.place {
-            Place::InFile { length, .. } | Place::Text { length, .. } | Place::Cells { length, .. } => {
-                Some(budget.acquire(budget.for_record(length)))
-            }
-            Place::Rows { .. } => None,
-        };
+        let _permit = kept.place.bytes().map(|length| budget.acquire(budget.for_record(length)));
         let near = kept.stretches.as_ref().and_then(|stretches| stretches.around(wanted));
-        let (ranges, wanted) = near.as_ref().map_or((None, wanted), |(ranges, wanted)| (Some(ranges), wanted));
-        let piece = match kept.place {
-            Place::Rows { group, ref rows } => Piece::Rows { group, rows: rows.clone() },
-            Place::InFile { offset, length, line } => {
-                let file = self.table.members[kept.member].blob.as_ref().ok_or_else(wrong_piece)?.open()?;
-                let read =
-                    |range: &Range<usize>| file.bytes(offset + range.start as u64, range.len()).map_err(read_error);
-                let bytes = match ranges {
-                    Some(ranges) if ranges.len() > 1 => ranges.iter().map(read).collect::<Result<Vec<_>>>()?.concat(),
-                    _ => read(ranges.and_then(|ranges| ranges.first()).unwrap_or(&(0..length)))?,
-                };
-                Piece::Text { bytes, line, offset: None }
-            }
-            Place::Text { ref bytes, line, .. } => {
-                let mut bytes = bytes.decompress()?;
-                if let Some(ranges) = ranges {
-                    bytes = ranges.iter().map(|range| &bytes[range.clone()]).collect::<Vec<_>>().concat();
-                }
-                Piece::Text { bytes, line, offset: None }
-            }
-            Place::Cells { ref bytes, .. } => {
-                let mut builder = BatchBuilder::new(self.columns.iter().map(|&index| &self.table.columns[index].kind));
-                builder.push_rows(Cells(&bytes.decompress()?));
-                return keep_wanted(builder.finish()?, 0, Some(wanted))?.in_slices(budget, each);
-            }
-        };
+        let (ranges, wanted) = near.as_ref().map_or((None, wanted), |(ranges, wanted)| (Some(&ranges[..]), wanted));
+        if let Place::Cells { bytes, .. } = &kept.place {
+            let mut builder = BatchBuilder::new(self.columns.iter().map(|&index| &self.table.columns[index].kind));
+            builder.push_rows(Cells(&bytes.decompress()?));
+            return keep_wanted(builder.finish()?, 0, Some(wanted))?.in_slices(budget, each);
+        }
+        let piece = kept.place.piece(&self.table.members[kept.member], ranges)?;
         let rows = Some(wanted).filter(|wanted| wanted.count_set_bits() < wanted.len());
         self.table
             .decode(kept.member, piece, Request { rows, ..Request::all_rows(self.columns) }, self.runtime, each)

@@ -1,7 +1,9 @@
+use std::cell::Cell;
+
 use parking_lot::{Condvar, Mutex};
 
 use super::allocator::release_freed_memory;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, catch_panic};
 use crate::wording::mebibytes;
 
 const MIB: usize = 1 << 20;
@@ -13,6 +15,11 @@ const MOST_PER_THREAD: usize = 64 * MIB;
 const COPIES_OF_A_RECORD: usize = 5;
 
 const MOST_RECORD_BYTES: usize = 64 * MIB;
+
+thread_local! {
+    /// Whether this thread is inside [`Budget::with_permit`].
+    static IS_COVERED: Cell<bool> = const { Cell::new(false) };
+}
 
 /// Divides the memory cap.
 ///
@@ -120,11 +127,21 @@ impl Budget {
         self.acquire_or(bytes, || {})
     }
 
+    /// Runs `work` under one permit of `bytes`, which stands in for all those that it asks for.
+    /// This is how a thread reads two tables at once without waiting for itself.
+    pub fn with_permit<T>(&self, bytes: usize, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let _permit = self.acquire(bytes);
+        IS_COVERED.set(true);
+        let result = catch_panic(Error::internal, work);
+        IS_COVERED.set(false);
+        result
+    }
+
     /// Like `acquire`, and calls `before_waiting` if it must wait.
     pub fn acquire_or(&self, bytes: usize, mut before_waiting: impl FnMut()) -> Permit<'_> {
         let mut permits = self.permits.lock();
-        let bytes = bytes.min(permits.limit);
-        while permits.granted + bytes > permits.limit {
+        let bytes = if IS_COVERED.get() { 0 } else { bytes.min(permits.limit) };
+        while bytes > 0 && permits.granted + bytes > permits.limit {
             before_waiting();
             self.released.wait(&mut permits);
         }

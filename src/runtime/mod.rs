@@ -4,6 +4,7 @@ mod allocator;
 mod budget;
 mod positioned;
 mod progress;
+mod pull;
 mod resources;
 mod scratch;
 
@@ -14,6 +15,7 @@ pub(crate) use allocator::tune_allocator;
 pub(crate) use budget::{Budget, Permit};
 pub(crate) use positioned::{read_at, write_at};
 pub use progress::Progress;
+pub(crate) use pull::{Next, pull};
 pub use resources::Resources;
 pub(crate) use resources::parse_size;
 pub(crate) use scratch::{Block, BlockList, CompressedBlock, PAGE_BYTES, Page, Reservation, Scratch, SpillWriter};

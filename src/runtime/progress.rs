@@ -65,8 +65,13 @@ impl Progress {
     pub(crate) fn begin(&self, step: &'static str, until: f64) {
         let mut position = self.0.position.lock();
         position.step = step;
-        position.fraction = position.span.end;
+        position.fraction = position.fraction.max(position.span.end);
         position.span = position.span.end..until.max(position.span.end);
+    }
+
+    /// Starts the dataset's steps again. The fraction stands still until they catch up with it.
+    pub(crate) fn start_over(&self) {
+        self.0.position.lock().span = 0.0..0.0;
     }
 
     /// Runs `work`, which takes no time worth showing, and undoes the progress that it reports.

@@ -21,6 +21,7 @@
 
 mod batch;
 mod build;
+mod differ;
 mod encode;
 mod parse;
 mod values;
@@ -30,6 +31,7 @@ use std::io::Write;
 
 pub(crate) use batch::Batch;
 pub(crate) use build::{BatchBuilder, convert};
+pub(crate) use differ::mark_differences;
 pub(crate) use encode::Rows;
 pub(crate) use values::{float_bits, store};
 pub(crate) use vector::{Layout, Vector, weight};

@@ -3,11 +3,13 @@
 mod canonical;
 mod digest;
 
+use std::ops::Range;
+
 use arrow::array::{ArrayRef, AsArray, BinaryArray};
 pub(crate) use digest::{Digest, Digester};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::cell::{Batch, Cells, Rows, Vector};
+use crate::cell::{Batch, Cells, Rows, Vector, mark_differences};
 use crate::error::Result;
 use crate::plan::{Pair, Plan};
 
@@ -34,6 +36,8 @@ pub(crate) struct RowCoder<'a> {
     keys: Rows,
     /// Whether some canonical key may differ from the key as it was read.
     pub keys_are_converted: bool,
+    /// By compared column: its canonical form, where that is not the column as it was read.
+    converted: Vec<Option<Vector>>,
     canonical: Rows,
     digester: Digester,
     digests: Vec<Digest>,
@@ -51,6 +55,7 @@ impl<'a> RowCoder<'a> {
             rows: 0,
             keys,
             keys_are_converted: false,
+            converted: Vec::new(),
             canonical,
             digester: Digester::new(),
             digests: Vec::new(),
@@ -88,6 +93,7 @@ impl<'a> RowCoder<'a> {
     /// Lets go of the batch, which may hold a large page in memory.
     pub fn unload(&mut self) {
         self.vectors.clear();
+        self.converted.clear();
         self.pre_encoded = None;
         [&mut self.keys, &mut self.canonical, &mut self.as_read].into_iter().for_each(Rows::shrink);
     }
@@ -125,6 +131,30 @@ impl<'a> RowCoder<'a> {
         &self.digests[row]
     }
 
+    /// Brings the compared columns to their canonical form, for [`Self::mark_differences`].
+    pub fn convert_values(&mut self) {
+        let values = self.plan.values.iter().zip(&self.vectors[self.plan.keys.len()..]);
+        self.converted = values.map(|(pair, vector)| canonical::convert(pair, self.side, vector)).collect();
+    }
+
+    /// Sets a bit for each of `rows` whose digest might not be that of its partner in `other`, which start at `first`.
+    pub fn mark_differences(&self, rows: Range<usize>, other: &Self, first: usize, marks: &mut [u64]) {
+        let mut mark_rows = |differs: &dyn Fn(usize) -> bool| {
+            (0..rows.len()).for_each(|row| marks[row / 64] |= u64::from(differs(row)) << (row % 64));
+        };
+        match (&self.pre_encoded, &other.pre_encoded) {
+            (Some(own), Some(others)) => mark_rows(&|row| own.value(rows.start + row) != others.value(first + row)),
+            (None, None) => (0..self.plan.values.len()).for_each(|column| {
+                mark_differences(self.value(column), rows.clone(), other.value(column), first, marks)
+            }),
+            _ => mark_rows(&|_| true),
+        }
+    }
+
+    fn value(&self, column: usize) -> &Vector {
+        self.converted[column].as_ref().unwrap_or(&self.vectors[self.plan.keys.len() + column])
+    }
+
     /// Encodes the first `cells` cells of each row as they were read.
     pub fn make_rows(&mut self, cells: usize) {
         self.as_read.encode(&self.vectors[..cells].iter().collect::<Vec<_>>(), self.rows);
@@ -133,6 +163,15 @@ impl<'a> RowCoder<'a> {
     #[inline]
     pub fn row(&self, row: usize) -> &[u8] {
         self.as_read.row(row)
+    }
+
+    /// The keys as they were read. This may replace what [`Self::make_rows`] made.
+    pub fn keys_as_read(&mut self) -> &Rows {
+        if !self.keys_are_converted {
+            return &self.keys;
+        }
+        self.make_rows(self.plan.keys.len());
+        &self.as_read
     }
 
     /// Appends one whole row as it was read, for when only a few are wanted.

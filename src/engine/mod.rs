@@ -19,7 +19,7 @@ mod sink;
 use std::time::Instant;
 
 pub(crate) use sample::sample_threshold;
-pub(crate) use sink::{Difference, KeyOutcome, Observer, Sink, Tally};
+pub(crate) use sink::{Difference, KeyOutcome, MatchedKeys, Observer, Sink, Tally};
 
 use self::filter::KeyFilter;
 use self::sink::Dispatcher;

@@ -1,8 +1,12 @@
 //! How results leave the engine.
 
-use crate::cell::Cell;
+use std::ops::Range;
+
+use arrow::array::ArrayRef;
+
+use crate::cell::{Cell, Rows};
 use crate::error::Result;
-use crate::plan::{Plan, SIDES};
+use crate::plan::{Plan, SIDES, SOURCE};
 
 /// Something that wants the results. Each thread gets its own observer in each phase.
 pub(crate) trait Sink: Sync {
@@ -24,6 +28,11 @@ pub(crate) trait Observer {
     /// Called once for each key. A comparison without a key has none.
     fn key(&mut self, _outcome: &KeyOutcome) -> Result<()> {
         Ok(())
+    }
+
+    /// Stands for a call of `key` for each of many keys that match, and that each side has once.
+    fn matched(&mut self, keys: &MatchedKeys) -> Result<()> {
+        keys.outcomes().try_for_each(|outcome| self.key(&outcome))
     }
 
     /// Two rows of one key that differ.
@@ -51,6 +60,25 @@ pub(crate) struct KeyOutcome<'a> {
     pub side: usize,
     pub rows: [u64; 2],
     pub matched: bool,
+}
+
+/// Some rows of a batch of the source.
+pub(crate) struct MatchedKeys<'a> {
+    /// The batch's key columns as they were read, and the same keys as cells.
+    pub columns: &'a [ArrayRef],
+    pub cells: &'a Rows,
+    pub runs: &'a [Range<usize>],
+}
+
+impl<'a> MatchedKeys<'a> {
+    pub fn count(&self) -> usize {
+        self.runs.iter().map(Range::len).sum()
+    }
+
+    pub fn outcomes(&self) -> impl Iterator<Item = KeyOutcome<'a>> + use<'a> {
+        let (cells, rows) = (self.cells, self.runs.iter().flat_map(Range::clone));
+        rows.map(|row| KeyOutcome { cells: cells.row(row), side: SOURCE, rows: [1, 1], matched: true })
+    }
 }
 
 pub(crate) struct Difference<'a> {
@@ -122,6 +150,11 @@ impl<'a> Dispatcher<'a> {
         SIDES.into_iter().for_each(|side| tally.duplicated[side] += u64::from(rows[side] > 1));
         let outcome = KeyOutcome { cells, side: usize::from(rows[0] == 0), rows, matched };
         self.observers.iter_mut().try_for_each(|observer| observer.key(&outcome))
+    }
+
+    pub fn matched(&mut self, keys: &MatchedKeys) -> Result<()> {
+        self.tally.matched += keys.count() as u64;
+        self.observers.iter_mut().try_for_each(|observer| observer.matched(keys))
     }
 
     pub fn unpaired(&mut self, side: usize, row: &[u8], surplus: bool) -> Result<()> {

@@ -15,7 +15,7 @@ use super::pairs::{Occurrence, SHORT_CELL, pair_hash, push_pair, push_row_key};
 use super::samples::{self, SAMPLE_SIZE};
 use super::signature::{Family, Seen, Signature, classify};
 use crate::cell::{Cell, Cells};
-use crate::engine::{Difference, KeyOutcome, Observer, Sink, sample_threshold};
+use crate::engine::{Difference, KeyOutcome, MatchedKeys, Observer, Sink, sample_threshold};
 use crate::error::Result;
 use crate::output::Mask;
 use crate::plan::{Plan, SIDES, SOURCE};
@@ -208,6 +208,10 @@ impl Observer for Collector<'_> {
         for side in SIDES.into_iter().filter(|&side| outcome.rows[side] > 1) {
             self.duplicates[side].see(outcome.side, outcome.cells, self.context);
         }
+        Ok(())
+    }
+
+    fn matched(&mut self, _: &MatchedKeys) -> Result<()> {
         Ok(())
     }
 

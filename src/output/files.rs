@@ -80,6 +80,10 @@ impl<'a> TableWriter<'a> {
         Ok(this)
     }
 
+    pub fn is_parquet(&self) -> bool {
+        self.encoder.is_some()
+    }
+
     fn path(&self) -> &Path {
         match &self.destination {
             Destination::Parts { folder, .. } => folder,

@@ -67,6 +67,10 @@ enum Recoding {
 }
 
 impl Recoder {
+    pub fn keeps_cells(&self) -> bool {
+        !self.changes_something
+    }
+
     /// Adds a column. `to` is a `common_type` of `from`, or text.
     pub fn add(&mut self, from: &Type, to: &Type, mask: Option<&Mask>) {
         let recoding = match mask {

@@ -10,7 +10,7 @@ use super::keys::{Deferral, DeferredKeys, KeyLayout, KeyReport, KeyWriter};
 use super::publisher::DatasetSink;
 use super::swap::ONLY_IN;
 use crate::cell::{Cell, Cells};
-use crate::engine::{Difference, KeyOutcome, Observer, Sink, Timings};
+use crate::engine::{Difference, KeyOutcome, MatchedKeys, Observer, Sink, Timings};
 use crate::error::Result;
 use crate::output::{Recoder, RowWriter, TableWriter, common_type};
 use crate::plan::{Plan, SOURCE, Side, TARGET};
@@ -145,6 +145,14 @@ impl Observer for Writer<'_> {
         }
         DeferredKeys::encode(outcome, &mut self.deferred);
         if self.deferred.len() >= DEFERRED_BLOCK_BYTES { self.defer() } else { Ok(()) }
+    }
+
+    fn matched(&mut self, keys: &MatchedKeys) -> Result<()> {
+        match &mut self.keys {
+            _ if self.dataset.reports.output.only_differences => Ok(()),
+            Some(writer) => writer.push_matched(keys),
+            None => keys.outcomes().try_for_each(|outcome| self.key(&outcome)),
+        }
     }
 
     fn changed(&mut self, rows: [&[u8]; 2], differences: &[Difference]) -> Result<()> {

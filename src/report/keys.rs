@@ -1,14 +1,17 @@
 //! The row report: one row for each key of each dataset.
 
+use arrow::array::{ArrayRef, AsArray, BooleanArray, BooleanBufferBuilder};
+use arrow::compute::FilterBuilder;
+use arrow::datatypes::DataType;
 use parking_lot::Mutex;
 
 use super::folder::{ReportFolder, text_cell};
 use super::swap::ROWS;
-use crate::cell::{Cell, Cells, push_bytes, push_int};
-use crate::engine::KeyOutcome;
-use crate::error::Result;
+use crate::cell::{Batch, Cell, Cells, push_bytes, push_int};
+use crate::engine::{KeyOutcome, MatchedKeys};
+use crate::error::{Error, Result};
 use crate::output::{Recoder, RowWriter, TableWriter, common_type, unique_name};
-use crate::plan::{Pair, SIDES};
+use crate::plan::{Pair, SIDES, SOURCE};
 use crate::runtime::{Block, Queue, Runtime, SpillWriter};
 use crate::value::{Column, Type, loose_name};
 
@@ -138,8 +141,39 @@ impl KeyWriter<'_> {
         self.mixed.get_or_insert_with(|| RowWriter::new(self.table, self.placed.fixed.clone())).push([key, ending])
     }
 
+    /// Writes the keys' own arrays, where those are what their cells would be turned back into.
+    pub fn push_matched(&mut self, keys: &MatchedKeys) -> Result<()> {
+        let is_as_read = self.placed.order.is_none() && self.placed.recoders[SOURCE].keeps_cells();
+        if let Some(writer) = self.common[0].as_mut().filter(|_| is_as_read && self.table.is_parquet())
+            && let Some(columns) =
+                keys.columns.iter().zip(&self.table.columns[1..]).map(plain_array).collect::<Option<Vec<_>>>()
+        {
+            let mut wanted = BooleanBufferBuilder::new(keys.cells.len());
+            for run in keys.runs {
+                wanted.append_n(run.start - wanted.len(), false);
+                wanted.append_n(run.len(), true);
+            }
+            let filter = FilterBuilder::new(&BooleanArray::new(wanted.finish(), None)).optimize().build();
+            let columns = columns.iter().map(|column| filter.filter(column).map_err(Error::internal));
+            return writer.push_batch(&Batch { columns: columns.collect::<Result<_>>()?, rows: filter.count() });
+        }
+        keys.outcomes().try_for_each(|outcome| self.push(&outcome))
+    }
+
     pub fn flush(&mut self) -> Result<()> {
         self.common.iter_mut().chain([&mut self.mixed]).flatten().try_for_each(RowWriter::flush)
+    }
+}
+
+/// A key column as the report's `column` takes it, if it holds integers, dates or valid text.
+fn plain_array((array, column): (&ArrayRef, &Column)) -> Option<ArrayRef> {
+    match (array.data_type(), &column.kind) {
+        (kind, Type::Int { .. }) if kind.is_integer() => Some(array.clone()),
+        (DataType::Date32, Type::Date) | (DataType::Utf8View, Type::Text) => Some(array.clone()),
+        (DataType::BinaryView, Type::Text | Type::Untyped) => {
+            Some(std::sync::Arc::new(array.as_binary_view().clone().to_string_view().ok()?))
+        }
+        _ => None,
     }
 }
 

@@ -29,14 +29,14 @@ impl Engine<'_> {
     }
 }
 
-struct RowComparer<'a> {
-    plan: &'a Plan,
-    dispatcher: Dispatcher<'a>,
+pub(super) struct RowComparer<'a> {
+    pub plan: &'a Plan,
+    pub dispatcher: Dispatcher<'a>,
 }
 
 impl RowComparer<'_> {
     /// Returns whether the rows are equal.
-    fn compare(&mut self, rows: [&[u8]; 2]) -> Result<bool> {
+    pub fn compare(&mut self, rows: [&[u8]; 2]) -> Result<bool> {
         let [mut source, mut target] = rows.map(Cells);
         source.take_bytes(self.plan.keys.len());
         target.take_bytes(self.plan.keys.len());
@@ -58,7 +58,7 @@ impl RowComparer<'_> {
         Ok(differences.is_empty())
     }
 
-    fn key_of<'b>(&self, row: &'b [u8]) -> &'b [u8] {
+    pub fn key_of<'b>(&self, row: &'b [u8]) -> &'b [u8] {
         Cells(row).take_bytes(self.plan.keys.len())
     }
 }

@@ -15,6 +15,7 @@ mod filter;
 mod sample;
 mod scan;
 mod sink;
+mod step;
 
 use std::time::Instant;
 
@@ -25,8 +26,8 @@ use self::filter::KeyFilter;
 use self::sink::Dispatcher;
 use crate::cell::Batch;
 use crate::error::{Error, ErrorKind, Result};
-use crate::input::{Size, Table, all_dropped};
-use crate::plan::{Plan, SIDE_NAMES, SIDES};
+use crate::input::{Scanned, Size, Table, all_dropped};
+use crate::plan::{Plan, SIDE_NAMES, SIDES, SOURCE, TARGET};
 use crate::row::Digest;
 use crate::runtime::Runtime;
 use crate::spill::most_partitions;
@@ -74,6 +75,14 @@ pub(crate) struct Outcome {
     pub notes: [Vec<String>; 2],
 }
 
+impl Outcome {
+    fn new(scanned: [Scanned; 2], tally: Tally) -> Self {
+        let [rows, malformed] =
+            [scanned.each_ref().map(|side| side.rows), scanned.each_ref().map(|side| side.malformed)];
+        Self { rows, malformed, tally, notes: scanned.map(|side| side.notes) }
+    }
+}
+
 /// Seconds by phase, in the order in which the phases first ran.
 #[derive(Default)]
 pub(crate) struct Timings(pub Vec<(&'static str, f64)>);
@@ -92,17 +101,41 @@ impl Timings {
 
 impl<'a> Engine<'a> {
     pub fn run(&self, timings: &mut Timings) -> Result<Outcome> {
+        self.prepare()?;
+        self.run_in_any_order(timings)
+    }
+
+    /// Like `run`, but walks the tables in step if they seem to be in the same order.
+    /// `None` if the walk had to be abandoned. What the sinks were told is then void, and `run` needs new ones.
+    pub fn try_in_step(&self, timings: &mut Timings) -> Result<Option<Outcome>> {
+        let permits = self.prepare()?;
+        let is_worth_it = self.small_side().is_none();
+        match timings.measure("open", || is_worth_it.then(|| self.plan_walk(permits)).transpose())?.flatten() {
+            Some(walk) => self.walk(&walk, timings)?.map(|outcome| self.checked(outcome)).transpose(),
+            None => self.run_in_any_order(timings).map(Some),
+        }
+    }
+
+    /// Returns the largest permit that a piece of each side will need.
+    fn prepare(&self) -> Result<[usize; 2]> {
         self.plan.log();
-        for side in SIDES {
+        let prepare = |side: usize| {
             self.sides[side]
                 .table
                 .prepare(&self.plan.sides[side].read, self.runtime)
-                .map_err(|error| self.blame(side, error))?;
-        }
-        let outcome = match self.small_side() {
+                .map_err(|error| self.blame(side, error))
+        };
+        Ok([prepare(SOURCE)?, prepare(TARGET)?])
+    }
+
+    fn run_in_any_order(&self, timings: &mut Timings) -> Result<Outcome> {
+        self.checked(match self.small_side() {
             Some((small, size)) => self.stream_past(small, size, timings)?,
             None => self.match_and_fetch(timings)?,
-        };
+        })
+    }
+
+    fn checked(&self, outcome: Outcome) -> Result<Outcome> {
         for side in SIDES {
             self.sides[side].table.check_unchanged().map_err(|error| self.blame(side, error))?;
             if outcome.rows[side] == 0 && outcome.malformed[side] > 0 {
@@ -114,11 +147,7 @@ impl<'a> Engine<'a> {
     }
 
     fn match_and_fetch(&self, timings: &mut Timings) -> Result<Outcome> {
-        let rows = self
-            .sides
-            .iter()
-            .map(|side| side.table.size().map_or(1 << 20, |size| size.rows))
-            .fold(0, u64::saturating_add);
+        let rows = self.expected_rows();
         let partitions = self.partitions_for(rows.saturating_mul(RECORD_BYTES));
         log::debug!("matching the digests of about {rows} rows in {partitions} partitions");
         let mut scan = |side: usize, step, until| {
@@ -129,7 +158,7 @@ impl<'a> Engine<'a> {
         let (scanned, row_bytes) = ([source.scanned, target.scanned], source.row_bytes.max(target.row_bytes));
 
         self.runtime.progress.begin("matching keys", 0.72);
-        let (mut tally, requests) =
+        let (tally, requests) =
             timings.measure("match", || self.match_digests([source.records, target.records], Some(&scanned)))?;
         let partitions = self.partitions_for(requests.count().saturating_mul(row_bytes));
         log::debug!("reading {} rows again, into {partitions} partitions", requests.count());
@@ -138,13 +167,12 @@ impl<'a> Engine<'a> {
             timings.measure("fetch", || self.fetch(side, &scanned[side], &requests, partitions))
         };
         let suspects = [fetch(0, 0.8)?, fetch(1, 0.88)?];
-        let malformed = scanned.each_ref().map(|scanned| scanned.malformed);
-        let (rows, notes) = (scanned.each_ref().map(|scanned| scanned.rows), scanned.map(|scanned| scanned.notes));
+        let mut outcome = Outcome::new(scanned, tally);
         drop(requests);
 
         self.runtime.progress.begin("comparing cells", 0.95);
-        tally.add(timings.measure("compare", || self.compare_cells(suspects))?);
-        Ok(Outcome { rows, malformed, tally, notes })
+        outcome.tally.add(timings.measure("compare", || self.compare_cells(suspects))?);
+        Ok(outcome)
     }
 
     /// A side that fits in memory with room to spare, and is dwarfed by the other.
@@ -178,12 +206,13 @@ impl<'a> Engine<'a> {
         source.tallies.into_iter().chain(target.tallies).for_each(|share| tally.add(share));
         self.runtime.progress.begin("comparing cells", 0.95);
         tally.add(timings.measure("compare", || self.compare_cells([source.rows, target.rows]))?);
-        Ok(Outcome {
-            rows: [source.scanned.rows, target.scanned.rows],
-            malformed: [source.scanned.malformed, target.scanned.malformed],
-            tally,
-            notes: [source.scanned.notes, target.scanned.notes],
-        })
+        Ok(Outcome::new([source.scanned, target.scanned], tally))
+    }
+
+    /// A guess at the rows of both tables together.
+    fn expected_rows(&self) -> u64 {
+        let rows = self.sides.map(|side| side.table.size().map_or(1 << 20, |size| size.rows.min(1 << 50)));
+        rows[SOURCE] + rows[TARGET]
     }
 
     fn partitions_for(&self, bytes: u64) -> usize {

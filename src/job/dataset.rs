@@ -72,21 +72,31 @@ impl Dataset {
         }
         let plan = Plan::new(&tables.each_ref().map(Shape::of), &keys, &rules)?;
 
-        let explainer = Explainer::new(&plan, mask, runtime);
         let sides = SIDES.map(|side| Operand { name: Some(SIDE_NAMES[side]), ..Operand::new(&tables[side]) });
-        let mut run = || {
+        let mut run = |in_step: bool| {
+            let explainer = Explainer::new(&plan, mask, runtime);
             let outputs = publishers.iter().filter_map(|publisher| publisher.sink(&name, &plan).transpose());
             let outputs: Vec<Box<dyn DatasetSink>> = outputs.collect::<Result<_>>()?;
             let sinks: Vec<&dyn Sink> =
                 std::iter::once(&explainer as _).chain(outputs.iter().map(|sink| &**sink as _)).collect();
-            let outcome = Engine { sides, plan: &plan, sinks: &sinks, runtime }.run(timings)?;
+            let engine = Engine { sides, plan: &plan, sinks: &sinks, runtime };
+            let Some(outcome) = (if in_step { engine.try_in_step(timings)? } else { Some(engine.run(timings)?) })
+            else {
+                return Ok(None);
+            };
             runtime.progress.begin("finding causes", 0.97);
             let explanation = timings.measure("explain", || explainer.conclude(outcome.rows))?;
             outputs.into_iter().try_for_each(|sink| sink.finish(timings))?;
-            Ok((outcome, explanation))
+            Ok(Some((outcome, explanation)))
         };
-        let (outcome, mut explanation) = run()
-            .or_else(|error| publishers.iter().try_for_each(|publisher| publisher.discard_dataset()).and(Err(error)))?;
+        let discard = || publishers.iter().try_for_each(|publisher| publisher.discard_dataset());
+        let mut in_step = true;
+        let (outcome, mut explanation) = loop {
+            match run(std::mem::take(&mut in_step)).or_else(|error| discard().and(Err(error)))? {
+                Some(result) => break result,
+                None => discard()?,
+            }
+        };
 
         for side in SIDES {
             report.notes.extend(

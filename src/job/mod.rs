@@ -152,4 +152,6 @@ impl Job {
 }
 
 #[cfg(test)]
+mod same_order_tests;
+#[cfg(test)]
 mod tests;

@@ -12,7 +12,7 @@ use parquet::file::properties::WriterProperties;
 use crate::{Comparison, DatasetReport, Input, Output, OutputFormat, Resources, Rules};
 
 /// The key, then the columns `number` and `word`.
-type Row = (Option<i32>, (Option<i32>, Option<String>));
+pub(super) type Row = (Option<i32>, (Option<i32>, Option<String>));
 
 fn random_tables(random: &mut Rng) -> [Vec<Row>; 2] {
     let rows = [0, 3, 60, 1500][random.usize(..4)];
@@ -40,8 +40,8 @@ fn random_tables(random: &mut Rng) -> [Vec<Row>; 2] {
     if random.bool() { [source, target] } else { [target, source] }
 }
 
-/// The rows as Parquet, CSV or an Arrow stream, with numbers of some type.
-fn input(rows: &[Row], path: &Path, random: &mut Rng) -> Input {
+/// The rows as Parquet, CSV, an Arrow file or an Arrow stream, with numbers of some type.
+pub(super) fn input(rows: &[Row], path: &Path, may_be_stream: bool, random: &mut Rng) -> Input {
     let kind =
         [DataType::Int32, DataType::Int64, DataType::Float64, DataType::Decimal128(12, 2)][random.usize(..4)].clone();
     let numbers = |of: fn(&Row) -> Option<i32>| {
@@ -52,7 +52,7 @@ fn input(rows: &[Row], path: &Path, random: &mut Rng) -> Input {
         RecordBatch::try_from_iter([("number", numbers(|row| row.1.0)), ("word", words), ("id", numbers(|row| row.0))])
             .unwrap();
     let file = std::fs::File::create(path).unwrap();
-    match random.u8(..3) {
+    match random.u8(u8::from(!may_be_stream)..4) {
         0 => return Input::arrow(RecordBatchIterator::new([Ok(batch.clone())], batch.schema())),
         1 => {
             let properties =
@@ -60,7 +60,19 @@ fn input(rows: &[Row], path: &Path, random: &mut Rng) -> Input {
             let mut writer = parquet::arrow::ArrowWriter::try_new(file, batch.schema(), Some(properties)).unwrap();
             writer.write(&batch).and_then(|()| writer.close()).unwrap();
         }
+        2 if random.u8(..4) == 0 => {
+            let (mut writer, most) =
+                (arrow::ipc::writer::FileWriter::try_new(file, &batch.schema()).unwrap(), random.usize(50..900));
+            (0..rows.len())
+                .step_by(most)
+                .for_each(|first| writer.write(&batch.slice(first, most.min(rows.len() - first))).unwrap());
+            writer.finish().unwrap();
+        }
         _ => {
+            let file: Box<dyn std::io::Write> = match random.u8(..4) {
+                0 => Box::new(flate2::write::GzEncoder::new(file, flate2::Compression::fast())),
+                _ => Box::new(file),
+            };
             let mut writer = csv::Writer::from_writer(file);
             writer.write_record(["id", "number", "word", "spare"]).unwrap();
             rows.iter().for_each(|(key, (number, word))| writer.serialize((key, number, word, "x")).unwrap());
@@ -71,7 +83,7 @@ fn input(rows: &[Row], path: &Path, random: &mut Rng) -> Input {
 
 /// Counts by name, and the lines of the row report.
 #[derive(Debug, Default, PartialEq)]
-struct Answer(BTreeMap<String, u64>, Vec<String>);
+pub(super) struct Answer(BTreeMap<String, u64>, Vec<String>);
 
 impl Answer {
     fn add(&mut self, name: &str, count: u64) {
@@ -80,7 +92,7 @@ impl Answer {
         }
     }
 
-    fn by_model(tables: &[Vec<Row>; 2], keyed: bool) -> Self {
+    pub fn by_model(tables: &[Vec<Row>; 2], keyed: bool) -> Self {
         let (mut groups, mut answer) = (BTreeMap::<_, [Vec<_>; 2]>::new(), Self::default());
         for (side, rows) in tables.iter().enumerate() {
             rows.iter().for_each(|row| groups.entry(row.0).or_default()[side].push(&row.1));
@@ -129,7 +141,7 @@ impl Answer {
         answer
     }
 
-    fn reported(report: &DatasetReport, out: &Path) -> Self {
+    pub fn reported(report: &DatasetReport, out: &Path) -> Self {
         let records = |folder: &str| {
             let files = glob::glob(&format!("{}/{folder}/part-*", out.display())).unwrap();
             files.flat_map(|file| csv::Reader::from_path(file.unwrap()).unwrap().into_records().map(Result::unwrap))
@@ -172,7 +184,7 @@ fn every_run_agrees_with_the_model_and_with_the_others() {
             |(threads, memory, force_spill)| {
                 let mut random = random.clone();
                 let [source, target] =
-                    [0, 1].map(|side| input(&tables[side], &folder.path().join(side.to_string()), &mut random));
+                    [0, 1].map(|side| input(&tables[side], &folder.path().join(side.to_string()), true, &mut random));
                 let mut resources = Resources::default().threads(threads).memory(memory);
                 resources.force_spill = force_spill;
                 let comparison =

@@ -23,21 +23,25 @@ use crate::value::{Column, Type};
 pub(crate) struct ReportTables<'a> {
     reports: ReportFolder<'a>,
     dataset_folders: Mutex<FolderNames>,
-    /// The folder name of the current dataset.
-    last_folder: Mutex<String>,
+    /// The name and the folder of the dataset in hand.
+    last_folder: Mutex<Option<(String, String)>>,
     deferral: Option<Deferral>,
 }
 
 impl Publisher for ReportTables<'_> {
     fn sink<'a>(&'a self, dataset: &'a str, plan: &'a Plan) -> Result<Option<Box<dyn DatasetSink + 'a>>> {
-        let folder = &mut *self.last_folder.lock();
-        *folder = self.dataset_folders.lock().claim(dataset);
+        let last = &mut *self.last_folder.lock();
+        // A dataset that starts again keeps its folder.
+        last.take_if(|(name, _)| name != dataset);
+        let (_, folder) = last.get_or_insert_with(|| (dataset.into(), self.dataset_folders.lock().claim(dataset)));
         Ok(Some(Box::new(DatasetTables::new(&self.reports, self.deferral.as_ref(), dataset, folder, plan)?)))
     }
 
     fn discard_dataset(&self) -> Result<()> {
-        let (staging, folder) = (self.reports.staging.folder(), self.last_folder.lock());
-        let own = [UNMATCHED, ONLY_IN[0], ONLY_IN[1]].map(|report| staging.join(report).join(&*folder));
+        let (staging, Some((_, folder))) = (self.reports.staging.folder(), self.last_folder.lock().clone()) else {
+            return Ok(());
+        };
+        let own = [UNMATCHED, ONLY_IN[0], ONLY_IN[1]].map(|report| staging.join(report).join(&folder));
         let remove = |path: &PathBuf| Local.remove(path).map_err(|cause| Error::output(path, cause));
         own.iter().chain([&staging.join(ROWS)]).try_for_each(remove)
     }

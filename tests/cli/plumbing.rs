@@ -10,17 +10,20 @@ use crate::lab::Lab;
 #[test]
 fn the_log_has_the_plan_the_path_and_the_spills_but_no_value() {
     let lab = Lab::new();
-    let [source, target] = ["a", "b"].map(|mark| {
-        lab.csv(format!(
-            "id,v\n{}",
-            (0..3000).map(|row| format!("SECRET{row},SECRET{mark}{:5000}.\n", "")).collect::<String>()
-        ))
+    let [source, in_order, scattered] = [("a", 1), ("b", 1), ("b", 7)].map(|(mark, step)| {
+        let row = |row: usize| format!("SECRET{},SECRET{mark}{:5000}.\n", row * step % 3000, "");
+        lab.csv(format!("id,v\n{}", (0..3000).map(row).collect::<String>()))
     });
-    let log = lab.run(&format!("compare {source} {target} -k id --memory 64MB -v")).stderr;
-    for words in ["key 'id': text against text", "matching the digests", "partitions", "spilling to a new file"] {
-        assert!(log.contains(words), "{words:?} is not in {log}");
+    for (target, path) in [
+        (in_order, &["walking both tables in step", "keys settled in step"][..]),
+        (scattered, &["matching the digests", "partitions", "spilling to a new file"]),
+    ] {
+        let log = lab.run(&format!("compare {source} {target} -k id --memory 64MB -v")).stderr;
+        for words in path.iter().chain(&["key 'id': text against text"]) {
+            assert!(log.contains(words), "{words:?} is not in {log}");
+        }
+        assert!(!log.contains("SECRET"));
     }
-    assert!(!log.contains("SECRET"));
     let (few, other) = (lab.texts(["a"]), lab.texts(["b"]));
     assert_eq!(lab.run(&format!("compare {few} {other} -k id")).stderr, "");
 }

@@ -1,0 +1,109 @@
+//! Compares tables whose rows are in the same order, by walking both in step and reading each once.
+//!
+//! 1. The **probe** looks at the first keys of both tables. Unless they go together, no walk starts.
+//! 2. The **dealer** gives each thread a segment of one table, and the segment of the other that should have the same keys.
+//! 3. The thread's **walker** finds runs of equal keys, and compares them a column at a time. After a row that only
+//!    one side has, it finds the place again by looking keys up in a window. What it cannot pair is left over,
+//!    and so is a row whose neighbour has, or may have, the same key.
+//! 4. The sinks hear of a settled key at once, on the assumption that it occurs nowhere else. That is proved if the
+//!    keys of both tables ascend throughout, and is otherwise checked by a **census**.
+//! 5. The leftovers are partitioned and compared like any rows that differ.
+//!
+//! If the census fails, or the tables drift too far apart, the walk is abandoned and the comparison starts again
+//! without it. Only steps 3 and 4 bear on the verdict: a bad guess in the others just leaves more rows over.
+
+mod alignment;
+mod census;
+mod dealer;
+mod order;
+mod probe;
+mod shared;
+mod walker;
+mod window;
+
+use parking_lot::Mutex;
+
+use self::dealer::Dealer;
+use self::order::Borders;
+use self::probe::{Walk, unless_unreadable};
+use self::shared::Shared;
+use self::walker::Walker;
+use super::{Engine, Outcome, Tally, Timings};
+use crate::error::Result;
+use crate::input::Scan;
+use crate::plan::{SIDES, SOURCE};
+use crate::runtime::pull;
+use crate::spill::{Partition, gather, most_partitions};
+
+impl Engine<'_> {
+    /// `None` if the walk was abandoned.
+    pub(super) fn walk(&self, walk: &Walk, timings: &mut Timings) -> Result<Option<Outcome>> {
+        log::debug!("walking both tables in step");
+        self.runtime.progress.begin("reading both tables", 0.85);
+        let shared = Shared::new(self, walk);
+        let scans = SIDES.map(|side| {
+            let scan = Scan::new(self.sides[side].table, &self.plan.sides[side].read, None, self.runtime);
+            scan.pre_encoding(if shared.is_pre_encoded { self.plan.values.len() } else { 0 })
+        });
+        let Some((mut tally, leftovers)) =
+            unless_unreadable(timings.measure("walk", || self.walk_segments(&shared, &scans)))?
+        else {
+            return Ok(self.abandon("the tables drift apart, or cannot be read side by side"));
+        };
+        let ([settled, left_over], ascend) = (shared.counts(), SIDES.map(|side| shared.ascends(side)));
+        log::debug!("{settled} keys settled in step, and {left_over} rows left over; keys ascend: {ascend:?}");
+
+        self.runtime.progress.begin("looking for duplicate keys", 0.9);
+        if ascend != [true; 2] {
+            let census = || self.settled_keys_are_unique(shared.hashes, &leftovers, ascend[SOURCE]);
+            if unless_unreadable(timings.measure("match", census))? != Some(true) {
+                return Ok(self.abandon("a settled key occurs again"));
+            }
+        }
+        self.runtime.progress.begin("comparing cells", 0.95);
+        tally.add(timings.measure("compare", || self.compare_cells(leftovers))?);
+        Ok(Some(Outcome::new(scans.map(Scan::finish), tally)))
+    }
+
+    /// Returns the counts of what was settled, and each side's leftovers.
+    fn walk_segments(&self, shared: &Shared, scans: &[Scan; 2]) -> Result<(Tally, [Vec<Partition>; 2])> {
+        let (budget, walk) = (&self.runtime.budget, shared.walk);
+        let (dealer, borders) = (Dealer::new(self, walk, scans, &shared.alignment), Mutex::new(Borders::default()));
+        let partitions = self.partitions_for(self.expected_rows() * 4).min(most_partitions(budget.per_thread / 8));
+        let shares = self.runtime.on_each_thread(|| {
+            let mut walker = Walker::new(shared, partitions);
+            while let Some((number, [source, target])) = shared.check().and_then(|()| dealer.deal())? {
+                let ticks = [source.ticks.clone(), target.ticks.clone()];
+                let ends = budget.with_permit(walk.permit, || {
+                    pull(
+                        |each| scans[0].read_segment(source, each),
+                        |source| {
+                            pull(
+                                |each| scans[1].read_segment(target, each),
+                                |target| walker.walk([&mut || source(), &mut || target()], ticks),
+                            )
+                        },
+                    )
+                })?;
+                let ascend = borders.lock().add(number, ends, &walk.order);
+                SIDES.into_iter().filter(|&side| !ascend[side]).for_each(|side| shared.descends(side));
+            }
+            walker.finish()
+        })?;
+        let (mut total, mut leftovers) = (Tally::default(), [Vec::new(), Vec::new()]);
+        for (tally, shares) in shares {
+            total.add(tally);
+            leftovers.iter_mut().zip(shares).for_each(|(all, share)| all.push(share));
+        }
+        if !borders.into_inner().is_complete() {
+            SIDES.into_iter().for_each(|side| shared.descends(side));
+        }
+        Ok((total, leftovers.map(gather)))
+    }
+
+    fn abandon(&self, why: &str) -> Option<Outcome> {
+        log::debug!("the walk is abandoned: {why}");
+        self.runtime.progress.start_over();
+        None
+    }
+}

@@ -1,0 +1,94 @@
+//! Finds out whether a table's keys ascend, which proves that equal ones are neighbours.
+
+use std::cmp::Ordering;
+use std::collections::BTreeMap;
+
+use crate::cell::{Cell, Cells};
+use crate::plan::{Plan, SIDES};
+use crate::value::Type;
+
+/// An order on canonical keys.
+///
+/// Any total preorder gives a sound proof. This one tries to be that of the program that sorted the table.
+pub(super) struct KeyOrder(Vec<Collation>);
+
+#[derive(Clone, Copy)]
+enum Collation {
+    Integer,
+    /// Shorter text comes first, as `9` does before `10`.
+    Digits,
+    Bytes,
+}
+
+impl KeyOrder {
+    /// Goes by the keys' types and, for text, by what some of them look like.
+    pub fn new(plan: &Plan, keys: &[Vec<u8>]) -> Self {
+        let is_digits = |column: usize| {
+            keys.iter().filter_map(|key| Cells(key).nth(column)).all(|cell| cell.bytes().iter().all(u8::is_ascii_digit))
+        };
+        let collation = |(column, anchor): (usize, &Option<Type>)| match anchor {
+            Some(Type::Text) if is_digits(column) => Collation::Digits,
+            Some(Type::Text | Type::Binary | Type::Uuid) | None => Collation::Bytes,
+            Some(_) => Collation::Integer,
+        };
+        Self(plan.keys.iter().map(|key| &key.anchor).enumerate().map(collation).collect())
+    }
+
+    #[inline]
+    pub fn compare(&self, a: &[u8], b: &[u8]) -> Ordering {
+        let (mut a, mut b) = (Cells(a), Cells(b));
+        for collation in &self.0 {
+            let order = collation.compare(a.cell(), b.cell());
+            if order.is_ne() {
+                return order;
+            }
+        }
+        // A foreign cell counts as two, so some may be left.
+        a.0.cmp(b.0)
+    }
+}
+
+impl Collation {
+    #[inline(always)]
+    fn compare(self, a: Cell, b: Cell) -> Ordering {
+        match self {
+            Self::Integer if a.0.len().max(b.0.len()) <= 9 => a.int().cmp(&b.int()),
+            Self::Integer => (a.0.len() > 9, a.int(), a.0).cmp(&(b.0.len() > 9, b.int(), b.0)),
+            // The header comes first, and holds the length.
+            Self::Digits => a.0.iter().cmp(b.0),
+            Self::Bytes => a.bytes().cmp(b.bytes()),
+        }
+    }
+}
+
+/// The first and the last key of one side of a segment.
+pub(super) type Ends = Option<[Vec<u8>; 2]>;
+
+/// Checks the order from each segment to the next. Segments end in any order, so some wait here for their turn.
+#[derive(Default)]
+pub(super) struct Borders {
+    waiting: BTreeMap<usize, [Ends; 2]>,
+    checked: usize,
+    last_keys: [Option<Vec<u8>>; 2],
+}
+
+impl Borders {
+    /// Returns, by side, whether the keys ascend across all the borders that this segment completes.
+    pub fn add(&mut self, segment: usize, ends: [Ends; 2], order: &KeyOrder) -> [bool; 2] {
+        let mut ascend = [true; 2];
+        self.waiting.insert(segment, ends);
+        while let Some(ends) = self.waiting.remove(&self.checked) {
+            for (side, [first, last]) in SIDES.into_iter().zip(ends).filter_map(|(side, ends)| Some((side, ends?))) {
+                ascend[side] &=
+                    self.last_keys[side].replace(last).is_none_or(|before| order.compare(&before, &first).is_le());
+            }
+            self.checked += 1;
+        }
+        ascend
+    }
+
+    /// Whether every segment that was added has been checked.
+    pub fn is_complete(&self) -> bool {
+        self.waiting.is_empty()
+    }
+}

@@ -1,0 +1,82 @@
+//! What the threads of a walk have in common.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+
+use parking_lot::Mutex;
+
+use super::alignment::Alignment;
+use super::census::Hashes;
+use super::probe::Walk;
+use crate::engine::Engine;
+use crate::engine::sample::Sampler;
+use crate::error::{Error, Result};
+use crate::plan::SIDES;
+
+pub(super) struct Shared<'a> {
+    pub engine: &'a Engine<'a>,
+    pub walk: &'a Walk,
+    pub alignment: Mutex<Alignment>,
+    pub samplers: [Sampler; 2],
+    pub hashes: Hashes,
+    /// Whether both sides are asked for their compared columns as one.
+    pub is_pre_encoded: bool,
+    /// By side: no key has been seen after a greater one.
+    ascending: [AtomicBool; 2],
+    settled_keys: AtomicU64,
+    leftover_rows: AtomicU64,
+    /// So many leftovers are never a reason to give up.
+    allowance: u64,
+}
+
+impl<'a> Shared<'a> {
+    pub fn new(engine: &'a Engine<'a>, walk: &'a Walk) -> Self {
+        let plan = engine.plan;
+        let can_pre_encode = |side: usize| {
+            engine.sides[side].table.text_traits().is_delimited
+                && plan.only_in(side).is_empty()
+                && plan.values.iter().all(|pair| pair.keeps_cells(side))
+        };
+        Self {
+            engine,
+            walk,
+            alignment: Alignment::new(walk.ticks_per_row).into(),
+            samplers: SIDES.map(|side| Sampler::new(side, engine.sinks)),
+            hashes: Hashes::default(),
+            is_pre_encoded: SIDES.into_iter().all(can_pre_encode),
+            ascending: [true.into(), true.into()],
+            settled_keys: 0.into(),
+            leftover_rows: 0.into(),
+            allowance: (engine.expected_rows() / 16).max(4096),
+        }
+    }
+
+    pub fn ascends(&self, side: usize) -> bool {
+        self.ascending[side].load(Relaxed)
+    }
+
+    pub fn descends(&self, side: usize) {
+        self.ascending[side].store(false, Relaxed);
+    }
+
+    pub fn count(&self, settled_keys: usize, leftover_rows: usize) {
+        self.settled_keys.fetch_add(settled_keys as u64, Relaxed);
+        self.leftover_rows.fetch_add(leftover_rows as u64, Relaxed);
+    }
+
+    /// The keys that were settled, and the rows that were left over.
+    pub fn counts(&self) -> [u64; 2] {
+        [&self.settled_keys, &self.leftover_rows].map(|count| count.load(Relaxed))
+    }
+
+    /// Fails if the walk should be given up. Leftovers are spilled whole, so where most rows are left over,
+    /// digests do better. Sorted tables go on, since what they leave over is what really differs.
+    pub fn check(&self) -> Result<()> {
+        let [settled, leftover] = self.counts();
+        let has_strayed = leftover > 2 * settled + self.allowance && !SIDES.iter().all(|&side| self.ascends(side));
+        match has_strayed || !self.engine.runtime.should_continue()? {
+            true => Err(Error::resource("the tables are no longer in step")),
+            false => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! The batches of one side of a segment that have been read, and not yet passed.
+
+use std::cmp::Ordering;
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use arrow::array::ArrayRef;
+
+use super::order::{Ends, KeyOrder};
+use crate::cell::Batch;
+use crate::error::Result;
+use crate::row::{RowCoder, key_hash};
+
+/// What a row takes in a window, beside its values: its key, its hash, and an entry in the search.
+const BYTES_PER_ROW: usize = 128;
+
+pub(super) struct Loaded<'a> {
+    pub coder: RowCoder<'a>,
+    pub key_columns: Vec<ArrayRef>,
+    pub hashes: Vec<u64>,
+    /// The rows whose key a neighbour has or, at either end of the segment, may have. Ascending, perhaps repeated.
+    pub repeats: Vec<usize>,
+    /// The rows of the source that have matched.
+    pub matched: Vec<Range<usize>>,
+    bytes: usize,
+}
+
+impl<'a> Loaded<'a> {
+    pub fn new(coder: RowCoder<'a>) -> Self {
+        Self { coder, key_columns: Vec::new(), hashes: Vec::new(), repeats: Vec::new(), matched: Vec::new(), bytes: 0 }
+    }
+
+    /// Replaces its contents with a batch, which has rows.
+    pub fn load(&mut self, batch: &Batch, keys: usize, may_be_pre_encoded: bool) -> Result<()> {
+        if may_be_pre_encoded {
+            self.coder.load_maybe_pre_encoded(batch)?
+        } else {
+            self.coder.load(batch)?
+        }
+        self.coder.convert_values();
+        self.key_columns = batch.columns[..keys].to_vec();
+        self.hashes.clear();
+        self.hashes.extend((0..batch.rows).map(|row| key_hash(self.coder.key(row))));
+        self.repeats.clear();
+        self.matched.clear();
+        self.bytes = batch.weight() * 2 + batch.rows * BYTES_PER_ROW;
+        Ok(())
+    }
+
+    pub fn rows(&self) -> usize {
+        self.hashes.len()
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Window<'a> {
+    pub batches: VecDeque<Loaded<'a>>,
+    /// The first row of the first batch that has not been passed.
+    pub next: usize,
+    /// The rows of the segment that have been passed, and those that have been read.
+    pub passed: usize,
+    pub read: usize,
+    pub bytes: usize,
+    pub has_ended: bool,
+    pub ends: Ends,
+}
+
+impl<'a> Window<'a> {
+    /// Returns whether the keys still ascend.
+    pub fn push(&mut self, mut batch: Loaded<'a>, order: &KeyOrder) -> bool {
+        let Loaded { coder, repeats, hashes, .. } = &mut batch;
+        let (first, last) = (coder.key(0), coder.key(hashes.len() - 1));
+        let across = self.ends.as_ref().map_or(Ordering::Equal, |[_, before]| order.compare(before, first));
+        if across.is_eq() {
+            self.mark_last_row();
+            repeats.push(0);
+        }
+        let (mut ascends, mut before) = (across.is_le(), first);
+        for row in 1..hashes.len() {
+            let key = coder.key(row);
+            match order.compare(std::mem::replace(&mut before, key), key) {
+                Ordering::Less => {}
+                Ordering::Equal => repeats.extend([row - 1, row]),
+                Ordering::Greater => ascends = false,
+            }
+        }
+        last.clone_into(&mut self.ends.get_or_insert_with(|| [first.to_vec(), Vec::new()])[1]);
+        (self.read, self.bytes) = (self.read + batch.rows(), self.bytes + batch.bytes);
+        self.batches.push_back(batch);
+        ascends
+    }
+
+    pub fn end(&mut self) {
+        self.mark_last_row();
+        self.has_ended = true;
+    }
+
+    fn mark_last_row(&mut self) {
+        if let Some(last) = self.batches.back_mut() {
+            last.repeats.push(last.rows() - 1);
+        }
+    }
+
+    /// The rows of the first batch that may be passed now. The last row that was read waits until its neighbour is known.
+    pub fn ready(&self) -> Range<usize> {
+        let waits = usize::from(self.batches.len() == 1 && !self.has_ended);
+        self.next..self.batches.front().map_or(0, |first| first.rows() - waits)
+    }
+
+    /// Passes `rows` that are ready. Returns the first batch if they were its last.
+    pub fn advance(&mut self, rows: usize) -> Option<Loaded<'a>> {
+        (self.next, self.passed) = (self.next + rows, self.passed + rows);
+        let done = self.batches.pop_front_if(|first| first.rows() == self.next)?;
+        (self.next, self.bytes) = (0, self.bytes - done.bytes);
+        Some(done)
+    }
+}

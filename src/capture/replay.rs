@@ -8,7 +8,7 @@ use super::tables::{RowSet, Stored};
 use crate::cell::{Cells, Rows};
 use crate::error::{Error, Result};
 use crate::input::{Scan, Table};
-use crate::spill::{KeyGroup, Partition, Partitioner, Visitor, gather, join, most_partitions};
+use crate::spill::{Fanout, KeyGroup, Partition, Visitor, gather, join};
 use crate::wording::counted;
 
 /// One version of a key's row.
@@ -38,14 +38,14 @@ impl Stored<'_> {
     }
 
     /// Partitions a table's rows by key. A key is spelled alike throughout its history, so it needs no canonical form.
-    fn entries(&self, table: &Table, with_hashes: bool, partitions: usize) -> Result<Vec<Partition>> {
+    fn entries(&self, table: &Table, with_hashes: bool, partitions: &Fanout) -> Result<Vec<Partition>> {
         let (keys, data, runtime) = (self.key_columns()?, self.columns.len(), self.runtime);
         let others = (0..data).filter(|column| with_hashes && !keys.contains(column));
         let columns: Vec<usize> = keys.iter().copied().chain(data..data + 3).chain(others).collect();
         table.prepare(&columns, runtime)?;
         let scan = Scan::new(table, &columns, None, runtime);
         let shares = runtime.on_each_thread(|| {
-            let (mut rows, mut entries) = (Rows::default(), Partitioner::new(partitions, runtime));
+            let (mut rows, mut entries) = (Rows::default(), partitions.partitioner(runtime));
             scan.read(|batch, _| {
                 rows.encode(&batch.vectors()?.iter().collect::<Vec<_>>(), batch.rows);
                 (0..batch.rows).try_for_each(|row| {
@@ -62,7 +62,7 @@ impl Stored<'_> {
 
     fn replay(&self, history: &Table, snapshot: Option<&Table>, alive: Option<&RowSet>) -> Result<Vec<String>> {
         let rows = history.size().map_or(0, |size| size.rows) as usize;
-        let partitions = (rows / 20_000).clamp(1, most_partitions(self.runtime.budget.per_thread / 2));
+        let partitions = &Fanout::new(rows / 20_000, 2, &self.runtime.budget);
         self.runtime.progress.begin("reading the history", 0.4);
         let versions = self.entries(history, snapshot.is_some(), partitions)?;
         self.runtime.progress.begin("reading the snapshot", 0.6);

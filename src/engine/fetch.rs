@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::input::Scanned;
 use crate::row::{RowCoder, key_hash};
 use crate::runtime::{Queue, Runtime};
-use crate::spill::{Partition, Partitioner, gather};
+use crate::spill::{Fanout, Partition, Partitioner, gather};
 
 /// Requests are kept in this many lists for each side.
 const LISTS: usize = 8;
@@ -93,7 +93,7 @@ impl Engine<'_> {
         side: usize,
         scanned: &Scanned,
         requests: &Requests,
-        partitions: usize,
+        partitions: &Fanout,
     ) -> Result<Vec<Partition>> {
         // They outlast the rounds, since each holds a file open.
         let idle = Mutex::new(Vec::new());
@@ -106,7 +106,7 @@ impl Engine<'_> {
             let queue = Queue::new(wanted_in(pieces, scanned, &requests.lists[side * LISTS + round % LISTS])?);
             let fetched = self.runtime.on_each_thread(|| {
                 let (mut coder, mut dispatcher) = (RowCoder::new(self.plan, side), self.dispatcher());
-                let mut suspects = idle.lock().pop().unwrap_or_else(|| Partitioner::new(partitions, self.runtime));
+                let mut suspects = idle.lock().pop().unwrap_or_else(|| partitions.partitioner(self.runtime));
                 while let Some(Wanted { piece, mut rows, unpaired }) = queue.next(self.runtime)? {
                     let rows = rows.finish();
                     let mut is_unpaired = rows.set_indices().map(|row| unpaired.get_bit(row));

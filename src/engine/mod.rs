@@ -30,7 +30,7 @@ use crate::input::{Scanned, Size, Table, all_dropped};
 use crate::plan::{Plan, SIDE_NAMES, SIDES, SOURCE, TARGET};
 use crate::row::Digest;
 use crate::runtime::Runtime;
-use crate::spill::most_partitions;
+use crate::spill::Fanout;
 
 /// Smaller partitions are matched faster, but writing to more of them at once costs more than that saves.
 const PARTITION_BYTES: u64 = 4 << 20;
@@ -148,11 +148,11 @@ impl<'a> Engine<'a> {
 
     fn match_and_fetch(&self, timings: &mut Timings) -> Result<Outcome> {
         let rows = self.expected_rows();
-        let partitions = self.partitions_for(rows.saturating_mul(RECORD_BYTES));
-        log::debug!("matching the digests of about {rows} rows in {partitions} partitions");
+        let partitions = self.fanout(rows.saturating_mul(RECORD_BYTES), 2);
+        log::debug!("matching the digests of about {rows} rows in {} partitions", partitions.count());
         let mut scan = |side: usize, step, until| {
             self.runtime.progress.begin(step, until);
-            timings.measure("scan", || self.scan_digests(side, partitions))
+            timings.measure("scan", || self.scan_digests(side, &partitions))
         };
         let (source, target) = (scan(0, "reading the source", 0.27)?, scan(1, "reading the target", 0.54)?);
         let (scanned, row_bytes) = ([source.scanned, target.scanned], source.row_bytes.max(target.row_bytes));
@@ -160,11 +160,11 @@ impl<'a> Engine<'a> {
         self.runtime.progress.begin("matching keys", 0.72);
         let (tally, requests) =
             timings.measure("match", || self.match_digests([source.records, target.records], Some(&scanned)))?;
-        let partitions = self.partitions_for(requests.count().saturating_mul(row_bytes));
-        log::debug!("reading {} rows again, into {partitions} partitions", requests.count());
+        let partitions = self.fanout(requests.count().saturating_mul(row_bytes), 2);
+        log::debug!("reading {} rows again, into {} partitions", requests.count(), partitions.count());
         let mut fetch = |side: usize, until| {
             self.runtime.progress.begin("fetching rows that differ", until);
-            timings.measure("fetch", || self.fetch(side, &scanned[side], &requests, partitions))
+            timings.measure("fetch", || self.fetch(side, &scanned[side], &requests, &partitions))
         };
         let suspects = [fetch(0, 0.8)?, fetch(1, 0.88)?];
         let mut outcome = Outcome::new(scanned, tally);
@@ -187,17 +187,17 @@ impl<'a> Engine<'a> {
     fn stream_past(&self, small: usize, size: Size, timings: &mut Timings) -> Result<Outcome> {
         let filter = KeyFilter::new(size.rows, self.runtime)?;
         let lone_rows = self.sides[1 - small].table.size().map_or(1 << 20, |size| size.rows);
-        let partitions = [size.bytes * 2, lone_rows.saturating_mul(RECORD_BYTES)]
-            .map(|bytes| self.partitions_for(bytes).div_ceil(2));
+        let partitions =
+            [size.bytes * 2, lone_rows.saturating_mul(RECORD_BYTES)].map(|bytes| self.fanout(bytes / 2, 4));
         log::debug!(
             "holding the small {} in {} partitions, and streaming the other past it",
             SIDE_NAMES[small],
-            partitions[0]
+            partitions[0].count()
         );
         self.runtime.progress.begin("reading the smaller table", 0.05);
-        let held = timings.measure("scan", || self.scan_whole(small, &filter, true, partitions))?;
+        let held = timings.measure("scan", || self.scan_whole(small, &filter, true, &partitions))?;
         self.runtime.progress.begin("reading the larger table", 0.75);
-        let streamed = timings.measure("scan", || self.scan_whole(1 - small, &filter, false, partitions))?;
+        let streamed = timings.measure("scan", || self.scan_whole(1 - small, &filter, false, &partitions))?;
         let [source, target] = if small == 0 { [held, streamed] } else { [streamed, held] };
 
         self.runtime.progress.begin("matching keys", 0.9);
@@ -215,12 +215,12 @@ impl<'a> Engine<'a> {
         rows[SOURCE] + rows[TARGET]
     }
 
-    fn partitions_for(&self, bytes: u64) -> usize {
+    /// Partitions for records of about so many bytes in all, with buffers in `1 / share` of the threads' own memory.
+    fn fanout(&self, bytes: u64, share: usize) -> Fanout {
         let budget = &self.runtime.budget;
         let enough_for_threads = (bytes >> 17).min(4 * budget.threads as u64);
-        (bytes / PARTITION_BYTES.min(budget.per_task as u64 / 4).max(1 << 19))
-            .max(enough_for_threads)
-            .clamp(1, most_partitions(budget.per_thread / 2) as u64) as usize
+        let wanted = (bytes / PARTITION_BYTES.min(budget.per_task as u64 / 4).max(1 << 19)).max(enough_for_threads);
+        Fanout::new(usize::try_from(wanted).unwrap_or(usize::MAX), share, budget)
     }
 
     fn blame(&self, side: usize, error: Error) -> Error {

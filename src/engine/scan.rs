@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::input::{Scan, Scanned};
 use crate::plan::SIDES;
 use crate::row::{Digest, RowCoder, key_hash};
-use crate::spill::{Partition, Partitioner, gather};
+use crate::spill::{Fanout, Partition, gather};
 
 pub(super) struct Digested<'a> {
     pub scanned: Scanned<'a>,
@@ -31,7 +31,7 @@ pub(super) struct FilteredScan<'a> {
 pub(super) const SHORT_DIGEST: usize = 8;
 
 impl<'a> Engine<'a> {
-    pub(super) fn scan_digests(&self, side: usize, partitions: usize) -> Result<Digested<'a>> {
+    pub(super) fn scan_digests(&self, side: usize, partitions: &Fanout) -> Result<Digested<'a>> {
         let read = &self.plan.sides[side].read[..];
         let (sampler, known) = (Sampler::new(side, self.sinks), self.sides[side].known_digests);
         // Columns without a partner matter here only to a sample, and only if they might be renames of each other.
@@ -47,7 +47,7 @@ impl<'a> Engine<'a> {
             .pre_encoding(if takes_pre_encoded { self.plan.values.len() } else { 0 });
         let shares = self.runtime.on_each_thread(|| {
             let (mut coder, mut dispatcher) = (RowCoder::new(self.plan, side), self.dispatcher());
-            let (mut records, mut row_bytes) = (Partitioner::new(partitions, self.runtime), 0);
+            let (mut records, mut row_bytes) = (partitions.partitioner(self.runtime), 0);
             scan.read(|batch, start| {
                 if start.row == 0 {
                     row_bytes = row_bytes.max(batch.weight() / batch.rows);
@@ -101,7 +101,7 @@ impl<'a> Engine<'a> {
         side: usize,
         filter: &KeyFilter,
         is_small: bool,
-        partitions: [usize; 2],
+        partitions: &[Fanout; 2],
     ) -> Result<FilteredScan<'a>> {
         let scan = Scan::new(self.sides[side].table, &self.plan.sides[side].read, None, self.runtime);
         let sampler = Sampler::new(side, self.sinks);
@@ -110,7 +110,7 @@ impl<'a> Engine<'a> {
         let shares = self.runtime.on_each_thread(|| {
             let (mut coder, mut dispatcher) = (RowCoder::new(self.plan, side), self.dispatcher());
             let mut tally = Tally::default();
-            let [mut rows, mut lone_keys] = partitions.map(|count| Partitioner::new(count, self.runtime));
+            let [mut rows, mut lone_keys] = partitions.each_ref().map(|fanout| fanout.partitioner(self.runtime));
             scan.read(|batch, _| {
                 coder.load(&batch)?;
                 coder.make_rows(batch.columns.len());

@@ -35,12 +35,15 @@ thread_local! {
 pub(crate) struct Budget {
     pub threads: usize,
     pub per_thread: usize,
-    /// The memory for matching one partition, and again for sorting one key's rows.
+    /// What every thread can have at once for matching one partition, and again for sorting one key's rows.
     pub per_task: usize,
+    /// A partition that needs more to be matched is split. It does not depend on the number of threads.
+    pub largest_partition: usize,
     /// The bytes of text to hand to a thread at once.
     pub per_piece: usize,
+    /// Tests set this to take the paths of large inputs with small ones.
+    pub force_spill: bool,
     flexible: usize,
-    force_spill: bool,
     permits: Mutex<Permits>,
     released: Condvar,
 }
@@ -57,10 +60,12 @@ impl Budget {
         let flexible = usable - usable / 4;
         let limit = flexible / 2;
         let per_thread = (usable / 4 / threads).min(MOST_PER_THREAD);
+        let per_task = |threads: usize| if force_spill { 4096 } else { (limit / threads / 2).min(256 * MIB) };
         Self {
             threads,
             per_thread,
-            per_task: if force_spill { 4096 } else { (limit / threads / 2).min(256 * MIB) },
+            per_task: per_task(threads),
+            largest_partition: per_task(threads.min(2)),
             per_piece: if force_spill { 512 } else { (per_thread / 24).min(MIB / 2) },
             flexible,
             force_spill,
@@ -124,7 +129,13 @@ impl Budget {
     /// Waits until `bytes` are free; asking for more than there is waits for all of it.
     /// A thread holds one permit at a time, which is what rules out a deadlock.
     pub fn acquire(&self, bytes: usize) -> Permit<'_> {
-        self.acquire_or(bytes, || {})
+        let mut permits = self.permits.lock();
+        let bytes = if IS_COVERED.get() { 0 } else { bytes.min(permits.limit) };
+        while bytes > 0 && permits.granted + bytes > permits.limit {
+            self.released.wait(&mut permits);
+        }
+        permits.granted += bytes;
+        Permit { budget: self, bytes, is_oversized: bytes > permits.limit / self.threads }
     }
 
     /// Runs `work` under one permit of `bytes`, which stands in for all those that it asks for.
@@ -135,18 +146,6 @@ impl Budget {
         let result = catch_panic(Error::internal, work);
         IS_COVERED.set(false);
         result
-    }
-
-    /// Like `acquire`, and calls `before_waiting` if it must wait.
-    pub fn acquire_or(&self, bytes: usize, mut before_waiting: impl FnMut()) -> Permit<'_> {
-        let mut permits = self.permits.lock();
-        let bytes = if IS_COVERED.get() { 0 } else { bytes.min(permits.limit) };
-        while bytes > 0 && permits.granted + bytes > permits.limit {
-            before_waiting();
-            self.released.wait(&mut permits);
-        }
-        permits.granted += bytes;
-        Permit { budget: self, bytes, is_oversized: bytes > permits.limit / self.threads }
     }
 }
 

@@ -41,25 +41,43 @@ pub(crate) fn join<V: Visitor>(
     runtime: &Runtime,
     visitor: impl Fn() -> Result<V> + Sync,
 ) -> Result<Vec<V::Output>> {
-    let queue = Queue::new(pair_up(sides));
+    let (pairs, budget): (Vec<_>, _) = (pair_up(sides).collect(), &runtime.budget);
+    // Where partitions are larger than a thread's share, fewer threads work at once. That costs less than a split.
+    let room = pairs.iter().map(memory_for).fold(budget.per_task as u64, u64::max).min(budget.largest_partition as u64);
+    let queue = Queue::new(pairs);
     runtime.on_each_thread(|| {
         let mut joiner = Joiner {
             runtime,
+            room,
             visitor: visitor()?,
             table: HashTable::default(),
             runs: Default::default(),
             spill_writer: runtime.spill_writer(),
         };
+        let ordinary = room as usize + budget.per_task;
+        let mut permit = budget.acquire(ordinary);
         while let Some(pair) = queue.next(runtime)? {
-            let largest = pair[0].largest_record + pair[1].largest_record;
-            let bytes = 2 * runtime.budget.per_task + runtime.budget.for_record(largest);
+            let extra = budget.for_record(pair[0].largest_record + pair[1].largest_record);
+            if extra == 0 {
+                joiner.join(pair, 1)?;
+                continue;
+            }
             // A thread holds no permit while it waits, so it frees its hash table first.
-            let _permit = runtime.budget.acquire_or(bytes, || joiner.table = HashTable::default());
+            joiner.table = HashTable::default();
+            drop(permit);
+            let large = budget.acquire(ordinary + extra);
             joiner.join(pair, 1)?;
+            joiner.table = HashTable::default();
+            drop(large);
+            permit = budget.acquire(ordinary);
         }
-        drop(joiner.table);
+        drop((joiner.table, permit));
         joiner.visitor.finish()
     })
+}
+
+fn memory_for(pair: &[Partition; 2]) -> u64 {
+    pair.iter().map(|partition| partition.bytes() + partition.records * TABLE_BYTES).sum()
 }
 
 fn pair_up([mut source, mut target]: [Vec<Partition>; 2]) -> impl Iterator<Item = [Partition; 2]> {
@@ -71,6 +89,8 @@ fn pair_up([mut source, mut target]: [Vec<Partition>; 2]) -> impl Iterator<Item 
 
 struct Joiner<'a, V> {
     runtime: &'a Runtime,
+    /// The memory for one pair of partitions.
+    room: u64,
     visitor: V,
     table: HashTable,
     runs: [Run; 2],
@@ -91,8 +111,7 @@ impl<V: Visitor> Joiner<'_, V> {
     fn join(&mut self, pair: [Partition; 2], depth: u64) -> Result<()> {
         self.runtime.progress.check()?;
         let records = pair[0].records + pair[1].records;
-        let (need, room) =
-            (pair[0].bytes() + pair[1].bytes() + records * TABLE_BYTES, self.runtime.budget.per_task as u64);
+        let (need, room) = (memory_for(&pair), self.room);
         if need <= room && records < 1 << INDEX_BITS {
             self.table.fill(pair)?;
             return self.visit_table();

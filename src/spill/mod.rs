@@ -8,7 +8,7 @@ mod run;
 mod short;
 
 pub(crate) use join::{KeyGroup, Visitor, join};
-pub(crate) use partition::{Partition, Partitioner, gather, most_partitions};
+pub(crate) use partition::{Fanout, Partition, Partitioner, gather, most_partitions};
 pub(crate) use run::{Run, Sorter};
 pub(crate) use short::same_bytes;
 

@@ -1,12 +1,15 @@
 //! Scatters records into partitions by the hash of their keys.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use parking_lot::Mutex;
 
 use super::next_record;
 use super::short::{copy, prefetch};
 use crate::cell::{push_bytes, push_header, short_header};
 use crate::error::Result;
-use crate::runtime::{BlockList, PAGE_BYTES, Page, Runtime, SpillWriter};
+use crate::runtime::{BlockList, Budget, PAGE_BYTES, Page, Runtime, SpillWriter};
 
 /// The most partitions whose pages fit in `memory`.
 pub(crate) fn most_partitions(memory: usize) -> usize {
@@ -59,11 +62,56 @@ impl Partition {
     }
 }
 
-/// Writes one thread's records to partitions, through one open page for each.
+/// A number of partitions that all threads write to.
+///
+/// With a page for each thread and partition, more threads would mean fewer partitions. So where those pages would not
+/// fit, a thread has only a small buffer for each partition, which it empties into a page that all threads share.
+pub(crate) struct Fanout {
+    count: usize,
+    buffer_bytes: usize,
+    shared: Option<Arc<SharedPages>>,
+}
+
+struct SharedPages {
+    pages: Vec<Mutex<Page>>,
+    /// The partitioners that have not finished. The last one empties the pages.
+    writers: AtomicUsize,
+}
+
+impl Fanout {
+    /// Up to `wanted` partitions, whose buffers take `1 / share` of the threads' own memory.
+    pub fn new(wanted: usize, share: usize, budget: &Budget) -> Self {
+        let (own, all) = (budget.per_thread / share, budget.per_thread / share * budget.threads);
+        let count = wanted.clamp(1, most_partitions(all / 2).max(most_partitions(own)));
+        if count <= most_partitions(own) && !budget.force_spill {
+            return Self { count, buffer_bytes: PAGE_BYTES, shared: None };
+        }
+        let shared = SharedPages { pages: (0..count).map(|_| Mutex::default()).collect(), writers: 0.into() };
+        Self { count, buffer_bytes: (own / 2 / count).min(PAGE_BYTES / 16), shared: Some(shared.into()) }
+    }
+
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    /// What it returns is whole only once it has been [gathered](gather) with what the others return.
+    pub fn partitioner(&self, runtime: &Runtime) -> Partitioner {
+        self.shared.iter().for_each(|shared| _ = shared.writers.fetch_add(1, Ordering::SeqCst));
+        Partitioner {
+            buffer_bytes: self.buffer_bytes,
+            shared: self.shared.clone(),
+            ..Partitioner::new(self.count, runtime)
+        }
+    }
+}
+
+/// Writes one thread's records to partitions, through a buffer for each.
 pub(crate) struct Partitioner {
     open: Vec<OpenPage>,
     block_lists: Vec<BlockList>,
     spill_writer: SpillWriter,
+    buffer_bytes: usize,
+    shared: Option<Arc<SharedPages>>,
 }
 
 #[derive(Default)]
@@ -74,11 +122,14 @@ struct OpenPage {
 }
 
 impl Partitioner {
+    /// Its buffers are whole pages, of its own.
     pub fn new(count: usize, runtime: &Runtime) -> Self {
         Self {
             open: (0..count).map(|_| OpenPage::default()).collect(),
             block_lists: (0..count).map(|_| BlockList::default()).collect(),
             spill_writer: runtime.spill_writer(),
+            buffer_bytes: PAGE_BYTES,
+            shared: None,
         }
     }
 
@@ -117,36 +168,67 @@ impl Partitioner {
         push_bytes(key, &mut open.page);
         push_header(body, &mut open.page);
         parts.iter().for_each(|part| open.page.extend_from_slice(part));
-        if room > PAGE_BYTES {
+        if room > self.buffer_bytes {
             open.largest_record = open.largest_record.max(room);
             self.turn_page(index, 0)?;
         }
         Ok(())
     }
 
+    /// Empties a partition's buffer, and makes `room` in it.
     #[cold]
     fn turn_page(&mut self, index: usize, room: usize) -> Result<()> {
-        let page = &mut self.open[index].page;
-        if !page.is_empty() {
-            self.spill_writer.append_page(page, &mut self.block_lists[index])?;
-        } else if page.capacity() == 0 {
-            *page = self.spill_writer.scratch.page();
+        let (buffer, list) = (&mut self.open[index].page, &mut self.block_lists[index]);
+        let writer = &mut self.spill_writer;
+        match &self.shared {
+            None if !buffer.is_empty() => writer.append_page(buffer, list)?,
+            None if buffer.capacity() == 0 => *buffer = writer.scratch.page(),
+            None => {}
+            Some(_) if buffer.len() + BlockList::LINK_BYTES > PAGE_BYTES => {
+                let mut large = std::mem::take(buffer);
+                writer.append_page(&mut large, list)?;
+                writer.scratch.recycle(large);
+            }
+            Some(shared) if !buffer.is_empty() => {
+                let mut page = shared.pages[index].lock();
+                let is_full = page.capacity() - page.len() < buffer.len() + BlockList::LINK_BYTES;
+                let full = is_full.then(|| std::mem::replace(&mut *page, writer.scratch.page()));
+                page.extend_from_slice(buffer);
+                drop(page);
+                buffer.clear();
+                buffer.shrink_to(self.buffer_bytes);
+                full.map_or(Ok(()), |page| seal(page, list, writer))?;
+            }
+            Some(_) => {}
         }
-        page.reserve_exact(room);
+        buffer.reserve_exact(if room > 0 { room.max(self.buffer_bytes) } else { 0 });
         Ok(())
     }
 
     pub fn finish(mut self) -> Result<Vec<Partition>> {
-        let seal = |(mut open, mut list): (OpenPage, BlockList)| {
-            if !open.page.is_empty() {
-                self.spill_writer.append_page(&mut open.page, &mut list)?;
+        if let Some(shared) = self.shared.clone() {
+            (0..self.open.len()).try_for_each(|index| self.turn_page(index, 0))?;
+            if shared.writers.fetch_sub(1, Ordering::SeqCst) == 1 {
+                for (open, page) in self.open.iter_mut().zip(&shared.pages) {
+                    open.page = std::mem::take(&mut page.lock());
+                }
             }
-            self.spill_writer.scratch.recycle(open.page);
-            let block_lists = if open.records > 0 { vec![Arc::new(list)] } else { Vec::new() };
+        }
+        let close = |(open, mut list): (OpenPage, BlockList)| {
+            seal(open.page, &mut list, &mut self.spill_writer)?;
+            let block_lists = if list.bytes > 0 { vec![Arc::new(list)] } else { Vec::new() };
             Ok(Partition { block_lists, records: open.records, largest_record: open.largest_record })
         };
-        self.open.into_iter().zip(self.block_lists).map(seal).collect()
+        self.open.into_iter().zip(self.block_lists).map(close).collect()
     }
+}
+
+fn seal(mut page: Page, list: &mut BlockList, writer: &mut SpillWriter) -> Result<()> {
+    if !page.is_empty() {
+        writer.append_page(&mut page, list)?;
+    }
+    writer.scratch.recycle(page);
+    Ok(())
 }
 
 /// Unites the threads' shares of each partition.

@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 use super::*;
 use crate::error::Result;
-use crate::runtime::Runtime;
+use crate::runtime::{Budget, Runtime};
 
 type Groups = BTreeMap<Vec<u8>, [Vec<Vec<u8>>; 2]>;
 
@@ -52,20 +52,41 @@ fn a_join_shows_each_key_once_with_all_its_records() {
         let (runtime, mut random, mut expected) =
             (Runtime::for_tests(force_spill), Rng::with_seed(seed), Groups::new());
         let sides = [0, 1].map(|side| {
-            let mut partitioner = Partitioner::new(3, &runtime);
-            for _ in 0..3000 {
+            let fanout = Fanout::new(3, 2, &runtime.budget);
+            // One finishes before the last starts, as a quick thread may.
+            let mut writers = vec![fanout.partitioner(&runtime), fanout.partitioner(&runtime)];
+            let mut shares = Vec::new();
+            for record in 0..3000 {
                 let (key, body) =
                     (if random.bool() { vec![7] } else { random_bytes(&mut random) }, random_bytes(&mut random));
-                partitioner.push(partitioner.index_of(xxhash_rust::xxh3::xxh3_64(&key)), &key, [&body]).unwrap();
+                let writer = &mut writers[random.usize(..2)];
+                writer.push(writer.index_of(xxhash_rust::xxh3::xxh3_64(&key)), &key, [&body]).unwrap();
                 expected.entry(key).or_default()[side].push(body);
+                if record % 1000 == 999 {
+                    shares.extend(writers.drain(..record / 1000 % 2 + 1).map(|writer| writer.finish().unwrap()));
+                    writers.resize_with(2, || fanout.partitioner(&runtime));
+                }
             }
-            partitioner.finish().unwrap()
+            gather(shares.into_iter().chain(writers.into_iter().map(|writer| writer.finish().unwrap())))
         });
         expected.values_mut().flatten().for_each(|bodies| bodies.sort());
         let found = join(sides, &runtime, || Ok(Collector(Groups::new()))).unwrap();
         assert_eq!(found.iter().map(Groups::len).sum::<usize>(), expected.len());
         assert!(found.into_iter().flatten().collect::<Groups>() == expected);
         assert_eq!(runtime.scratch.spilled_bytes() > 0, force_spill);
+    }
+}
+
+#[test]
+fn more_threads_do_not_mean_fewer_or_smaller_partitions() {
+    for memory in [128 << 20, 512 << 20, 2 << 30] {
+        let limits = |threads| {
+            let budget = Budget::new(memory, threads, false);
+            (Fanout::new(usize::MAX, 2, &budget).count(), budget.largest_partition)
+        };
+        for (two, many) in [3, 16, 64].map(|threads| (limits(2), limits(threads))) {
+            assert!(many.0 + 1 >= two.0 && many.1 == two.1, "{two:?} {many:?}");
+        }
     }
 }
 

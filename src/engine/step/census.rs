@@ -18,7 +18,7 @@ use crate::input::Scan;
 use crate::plan::{SIDES, SOURCE, TARGET};
 use crate::row::{RowCoder, key_hash};
 use crate::runtime::{Block, PAGE_BYTES, Queue, Runtime, SpillWriter};
-use crate::spill::{KeyGroup, Partition, Partitioner, Visitor, gather, join};
+use crate::spill::{KeyGroup, Partition, Visitor, gather, join};
 
 const BLOCK_BYTES: usize = 8 * PAGE_BYTES;
 
@@ -90,13 +90,13 @@ impl Engine<'_> {
         let count = |side: usize| leftovers[side].iter().map(|partition| partition.records).sum::<u64>();
         let in_doubt = ascends.then(|| KeyFilter::new(count(TARGET) * 4, self.runtime)).transpose()?;
         let records = count(SOURCE) + count(TARGET) + if ascends { 0 } else { hashes.bytes.load(Relaxed) as u64 / 8 };
-        let partitions = self.partitions_for(records * 24);
+        let partitions = self.fanout(records * 24, 2);
 
         let queue = Queue::new(
             SIDES.into_iter().flat_map(|side| leftovers[side].iter().map(move |partition| (side, partition))),
         );
         let left_over = self.runtime.on_each_thread(|| {
-            let mut records = Partitioner::new(partitions, self.runtime);
+            let mut records = partitions.partitioner(self.runtime);
             while let Some((side, partition)) = queue.next(self.runtime)? {
                 partition.for_each(|key, _| {
                     let hash = key_hash(key);
@@ -115,7 +115,7 @@ impl Engine<'_> {
             if again.is_some() { "read again" } else { "as they were logged" }
         );
         let in_source = self.runtime.on_each_thread(|| {
-            let (mut records, mut bytes) = (Partitioner::new(partitions, self.runtime), Vec::new());
+            let (mut records, mut bytes) = (partitions.partitioner(self.runtime), Vec::new());
             let mut add = |hash: u64| match in_doubt.as_ref().is_none_or(|filter| filter.may_contain(hash)) {
                 true => records.push(records.index_of(hash), &hash.to_le_bytes(), []),
                 false => Ok(()),

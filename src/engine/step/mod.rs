@@ -33,7 +33,7 @@ use crate::error::Result;
 use crate::input::Scan;
 use crate::plan::{SIDES, SOURCE};
 use crate::runtime::pull;
-use crate::spill::{Partition, gather, most_partitions};
+use crate::spill::{Partition, gather};
 
 impl Engine<'_> {
     /// `None` if the walk was abandoned.
@@ -69,9 +69,9 @@ impl Engine<'_> {
     fn walk_segments(&self, shared: &Shared, scans: &[Scan; 2]) -> Result<(Tally, [Vec<Partition>; 2])> {
         let (budget, walk) = (&self.runtime.budget, shared.walk);
         let (dealer, borders) = (Dealer::new(self, walk, scans, &shared.alignment), Mutex::new(Borders::default()));
-        let partitions = self.partitions_for(self.expected_rows() * 4).min(most_partitions(budget.per_thread / 8));
+        let partitions = SIDES.map(|_| self.fanout(self.expected_rows() * 4, 8));
         let shares = self.runtime.on_each_thread(|| {
-            let mut walker = Walker::new(shared, partitions);
+            let mut walker = Walker::new(shared, &partitions);
             while let Some((number, [source, target])) = shared.check().and_then(|()| dealer.deal())? {
                 let ticks = [source.ticks.clone(), target.ticks.clone()];
                 let ends = budget.with_permit(walk.permit, || {

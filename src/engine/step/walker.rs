@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::plan::{SIDES, SOURCE, TARGET};
 use crate::row::RowCoder;
 use crate::runtime::Next;
-use crate::spill::{Partition, Partitioner, same_bytes};
+use crate::spill::{Fanout, Partition, Partitioner, same_bytes};
 
 /// What a thread keeps from one pair of segments to the next.
 pub(super) struct Walker<'a> {
@@ -30,10 +30,10 @@ pub(super) struct Walker<'a> {
 }
 
 impl<'a> Walker<'a> {
-    pub fn new(shared: &'a Shared<'a>, partitions: usize) -> Self {
+    pub fn new(shared: &'a Shared<'a>, partitions: &[Fanout; 2]) -> Self {
         let (engine, (spare, rows, marks)) = (shared.engine, Default::default());
         let comparer = RowComparer { plan: engine.plan, dispatcher: engine.dispatcher() };
-        let leftovers = SIDES.map(|_| Partitioner::new(partitions, engine.runtime));
+        let leftovers = partitions.each_ref().map(|fanout| fanout.partitioner(engine.runtime));
         Self { shared, comparer, leftovers, log: HashLog::new(&shared.hashes, engine.runtime), spare, rows, marks }
     }
 

@@ -3,10 +3,11 @@
 use super::Engine;
 use super::fetch::{Purpose, RequestWriter, Requests};
 use super::scan::SHORT_DIGEST;
+use super::sieve::KEPT;
 use super::sink::{Dispatcher, Tally};
 use crate::error::Result;
 use crate::input::Scanned;
-use crate::plan::SIDES;
+use crate::plan::{SIDES, TARGET};
 use crate::row::Digest;
 use crate::spill::{KeyGroup, Partition, Run, Sorter, Visitor, join, same_bytes};
 
@@ -59,9 +60,20 @@ impl Matcher<'_> {
         Some(&body[self.position_bytes + self.digest_bytes..]).filter(|carried| !carried.is_empty()).unwrap_or(key)
     }
 
+    #[inline]
+    fn position(&self, body: &[u8]) -> Option<u64> {
+        body.first_chunk().filter(|_| self.position_bytes > 0).map(|&position| u64::from_le_bytes(position))
+    }
+
+    /// A kept row will be compared cell by cell, so its key must be settled there and not here.
+    #[inline]
+    fn is_kept(&self, body: &[u8]) -> bool {
+        self.position(body).is_some_and(|position| position & KEPT != 0)
+    }
+
     fn request(&mut self, side: usize, body: &[u8], purpose: Purpose) -> Result<()> {
-        match body.first_chunk().filter(|_| self.position_bytes > 0) {
-            Some(&position) => self.requests.push(side, u64::from_le_bytes(position), purpose),
+        match self.position(body).filter(|_| !self.is_kept(body)) {
+            Some(position) => self.requests.push(side, position, purpose),
             None => Ok(()),
         }
     }
@@ -69,8 +81,13 @@ impl Matcher<'_> {
     /// Unless the rows pair off exactly, all are fetched: which of them are left over must not depend on their order.
     fn several(&mut self, key: &[u8], runs: &[Run; 2]) -> Result<()> {
         let rows = runs.each_ref().map(|run| run.len);
-        let (one_sided, first_side) = (rows.contains(&0), usize::from(rows[0] == 0));
-        let matched = rows[0] == rows[1] && self.same_digests(runs)?;
+        let mut any_is_kept = false;
+        runs[TARGET].for_each(|body| {
+            any_is_kept |= self.is_kept(body);
+            Ok(())
+        })?;
+        let (one_sided, first_side) = (rows.contains(&0) && !any_is_kept, usize::from(rows[0] == 0));
+        let matched = rows[0] == rows[1] && !any_is_kept && self.same_digests(runs)?;
         if !matched {
             let purpose = if one_sided { Purpose::Unpaired } else { Purpose::Compare };
             SIDES.into_iter().try_for_each(|side| runs[side].for_each(|body| self.request(side, body, purpose)))?;
@@ -117,6 +134,9 @@ impl Visitor for Matcher<'_> {
     #[inline(always)]
     fn visit(&mut self, key: &[u8], group: KeyGroup) -> Result<()> {
         match group {
+            KeyGroup::Unique([source, Some(target)]) if self.is_kept(target) => {
+                source.map_or(Ok(()), |source| self.request(0, source, Purpose::Compare))
+            }
             KeyGroup::Unique([Some(source), Some(target)]) if same_bytes(self.digest(source), self.digest(target)) => {
                 self.dispatcher.key(self.key_as_read(key, source), [1, 1], true)
             }

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use super::Engine;
 use crate::error::Result;
 use crate::input::Scanned;
+use crate::plan::SIDES;
 use crate::row::{RowCoder, key_hash};
 use crate::runtime::{Queue, Runtime};
 use crate::spill::{Fanout, Partition, Partitioner, gather};
@@ -57,8 +58,9 @@ impl Requests {
         self.lists = gather([std::mem::take(&mut self.lists), share]);
     }
 
-    pub fn count(&self) -> u64 {
-        self.lists.iter().map(|list| list.records).sum()
+    /// The rows that are wanted of each side.
+    pub fn counts(&self) -> [u64; 2] {
+        SIDES.map(|side| self.lists.iter().skip(side * LISTS).take(LISTS).map(|list| list.records).sum())
     }
 }
 

@@ -2,9 +2,11 @@
 //!
 //! 1. **Scan** both tables, and partition each row's key, digest and position by the key's hash.
 //! 2. **Match** the partitions. Equal digests settle a key; other rows are asked for by position.
-//! 3. **Fetch** those rows, and partition the ones that may have a partner.
+//! 3. **Fetch** those rows, and partition the ones that may have a partner. The target's were mostly kept
+//!    during its scan, by a [`sieve`].
 //! 4. **Compare** them cell by cell.
 //!
+//! Tables whose rows are in the same order are walked in [`step`] instead.
 //! When one table is much smaller, it is partitioned whole instead, and the other streams past a
 //! filter of its keys. Nothing is then read twice.
 
@@ -14,6 +16,7 @@ mod fetch;
 mod filter;
 mod sample;
 mod scan;
+mod sieve;
 mod sink;
 mod step;
 
@@ -22,7 +25,8 @@ use std::time::Instant;
 pub(crate) use sample::sample_threshold;
 pub(crate) use sink::{Difference, KeyOutcome, MatchedKeys, Observer, Sink, Tally};
 
-use self::filter::KeyFilter;
+use self::filter::{KeyFilter, RowFilter};
+use self::sieve::Sieve;
 use self::sink::Dispatcher;
 use crate::cell::Batch;
 use crate::error::{Error, ErrorKind, Result};
@@ -30,7 +34,7 @@ use crate::input::{Scanned, Size, Table, all_dropped};
 use crate::plan::{Plan, SIDE_NAMES, SIDES, SOURCE, TARGET};
 use crate::row::Digest;
 use crate::runtime::Runtime;
-use crate::spill::Fanout;
+use crate::spill::{Fanout, gather};
 
 /// Smaller partitions are matched faster, but writing to more of them at once costs more than that saves.
 const PARTITION_BYTES: u64 = 4 << 20;
@@ -91,11 +95,15 @@ impl Timings {
     pub fn measure<T>(&mut self, phase: &'static str, work: impl FnOnce() -> T) -> T {
         let (start, result) = (Instant::now(), work());
         log::debug!("{phase} took {:.3} s", start.elapsed().as_secs_f64());
-        match self.0.iter_mut().find(|(known, _)| *known == phase) {
-            Some((_, seconds)) => *seconds += start.elapsed().as_secs_f64(),
-            None => self.0.push((phase, start.elapsed().as_secs_f64())),
-        }
+        self.add(phase, start.elapsed().as_secs_f64());
         result
+    }
+
+    fn add(&mut self, phase: &'static str, seconds: f64) {
+        match self.0.iter_mut().find(|(known, _)| *known == phase) {
+            Some((_, total)) => *total += seconds,
+            None => self.0.push((phase, seconds)),
+        }
     }
 }
 
@@ -150,23 +158,37 @@ impl<'a> Engine<'a> {
         let rows = self.expected_rows();
         let partitions = self.fanout(rows.saturating_mul(RECORD_BYTES), 2);
         log::debug!("matching the digests of about {rows} rows in {} partitions", partitions.count());
-        let mut scan = |side: usize, step, until| {
+        let mut scan = |side: usize, step, until, sieve: Sieve| {
             self.runtime.progress.begin(step, until);
-            timings.measure("scan", || self.scan_digests(side, &partitions))
+            timings.measure("scan", || self.scan_digests(side, &partitions, sieve))
         };
-        let (source, target) = (scan(0, "reading the source", 0.27)?, scan(1, "reading the target", 0.54)?);
+        let filter = self.sides[SOURCE].table.size().and_then(|size| RowFilter::new(size.rows, self.runtime));
+        let source = scan(SOURCE, "reading the source", 0.27, filter.as_ref().map_or(Sieve::None, Sieve::Fill))?;
+        // Any share of the rows may differ.
+        let sieve = filter
+            .filter(|filter| filter.holds(source.scanned.rows))
+            .map(|filter| (filter, self.fanout(rows.saturating_mul(source.row_bytes) / 4, 4)));
+        let keep = sieve.as_ref().map_or(Sieve::None, |(filter, fanout)| Sieve::Keep(filter, fanout));
+        let target = scan(TARGET, "reading the target", 0.54, keep)?;
         let (scanned, row_bytes) = ([source.scanned, target.scanned], source.row_bytes.max(target.row_bytes));
+        let for_kept = sieve.map(|(_, fanout)| fanout);
 
         self.runtime.progress.begin("matching keys", 0.72);
         let (tally, requests) =
             timings.measure("match", || self.match_digests([source.records, target.records], Some(&scanned)))?;
-        let partitions = self.fanout(requests.count().saturating_mul(row_bytes), 2);
-        log::debug!("reading {} rows again, into {} partitions", requests.count(), partitions.count());
+        let partitions =
+            for_kept.unwrap_or_else(|| self.fanout(requests.counts().iter().sum::<u64>().saturating_mul(row_bytes), 2));
+        let kept: u64 = target.kept.iter().map(|partition| partition.records).sum();
+        log::debug!(
+            "{kept} rows were kept; reading {:?} again, into {} partitions",
+            requests.counts(),
+            partitions.count()
+        );
         let mut fetch = |side: usize, until| {
             self.runtime.progress.begin("fetching rows that differ", until);
             timings.measure("fetch", || self.fetch(side, &scanned[side], &requests, &partitions))
         };
-        let suspects = [fetch(0, 0.8)?, fetch(1, 0.88)?];
+        let suspects = [fetch(SOURCE, 0.8)?, gather([fetch(TARGET, 0.88)?, target.kept])];
         let mut outcome = Outcome::new(scanned, tally);
         drop(requests);
 

@@ -3,6 +3,7 @@
 use super::Engine;
 use super::filter::KeyFilter;
 use super::sample::Sampler;
+use super::sieve::{KEPT, Sieve, Sifter};
 use super::sink::Tally;
 use crate::error::Result;
 use crate::input::{Scan, Scanned};
@@ -14,6 +15,8 @@ pub(super) struct Digested<'a> {
     pub scanned: Scanned<'a>,
     /// Key, then a body of position, digest and, if the key is not as it was read, that too.
     pub records: Vec<Partition>,
+    /// Key and whole row, for the rows whose position has [`KEPT`].
+    pub kept: Vec<Partition>,
     pub row_bytes: u64,
 }
 
@@ -31,12 +34,13 @@ pub(super) struct FilteredScan<'a> {
 pub(super) const SHORT_DIGEST: usize = 8;
 
 impl<'a> Engine<'a> {
-    pub(super) fn scan_digests(&self, side: usize, partitions: &Fanout) -> Result<Digested<'a>> {
+    pub(super) fn scan_digests(&self, side: usize, partitions: &Fanout, sieve: Sieve) -> Result<Digested<'a>> {
         let read = &self.plan.sides[side].read[..];
         let (sampler, known) = (Sampler::new(side, self.sinks), self.sides[side].known_digests);
         // Columns without a partner matter here only to a sample, and only if they might be renames of each other.
         let might_be_renamed = sampler.size > 0 && SIDES.iter().all(|&side| !self.plan.only_in(side).is_empty());
         let first = match known {
+            _ if matches!(sieve, Sieve::Keep(..)) => read.to_vec(),
             Some(_) => [&read[..self.plan.keys.len()], &read[read.len() - 1..]].concat(),
             None => read[..if might_be_renamed { read.len() } else { self.plan.paired() }].to_vec(),
         };
@@ -48,6 +52,7 @@ impl<'a> Engine<'a> {
         let shares = self.runtime.on_each_thread(|| {
             let (mut coder, mut dispatcher) = (RowCoder::new(self.plan, side), self.dispatcher());
             let (mut records, mut row_bytes) = (partitions.partitioner(self.runtime), 0);
+            let mut sifter = Sifter::new(sieve, self.runtime);
             scan.read(|batch, start| {
                 if start.row == 0 {
                     row_bytes = row_bytes.max(batch.weight() / batch.rows);
@@ -61,16 +66,17 @@ impl<'a> Engine<'a> {
                     Some(known) => coder.set_digests(|out| known.append(&batch, out))?,
                     None => coder.make_digests(),
                 }
+                sifter.sift(&mut coder)?;
                 let carries_key = coder.keys_are_converted;
                 if carries_key {
                     coder.make_rows(self.plan.keys.len());
                 }
                 let threshold = sampler.threshold(batch.rows);
-                for row in 0..batch.rows {
-                    let (key, position) =
-                        (coder.key(row), ((start.piece as u64) << 32 | (start.row + row) as u64).to_le_bytes());
-                    let hash = key_hash(key);
-                    let index = records.index_of(hash);
+                let mut kept = sifter.kept_rows.iter().peekable();
+                for (row, &hash) in sifter.key_hashes.iter().enumerate() {
+                    let mark = if kept.next_if_eq(&&row).is_some() { KEPT } else { 0 };
+                    let position = (mark | (start.piece as u64) << 32 | (start.row + row) as u64).to_le_bytes();
+                    let (key, index) = (coder.key(row), records.index_of(hash));
                     match (self.plan.is_keyed(), carries_key) {
                         (true, false) => records.push(index, key, [&position, coder.digest(row)])?,
                         (true, true) => records.push(index, key, [&position, coder.digest(row), coder.row(row)])?,
@@ -84,13 +90,14 @@ impl<'a> Engine<'a> {
                 Ok(())
             })?;
             dispatcher.finish()?;
-            Ok((records.finish()?, row_bytes))
+            Ok(((records.finish()?, sifter.finish()?), row_bytes))
         });
-        let (records, row_bytes): (Vec<_>, Vec<_>) =
+        let ((records, kept), row_bytes): ((Vec<_>, Vec<_>), Vec<_>) =
             shares.map_err(|error| self.blame(side, error))?.into_iter().unzip();
         Ok(Digested {
             scanned: scan.finish(),
             records: gather(records),
+            kept: gather(kept),
             row_bytes: row_bytes.into_iter().max().unwrap_or(0) as u64,
         })
     }

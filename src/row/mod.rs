@@ -174,6 +174,26 @@ impl<'a> RowCoder<'a> {
         &self.as_read
     }
 
+    /// Calls `each` with some rows' numbers, keys and cells as they were read. This may replace what
+    /// [`Self::make_rows`] made.
+    pub fn for_each_row(
+        &mut self,
+        rows: &[usize],
+        mut each: impl FnMut(usize, &[u8], &[u8]) -> Result<()>,
+    ) -> Result<()> {
+        // Encoding a column at a time is several times as fast for each cell.
+        if self.pre_encoded.is_none() && rows.len() > self.rows / 4 {
+            self.make_rows(self.vectors.len());
+            return rows.iter().try_for_each(|&row| each(row, self.key(row), self.row(row)));
+        }
+        let mut cells = Vec::new();
+        rows.iter().try_for_each(|&row| {
+            cells.clear();
+            self.push_row(row, &mut cells);
+            each(row, self.key(row), &cells)
+        })
+    }
+
     /// Appends one whole row as it was read, for when only a few are wanted.
     pub fn push_row(&self, row: usize, out: &mut Vec<u8>) {
         self.vectors.iter().for_each(|vector| vector.push_cell(row, out));

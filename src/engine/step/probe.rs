@@ -52,7 +52,9 @@ impl Engine<'_> {
         let sides = Queue::new(SIDES);
         let read =
             || std::iter::from_fn(|| sides.next(self.runtime).transpose()).map(|side| self.head(side?)).collect();
-        let heads = unless_unreadable(self.runtime.progress.without_advancing(|| self.runtime.on_each_thread::<Vec<Head>>(read)))?;
+        let heads = unless_unreadable(
+            self.runtime.progress.without_advancing(|| self.runtime.on_each_thread::<Vec<Head>>(read)),
+        )?;
         let mut heads: Vec<Head> = heads.into_iter().flatten().flatten().collect();
         heads.sort_by_key(|head| head.side);
         let [source, target] = &heads[..] else { return Ok(None) };

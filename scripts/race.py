@@ -1,6 +1,6 @@
 """Runs rowdiff and its peers in turns, checks every answer, and prints median seconds and peak memory.
 
-`scripts/bench` installs what this needs, but for GNU time. The data takes 9 GB.
+`scripts/bench` installs what this needs, but for GNU time. The data takes 12 GB.
 """
 
 import argparse
@@ -36,12 +36,17 @@ class Workload:
 
 
 WORKLOADS = {
-    "shuffled": Workload("sf1", HASHING),
+    "equal": Workload("sf1", HASHING, target="rewritten.parquet"),
     "ordered": Workload("sf1", HASHING, target="ordered.parquet"),
+    "ordered-csv": Workload("sf1", HASHING, "source.csv", "ordered.csv"),
+    "heap": Workload("sf1", HASHING, "heap-source.parquet", "heap-ordered.parquet"),
+    "shuffled": Workload("sf1", HASHING),
     "csv": Workload("sf1", HASHING, "source.csv", "shuffled.csv"),
     "mixed": Workload("sf1", HASHING, target="shuffled.csv"),
     "everywhere": Workload("sf1", ("duckdb-join", "polars-join"), target="everywhere.parquet"),
+    "many-files": Workload("sf1", HASHING[:2], "source/*.parquet", "shuffled/*.parquet"),
     "large": Workload("sf10", ("duckdb-hash",)),
+    "threads": Workload("sf10", flags=("--memory=512MiB", "--threads=16")),
     "wide": Workload("wide", HASHING),
     "uuid": Workload("uuid", HASHING),
     "text": Workload("text", HASHING),
@@ -56,17 +61,21 @@ class Stopwatch:
     def __init__(self, scratch: Path) -> None:
         self.scratch = scratch
         self.seconds: defaultdict[str, list[float]] = defaultdict(list)
+        self.cpu_seconds: defaultdict[str, list[float]] = defaultdict(list)
         self.peak: defaultdict[str, int] = defaultdict(int)
         self.spilled: dict[str, int] = {}
 
     def run(self, runner: str, command: Sequence[object]) -> Json:
         figures, start = self.scratch / "figures", time.perf_counter()
-        done = subprocess.run(["time", "-f%M", "-o", figures, *map(str, command)], capture_output=True, text=True)
+        timed = ["time", "-f%U %S %M", "-o", str(figures), *map(str, command)]
+        done = subprocess.run(timed, capture_output=True, text=True)
         self.seconds[runner].append(time.perf_counter() - start)
         if not done.stdout:
             sys.exit(f"{runner}: {done.stderr}")
         answer: Json = json.loads(done.stdout)
-        self.peak[runner] = max(self.peak[runner], int(figures.read_text().split()[-1]) // 1024)
+        user, system, kibibytes = figures.read_text().split()[-3:]
+        self.cpu_seconds[runner].append(float(user) + float(system))
+        self.peak[runner] = max(self.peak[runner], int(kibibytes) // 1024)
         if runner.startswith("rowdiff"):
             self.spilled[runner] = answer["stats"]["spilled_bytes"]
         return answer
@@ -124,6 +133,9 @@ def race(name: str, runs: int, data: Path) -> None:
     if name == "everywhere":
         truth["columns"]["l_tax"] = truth["count"]["source"] - truth["missing_rows"]["target"]
         truth["matched_count"] = 0
+    if name == "equal":
+        rows = truth["count"]["source"]
+        truth = {"count": {"source": rows, "target": rows}, "matched_count": rows, "columns": {}}
     with tempfile.TemporaryDirectory(dir=data) as scratch:
         watch, lap = Stopwatch(Path(scratch)), capture if name.startswith("capture") else compare
         for _ in range(runs):
@@ -137,6 +149,7 @@ def race(name: str, runs: int, data: Path) -> None:
         cells = [
             f"`{name}`{runner.removeprefix('rowdiff')}",
             watch.figures(runner),
+            f"{median(watch.cpu_seconds[runner]):.1f} s",
             f"{spilled / 1e6:,.0f} MB",
             *against,
         ]
@@ -151,7 +164,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if unknown := set(arguments.workloads) - WORKLOADS.keys():
         parser.error(f"there is no workload {min(unknown)}")
-    print("| workload | rowdiff | spilled | fastest peer | ratio |\n|---|---|---|---|---|")
+    print("| workload | rowdiff | CPU time | spilled | fastest peer | ratio |\n|---|---|---|---|---|---|")
     for name in arguments.workloads or WORKLOADS:
         race(name, arguments.runs, arguments.data)
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
+import pyarrow.parquet as pq
 
 
 @dataclass(frozen=True)
@@ -82,18 +83,25 @@ def _write(name: str, folder: Path, scratch: str) -> dict[str, Any]:
     def count(where: str) -> int:
         return int(db.sql(f"SELECT count(*) FROM fated WHERE {where}").fetchall()[0][0])
 
+    def drifted(file: str) -> str:
+        db.sql(f"CREATE OR REPLACE VIEW fated AS SELECT *, hash({dataset.keys}) % 1000 AS fate FROM '{folder / file}'")
+        edits = ", ".join(f"if(fate BETWEEN {fates}, {new}, {c}) AS {c}" for c, (fates, new) in dataset.changes.items())
+        return f"""SELECT * EXCLUDE (fate) REPLACE ({edits}) FROM fated WHERE fate != 10
+            UNION ALL SELECT * EXCLUDE (fate) REPLACE ({dataset.new_key}) FROM fated WHERE fate = 11"""
+
     save(query, "source.parquet")
-    db.sql(f"CREATE VIEW fated AS SELECT *, hash({dataset.keys}) % 1000 AS fate FROM '{folder}/source.parquet'")
-    edits = ", ".join(f"if(fate BETWEEN {fates}, {new}, {c}) AS {c}" for c, (fates, new) in dataset.changes.items())
-    drifted = f"""SELECT * EXCLUDE (fate) REPLACE ({edits}) FROM fated WHERE fate != 10
-        UNION ALL SELECT * EXCLUDE (fate) REPLACE ({dataset.new_key}) FROM fated WHERE fate = 11"""
-    save(f"FROM ({drifted}) ORDER BY hash({dataset.keys}, 7)", "shuffled.parquet")
+    save(f"FROM ({drifted('source.parquet')}) ORDER BY hash({dataset.keys}, 7)", "shuffled.parquet")
     if name == "sf1":
-        save(drifted, "ordered.parquet")
+        save(drifted("source.parquet"), "ordered.parquet")
+        save(f"FROM '{folder}/source.parquet' ORDER BY hash({dataset.keys}, 9)", "heap-source.parquet")
+        save(drifted("heap-source.parquet"), "heap-ordered.parquet")
         raised = "(l_tax + 0.01)::DECIMAL(15,2) AS l_tax"
         save(f"SELECT * REPLACE ({raised}) FROM '{folder}/shuffled.parquet'", "everywhere.parquet")
-        for stem in ("source", "shuffled"):
+        pq.write_table(pq.read_table(folder / "source.parquet"), folder / "rewritten.parquet", row_group_size=200_000)
+        for stem in ("source", "ordered", "shuffled"):
             save(f"FROM '{folder}/{stem}.parquet'", f"{stem}.csv")
+        for stem in ("source", "shuffled"):
+            _scatter(folder / f"{stem}.parquet", folder / stem, 2000)
     rows, gone, new = count("true"), count("fate = 10"), count("fate = 11")
     columns = {column: count(f"fate BETWEEN {fates}") for column, (fates, _) in dataset.changes.items()}
     return {
@@ -102,3 +110,11 @@ def _write(name: str, folder: Path, scratch: str) -> dict[str, Any]:
         "missing_rows": {"source": new, "target": gone},
         "columns": columns,
     }
+
+
+def _scatter(file: Path, folder: Path, files: int) -> None:
+    table = pq.read_table(file)
+    rows = len(table) // files + 1
+    folder.mkdir(exist_ok=True)
+    for part, start in enumerate(range(0, len(table), rows)):
+        pq.write_table(table.slice(start, rows), folder / f"part-{part:05}.parquet")

@@ -10,7 +10,9 @@ use crate::wording::{quoted, shell_word};
 #[inline]
 pub(super) fn push_stored(pair: &Pair, cell: Cell, out: &mut Vec<u8>) -> Result<()> {
     let is_marked = pair.kinds[TARGET] == Type::Untyped && cell.is_marked();
-    if cell == Cell::NULL || (pair.kinds[TARGET].shares_cells_with(&pair.kinds[SOURCE]) && !is_marked) {
+    let needs_quotes = pair.kinds[SOURCE] == Type::Document && pair.equality.interpreters[TARGET].has_json_strings;
+    if cell == Cell::NULL || (pair.kinds[TARGET].shares_cells_with(&pair.kinds[SOURCE]) && !is_marked && !needs_quotes)
+    {
         out.extend_from_slice(cell.0);
         return Ok(());
     }

@@ -9,6 +9,7 @@ use super::versions::Version;
 use crate::error::{Error, ErrorKind, Result, catch_panic};
 use crate::output::{Destination, PendingFile, RowWriter, TableFormat, TableWriter};
 use crate::runtime::{Resources, Runtime};
+use crate::value::Type;
 
 /// A snapshot table and a history table that [`Capture`](super::Capture) keeps.
 #[derive(Clone, Debug)]
@@ -93,13 +94,12 @@ impl Store {
             let alive = (!is_current).then(|| stored.alive(&table)).transpose()?;
             runtime.progress.begin("writing the export", 1.0);
             let destination = Destination::File(pending.draft().into());
-            let out = TableWriter::new(
-                writable(&stored.columns),
-                &format,
-                destination,
-                runtime.budget.per_thread / 2,
-                runtime,
-            )?;
+            let mut columns = writable(&stored.columns);
+            // In JSON, a document that was written as a string would read back as that string.
+            for column in columns.iter_mut().filter(|column| column.kind == Type::Document && format.is_json()) {
+                column.kind = Type::Json;
+            }
+            let out = TableWriter::new(columns, &format, destination, runtime.budget.per_thread / 2, runtime)?;
             let is_wanted = |row| alive.as_ref().is_none_or(|alive| alive.contains(row));
             read_rows(&table, stored.columns.len(), is_wanted, runtime, || RowWriter::new(&out, []))?;
             out.finish(true)?;

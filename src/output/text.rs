@@ -10,6 +10,10 @@ use crate::cell::Cell;
 use crate::value::{Column, Decimal, Value};
 
 impl TableFormat {
+    pub fn is_json(&self) -> bool {
+        self.format == OutputFormat::Json
+    }
+
     pub(super) fn header_line(&self, columns: &[Column]) -> String {
         let mut line = String::new();
         if self.format == OutputFormat::Csv && self.header {

@@ -76,7 +76,7 @@ impl Pair {
             forced: column_rules.forced.is_some(),
             date_zone,
             prints_floats: is_written(side) && !is_written(1 - side),
-            has_json_strings: kinds[side] == Type::Json,
+            has_json_strings: has_json_strings(side, &kinds, shapes),
             lookalikes: lookalikes(side, columns, shapes),
         });
         let both_untyped = kinds.iter().all(|kind| *kind == Type::Untyped) && column_rules.forced.is_none();
@@ -114,6 +114,7 @@ impl Pair {
         let same_bytes_are_equal = kinds[SOURCE].shares_cells_with(&kinds[TARGET])
             && spelled_alike
             && interpreters[SOURCE].quoted_empty_is_null == interpreters[TARGET].quoted_empty_is_null
+            && interpreters[SOURCE].has_json_strings == interpreters[TARGET].has_json_strings
             && (domain != Domain::Text || kinds[SOURCE] == kinds[TARGET] || kinds[SOURCE].is_text());
         let anchor = anchor(&kinds, &domain).filter(|_| !is_annotated);
         let has_doubtful_cells = SIDES.map(|side| shapes[side].text.has_doubtful_cells && kinds[side] == Type::Untyped);
@@ -185,6 +186,12 @@ impl Pair {
 
 fn narrowest_float(kinds: &[Type; 2]) -> Option<FloatWidth> {
     kinds.iter().filter_map(|kind| if let Type::Float(width) = *kind { Some(width) } else { None }).min()
+}
+
+/// Whether a side's strings are JSON values already. A JSON file's column of strings alone is text like any other only
+/// against text, where `--type` reads both sides alike.
+fn has_json_strings(side: usize, kinds: &[Type; 2], shapes: &[Shape; 2]) -> bool {
+    kinds[side] == Type::Json || (kinds[side] == Type::Text && shapes[side].text.is_json && !kinds[1 - side].is_text())
 }
 
 /// Whether `""` in CSV means NULL. It does where the other column's type has no empty value, unless a database wrote

@@ -220,3 +220,21 @@ fn a_range_index_holds_when_a_few_rows_are_read_again() {
         }
     }
 }
+
+#[test]
+fn a_string_in_a_json_file_is_that_string_against_documents() {
+    let lab = Lab::new();
+    let documents = |cells| parquet(&lab, &rows(column("Utf8", cells), ["arrow.json", ""], &[]));
+    let strings = lab.file("strings.jsonl", "{\"id\":1,\"v\":\"1\"}\n{\"id\":2,\"v\":\"[]\"}\n");
+    let (parsed, quoted) = (documents("1|[]"), documents(r#""1"|"[]""#));
+    for usage in ["-k id", "-k v", ""] {
+        assert_eq!(lab.compare(&strings, &parsed, usage).tally()[0], 0, "{usage}");
+        lab.same(&quoted, &strings, usage);
+    }
+    let load = |input: &str, day: u8| {
+        lab.run(&format!("capture store {input} -k id --date 2026-01-0{day} --json")).json()["updated"].take()
+    };
+    assert_eq!([load(&parsed, 1), load(&strings, 2), load(&strings, 3), load(&quoted, 4)], [0, 2, 0, 0]);
+    assert_eq!(lab.run("export store --as-of 2026-01-01 --out then.jsonl").status, 0);
+    lab.same(&parsed, "then.jsonl", "-k id");
+}

@@ -59,6 +59,8 @@ def read(spark: SparkSession, config: Json, limits: Limits) -> tuple[DataFrame, 
     elif file_format == "text":
         text = load({**options, "wholetext": options.get("multiline", "false"), "encoding": "UTF-8"})
         frame, side = json_lines.parsed(text, options, limits)
+        # The engine must know that these strings were JSON's.
+        value_options["format"] = "json"
     else:
         typed = load(options)
         frame, side = prepared(typed, {})

@@ -35,6 +35,8 @@ pub(crate) struct TextTraits {
     pub is_text_format: bool,
     /// The table is CSV or a database's text export.
     pub is_delimited: bool,
+    /// The table is JSON, or batches that were parsed from it.
+    pub is_json: bool,
     /// A database wrote the table, and only that database's marker is NULL.
     pub has_dialect: bool,
     pub has_null_value: bool,
@@ -92,7 +94,9 @@ impl Table {
     pub fn text_traits(&self) -> TextTraits {
         let (is_delimited, has_null_value) =
             (self.format.is_some_and(Format::is_delimited), !self.options.null_values.is_empty());
+        let format = self.format.or_else(|| Format::named(self.options.format.as_deref()?));
         TextTraits {
+            is_json: format.is_some_and(|format| format.name == "json"),
             is_text_format: self.format.is_some_and(Format::is_text),
             is_delimited,
             has_dialect: is_delimited && self.options.dialect.is_some(),

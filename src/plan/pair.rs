@@ -197,15 +197,23 @@ fn has_json_strings(side: usize, kinds: &[Type; 2], shapes: &[Shape; 2]) -> bool
 /// Whether `""` in CSV means NULL. It does where the other column's type has no empty value, unless a database wrote
 /// the file.
 fn quoted_empty_is_null(side: usize, kinds: &[Type; 2], shapes: &[Shape; 2], forced: Option<ColumnType>) -> bool {
-    let holds_empty = |kind: &Type| matches!(kind, Type::Text | Type::Json | Type::Binary);
+    let other = &kinds[1 - side];
     let as_first_stored = shapes[side].quoted_empty_is_null
-        && !holds_empty(&kinds[1 - side])
+        && !matches!(other, Type::Text | Type::Json | Type::Binary)
         && !shapes.iter().any(|shape| shape.text.has_null_value);
     let has_no_empty = match forced {
         Some(forced) => !matches!(forced, ColumnType::Text | ColumnType::Binary),
-        None => !holds_empty(&kinds[1 - side]) && kinds[1 - side] != Type::Untyped,
+        None => !may_hold_empty(other),
     };
     kinds[side] == Type::Untyped && !shapes[side].text.has_dialect && (has_no_empty || as_first_stored)
+}
+
+/// A column of NULLs alone counts, since it may well be one of text.
+fn may_hold_empty(kind: &Type) -> bool {
+    match kind {
+        Type::Annotated(_, kind) => may_hold_empty(kind),
+        _ => matches!(kind, Type::Null | Type::Text | Type::Untyped | Type::Json | Type::Binary),
+    }
 }
 
 /// Chooses a side's setting for whole cells, and the one for text inside them.

@@ -129,6 +129,13 @@ fn a_quoted_cell_is_text() {
     lab.same(&lab.values(column("Utf8", "NA|~")), &lab.texts(["\"NA\"", "NA"]), "--option nullValue=NA");
     let [quoted, bare] = ["\"\"", ""].map(|cell| lab.csv(format!("id,v,w\n1,{cell},x\n")));
     lab.same(&quoted, &bare, "--empty-is-null");
+
+    let nulls = lab.file("nulls.jsonl", "{\"id\":1,\"v\":null}\n");
+    lab.same(&nulls, &lab.texts(["\"\""]), "-k id --type v=number");
+    for usage in ["-k id", "-k v", ""] {
+        assert!(!lab.compare(&lab.texts(["\"\""]), &nulls, usage).passed(), "{usage}");
+        lab.same(&lab.texts([""]), &nulls, usage);
+    }
 }
 
 #[test]

@@ -77,6 +77,7 @@ impl Pair {
             date_zone,
             prints_floats: is_written(side) && !is_written(1 - side),
             has_json_strings: has_json_strings(side, &kinds, shapes),
+            is_text: kinds[side].is_text(),
             lookalikes: lookalikes(side, columns, shapes),
         });
         let both_untyped = kinds.iter().all(|kind| *kind == Type::Untyped) && column_rules.forced.is_none();

@@ -34,6 +34,8 @@ pub(crate) struct Interpreter {
     pub prints_floats: bool,
     /// This side's text comes from JSON strings. Each is a JSON value already, and is not parsed again.
     pub has_json_strings: bool,
+    /// This side's column is text, so bytes in it are a cell that is not UTF-8.
+    pub is_text: bool,
     /// The setting for whole cells, and the one for text inside lists and objects.
     pub lookalikes: [Lookalikes; 2],
 }
@@ -49,6 +51,7 @@ impl Interpreter {
             forced: false,
             prints_floats: false,
             has_json_strings: false,
+            is_text: false,
             lookalikes: Default::default(),
         }
     }
@@ -71,6 +74,8 @@ impl Interpreter {
                 Value::Document(self.document(text).into())
             }
             (Value::Text(text), _) => self.text(text, domain),
+            // As hex, they would equal the cell beside them that spells it.
+            (raw @ Value::Binary(_), Domain::Text) if self.is_text => raw,
             (value, Domain::Text) if self.forced => self.text(value.to_string().into(), domain),
             (Value::Binary(bytes), Domain::Uuid) if bytes.len() == 16 => Value::Uuid(bytes.as_chunks().0[0]),
             (bytes @ Value::Binary(_), Domain::Binary) => bytes,

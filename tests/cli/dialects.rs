@@ -103,6 +103,19 @@ fn mysql_writes_bytes_as_they_are() {
 }
 
 #[test]
+fn raw_bytes_are_not_their_hex_under_any_rule() {
+    let lab = Lab::new();
+    let (raw, hex) = (lab.csv(b"1\t\xff\n"), lab.csv("1\tff\n"));
+    for rules in ["", "--type v=text", "--type v=text --trim", "--type v=text --ignore-case", "--trim"] {
+        for usage in ["-k id", "-k v", ""] {
+            let flags = format!("{usage} {rules} --option dialect=mysql-outfile --option columns=id,v");
+            assert!(!lab.compare(&raw, &hex, &flags).passed(), "{flags}");
+            lab.same(&raw, &raw, &flags);
+        }
+    }
+}
+
+#[test]
 fn a_file_without_a_header_takes_names_from_an_option_or_the_other_side() {
     let lab = Lab::new();
     let (named, bare) = (lab.csv("id,\"v,w\"\n1,007\n"), lab.csv("1;007\n"));

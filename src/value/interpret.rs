@@ -143,7 +143,9 @@ impl Interpreter {
 
     /// Reads text as a value of `domain`, losing nothing.
     pub fn parse(&self, text: &str, domain: &Domain) -> Option<Value<'static>> {
-        let (bare, binary_format) = (|| text.trim_matches([' ', '\t']), self.conventions.binary_format);
+        // A byte order mark can be part of a text, but not of a number or a date.
+        let bare = || text.strip_prefix('\u{feff}').unwrap_or(text).trim_matches([' ', '\t']);
+        let binary_format = self.conventions.binary_format;
         Some(match domain {
             Domain::Any | Domain::Text => return None,
             Domain::Binary => {

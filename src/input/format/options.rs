@@ -77,6 +77,8 @@ pub(crate) struct ReadOptions {
     pub escape: Option<u8>,
     pub comment: Option<u8>,
     pub encoding: Option<&'static Encoding>,
+    /// The encoding is one whose files start with a byte order mark.
+    pub expects_mark: bool,
     pub null_values: Vec<String>,
     pub trim_leading: bool,
     pub trim_trailing: bool,
@@ -141,6 +143,11 @@ impl ReadOptions {
         Ok(options)
     }
 
+    /// Whether a byte order mark of UTF-8 belongs to the file's first cell.
+    pub fn mark_is_data(&self) -> bool {
+        self.dialect.is_some() && !self.header && !self.expects_mark
+    }
+
     /// Returns whether the option is known.
     fn set(&mut self, name: &str, value: &str) -> Result<bool> {
         let wrong = |expected: &str| Error::usage(format!("{} is not {expected}", quoted(value)));
@@ -199,7 +206,9 @@ impl ReadOptions {
             "comment" => self.comment = byte()?,
             "encoding" | "charset" => {
                 self.encoding =
-                    Some(encoding(value).ok_or_else(|| wrong("a known encoding, such as windows-1252 or UTF-16LE"))?)
+                    Some(encoding(value).ok_or_else(|| wrong("a known encoding, such as windows-1252 or UTF-16LE"))?);
+                self.expects_mark = value.to_ascii_lowercase().ends_with("sig")
+                    || self.encoding.is_some_and(|encoding| encoding.name().starts_with("UTF-16"));
             }
             "nullvalue" => self.null_values.push(value.into()),
             "nanvalue" => conventions.special_floats.push((value.into(), f64::NAN)),

@@ -3,7 +3,8 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::dialect::Dialect;
+use encoding_rs::UTF_8;
+
 use super::options::ReadOptions;
 use super::part::Part;
 use super::reader::{Format, HEAD_BYTES, Open, Opening, TextFile};
@@ -86,11 +87,7 @@ impl Identified {
             return Ok(Self { format, content: Content::Binary(blob.map_or_else(|| spool(stream, runtime), Ok)?) });
         }
 
-        let decoding = match (options.encoding, options.dialect) {
-            (None, Some(Dialect::MysqlOutfile)) => Decoding::Raw,
-            (encoding, _) => Decoding::MarkOr(encoding.unwrap_or(encoding_rs::UTF_8)),
-        };
-        let mut text = Text::new(stream, decoding, runtime)?;
+        let mut text = Text::new(stream, decoding(options), runtime)?;
         let head = text.head(HEAD_BYTES)?;
         if recognised(&head, false).is_some() {
             return Err(Error::input("it is Parquet or Arrow, not text; unpack it, or correct the option format"));
@@ -119,6 +116,16 @@ impl Identified {
             (Open::Text { open, .. }, Content::Text(file)) => open(file, opening),
             _ => Err(Error::internal("a file went to the wrong reader")),
         }
+    }
+}
+
+/// No database writes a byte order mark, so in a dump that starts with a cell, it is data unless it cannot be.
+fn decoding(options: &ReadOptions) -> Decoding {
+    let encoding = options.encoding.unwrap_or(UTF_8);
+    match options.dialect {
+        _ if !options.mark_is_data() => Decoding::MarkOr(encoding),
+        Some(dialect) if !dialect.is_mysql() && options.encoding.is_none() => Decoding::Utf16MarkOrUtf8,
+        _ => Decoding::Exactly(encoding),
     }
 }
 

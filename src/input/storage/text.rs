@@ -17,8 +17,10 @@ use crate::wording::mebibytes;
 pub(in crate::input) enum Decoding {
     /// In the encoding that a byte order mark names, or else in this one.
     MarkOr(&'static Encoding),
-    /// As they are, but for the mark of UTF-8. The file may start with binary data that looks like the mark of UTF-16.
-    Raw,
+    /// In UTF-16 if its mark says so, or else in UTF-8, whose mark is data.
+    Utf16MarkOrUtf8,
+    /// In this encoding. What looks like a mark is data.
+    Exactly(&'static Encoding),
 }
 
 /// Text that has been decompressed and decoded.
@@ -47,7 +49,8 @@ impl Text {
         let (start, mut stream) = peek(stream, 3)?;
         let (encoding, mark_length) = match (Encoding::for_bom(&start), decoding) {
             (marked, Decoding::MarkOr(encoding)) => marked.unwrap_or((encoding, 0)),
-            (marked, Decoding::Raw) => marked.filter(|&(encoding, _)| encoding == UTF_8).unwrap_or((UTF_8, 0)),
+            (marked, Decoding::Utf16MarkOrUtf8) => marked.filter(|&(named, _)| named != UTF_8).unwrap_or((UTF_8, 0)),
+            (_, Decoding::Exactly(encoding)) => (encoding, 0),
         };
         stream.read_exact(&mut [0; 3][..mark_length]).map_err(read_error)?;
         if encoding == UTF_8 {
@@ -67,7 +70,7 @@ impl Text {
     /// Keeps all the text in scratch space, and starts to read it from there.
     pub fn spool(self, runtime: &Runtime) -> Result<(Blob, Self)> {
         let blob = spool(self.stream, runtime)?;
-        let text = Self::new(Box::new(blob.open()?), Decoding::Raw, runtime)?;
+        let text = Self::new(Box::new(blob.open()?), Decoding::Exactly(UTF_8), runtime)?;
         Ok((blob, Self { is_transcoded: self.is_transcoded, ..text }))
     }
 

@@ -242,6 +242,9 @@ impl<'a> Search<'a> {
         if syntax.dialect.is_none() && memchr::memmem::find(rows, br"\N").is_some() && has_marker() {
             notes.push(format!(r"some fields are \N, which is read as text{DIALECT_HINT}"));
         }
+        if options.mark_is_data() && self.bytes.starts_with("\u{feff}".as_bytes()) && start == 0 {
+            notes.push("its first cell starts with a byte order mark, which is read as data; if an editor added it, set the option encoding=utf-8-sig".into());
+        }
         if syntax.dialect == Some(Dialect::MysqlBatch) && options.null_values.is_empty() {
             notes.push("mysql --batch writes the text 'NULL' as it writes NULL, so both are read as NULL".into());
         }

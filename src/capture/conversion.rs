@@ -3,7 +3,9 @@
 use crate::cell::{Cell, store};
 use crate::error::{Error, Result};
 use crate::plan::{Pair, SOURCE, TARGET};
-use crate::value::{Domain, Interpreter, Moment, NANOS_PER_SECOND, TextRules, Type, Value, Verdict, json};
+use crate::value::{
+    BinaryFormat, Domain, Interpreter, Moment, NANOS_PER_SECOND, TextRules, Type, Value, Verdict, json,
+};
 use crate::wording::{quoted, shell_word};
 
 /// Appends the stored cell that equals an incoming one, so that the same input is no change the next time.
@@ -49,13 +51,26 @@ fn convert(pair: &Pair, cell: Cell, out: &mut Vec<u8>) -> Result<()> {
         },
         &|| Some(own.interpret(value.clone(), &pair.equality.domain).into_owned()),
     ];
+    let (name, shown) = (|| quoted(&pair.name), || quoted(&value.to_string()));
+    if domain.has_binary() && !own.forced && own.conventions.binary_format.is_none() {
+        let cell_as = |interpreter: Interpreter| {
+            let mut cell = Vec::new();
+            store(&interpreter.interpret(value.clone(), &domain), stored, &mut cell).then_some(cell)
+        };
+        if cell_as(plain().with_binary_format(BinaryFormat::Hex)).is_some_and(|hex| Some(hex) != cell_as(plain())) {
+            return Err(Error::input(format!(
+                "column {} is stored as {stored}, and {} could be hex or its own bytes; set the option binaryFormat to hex or raw",
+                name(),
+                shown()
+            )));
+        }
+    }
     for candidate in attempts.iter().filter_map(|attempt| attempt()) {
         if store(&candidate, stored, out) && pair.verdict(Cell(&out[start..]), cell) == Verdict::Equal {
             return Ok(());
         }
         out.truncate(start);
     }
-    let (name, shown) = (quoted(&pair.name), quoted(&value.to_string()));
     let advice = match value {
         Value::Binary(_) => format!(
             "those bytes are not UTF-8, so give --type {}, or the option encoding",
@@ -63,5 +78,5 @@ fn convert(pair: &Pair, cell: Cell, out: &mut Vec<u8>) -> Result<()> {
         ),
         _ => "mend the value, or set a reading option such as nullValue or dateFormat".into(),
     };
-    Err(Error::input(format!("column {name} is stored as {stored}, which cannot hold {shown}; {advice}")))
+    Err(Error::input(format!("column {} is stored as {stored}, which cannot hold {}; {advice}", name(), shown())))
 }

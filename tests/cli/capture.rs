@@ -184,3 +184,16 @@ fn a_quoted_null_value_in_a_file_that_quotes_everything_is_stored_as_null_and_up
     assert_eq!(updates(&lab, "store", &quoted, 2, "--option nullValue=NA"), 0);
     assert_eq!(lab.table("store/snapshot")[1..], ["1|NA|N|2026-01-01", "2|~|N|2026-01-01", "3|~|I|2026-01-02"]);
 }
+
+#[test]
+fn bare_hex_is_stored_as_bytes_only_once_an_option_says_which() {
+    let lab = Lab::new();
+    load(&lab, &lab.values(column("Binary", "a|b|c")), 1, "");
+    assert_eq!(load(&lab, &lab.texts(["61", "xy", "0x64"]), 2, ""), [0, 2, 0, 1]);
+    let bare = lab.texts(["beef", "7879", "64"]);
+    lab.refused(&format!("capture store {bare} --date 2026-01-03"), &["'beef'", "binaryFormat"]);
+    assert_eq!(load(&lab, &bare, 3, "--option binaryFormat=hex"), [0, 1, 0, 2]);
+    assert_eq!(lab.table("store/snapshot")[1], "1|beef|U|2026-01-03");
+    load(&lab, &lab.texts(["beef", "xy", "d"]), 4, "--option binaryFormat=raw");
+    assert_eq!(lab.table("store/snapshot")[1], "1|62656566|U|2026-01-04");
+}

@@ -238,3 +238,19 @@ fn a_string_in_a_json_file_is_that_string_against_documents() {
     assert_eq!(lab.run("export store --as-of 2026-01-01 --out then.jsonl").status, 0);
     lab.same(&parsed, "then.jsonl", "-k id");
 }
+
+#[test]
+fn an_older_store_says_which_annotations_it_does_not_read() {
+    let lab = Lab::with_fixtures();
+    for (name, key, words) in
+        [("pandas-month", "id", "'period' is marked as"), ("pandas-index", "v", "pandas index 'id'")]
+    {
+        let (first, manifest) = (lab.csv(format!("{key}\n")), format!("{name}/rowdiff-store.json"));
+        assert_eq!(lab.run(&format!("capture {name} {first} -k {key}")).status, 0);
+        let load = || lab.run(&format!("capture {name} {} --dry-run", fixture(name)));
+        assert!(!load().stderr.contains("earlier release"));
+        lab.file(&manifest, lab.read(&manifest).replace("\"reads_as_written\": true,", ""));
+        let done = load();
+        assert!(done.status == 0 && done.stderr.contains(words), "{done:?}");
+    }
+}

@@ -20,9 +20,17 @@ pub(in crate::input) struct BatchesPart {
 }
 
 impl BatchesPart {
-    pub fn new(reader: Box<dyn RecordBatchReader + Send>, options: &ReadOptions) -> Result<Self> {
+    pub fn new(
+        reader: Box<dyn RecordBatchReader + Send>,
+        options: &ReadOptions,
+        notes: &mut Vec<String>,
+    ) -> Result<Self> {
+        let columns_of = |fields: &Fields| fields.iter().map(|field| annotations::column(field)).collect::<Vec<_>>();
         let fields = annotations::fields(&reader.schema(), options.ignores_annotations);
-        let columns = fields.iter().map(|field| annotations::column(field)).collect();
+        let columns = columns_of(&fields);
+        if options.ignores_annotations {
+            notes.extend(annotations::ignored(&columns, &columns_of(&annotations::fields(&reader.schema(), false))));
+        }
         Ok(Self { fields, columns, reader: Some(reader).into() })
     }
 }

@@ -7,8 +7,8 @@ use encoding_rs::UTF_8;
 
 use super::options::ReadOptions;
 use super::part::Part;
-use super::reader::{Format, HEAD_BYTES, Open, Opening, TextFile};
-use super::{csv, ipc, json, parquet};
+use super::reader::{Format, HEAD_BYTES, Open, Opening, Shared, TextFile};
+use super::{annotations, csv, ipc, json, parquet};
 use crate::error::{Error, Result};
 use crate::input::storage::{Blob, Bytes, Decoding, Stream, Text, peek, spool};
 use crate::runtime::Runtime;
@@ -112,7 +112,16 @@ impl Identified {
     /// `None` for a text file with nothing in it, as Spark writes for an empty partition.
     pub fn open(self, opening: &mut Opening) -> Result<Option<Arc<dyn Part>>> {
         match (self.format.open, self.content) {
-            (Open::Binary(open), Content::Binary(blob)) => open(blob, opening).map(Some),
+            (Open::Binary(open), Content::Binary(blob)) => {
+                let part = open(blob.clone(), opening)?;
+                if opening.options.ignores_annotations {
+                    let options = &ReadOptions { ignores_annotations: false, ..opening.options.clone() };
+                    let (notes, shared) = (&mut Vec::new(), &Shared::default());
+                    let annotated = open(blob, &mut Opening { options, notes, shared, ..*opening })?;
+                    opening.notes.extend(annotations::ignored(part.columns(), annotated.columns()));
+                }
+                Ok(Some(part))
+            }
             (Open::Text { open, .. }, Content::Text(file)) => open(file, opening),
             _ => Err(Error::internal("a file went to the wrong reader")),
         }

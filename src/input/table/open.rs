@@ -45,7 +45,8 @@ impl Table {
         let mut opener = Opener { keys: &keys, notes, is_read_twice, ..Opener::new(&options, runtime) };
         let (name, memory) = match input.origin {
             Origin::Batches(reader) => {
-                let (name, part) = ("the Arrow stream".to_string(), Arc::new(BatchesPart::new(reader, &options)?));
+                let name = "the Arrow stream".to_string();
+                let part = Arc::new(BatchesPart::new(reader, &options, &mut opener.notes)?);
                 opener.members.push(Member::new(name.clone(), part, None, Vec::new()));
                 (name, None)
             }

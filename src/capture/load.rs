@@ -46,6 +46,7 @@ pub(super) fn load(input: Input, request: &LoadRequest) -> Result<Load> {
         keys: settings.key_names(),
         is_read_twice: rules.types.iter().any(|(_, kind)| *kind == ColumnType::Number),
         ignores_annotations: !settings.reads_as_written,
+        has_quoted_nulls: !settings.reads_as_written,
         ..Purpose::default()
     };
     let incoming = timings.measure("open", || open_side(input, TARGET, purpose, &rules, &runtime))?;

@@ -197,3 +197,20 @@ fn bare_hex_is_stored_as_bytes_only_once_an_option_says_which() {
     load(&lab, &lab.texts(["beef", "xy", "d"]), 4, "--option binaryFormat=raw");
     assert_eq!(lab.table("store/snapshot")[1], "1|62656566|U|2026-01-04");
 }
+
+#[test]
+fn a_quoted_null_value_is_null_only_to_a_store_that_was_made_so() {
+    // The first file takes the SIMD tokenizer, and the second the careful one.
+    for quoted in ["id,v\n1,\"NA\"\n2,\"\"\n", "id,v,\n1,\"NA\",\n2,\"\",\n"] {
+        let lab = Lab::new();
+        let (bare, quoted) = (lab.texts(["NA", "\"\""]), lab.csv(quoted));
+        for (store, expected) in [("new", 1), ("old", 0)] {
+            updates(&lab, store, &bare, 1, "--option nullValue=NA");
+            let manifest = format!("{store}/rowdiff-store.json");
+            if store == "old" {
+                lab.file(&manifest, lab.read(&manifest).replace("\"reads_as_written\": true,", ""));
+            }
+            assert_eq!(updates(&lab, store, &quoted, 2, "--option nullValue=NA"), expected, "{store}");
+        }
+    }
+}

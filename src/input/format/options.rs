@@ -92,6 +92,8 @@ pub(crate) struct ReadOptions {
     pub discreet: bool,
     /// Columns keep their storage types. This is for loads into a store that was made before annotations were read.
     pub ignores_annotations: bool,
+    /// A `nullValue` is NULL in quotes too. This is for loads into a store that was made while that was the rule.
+    pub has_quoted_nulls: bool,
     /// If this table has no header, `--by-position` will name its columns. An empty file is then no error.
     pub awaits_names: bool,
 }

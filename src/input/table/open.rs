@@ -23,9 +23,10 @@ const BYTES_PER_FILE: usize = 700;
 pub(crate) struct Purpose {
     /// The key columns, which help to find the header of a CSV file.
     pub keys: Vec<String>,
-    /// These three are copied into [`ReadOptions`], which describes them.
+    /// These four are copied into [`ReadOptions`], which describes them.
     pub discreet: bool,
     pub ignores_annotations: bool,
+    pub has_quoted_nulls: bool,
     pub awaits_names: bool,
     /// A pipe must be spooled, since it will be surveyed before it is read.
     pub is_read_twice: bool,
@@ -36,10 +37,11 @@ pub(crate) struct Purpose {
 impl Table {
     /// Reads no more than it takes to know the columns. Those of CSV are untyped until [`Table::infer_types`].
     pub fn open(input: Input, purpose: Purpose, runtime: &Runtime) -> Result<Self> {
-        let Purpose { keys, discreet, ignores_annotations, awaits_names, is_read_twice, json_fields } = purpose;
+        let Purpose { keys, discreet, ignores_annotations, has_quoted_nulls, awaits_names, is_read_twice, json_fields } =
+            purpose;
         let mut notes = Vec::new();
         let given = ReadOptions::parse(&input.options, input.in_job, &mut notes)?;
-        let options = ReadOptions { discreet, ignores_annotations, awaits_names, ..given };
+        let options = ReadOptions { discreet, ignores_annotations, has_quoted_nulls, awaits_names, ..given };
         Format::asked_for(&options)?;
         let is_read_twice = is_read_twice || options.infer_schema;
         let mut opener = Opener { keys: &keys, notes, is_read_twice, ..Opener::new(&options, runtime) };

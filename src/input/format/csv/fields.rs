@@ -81,7 +81,10 @@ impl SplitText {
                 } else if !is_utf8 && !field.is_ascii() {
                     *kind = Kind::Coded;
                 }
-                if marker_lengths & length_bit(field) != 0 && !is_quoted(column) && syntax.is_null(field) {
+                let is_bare_null =
+                    marker_lengths & length_bit(field) != 0 && !is_quoted(column) && syntax.is_null(field);
+                let is_quoted_null = || is_quoted(column) && syntax.is_quoted_null(&field[1..field.len() - 1]);
+                if is_bare_null || (syntax.has_quoted_nulls && is_quoted_null()) {
                     *kind = Kind::Null;
                 } else if has_doubts && doubted.contains(&&field[1..field.len() - 1]) {
                     (*kind, doubtful) = (Kind::Doubtful, doubtful + 1);

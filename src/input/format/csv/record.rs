@@ -99,7 +99,8 @@ impl Record {
             return (end, if syntax.is_null(rest) { FieldForm::Null } else { FieldForm::Bare });
         }
         if rest.is_empty() {
-            return (end, FieldForm::Quoted);
+            let is_null = syntax.is_quoted_null(&self.text[text_start..]);
+            return (end, if is_null { FieldForm::Null } else { FieldForm::Quoted });
         }
         self.fault = self.fault.or(Some((position, Fault::TextAfterQuote)));
         self.text.truncate(text_start);

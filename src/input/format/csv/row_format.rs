@@ -46,11 +46,13 @@ impl RowFormat {
         }
     }
 
-    /// Whether the SIMD tokenizer's result can be used. It cannot if a doubted text has a quote, since `SplitText`
-    /// looks for those texts before it undoubles quotes.
+    /// Whether the SIMD tokenizer's result can be used. It cannot if a text that may mean NULL in quotes has a quote,
+    /// since `SplitText` looks for those texts before it undoubles quotes.
     fn can_take(&self, quoting: Quoting, doubted: &[&[u8]]) -> bool {
+        let markers = self.syntax.null_markers.iter().filter(|_| self.syntax.has_quoted_nulls).map(Vec::as_slice);
+        let mut texts = doubted.iter().copied().chain(markers);
         self.named == self.width
-            && !matches!(quoting, Quoting::Doubled(quote) if doubted.iter().any(|text| text.contains(&quote)))
+            && !matches!(quoting, Quoting::Doubled(quote) if texts.any(|text| text.contains(&quote)))
     }
 
     /// Rewrites the records in the plain form that `SplitText` reads, with every cell but a NULL in quotes.

@@ -21,6 +21,8 @@ pub(super) struct Syntax {
     /// The unquoted fields that mean NULL, as they stand in the file. The empty field is covered by `empty_is_null`.
     pub null_markers: Vec<Vec<u8>>,
     pub empty_is_null: bool,
+    /// The markers mean NULL in quotes too.
+    pub has_quoted_nulls: bool,
 }
 
 /// A byte that makes the next byte plain data, inside quotes or not.
@@ -59,12 +61,18 @@ impl Syntax {
             dialect,
             null_markers,
             empty_is_null,
+            has_quoted_nulls: options.has_quoted_nulls && dialect.is_none(),
         }
     }
 
     /// Whether an unquoted field, still escaped, is NULL.
     pub fn is_null(&self, field: &[u8]) -> bool {
         if field.is_empty() { self.empty_is_null } else { self.null_markers.iter().any(|marker| marker == field) }
+    }
+
+    /// Whether the text of a quoted field is NULL.
+    pub fn is_quoted_null(&self, text: &[u8]) -> bool {
+        self.has_quoted_nulls && !text.is_empty() && self.is_null(text)
     }
 
     /// The length of the line end that `bytes` start with, or 0.

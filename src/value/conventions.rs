@@ -26,8 +26,9 @@ impl Conventions {
             return Some(Number::Float(float, FloatWidth::Double));
         }
         // SAP and COBOL put the minus last.
-        if let [b'0'..=b'9', .., b'-'] = text.as_bytes() {
-            return self.number(&format!("-{}", &text[..text.len() - 1]), padded);
+        let starts_number = |c: char| c.is_ascii_digit() || c == self.decimal_separator.unwrap_or('.');
+        if let Some(digits) = text.strip_suffix('-').filter(|digits| digits.starts_with(starts_number)) {
+            return self.number(&format!("-{digits}"), padded);
         }
         let text = match (self.decimal_separator, self.thousands_separator) {
             (None, None) => Cow::Borrowed(text),

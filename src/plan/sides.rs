@@ -38,6 +38,9 @@ pub(crate) fn open_sides(inputs: [Input; 2], keys: &[String], rules: &Rules, run
     if rules.by_position {
         name_by_position(&mut tables)?;
     }
+    if rules.mask != Scope::default() {
+        SIDES.into_iter().for_each(|side| hide_doubtful_names(&mut tables, side, keys, rules));
+    }
     for side in SIDES {
         infer_types(&mut tables[side], side, rules, runtime).map_err(|error| error.within(SIDE_NAMES[side]))?;
     }
@@ -56,6 +59,17 @@ fn infer_types(table: &mut Table, side: usize, rules: &Rules, runtime: &Runtime)
 
 fn own_and_other([source, target]: &mut [Table; 2], side: usize) -> [&mut Table; 2] {
     if side == SOURCE { [source, target] } else { [target, source] }
+}
+
+fn hide_doubtful_names(tables: &mut [Table; 2], side: usize, keys: &[String], rules: &Rules) {
+    let [table, other] = own_and_other(tables, side);
+    let all = other.columns.iter().map(|column| &column.name).filter(|_| rules.mask.all);
+    let masked: Vec<String> = rules.mask.columns.iter().chain(all).cloned().collect();
+    table.hide_doubtful_names(
+        &own_names(&masked, rules, side),
+        &other.columns,
+        keys.iter().chain(named_columns(rules)),
+    );
 }
 
 fn name_by_position(tables: &mut [Table; 2]) -> Result<()> {

@@ -232,6 +232,30 @@ fn under_a_mask_errors_show_nothing_of_a_header_or_a_partition() {
 }
 
 #[test]
+fn under_a_mask_no_output_shows_a_row_that_was_taken_for_a_header() {
+    let lab = Lab::new();
+    let plain = lab.csv("id,s,u\n1,a,b\n2,c,d\n3,e,f\n");
+    let headless = lab.csv("id,SECRET,u\n1,a,b\n2,c,d\n4,g,h\n");
+    lab.file("parts/1.csv", lab.read(&plain));
+    lab.file("parts/2.csv", "9,SECRET,u\n8,a,b\n");
+    for (source, target, key) in [(&*plain, &*headless, "-k id"), (&headless, &plain, ""), (&plain, "parts", "")] {
+        let command = format!(
+            "compare {source} {target} {key} --mask s -v --out out --out-format csv --html out/r.html --suggest out/job.json"
+        );
+        let runs = [lab.run(&command), lab.run(&format!("{command} --json"))];
+        assert!(runs[0].status == 1 && runs[0].stderr.contains("are hidden"), "{runs:?}");
+        let written = lab.files("out").into_iter().map(|(name, bytes)| name + &String::from_utf8(bytes).unwrap());
+        let all = format!("{runs:?}{}", written.collect::<String>());
+        assert!(!all.contains("SECRET"), "{all}");
+    }
+    assert_eq!(lab.compare(&plain, &headless, "-k id --mask s").0["suggested_flags"][0], "--rename s=column_2");
+    for name in ["column_2", "SECRET"] {
+        assert_eq!(lab.compare(&plain, &headless, &format!("-k id --mask s --rename s={name}")).tally(), [2, 0, 1, 1]);
+    }
+    assert_eq!(lab.compare(&plain, &headless, "-k id --mask u").0["columns_only_in"]["target"][0], "SECRET");
+}
+
+#[test]
 fn an_unnamed_pandas_index_is_left_out_unless_it_is_asked_for() {
     let lab = Lab::new();
     let indexed = |index| lab.parquet(&[("__index_level_0__", column("Int64", index)), ("id", column("Int64", "1"))]);

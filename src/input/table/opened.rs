@@ -62,9 +62,10 @@ impl Table {
         if !patchy.is_empty() {
             let files = members.iter().filter(|member| patchy.iter().any(|&column| lacks(member, column))).count();
             let names: Vec<_> = patchy.iter().map(|&column| &columns[column].name).collect();
+            let may_be_values = options.discreet && patchy.iter().any(|&column| columns[column].kind == Type::Untyped);
             notes.push(format!(
                 "{} read as NULL where missing, in {}",
-                listed(&names, 5),
+                if may_be_values { counted(names.len() as u64, "column") } else { listed(&names, 5) },
                 counted(files as u64, "file")
             ));
         }

@@ -1,13 +1,13 @@
 //! Changes which columns a table shows, and under which names.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::lineup::{ColumnOrigin, Member};
 use super::opened::Table;
 use crate::error::{Error, Result};
 use crate::value::{Column, Type, loose_name};
-use crate::wording::counted;
+use crate::wording::{counted, listed};
 
 /// The name under which [`Table::recast`] adds the rows' numbers.
 pub(crate) const ROW_NUMBER: &str = "\0row";
@@ -55,6 +55,45 @@ impl Table {
         }
         fields.into_iter().zip(names).for_each(|(column, name)| self.columns[column].name = name.clone());
         Ok(())
+    }
+
+    /// Names columns by their position where a CSV file lacks one of the `masked` columns. Its header may then be a
+    /// row, with a masked value in it. Names that the `other` table has or the user has `typed` are kept.
+    pub fn hide_doubtful_names<'a>(
+        &mut self,
+        masked: &[String],
+        other: &[Column],
+        typed: impl Iterator<Item = &'a String>,
+    ) {
+        let theirs: HashSet<_> = other.iter().map(|column| loose_name(&column.name)).collect();
+        let typed: HashSet<_> = typed.map(|name| loose_name(name)).collect();
+        let loose: Vec<String> = self.columns.iter().map(|column| loose_name(&column.name).into()).collect();
+        let indices: HashMap<&str, usize> = loose.iter().map(String::as_str).zip(0..).collect();
+        let masked: Vec<_> = masked.iter().map(|name| indices.get(&*loose_name(name)).copied()).collect();
+        let lacks_one = |member: &&Member| {
+            masked.iter().any(|index| index.is_none_or(|index| member.origin(index) == ColumnOrigin::Absent))
+        };
+        let doubted: Vec<_> =
+            self.members.iter().filter(lacks_one).filter(|_| self.options.columns.is_none()).collect();
+        let mut hidden = Vec::new();
+        for (index, column) in self.columns.iter_mut().enumerate() {
+            let is_field = |member: &&Member| matches!(member.origin(index), ColumnOrigin::Own(_));
+            let is_made_up = column.name.strip_prefix("_c").is_some_and(|rest| rest.parse::<u16>().is_ok());
+            let is_known = theirs.contains(&*loose[index]) || typed.contains(&*loose[index]);
+            if column.kind == Type::Untyped && !is_made_up && !is_known && doubted.iter().any(is_field) {
+                column.name = format!("column_{}", index + 1);
+                while indices.contains_key(&*column.name) || theirs.contains(&*column.name) {
+                    column.name.push('_');
+                }
+                hidden.push(column.name.clone());
+            }
+        }
+        if !hidden.is_empty() {
+            self.notes.push(format!(
+                "its header lacks a masked column, so it may be a row; the names of {} are hidden",
+                listed(&hidden, 5)
+            ));
+        }
     }
 
     pub fn leave_out(&mut self, column: usize) {

@@ -1,6 +1,7 @@
 //! Applies an input to the stored rows: the engine finds the changes, and a sink writes each row to its tables.
 
 use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use arrow::array::BooleanArray;
 use arrow::compute::{filter, not};
@@ -55,6 +56,8 @@ struct ChangeSink<'a> {
     columns: Vec<([usize; 2], &'a Pair)>,
     gone: RowSet,
     duplicates: Mutex<BTreeSet<String>>,
+    /// Counts the empty strings that are stored, if the input quotes everything and may have meant NULL.
+    empty_strings: Option<AtomicU64>,
 }
 
 fn operation(letter: &str) -> Vec<u8> {
@@ -82,11 +85,18 @@ impl Advance<'_> {
             columns,
             gone: RowSet::new(self.stored, self.runtime)?,
             duplicates: Mutex::default(),
+            empty_strings: self.incoming.quotes_everything().then(AtomicU64::default),
         };
         let known_digests = self.digests.map(|digests| digests as _);
         let stored = Operand { has_unique_keys: true, known_digests, ..Operand::new(self.stored) };
         let sides = [stored, Operand::new(self.incoming)];
-        let outcome = Engine { sides, plan: self.plan, sinks: &[&router], runtime: self.runtime }.run(timings)?;
+        let mut outcome = Engine { sides, plan: self.plan, sinks: &[&router], runtime: self.runtime }.run(timings)?;
+        if let Some(count @ 1..) = router.empty_strings.map(AtomicU64::into_inner) {
+            outcome.notes[TARGET].push(format!(
+                "{} stored as the empty string, though the file quotes everything; if \"\" means NULL, set the option nullValue to nothing (nullValue=)",
+                counted(count, "quoted cell")
+            ));
+        }
 
         let named = router.duplicates.into_inner().into_iter().collect::<Vec<_>>().join("; ");
         match outcome.tally.duplicated {
@@ -183,7 +193,16 @@ impl ChangeWriter<'_> {
         for &([own, given], pair) in &self.router.columns {
             match stored.filter(|_| own < self.router.advance.plan.keys.len()).and_then(|row| Cells(row).nth(own)) {
                 Some(key) => self.row.extend_from_slice(key.0),
-                None => push_stored(pair, cells[given], &mut self.row)?,
+                None => {
+                    let start = self.row.len();
+                    push_stored(pair, cells[given], &mut self.row)?;
+                    if let Some(count) = &self.router.empty_strings
+                        && Cell(&self.row[start..]).body().is_some_and(<[u8]>::is_empty)
+                        && !pair.equality.interpreters[TARGET].quoted_empty_is_null
+                    {
+                        count.fetch_add(1, Ordering::Relaxed);
+                    }
+                }
             }
         }
         let letter = match (&self.snapshot, stored) {

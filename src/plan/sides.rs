@@ -31,9 +31,8 @@ pub(crate) fn open_sides(inputs: [Input; 2], keys: &[String], rules: &Rules, run
     for side in SIDES {
         let [table, other] = own_and_other(&mut tables, side);
         leave_out_pandas_index(table, other, keys, rules);
-        // `""` is doubtful only if the other table is plain CSV that tells NULL from the empty string by its quotes.
-        let text = other.text_traits();
-        table.doubts_empty_strings = text.is_delimited && !text.has_dialect && !other.quotes_everything();
+        // `""` is doubtful only if the other table is delimited text that tells NULL from the empty string.
+        table.doubts_empty_strings = other.text_traits().is_delimited && !other.quotes_everything();
     }
     if rules.by_position {
         name_by_position(&mut tables)?;

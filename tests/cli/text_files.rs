@@ -145,6 +145,11 @@ fn where_everything_is_quoted_a_spelling_of_null_equals_both() {
     for other in [lab.texts(["", ""]), lab.texts(["\"\"", "NA"])] {
         lab.same(&everything, &other, "-k id --source-option nullValue=NA").assert_noted("2 quoted cells");
     }
+    for (dump, dialect) in [("1\t\\N\n2\tNA\n", "postgres-text"), ("1\t\n2\tNA\n", "mysql-outfile")] {
+        let flags = format!("-k id --target-option columns=id,v --target-option dialect={dialect}");
+        lab.same(&everything, &lab.csv(dump), &flags).assert_noted("1 quoted cell");
+    }
+    lab.same(&everything, &lab.texts(["", "NA"]), "").assert_noted("is NULL in a key, with no key");
     let nulls = lab.values(column("Utf8", "~|~"));
     assert_eq!(lab.compare(&everything, &nulls, "-k id --option nullValue=NA").tally(), [1, 1, 0, 0]);
     assert_eq!(lab.compare(&everything, &lab.csv("\"id\",\"v\"\n\"1\",\n\"2\",\"NA\"\n"), "-k id").unmatched(), "v=1");

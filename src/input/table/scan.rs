@@ -133,7 +133,7 @@ impl<'a> Scan<'a> {
             (
                 irregular.doubtful,
                 "quoted cell",
-                "could be NULL or text, since the file quotes everything; such a cell equals both",
+                "could be NULL or text, since the file quotes everything; such a cell equals both, but is NULL in a key, with no key, and when stored",
             ),
         ];
         let notes = counts

@@ -17,7 +17,8 @@ use crate::input::Table;
 use crate::output::{RowWriter, TableWriter};
 use crate::plan::{Pair, Plan, SOURCE, TARGET};
 use crate::runtime::Runtime;
-use crate::wording::{counted, quoted};
+use crate::value::Value;
+use crate::wording::{counted, quoted, shortened};
 
 const NAMED_DUPLICATES: usize = 5;
 
@@ -240,6 +241,7 @@ impl Observer for ChangeWriter<'_> {
             let parts = self.router.advance.plan.keys.iter().zip(Cells(outcome.cells)).map(|(pair, cell)| {
                 match cell.value(&pair.kinds[outcome.side]) {
                     value if value.is_null() => format!("{} NULL", pair.name),
+                    bytes @ Value::Binary(_) => format!("{} {}", pair.name, shortened(&format!("{bytes:#}"), 80)),
                     value => format!("{} {}", pair.name, quoted(&value.to_string())),
                 }
             });

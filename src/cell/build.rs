@@ -103,8 +103,8 @@ impl Builder {
             Values::Int(values) => values.push(cell.int()),
             Values::Bytes { offsets, bytes, is_text } => {
                 match *is_text && cell.is_marked() {
-                    // Arrow's strings are UTF-8, so raw bytes among text go out as hex.
-                    true => bytes.extend(cell.value(&Type::Untyped).to_string().bytes()),
+                    // Arrow's strings are UTF-8, so raw bytes among text go out as `0x` and hex.
+                    true => bytes.extend(format!("{:#}", cell.value(&Type::Untyped)).bytes()),
                     false => bytes.extend_from_slice(cell.bytes()),
                 }
                 offsets.push(bytes.len() as i32);

@@ -108,7 +108,10 @@ fn try_store(value: &Value, kind: &Type, out: &mut Vec<u8>) -> Option<()> {
         }
         (Value::Annotated(..), _) => return None,
         (Value::Interval(_), Type::Interval) => push_text(value, out),
-        (Value::Document(_), Type::Document | Type::Text | Type::Untyped) => push_text(value, out),
+        // In quotes, NaN would read back as a string.
+        (Value::Document(_), Type::Document | Type::Json | Type::Text | Type::Untyped) => {
+            push_text(format_args!("{value:#}"), out)
+        }
         (&Value::Moment(Moment::Infinite(sign)), Type::Date) => push_int(i64::from(sign) * i64::from(i32::MAX), out),
         (&Value::Moment(Moment::Infinite(sign)), Type::Timestamp(..)) => push_int(i64::from(sign) * i64::MAX, out),
         (_, Type::Json) => {

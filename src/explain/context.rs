@@ -22,17 +22,21 @@ impl<'a> Context<'a> {
         Self { plan, runtime, sketcher: Sketcher::new(plan), tracked: SIDES.map(|side| Tracked::new(plan, side)), mask }
     }
 
-    /// A cell of a side's row as people may see it. `None` is NULL.
+    /// A cell of a side's row as people may see it. `None` is NULL. Bytes are bare hex, for the caller to mark.
     pub fn show(&self, side: usize, position: usize, cell: Cell) -> Option<String> {
         match cell.value(&self.plan.sides[side].columns[position].kind) {
             Value::Null => None,
             value if self.plan.sides[side].masked[position] => Some(self.mask.hide(&value)),
             Value::Text(text) => Some(text.into_owned()),
-            value => Some(value.to_string()),
+            bytes @ Value::Binary(_) => Some(bytes.to_string()),
+            value => Some(format!("{value:#}")),
         }
     }
 
+    /// A cell that stands for its row. It is cut short, and bytes come after `0x`.
     pub fn show_briefly(&self, side: usize, position: usize, cell: Cell) -> Option<String> {
-        self.show(side, position, cell).map(|text| shortened(&text, 80))
+        let own = &self.plan.sides[side];
+        let is_binary = !own.masked[position] && matches!(cell.value(&own.columns[position].kind), Value::Binary(_));
+        self.show(side, position, cell).map(|text| shortened(&if is_binary { format!("0x{text}") } else { text }, 80))
     }
 }

@@ -23,8 +23,10 @@ impl TableFormat {
     }
 
     pub(super) fn push_line<'a>(&self, columns: &'a [Column], cells: impl Iterator<Item = Cell<'a>>, out: &mut String) {
-        let values =
-            columns.iter().zip(cells).map(|(column, cell)| (column.name.as_str().into(), cell.value(&column.kind)));
+        let values = columns.iter().zip(cells).map(|(Column { name, kind }, cell)| match cell.value(kind) {
+            raw @ Value::Binary(_) if kind.is_text() => (name.as_str().into(), Value::Text(format!("{raw:#}").into())),
+            value => (name.as_str().into(), value),
+        });
         if self.format == OutputFormat::Csv {
             return self.push_csv(values.map(|(_, value)| value), out);
         }

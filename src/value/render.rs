@@ -4,7 +4,8 @@ use std::fmt::{self, Display, Formatter, Write};
 
 use super::{Moment, NANOS_PER_DAY, NANOS_PER_SECOND, Number, Value};
 
-/// The text that a CSV report shows. NULL is empty.
+/// The text that a CSV report shows. NULL is empty. With `{:#}`, bytes come after `0x`, and inside lists and objects
+/// neither they nor NaN and the infinities are quoted, so that none looks like text.
 impl Display for Value<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match self {
@@ -12,7 +13,10 @@ impl Display for Value<'_> {
             Self::Bool(flag) => flag.fmt(f),
             Self::Number(number) => number.fmt(f),
             Self::Text(text) => f.write_str(text),
-            Self::Binary(bytes) => bytes.iter().try_for_each(|byte| write!(f, "{byte:02x}")),
+            Self::Binary(bytes) => {
+                f.write_str(if f.alternate() { "0x" } else { "" })?;
+                bytes.iter().try_for_each(|byte| write!(f, "{byte:02x}"))
+            }
             Self::Uuid(bytes) => bytes.iter().enumerate().try_for_each(|(index, byte)| {
                 write!(f, "{}{byte:02x}", if matches!(index, 4 | 6 | 8 | 10) { "-" } else { "" })
             }),
@@ -31,7 +35,7 @@ impl Display for Value<'_> {
                 Self::Duration(interval.nanos).fmt(f)
             }
             Self::Annotated(_, value) => value.fmt(f),
-            Self::List(_) | Self::Struct(_) | Self::Map(_) | Self::Document(_) => self.write_json(f),
+            Self::List(_) | Self::Struct(_) | Self::Map(_) | Self::Document(_) => self.write_nested(f.alternate(), f),
         }
     }
 }
@@ -68,17 +72,27 @@ fn clock(nanos: i128, f: &mut impl Write) -> fmt::Result {
 
 impl Value<'_> {
     pub fn write_json(&self, out: &mut impl Write) -> fmt::Result {
+        self.write_nested(false, out)
+    }
+
+    fn write_nested<W: Write>(&self, is_marked: bool, out: &mut W) -> fmt::Result {
+        let member = |name: &str, value: &Value, out: &mut W| {
+            json_string(name, out)?;
+            out.write_char(':')?;
+            value.write_nested(is_marked, out)
+        };
         match self {
             Self::Null => out.write_str("null"),
-            Self::Number(Number::Float(float, _)) if !float.is_finite() => write!(out, "\"{self}\""),
+            Self::Binary(_) if is_marked => write!(out, "{self:#}"),
+            Self::Number(Number::Float(float, _)) if !float.is_finite() && !is_marked => write!(out, "\"{self}\""),
             Self::Bool(_) | Self::Number(_) => write!(out, "{self}"),
-            Self::Document(value) | Self::Annotated(_, value) => value.write_json(out),
+            Self::Document(value) | Self::Annotated(_, value) => value.write_nested(is_marked, out),
             Self::Text(text) => json_string(text, out),
-            Self::List(items) => enclosed(['[', ']'], items, out, |item, out| item.write_json(out)),
+            Self::List(items) => enclosed(['[', ']'], items, out, |item, out| item.write_nested(is_marked, out)),
             Self::Struct(fields) => enclosed(['{', '}'], fields, out, |(name, value), out| member(name, value, out)),
-            Self::Map(entries) => {
-                enclosed(['{', '}'], entries, out, |(key, value), out| member(&key.to_string(), value, out))
-            }
+            Self::Map(entries) => enclosed(['{', '}'], entries, out, |(key, value), out| {
+                member(&if is_marked { format!("{key:#}") } else { key.to_string() }, value, out)
+            }),
             _ => write!(out, "\"{self}\""),
         }
     }
@@ -86,12 +100,6 @@ impl Value<'_> {
 
 fn json_string(text: &str, out: &mut impl Write) -> fmt::Result {
     out.write_str(&serde_json::to_string(text).map_err(|_| fmt::Error)?)
-}
-
-fn member(name: &str, value: &Value, out: &mut impl Write) -> fmt::Result {
-    json_string(name, out)?;
-    out.write_char(':')?;
-    value.write_json(out)
 }
 
 fn enclosed<T, W: Write>(

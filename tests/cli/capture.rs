@@ -228,3 +228,18 @@ fn a_load_counts_the_empty_strings_of_a_file_that_quotes_everything() {
         assert_eq!(lab.table(&format!("{store}/snapshot"))[1], row);
     }
 }
+
+#[test]
+fn nan_survives_a_store_and_its_json_export() {
+    let lab = Lab::new();
+    let floats = lab.values(column("Float64", "NaN|-inf|1.5"));
+    load(&lab, &floats, 1, "");
+    assert_eq!(lab.run("export store --out now.jsonl").status, 0);
+    assert!(lab.read("now.jsonl").contains(r#"{"id":1,"v":"NaN"}"#));
+    lab.same(&floats, "now.jsonl", "-k id");
+    assert_eq!(load(&lab, "now.jsonl", 2, ""), [0, 0, 0, 3]);
+
+    let bare = lab.file("bare.jsonl", "{\"id\":1,\"v\":[NaN]}\n");
+    updates(&lab, "documents", &lab.texts(["[1]"]), 1, "--type v=json");
+    assert_eq!([2, 3].map(|day| updates(&lab, "documents", &bare, day, "")), [1, 0]);
+}

@@ -457,3 +457,27 @@ fn a_mapping_shows_where_long_values_differ() {
     let detail = lab.compare(&source, &target, "-k id").0["columns"][0]["causes"][0]["detail"].to_string();
     assert!(detail.contains("xgrey' -> '…") && detail.contains("xgray'"), "{detail}");
 }
+
+#[test]
+fn bytes_and_nan_never_look_like_text() {
+    let lab = Lab::new();
+    let shown = |source: &str, target: &str, flags: &str| lab.run(&format!("compare {source} {target} {flags}")).stdout;
+    let (bytes, text) = (lab.values(column("Binary", "A|A")), lab.texts(["41"]));
+    for (flags, words) in [("-k v", "only in source: 0x41"), ("-k v", "in source (0x41)"), ("", "(1, 0x41)")] {
+        assert!(shown(&bytes, &text, flags).contains(words), "{words} is not in {}", shown(&bytes, &text, flags));
+    }
+    let list = |kind: &str, cell| {
+        lab.values(arrow::compute::cast(&column(kind, cell), &format!("List({kind})").parse().unwrap()).unwrap())
+    };
+    assert!(shown(&list("Binary", "A"), &list("Utf8", "42"), "-k id").contains(r#"[0x41] -> ["42"]"#));
+    let [bare, quoted] = ["NaN", "\"NaN\""].map(|item| lab.file("in#.jsonl", format!("{{\"id\":1,\"v\":[{item}]}}")));
+    assert!(shown(&bare, &quoted, "-k id --type v=json").contains(r#"[NaN] -> ["NaN"]"#));
+
+    let (raw, hex) = (lab.csv(b"1\t\xff\n"), lab.csv("1\tff\n"));
+    let flags = "-k id --option dialect=mysql-outfile --option columns=id,v --name t --out out --out-format";
+    shown(&raw, &hex, &format!("{flags} parquet"));
+    assert_eq!(lab.table("out/unmatched_rows/t/v")[1], "t|1|0xff|ff");
+    shown(&raw, &hex, &format!("{flags} json"));
+    let lines = String::from_utf8(lab.files("out/unmatched_rows/t/v").into_values().flatten().collect()).unwrap();
+    assert!(lines.contains(r#""v_src":"0xff","v_target":"ff""#), "{lines}");
+}

@@ -95,6 +95,10 @@ fn as_meant<'a>(pair: &'a Pair, side: usize, cell: Cell<'a>) -> Value<'a> {
             let is_hex = digits.bytes().all(|byte| byte.is_ascii_hexdigit() || b"{-}".contains(&byte));
             if is_hex { None } else { from_base64(&text) }.unwrap_or(Value::Text(text))
         }
+        // These bytes look like hex, so text that holds them is not read as its own UTF-8.
+        Value::Binary(bytes) if str::from_utf8(&bytes).ok().and_then(hex_digits).is_some() => {
+            Value::Text(String::from_utf8_lossy(&bytes).into_owned().into())
+        }
         value => pair.equality.interpreters[side].interpret(value, &pair.equality.domain),
     }
 }
@@ -143,6 +147,11 @@ fn pairing_rules(pair: &Pair, cells: [Cell; 2]) -> Option<Vec<Remedy>> {
         classify(pair, cells, &mut Vec::new()).pattern
     {
         choices.push(Rule::for_spelling(spelling, pair).into_iter().map(Rule::without_tolerance).collect());
+    }
+    if pair.equality.domain.has_binary() {
+        choices.extend(
+            [SOURCE, TARGET].map(|side| vec![Rule::Reading { side, name: "binaryFormat", value: "raw".into() }]),
+        );
     }
     // Digits may be a number or hex, and bytes on the other side tell which.
     let types = match pair.equality.domain {

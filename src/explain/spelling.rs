@@ -67,6 +67,7 @@ pub(super) fn set_option(conventions: &mut Conventions, name: &str, value: &str)
         "decimalSeparator" => conventions.decimal_separator = value.chars().next(),
         "dateFormat" => conventions.date_format = Pattern::new(value).ok(),
         "timestampFormat" => conventions.timestamp_format = Pattern::new(value).ok(),
+        "binaryFormat" if value == "raw" => conventions.binary_format = Some(BinaryFormat::Raw),
         "binaryFormat" => conventions.binary_format = Some(BinaryFormat::Base64),
         _ => conventions.zone = crate::value::Zone::parse(value),
     }

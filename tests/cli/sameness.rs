@@ -198,3 +198,15 @@ fn texts_that_spell_one_number_stay_apart_in_mixed_json() {
         }
     }
 }
+
+#[test]
+fn bytes_that_look_like_hex_get_a_hint_as_a_key() {
+    let lab = Lab::new();
+    let (bytes, text) = (lab.values(column("Binary", r"0x41|\x42")), lab.texts(["0x41", r"\x42"]));
+    lab.same(&bytes, &text, "-k id");
+    for usage in ["-k v", ""] {
+        let hints = lab.compare(&bytes, &text, usage).0["hints"].to_string();
+        assert!(hints.contains("would pair with --target-option binaryFormat=raw"), "{hints}");
+        lab.same(&bytes, &text, &format!("{usage} --target-option binaryFormat=raw"));
+    }
+}

@@ -23,6 +23,7 @@ use crate::plan::{Plan, TARGET, open_side};
 use crate::report::Stats;
 use crate::rules::ColumnType;
 use crate::runtime::{Queue, Runtime};
+use crate::value::BinaryFormat;
 use crate::wording::{counted, grouped};
 
 pub(super) fn load(input: Input, request: &LoadRequest) -> Result<Load> {
@@ -50,6 +51,9 @@ pub(super) fn load(input: Input, request: &LoadRequest) -> Result<Load> {
         ..Purpose::default()
     };
     let incoming = timings.measure("open", || open_side(input, TARGET, purpose, &rules, &runtime))?;
+    if stored.is_none() {
+        settings.text_is_raw = incoming.conventions.binary_format == Some(BinaryFormat::Raw);
+    }
     let schema =
         Schema::evolve(stored.as_ref().map_or(&[], |stored| &stored.columns), &incoming, &settings, &rules, &runtime)?;
     let plan = schema.plan(true, false)?;

@@ -45,6 +45,9 @@ pub(super) struct Settings {
     /// a load would update rows that have not changed.
     #[serde(default)]
     pub reads_as_written: bool,
+    /// Whether the first load's text was its own bytes and never hex, as in MySQL's dumps.
+    #[serde(default)]
+    pub text_is_raw: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

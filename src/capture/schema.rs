@@ -1,5 +1,7 @@
 //! The store's columns after a load, and the plans that compare against them.
 
+use std::sync::Arc;
+
 use super::manifest::{Settings, StoredColumn};
 use crate::error::{Error, Result};
 use crate::input::{ROW_NUMBER, Table, TextTraits};
@@ -7,7 +9,7 @@ use crate::output::common_type;
 use crate::plan::{Plan, SOURCE, Shape, TARGET, partners};
 use crate::rules::{ColumnType, Rules};
 use crate::runtime::Runtime;
-use crate::value::{Column, Type, Unit, loose_name};
+use crate::value::{BinaryFormat, Column, Conventions, Type, Unit, loose_name};
 use crate::wording::{listed, quoted, shell_word};
 
 /// Internal names for the audit columns. The zero byte keeps them apart from the input's names.
@@ -19,6 +21,8 @@ pub(super) struct Schema {
     pub columns: Vec<Column>,
     /// The input, with the columns that are stored under their stored names, and the others hidden.
     incoming: Shape,
+    /// How the stored text is read against that input.
+    conventions: Arc<Conventions>,
     /// The rules, under the columns' stored names.
     rules: Rules,
     keys: Vec<String>,
@@ -122,7 +126,12 @@ impl Schema {
             }
         }
         let keys = plan.keys.iter().map(|key| key.name.clone()).collect();
-        Ok(Self { columns, incoming, rules: by_stored_name(&plan, ignored), keys, notes })
+        let mut conventions = incoming.conventions.clone();
+        // Text from a later export is stored as it is spelled, so against text the input's own options hold.
+        if settings.text_is_raw && !incoming.text.is_text_format {
+            Arc::make_mut(&mut conventions).binary_format.get_or_insert(BinaryFormat::Raw);
+        }
+        Ok(Self { columns, incoming, conventions, rules: by_stored_name(&plan, ignored), keys, notes })
     }
 
     pub fn described(&self) -> Vec<StoredColumn> {
@@ -145,6 +154,7 @@ impl Schema {
             TextTraits { is_text_format: false, is_json: false, has_doubtful_cells: false, ..self.incoming.text };
         let stored = Shape {
             columns: Self::with_audit(&self.columns),
+            conventions: self.conventions.clone(),
             text,
             plain_strings: Vec::new(),
             ..self.incoming.clone()

@@ -243,3 +243,17 @@ fn nan_survives_a_store_and_its_json_export() {
     updates(&lab, "documents", &lab.texts(["[1]"]), 1, "--type v=json");
     assert_eq!([2, 3].map(|day| updates(&lab, "documents", &bare, day, "")), [1, 0]);
 }
+
+#[test]
+fn text_that_mysql_dumped_stays_its_own_bytes_in_a_store() {
+    let lab = Lab::new();
+    let dump = lab.file("dump.txt", "1\t6162\n2\t0x41\n");
+    let (same, decoded) = (lab.values(column("Binary", "6162|0x41")), lab.values(column("Binary", "ab|A")));
+    for key in ["id", "v"] {
+        let capture = format!("capture {key} -k {key} --json --max-deleted 100% --date");
+        lab.run(&format!("{capture} 2026-01-01 {dump} --option dialect=mysql-outfile --option columns=id,v"));
+        let unchanged =
+            |input: &str, day: u8| lab.run(&format!("{capture} 2026-01-0{day} {input}")).json()["unchanged"].take();
+        assert_eq!([unchanged(&same, 2), unchanged(&decoded, 3), unchanged(&decoded, 4)], [2, 0, 2], "{key}");
+    }
+}

@@ -6,7 +6,7 @@ use crate::cell::Cell;
 use crate::output::Mask;
 use crate::plan::{Plan, SIDES};
 use crate::runtime::Runtime;
-use crate::value::Value;
+use crate::value::{Type, Value};
 use crate::wording::shortened;
 
 pub(super) struct Context<'a> {
@@ -36,6 +36,10 @@ impl<'a> Context<'a> {
     /// A cell that stands for its row. It is cut short, and bytes come after `0x`.
     pub fn show_briefly(&self, side: usize, position: usize, cell: Cell) -> Option<String> {
         let own = &self.plan.sides[side];
+        // Rows pair by such a cell as by NULL.
+        if own.columns[position].kind == Type::Untyped && cell.is_doubtful() {
+            return None;
+        }
         let is_binary = !own.masked[position] && matches!(cell.value(&own.columns[position].kind), Value::Binary(_));
         self.show(side, position, cell).map(|text| shortened(&if is_binary { format!("0x{text}") } else { text }, 80))
     }

@@ -150,6 +150,8 @@ fn where_everything_is_quoted_a_spelling_of_null_equals_both() {
         lab.same(&everything, &lab.csv(dump), &flags).assert_noted("1 quoted cell");
     }
     lab.same(&everything, &lab.texts(["", "NA"]), "").assert_noted("is NULL in a key, with no key");
+    let unpaired = lab.compare(&everything, &lab.texts(["\"\"", "NA"]), "").0["rows_only_in"].take();
+    assert!(unpaired["source"]["examples"][0][1].is_null() && unpaired["target"]["examples"][0][1] == "");
     let nulls = lab.values(column("Utf8", "~|~"));
     assert_eq!(lab.compare(&everything, &nulls, "-k id --option nullValue=NA").tally(), [1, 1, 0, 0]);
     assert_eq!(lab.compare(&everything, &lab.csv("\"id\",\"v\"\n\"1\",\n\"2\",\"NA\"\n"), "-k id").unmatched(), "v=1");

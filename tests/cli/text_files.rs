@@ -84,7 +84,7 @@ fn bad_text_names_the_file_the_line_and_the_remedy() {
     let lab = Lab::new();
     let with = |line: &str| format!("{CLEAN}{line}").into_bytes();
     let cut = gzip(CLEAN);
-    let cases: [(&str, Vec<u8>, &[&str]); 14] = [
+    let cases: [(&str, Vec<u8>, &[&str]); 15] = [
         ("csv", with("3,Bo\n"), &["line 4", "2 fields", "PERMISSIVE"]),
         ("csv", with("3,Bo,Ulm,x\n"), &["line 4", "4 fields"]),
         ("csv", with("3,Bo,\"Ulm\n"), &["line 4", "not closed"]),
@@ -98,6 +98,7 @@ fn bad_text_names_the_file_the_line_and_the_remedy() {
         ("jsonl", b"{\"id\":1}\n{\"id\":2,}\n".into(), &["line 2", "not valid JSON"]),
         ("jsonl", b"{\"id\":1,\"id\":2}\n".into(), &["line 1", "twice"]),
         ("json", b"[{\"id\":1},\n{\"id\":2}".into(), &["not closed"]),
+        ("json", b"[{\"id\":1},]".into(), &["unless the file is one array"]),
         ("json", b"[1,2]".into(), &["object"]),
     ];
     for (ending, bytes, words) in cases {

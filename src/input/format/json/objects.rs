@@ -7,7 +7,7 @@ use crate::input::format::text::{Boundaries, check_utf8, error_at};
 use crate::value::MOST_NESTING;
 use crate::value::json::{JsonFault, Members, members};
 
-const LENIENT_HINT: &str = "; the option mode=DROPMALFORMED skips such lines";
+const LENIENT_HINT: &str = "; unless the file is one array, the option mode=DROPMALFORMED skips such lines";
 
 /// Calls `each` with the fields and the position of every object in a piece.
 pub(super) fn each_object(

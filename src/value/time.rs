@@ -48,7 +48,7 @@ pub(crate) enum Moment {
 impl Moment {
     /// The infinity that `count` stands for, if any. DuckDB stores them as a type's `largest` count and its negative.
     pub fn infinite(count: i128, largest: i64) -> Option<Self> {
-        (count.abs() == largest.into()).then(|| Self::Infinite(count.signum() as i8))
+        (count.abs() == i128::from(largest)).then(|| Self::Infinite(count.signum() as i8))
     }
 
     pub fn nanos(self) -> i128 {

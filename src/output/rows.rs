@@ -76,11 +76,15 @@ impl<'a> RowWriter<'a> {
                 encoder.start_group(|column| self.fixed[column].is_none()).map_err(|cause| table.failure(cause))?,
             ),
         };
-        group.write(&batch.columns, batch.rows).map_err(|cause| table.failure(cause))?;
         // Row groups of equal size can reuse the encoded constants, so each is closed at the size of the last.
-        if group.rows >= self.constants.as_ref().map_or(GROUP_ROWS, |constants| constants.rows.max(GROUP_ROWS / 16))
-            || group.memory() > table.buffer_bytes
-        {
+        let full = self.constants.as_ref().map_or(GROUP_ROWS, |constants| constants.rows.max(GROUP_ROWS / 16));
+        let room = full - group.rows;
+        if batch.rows > room {
+            self.push_batch(&batch.slice(0, room))?;
+            return self.push_batch(&batch.slice(room, batch.rows - room));
+        }
+        group.write(&batch.columns, batch.rows).map_err(|cause| table.failure(cause))?;
+        if group.rows == full || group.memory() > table.buffer_bytes {
             self.close_group(encoder)?;
         }
         Ok(())

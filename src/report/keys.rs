@@ -1,5 +1,7 @@
 //! The row report: one row for each key of each dataset.
 
+use std::sync::Arc;
+
 use arrow::array::{ArrayRef, AsArray, BooleanArray, BooleanBufferBuilder};
 use arrow::compute::FilterBuilder;
 use arrow::datatypes::DataType;
@@ -171,7 +173,16 @@ fn plain_array((array, column): (&ArrayRef, &Column)) -> Option<ArrayRef> {
         (kind, Type::Int { .. }) if kind.is_integer() => Some(array.clone()),
         (DataType::Date32, Type::Date) | (DataType::Utf8View, Type::Text) => Some(array.clone()),
         (DataType::BinaryView, Type::Text | Type::Untyped) => {
-            Some(std::sync::Arc::new(array.as_binary_view().clone().to_string_view().ok()?))
+            const HIGH_BITS: u128 = u128::from_le_bytes([0x80; 16]);
+            let texts = array.as_binary_view().clone();
+            let is_ascii = texts.data_buffers().is_empty()
+                && texts.views().iter().fold(0, |all, view| all | view) & HIGH_BITS == 0;
+            // SAFETY: the views hold all the text, which is ASCII. Checking each value is 3% of a walk through CSV.
+            Some(Arc::new(if is_ascii {
+                unsafe { texts.to_string_view_unchecked() }
+            } else {
+                texts.to_string_view().ok()?
+            }))
         }
         _ => None,
     }

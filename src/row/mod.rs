@@ -36,9 +36,9 @@ pub(crate) struct RowCoder<'a> {
     keys: Rows,
     /// Whether some canonical key may differ from the key as it was read.
     pub keys_are_converted: bool,
-    /// By compared column: its canonical form, where that is not the column as it was read.
+    /// By key and then by compared column: its canonical form, where that is not the column as it was read.
     converted: Vec<Option<Vector>>,
-    canonical: Rows,
+    digested: Rows,
     digester: Digester,
     digests: Vec<Digest>,
     as_read: Rows,
@@ -46,7 +46,7 @@ pub(crate) struct RowCoder<'a> {
 
 impl<'a> RowCoder<'a> {
     pub fn new(plan: &'a Plan, side: usize) -> Self {
-        let (keys, canonical, as_read) = Default::default();
+        let (keys, digested, as_read) = Default::default();
         Self {
             plan,
             side,
@@ -56,7 +56,7 @@ impl<'a> RowCoder<'a> {
             keys,
             keys_are_converted: false,
             converted: Vec::new(),
-            canonical,
+            digested,
             digester: Digester::new(),
             digests: Vec::new(),
             as_read,
@@ -81,9 +81,13 @@ impl<'a> RowCoder<'a> {
         self.vectors = columns.iter().map(|column| Vector::new(column)).collect::<Result<_>>()?;
         (self.pre_encoded, self.rows) = (pre_encoded, rows);
         self.digests.clear();
+        self.converted.clear();
+        self.convert(&self.plan.keys);
+        self.keys_are_converted = self.converted.iter().any(Option::is_some);
         if self.plan.is_keyed() {
-            self.keys_are_converted =
-                with_canonical(&self.plan.keys, &self.vectors, self.side, |columns| self.keys.encode(columns, rows));
+            let mut keys = std::mem::take(&mut self.keys);
+            keys.encode(&(0..self.plan.keys.len()).map(|key| self.canonical(key)).collect::<Vec<_>>(), rows);
+            self.keys = keys;
         } else {
             self.make_digests();
         }
@@ -95,7 +99,7 @@ impl<'a> RowCoder<'a> {
         self.vectors.clear();
         self.converted.clear();
         self.pre_encoded = None;
-        [&mut self.keys, &mut self.canonical, &mut self.as_read].into_iter().for_each(Rows::shrink);
+        [&mut self.keys, &mut self.digested, &mut self.as_read].into_iter().for_each(Rows::shrink);
     }
 
     /// A row's canonical key or, in a comparison without a key, its digest.
@@ -115,14 +119,15 @@ impl<'a> RowCoder<'a> {
         }
         if let Some(pre_encoded) = &self.pre_encoded {
             self.digester.digest(self.rows, |row| pre_encoded.value(row), &mut self.digests);
-        } else {
-            with_canonical(&self.plan.values, &self.vectors[self.plan.keys.len()..], self.side, |columns| {
-                for first in (0..self.rows).step_by(DIGESTED_AT_ONCE) {
-                    self.canonical.encode_range(columns, first..self.rows.min(first + DIGESTED_AT_ONCE));
-                    self.canonical.pad();
-                    self.digester.digest(self.canonical.len(), |row| self.canonical.row(row), &mut self.digests);
-                }
-            });
+            return;
+        }
+        self.convert_values();
+        let columns = self.converted.iter().zip(&self.vectors).skip(self.plan.keys.len());
+        let columns: Vec<&Vector> = columns.map(|(converted, as_read)| converted.as_ref().unwrap_or(as_read)).collect();
+        for first in (0..self.rows).step_by(DIGESTED_AT_ONCE) {
+            self.digested.encode_range(&columns, first..self.rows.min(first + DIGESTED_AT_ONCE));
+            self.digested.pad();
+            self.digester.digest(self.digested.len(), |row| self.digested.row(row), &mut self.digests);
         }
     }
 
@@ -131,10 +136,21 @@ impl<'a> RowCoder<'a> {
         &self.digests[row]
     }
 
-    /// Brings the compared columns to their canonical form, for [`Self::mark_differences`].
+    /// Brings the compared columns to their canonical form.
     pub fn convert_values(&mut self) {
-        let values = self.plan.values.iter().zip(&self.vectors[self.plan.keys.len()..]);
-        self.converted = values.map(|(pair, vector)| canonical::convert(pair, self.side, vector)).collect();
+        self.converted.truncate(self.plan.keys.len());
+        self.convert(&self.plan.values);
+    }
+
+    /// Converts the next columns, which are those of `pairs`.
+    fn convert(&mut self, pairs: &[Pair]) {
+        let columns = pairs.iter().zip(&self.vectors[self.converted.len()..]);
+        self.converted.extend(columns.map(|(pair, vector)| canonical::convert(pair, self.side, vector)));
+    }
+
+    /// A column of the plan's row in its canonical form. A compared one needs [`Self::convert_values`] first.
+    pub fn canonical(&self, column: usize) -> &Vector {
+        self.converted[column].as_ref().unwrap_or(&self.vectors[column])
     }
 
     /// Sets a bit for each of `rows` whose digest might not be that of its partner in `other`, which start at `first`.
@@ -144,15 +160,11 @@ impl<'a> RowCoder<'a> {
         };
         match (&self.pre_encoded, &other.pre_encoded) {
             (Some(own), Some(others)) => mark_rows(&|row| own.value(rows.start + row) != others.value(first + row)),
-            (None, None) => (0..self.plan.values.len()).for_each(|column| {
-                mark_differences(self.value(column), rows.clone(), other.value(column), first, marks)
+            (None, None) => (self.plan.keys.len()..self.plan.paired()).for_each(|column| {
+                mark_differences(self.canonical(column), rows.clone(), other.canonical(column), first, marks)
             }),
             _ => mark_rows(&|_| true),
         }
-    }
-
-    fn value(&self, column: usize) -> &Vector {
-        self.converted[column].as_ref().unwrap_or(&self.vectors[self.plan.keys.len() + column])
     }
 
     /// Encodes the first `cells` cells of each row as they were read.
@@ -201,14 +213,4 @@ impl<'a> RowCoder<'a> {
             out.extend_from_slice(Cells(pre_encoded.value(row)).take_bytes(self.plan.values.len()));
         }
     }
-}
-
-/// Calls `work` with the columns in their canonical form, and returns whether any had to be converted.
-fn with_canonical(pairs: &[Pair], vectors: &[Vector], side: usize, work: impl FnOnce(&[&Vector])) -> bool {
-    let converted: Vec<_> =
-        pairs.iter().zip(vectors).map(|(pair, vector)| canonical::convert(pair, side, vector)).collect();
-    let columns: Vec<&Vector> =
-        converted.iter().zip(vectors).map(|(converted, vector)| converted.as_ref().unwrap_or(vector)).collect();
-    work(&columns);
-    converted.iter().any(Option::is_some)
 }

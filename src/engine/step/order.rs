@@ -2,8 +2,9 @@
 
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
+use std::hint::select_unpredictable;
 
-use crate::cell::{Cell, Cells};
+use crate::cell::{Cell, Cells, Layout, Vector};
 use crate::plan::{Plan, SIDES};
 use crate::value::Type;
 
@@ -45,6 +46,33 @@ impl KeyOrder {
         }
         // A foreign cell counts as two, so some may be left.
         a.0.cmp(b.0)
+    }
+
+    /// How each key of a batch but the last compares with the next. `None` if that must be asked of [`Self::compare`],
+    /// which is several times as slow.
+    pub fn of_neighbours<'a>(&self, column: impl Fn(usize) -> &'a Vector) -> Option<Vec<Ordering>> {
+        let mut orders = vec![Ordering::Equal; column(0).len() - 1];
+        for (index, collation) in self.0.iter().enumerate() {
+            match (collation, column(index)) {
+                (_, Vector { nulls: Some(_), .. }) => return None,
+                (Collation::Integer, Vector { layout: Layout::Narrow(values), .. }) => refine(&mut orders, values),
+                (Collation::Integer, Vector { layout: Layout::Wide(values), .. }) => refine(&mut orders, values),
+                (Collation::Digits, Vector { layout: Layout::Views(texts), .. }) => {
+                    // A view of up to 12 bytes is the length and then the text. Reversed, it sorts by those.
+                    let rank = |&view: &u128| Some(view.swap_bytes() >> (8 * 12u32.checked_sub(view as u32)?));
+                    refine(&mut orders, &texts.views().iter().map(rank).collect::<Option<Vec<_>>>()?);
+                }
+                _ => return None,
+            }
+        }
+        Some(orders)
+    }
+}
+
+/// Breaks the ties between neighbours by one more column.
+fn refine<T: Ord>(orders: &mut [Ordering], values: &[T]) {
+    for ((order, value), next) in orders.iter_mut().zip(values).zip(&values[1..]) {
+        *order = select_unpredictable(order.is_eq(), value.cmp(next), *order);
     }
 }
 
@@ -90,5 +118,33 @@ impl Borders {
     /// Whether every segment that was added has been checked.
     pub fn is_complete(&self) -> bool {
         self.waiting.is_empty()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow::array::{Int32Array, Int64Array, StringViewArray};
+
+    use super::*;
+    use crate::cell::Rows;
+
+    #[test]
+    fn columns_are_ordered_as_their_cells_are() {
+        let mut random = fastrand::Rng::with_seed(3);
+        let mut pick = |count: usize| (0..2000).map(|_| random.usize(..count)).collect::<Vec<_>>().into_iter();
+        let columns = [
+            Vector::new(&Int32Array::from_iter_values(pick(3).map(|at| [-200, 0, 200][at]))),
+            Vector::new(&StringViewArray::from_iter_values(
+                pick(6).map(|at| ["", "9", "10", "1\0", "é", "123456789012"][at]),
+            )),
+            Vector::new(&Int64Array::from_iter_values(pick(3).map(|at| [i64::MIN, 1, 1 << 40][at]))),
+        ]
+        .map(Result::unwrap);
+        let (order, mut keys) =
+            (KeyOrder(vec![Collation::Integer, Collation::Digits, Collation::Integer]), Rows::default());
+        keys.encode(&columns.each_ref(), 2000);
+        let expected: Vec<_> = (1..2000).map(|row| order.compare(keys.row(row - 1), keys.row(row))).collect();
+        assert!(expected.contains(&Ordering::Equal));
+        assert_eq!(order.of_neighbours(|column| &columns[column]), Some(expected));
     }
 }

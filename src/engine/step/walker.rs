@@ -71,12 +71,15 @@ impl<'a> Walker<'a> {
     /// Tells the sinks of a batch's matches, once all its rows have been passed.
     fn retire(&mut self, side: usize, mut batch: Loaded<'a>) -> Result<()> {
         if !batch.matched.is_empty() {
-            let keys =
-                MatchedKeys { columns: &batch.key_columns, cells: batch.coder.keys_as_read(), runs: &batch.matched };
+            let keys = MatchedKeys {
+                columns: &batch.columns[..self.comparer.plan.keys.len()],
+                cells: batch.coder.keys_as_read(),
+                runs: &batch.matched,
+            };
             self.comparer.dispatcher.matched(&keys)?;
         }
         batch.coder.unload();
-        batch.key_columns.clear();
+        batch.columns.clear();
         if self.spare[side].len() < 2 {
             self.spare[side].push(batch);
         }
@@ -143,9 +146,9 @@ impl Pass<'_, '_, '_> {
             return Ok(());
         };
         let mut loaded = walker.spare[side].pop().unwrap_or_else(|| Loaded::new(RowCoder::new(plan, side)));
-        loaded.load(&batch, plan.keys.len(), shared.is_pre_encoded)?;
+        loaded.load(batch, shared.is_pre_encoded)?;
         let (sampler, dispatcher) = (&shared.samplers[side], &mut walker.comparer.dispatcher);
-        let threshold = sampler.threshold(batch.rows);
+        let threshold = sampler.threshold(loaded.rows());
         for (row, &hash) in loaded.hashes.iter().enumerate().filter(|&(_, &hash)| hash <= threshold) {
             sampler.offer(&loaded.coder, row, hash, dispatcher)?;
         }
@@ -254,8 +257,8 @@ impl Pass<'_, '_, '_> {
     /// The hash of the key at `place`, which then moves on. `None` past the end of the segment or of a full window.
     fn hash_at(&mut self, side: usize, (batch, row): &mut (usize, usize)) -> Result<Option<u64>> {
         let window = &self.windows[side];
-        let has_room = window.bytes < self.walker.shared.walk.window_bytes || window.batches.len() < 2;
-        if *batch == window.batches.len() && has_room && !window.has_ended {
+        let has_room = || window.batches.len() < 2 || window.bytes() < self.walker.shared.walk.window_bytes;
+        if *batch == window.batches.len() && !window.has_ended && has_room() {
             self.read_batch(side)?;
         }
         let Some(Loaded { hashes, .. }) = self.windows[side].batches.get(*batch) else { return Ok(None) };

@@ -7,7 +7,7 @@ use std::ops::Range;
 use arrow::array::ArrayRef;
 
 use super::order::{Ends, KeyOrder};
-use crate::cell::Batch;
+use crate::cell::{Batch, weight};
 use crate::error::Result;
 use crate::row::{RowCoder, key_hash};
 
@@ -16,34 +16,32 @@ const BYTES_PER_ROW: usize = 128;
 
 pub(super) struct Loaded<'a> {
     pub coder: RowCoder<'a>,
-    pub key_columns: Vec<ArrayRef>,
+    pub columns: Vec<ArrayRef>,
     pub hashes: Vec<u64>,
     /// The rows whose key a neighbour has or, at either end of the segment, may have. Ascending, perhaps repeated.
     pub repeats: Vec<usize>,
     /// The rows of the source that have matched.
     pub matched: Vec<Range<usize>>,
-    bytes: usize,
 }
 
 impl<'a> Loaded<'a> {
     pub fn new(coder: RowCoder<'a>) -> Self {
-        Self { coder, key_columns: Vec::new(), hashes: Vec::new(), repeats: Vec::new(), matched: Vec::new(), bytes: 0 }
+        Self { coder, columns: Vec::new(), hashes: Vec::new(), repeats: Vec::new(), matched: Vec::new() }
     }
 
     /// Replaces its contents with a batch, which has rows.
-    pub fn load(&mut self, batch: &Batch, keys: usize, may_be_pre_encoded: bool) -> Result<()> {
+    pub fn load(&mut self, batch: Batch, may_be_pre_encoded: bool) -> Result<()> {
         if may_be_pre_encoded {
-            self.coder.load_maybe_pre_encoded(batch)?
+            self.coder.load_maybe_pre_encoded(&batch)?
         } else {
-            self.coder.load(batch)?
+            self.coder.load(&batch)?
         }
         self.coder.convert_values();
-        self.key_columns = batch.columns[..keys].to_vec();
+        self.columns = batch.columns;
         self.hashes.clear();
         self.hashes.extend((0..batch.rows).map(|row| key_hash(self.coder.key(row))));
         self.repeats.clear();
         self.matched.clear();
-        self.bytes = batch.weight() * 2 + batch.rows * BYTES_PER_ROW;
         Ok(())
     }
 
@@ -60,7 +58,6 @@ pub(super) struct Window<'a> {
     /// The rows of the segment that have been passed, and those that have been read.
     pub passed: usize,
     pub read: usize,
-    pub bytes: usize,
     pub has_ended: bool,
     pub ends: Ends,
 }
@@ -75,19 +72,22 @@ impl<'a> Window<'a> {
             self.mark_last_row();
             repeats.push(0);
         }
-        let (mut ascends, mut before) = (across.is_le(), first);
-        for row in 1..hashes.len() {
-            let key = coder.key(row);
-            match order.compare(std::mem::replace(&mut before, key), key) {
-                Ordering::Less => {}
-                Ordering::Equal => repeats.extend([row - 1, row]),
-                Ordering::Greater => ascends = false,
-            }
+        let by_cells = || (1..hashes.len()).map(|row| order.compare(coder.key(row - 1), coder.key(row))).collect();
+        let orders = order.of_neighbours(|key| coder.canonical(key)).unwrap_or_else(by_cells);
+        let has = |wanted: Ordering| orders.iter().fold(false, |found, &order| found | (order == wanted));
+        if has(Ordering::Equal) {
+            repeats.extend((0..orders.len()).filter(|&row| orders[row].is_eq()).flat_map(|row| [row, row + 1]));
         }
+        let ascends = across.is_le() && !has(Ordering::Greater);
         last.clone_into(&mut self.ends.get_or_insert_with(|| [first.to_vec(), Vec::new()])[1]);
-        (self.read, self.bytes) = (self.read + batch.rows(), self.bytes + batch.bytes);
+        self.read += batch.rows();
         self.batches.push_back(batch);
         ascends
+    }
+
+    pub fn bytes(&self) -> usize {
+        let bytes = |batch: &Loaded| batch.columns.iter().map(|column| weight(column) * 2).sum::<usize>();
+        self.batches.iter().map(|batch| bytes(batch) + batch.rows() * BYTES_PER_ROW).sum()
     }
 
     pub fn end(&mut self) {
@@ -111,7 +111,7 @@ impl<'a> Window<'a> {
     pub fn advance(&mut self, rows: usize) -> Option<Loaded<'a>> {
         (self.next, self.passed) = (self.next + rows, self.passed + rows);
         let done = self.batches.pop_front_if(|first| first.rows() == self.next)?;
-        (self.next, self.bytes) = (0, self.bytes - done.bytes);
+        self.next = 0;
         Some(done)
     }
 }

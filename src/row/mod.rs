@@ -5,12 +5,13 @@ mod digest;
 
 use std::ops::Range;
 
-use arrow::array::{ArrayRef, AsArray, BinaryArray};
+use arrow::array::{ArrayRef, AsArray, BinaryArray, LargeBinaryArray};
 pub(crate) use digest::{Digest, Digester};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::cell::{Batch, Cells, Rows, Vector, mark_differences};
 use crate::error::Result;
+use crate::input::LineFormat;
 use crate::plan::{Pair, Plan};
 
 /// Goes up whenever a row's canonical bytes change, so that stored digests are computed again.
@@ -30,8 +31,8 @@ pub(crate) struct RowCoder<'a> {
     plan: &'a Plan,
     side: usize,
     vectors: Vec<Vector>,
-    /// The cells of the compared columns, if they came in place of their vectors.
-    pre_encoded: Option<BinaryArray>,
+    values: Values,
+    line_format: Option<&'a dyn LineFormat>,
     pub rows: usize,
     keys: Rows,
     /// Whether some canonical key may differ from the key as it was read.
@@ -44,6 +45,13 @@ pub(crate) struct RowCoder<'a> {
     as_read: Rows,
 }
 
+/// The form in which a batch has its compared columns.
+enum Values {
+    Vectors,
+    PreEncoded(BinaryArray),
+    Lines(LargeBinaryArray),
+}
+
 impl<'a> RowCoder<'a> {
     pub fn new(plan: &'a Plan, side: usize) -> Self {
         let (keys, digested, as_read) = Default::default();
@@ -51,7 +59,8 @@ impl<'a> RowCoder<'a> {
             plan,
             side,
             vectors: Vec::new(),
-            pre_encoded: None,
+            values: Values::Vectors,
+            line_format: None,
             rows: 0,
             keys,
             keys_are_converted: false,
@@ -63,23 +72,35 @@ impl<'a> RowCoder<'a> {
         }
     }
 
+    /// Lets batches come as lines, which it can compare but not digest. Both sides must have this format.
+    pub fn with_lines(self, line_format: Option<&'a dyn LineFormat>) -> Self {
+        Self { line_format, ..self }
+    }
+
     /// Encodes the keys of a batch whose columns are the first of the plan's row.
     pub fn load(&mut self, batch: &Batch) -> Result<()> {
-        self.load_columns(&batch.columns, None, batch.rows)
+        self.load_columns(&batch.columns, Values::Vectors, batch.rows)
     }
 
     /// Like `load`, for a batch of the paired columns. If it has fewer columns than those, its last holds the compared
-    /// ones, pre-encoded.
+    /// ones, pre-encoded or as lines.
     pub fn load_maybe_pre_encoded(&mut self, batch: &Batch) -> Result<()> {
         match batch.columns.split_last().filter(|_| batch.columns.len() < self.plan.paired()) {
-            Some((pre_encoded, keys)) => self.load_columns(keys, Some(pre_encoded.as_binary().clone()), batch.rows),
+            Some((last, keys)) => {
+                let lines = self.line_format.and(last.as_binary_opt()).cloned().map(Values::Lines);
+                self.load_columns(
+                    keys,
+                    lines.unwrap_or_else(|| Values::PreEncoded(last.as_binary().clone())),
+                    batch.rows,
+                )
+            }
             None => self.load(batch),
         }
     }
 
-    fn load_columns(&mut self, columns: &[ArrayRef], pre_encoded: Option<BinaryArray>, rows: usize) -> Result<()> {
+    fn load_columns(&mut self, columns: &[ArrayRef], values: Values, rows: usize) -> Result<()> {
         self.vectors = columns.iter().map(|column| Vector::new(column)).collect::<Result<_>>()?;
-        (self.pre_encoded, self.rows) = (pre_encoded, rows);
+        (self.values, self.rows) = (values, rows);
         self.digests.clear();
         self.converted.clear();
         self.convert(&self.plan.keys);
@@ -98,7 +119,7 @@ impl<'a> RowCoder<'a> {
     pub fn unload(&mut self) {
         self.vectors.clear();
         self.converted.clear();
-        self.pre_encoded = None;
+        self.values = Values::Vectors;
         [&mut self.keys, &mut self.digested, &mut self.as_read].into_iter().for_each(Rows::shrink);
     }
 
@@ -117,7 +138,8 @@ impl<'a> RowCoder<'a> {
         if !self.digests.is_empty() {
             return;
         }
-        if let Some(pre_encoded) = &self.pre_encoded {
+        assert!(!matches!(self.values, Values::Lines(_)), "lines have no digest");
+        if let Values::PreEncoded(pre_encoded) = &self.values {
             self.digester.digest(self.rows, |row| pre_encoded.value(row), &mut self.digests);
             return;
         }
@@ -155,15 +177,17 @@ impl<'a> RowCoder<'a> {
 
     /// Sets a bit for each of `rows` whose digest might not be that of its partner in `other`, which start at `first`.
     pub fn mark_differences(&self, rows: Range<usize>, other: &Self, first: usize, marks: &mut [u64]) {
-        let mut mark_rows = |differs: &dyn Fn(usize) -> bool| {
-            (0..rows.len()).for_each(|row| marks[row / 64] |= u64::from(differs(row)) << (row % 64));
-        };
-        match (&self.pre_encoded, &other.pre_encoded) {
-            (Some(own), Some(others)) => mark_rows(&|row| own.value(rows.start + row) != others.value(first + row)),
-            (None, None) => (self.plan.keys.len()..self.plan.paired()).for_each(|column| {
+        match (&self.values, &other.values) {
+            (Values::PreEncoded(own), Values::PreEncoded(others)) => {
+                mark_rows(rows, marks, |row, offset| own.value(row) != others.value(first + offset))
+            }
+            (Values::Lines(own), Values::Lines(others)) => {
+                mark_rows(rows, marks, |row, offset| own.value(row) != others.value(first + offset))
+            }
+            (Values::Vectors, Values::Vectors) => (self.plan.keys.len()..self.plan.paired()).for_each(|column| {
                 mark_differences(self.canonical(column), rows.clone(), other.canonical(column), first, marks)
             }),
-            _ => mark_rows(&|_| true),
+            _ => mark_rows(rows, marks, |_, _| true),
         }
     }
 
@@ -194,7 +218,7 @@ impl<'a> RowCoder<'a> {
         mut each: impl FnMut(usize, &[u8], &[u8]) -> Result<()>,
     ) -> Result<()> {
         // Encoding a column at a time is several times as fast for each cell.
-        if self.pre_encoded.is_none() && rows.len() > self.rows / 4 {
+        if matches!(self.values, Values::Vectors) && rows.len() > self.rows / 4 {
             self.make_rows(self.vectors.len());
             return rows.iter().try_for_each(|&row| each(row, self.key(row), self.row(row)));
         }
@@ -209,8 +233,17 @@ impl<'a> RowCoder<'a> {
     /// Appends one whole row as it was read, for when only a few are wanted.
     pub fn push_row(&self, row: usize, out: &mut Vec<u8>) {
         self.vectors.iter().for_each(|vector| vector.push_cell(row, out));
-        if let Some(pre_encoded) = &self.pre_encoded {
-            out.extend_from_slice(Cells(pre_encoded.value(row)).take_bytes(self.plan.values.len()));
+        match &self.values {
+            Values::Vectors => {}
+            Values::PreEncoded(rows) => {
+                out.extend_from_slice(Cells(rows.value(row)).take_bytes(self.plan.values.len()))
+            }
+            Values::Lines(lines) => self.line_format.iter().for_each(|format| format.push_cells(lines.value(row), out)),
         }
     }
+}
+
+/// `differs` is given each of the `rows`, and its offset from the first.
+fn mark_rows(rows: Range<usize>, marks: &mut [u64], differs: impl Fn(usize, usize) -> bool) {
+    rows.zip(0..).for_each(|(row, offset)| marks[offset / 64] |= u64::from(differs(row, offset)) << (offset % 64));
 }

@@ -75,6 +75,7 @@ impl Engine<'_> {
         let shares = self.runtime.on_each_thread(|| {
             let mut walker = Walker::new(shared, &partitions);
             while let Some((number, [source, target])) = shared.check().and_then(|()| dealer.deal())? {
+                scans.iter().for_each(|scan| scan.allow_lines(shared.compares_lines()));
                 let ticks = [source.ticks.clone(), target.ticks.clone()];
                 let ends = budget.with_permit(walk.permit, || {
                     pull(

@@ -11,6 +11,7 @@ use super::probe::Walk;
 use crate::engine::Engine;
 use crate::engine::sample::Sampler;
 use crate::error::{Error, Result};
+use crate::input::LineFormat;
 use crate::plan::SIDES;
 
 pub(super) struct Shared<'a> {
@@ -21,10 +22,14 @@ pub(super) struct Shared<'a> {
     pub hashes: Hashes,
     /// Whether both sides are asked for their compared columns as one.
     pub is_pre_encoded: bool,
+    /// How both sides' lines are read, if equal lines are sure to be equal rows.
+    pub line_format: Option<Box<dyn LineFormat>>,
     /// By side: no key has been seen after a greater one.
     ascending: [AtomicBool; 2],
     settled_keys: AtomicU64,
     leftover_rows: AtomicU64,
+    /// The settled keys whose rows had to be compared cell by cell.
+    pub closer_looks: AtomicU64,
     /// So many leftovers are never a reason to give up.
     allowance: u64,
 }
@@ -37,13 +42,19 @@ impl<'a> Shared<'a> {
                 && plan.only_in(side).is_empty()
                 && plan.values.iter().all(|pair| pair.keeps_cells(side))
         };
+        let is_pre_encoded = SIDES.into_iter().all(can_pre_encode);
+        let [source, target] =
+            SIDES.map(|side| engine.sides[side].table.line_format(&plan.sides[side].read[plan.keys.len()..]));
+        let alike = source.zip(target).filter(|(source, target)| is_pre_encoded && source.is_like(&**target));
         Self {
             engine,
             walk,
             alignment: Alignment::new(walk.ticks_per_row).into(),
             samplers: SIDES.map(|side| Sampler::new(side, engine.sinks)),
             hashes: Hashes::default(),
-            is_pre_encoded: SIDES.into_iter().all(can_pre_encode),
+            is_pre_encoded,
+            line_format: alike.map(|(format, _)| format),
+            closer_looks: 0.into(),
             ascending: [true.into(), true.into()],
             settled_keys: 0.into(),
             leftover_rows: 0.into(),
@@ -67,6 +78,11 @@ impl<'a> Shared<'a> {
     /// The keys that were settled, and the rows that were left over.
     pub fn counts(&self) -> [u64; 2] {
         [&self.settled_keys, &self.leftover_rows].map(|count| count.load(Relaxed))
+    }
+
+    /// Lines pay while most are equal. They are not if only one writer quotes, say.
+    pub fn compares_lines(&self) -> bool {
+        self.line_format.is_some() && self.closer_looks.load(Relaxed) <= self.settled_keys.load(Relaxed) / 8
     }
 
     /// Fails if the walk should be given up. Leftovers are spilled whole, so where most rows are left over,

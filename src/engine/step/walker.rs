@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
+use std::sync::atomic::Ordering;
 
 use super::census::HashLog;
 use super::order::Ends;
@@ -145,7 +146,9 @@ impl Pass<'_, '_, '_> {
             window.end();
             return Ok(());
         };
-        let mut loaded = walker.spare[side].pop().unwrap_or_else(|| Loaded::new(RowCoder::new(plan, side)));
+        let mut loaded = walker.spare[side]
+            .pop()
+            .unwrap_or_else(|| Loaded::new(RowCoder::new(plan, side).with_lines(shared.line_format.as_deref())));
         loaded.load(batch, shared.is_pre_encoded)?;
         let (sampler, dispatcher) = (&shared.samplers[side], &mut walker.comparer.dispatcher);
         let threshold = sampler.threshold(loaded.rows());
@@ -180,6 +183,8 @@ impl Pass<'_, '_, '_> {
         }
         repeats.sort_unstable();
         repeats.dedup();
+        let marked: u32 = marks.iter().map(|word| word.count_ones()).sum();
+        self.walker.shared.closer_looks.fetch_add(marked.into(), Ordering::Relaxed);
         repeats.iter().for_each(|row| marks[row / 64] |= 1 << (row % 64));
 
         let mut unmarked = starts[SOURCE];

@@ -28,7 +28,7 @@ pub(crate) use options::ReadOptions;
 pub(super) use part::{
     Decoded, EachBatch, Irregular, MOST_COLUMNS, Part, Piece, Request, keep_wanted, too_many_columns, wrong_piece,
 };
-pub(crate) use part::{Size, all_dropped};
+pub(crate) use part::{LineFormat, Size, all_dropped};
 pub(crate) use reader::Format;
 pub(super) use reader::{Opening, Shared};
 pub(super) use registry::Identified;

@@ -28,6 +28,11 @@ pub(in crate::input) trait Part: Any + Send + Sync {
         false
     }
 
+    /// How to read these columns from the lines of a request that is `as_lines`, if this part can serve one.
+    fn line_format(&self, _request: Request) -> Option<Box<dyn LineFormat>> {
+        None
+    }
+
     /// Whether this part is CSV whose writer quotes every field, even one that stands for NULL.
     fn quotes_everything(&self) -> bool {
         false
@@ -52,6 +57,14 @@ pub(in crate::input) trait Part: Any + Send + Sync {
     }
 
     fn decode(&self, piece: Piece, request: Request, runtime: &Runtime, each: EachBatch) -> Result<Decoded>;
+}
+
+/// Reads some columns from a record of text.
+pub(crate) trait LineFormat: Any + Send + Sync {
+    fn push_cells(&self, line: &[u8], out: &mut Vec<u8>);
+
+    /// Whether both are sure to read the same cells from the same line.
+    fn is_like(&self, other: &dyn LineFormat) -> bool;
 }
 
 /// Cuts a part into pieces. One thread at a time does this, so it does as little as it can.
@@ -93,13 +106,15 @@ pub(in crate::input) struct Request<'a> {
     /// Columns that are wanted only for the digest: two or more, in any order, and only when all rows are wanted. They
     /// follow the others as one binary column of their encoded cells, padded with zeros to whole blocks.
     pub pre_encoded: &'a [usize],
+    /// The pre-encoded columns may instead come as a large binary column of whole records, which is quicker still.
+    pub as_lines: bool,
     /// Whether `""` may stand for NULL in a file that quotes every field.
     pub doubts_empty_strings: bool,
 }
 
 impl<'a> Request<'a> {
     pub fn all_rows(columns: &'a [usize]) -> Self {
-        Self { columns, rows: None, pre_encoded: &[], doubts_empty_strings: false }
+        Self { columns, rows: None, pre_encoded: &[], as_lines: false, doubts_empty_strings: false }
     }
 }
 

@@ -9,7 +9,7 @@ use super::opened::Table;
 use super::parse::parse_column;
 use crate::cell::{Batch, convert};
 use crate::error::{Error, Result, catch_panic};
-use crate::input::format::{Decoded, EachBatch, Piece, Request};
+use crate::input::format::{Decoded, EachBatch, LineFormat, Piece, Request};
 use crate::input::storage::damaged;
 use crate::runtime::Runtime;
 use crate::value::{Column, Type};
@@ -19,6 +19,17 @@ impl Table {
     /// Decodes these columns of a batch as the table would decode its own. The table must be one of a caller's batches.
     pub fn decode_batch(&self, batch: Batch, columns: &[usize], runtime: &Runtime, each: EachBatch) -> Result<()> {
         self.decode(0, Piece::Batch(batch), Request::all_rows(columns), runtime, each).map(drop)
+    }
+
+    /// How to read `columns` from the table's lines, if that is the same in all its files.
+    pub fn line_format(&self, columns: &[usize]) -> Option<Box<dyn LineFormat>> {
+        let mut formats = self.members.iter().map(|member| {
+            let (pre_encoded, doubts_empty_strings) =
+                (&self.pre_encodable(member, columns)?, self.doubts_empty_strings);
+            member.part.line_format(Request { pre_encoded, doubts_empty_strings, ..Request::all_rows(&[]) })
+        });
+        let first = formats.next()??;
+        formats.all(|other| other.is_some_and(|other| first.is_like(&*other))).then_some(first)
     }
 
     /// A member's own indices of `columns`, if it can pre-encode them and their cells need no converting.
@@ -90,6 +101,7 @@ impl Table {
                     columns: &own,
                     rows: request.rows,
                     pre_encoded: &pre_encoded,
+                    as_lines: request.as_lines,
                     doubts_empty_strings: self.doubts_empty_strings,
                 },
                 runtime,

@@ -1,5 +1,7 @@
 //! Reads a table once from end to end, and then chosen rows of it again.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use arrow::buffer::BooleanBuffer;
 use parking_lot::Mutex;
 
@@ -23,6 +25,7 @@ pub(crate) struct Scan<'a> {
     second: Option<&'a [usize]>,
     /// How many of the first read's last columns may come pre-encoded.
     pre_encoded: usize,
+    as_lines: AtomicBool,
     done: Mutex<Done>,
 }
 
@@ -61,6 +64,7 @@ impl<'a> Scan<'a> {
             first: first.to_vec(),
             second,
             pre_encoded: 0,
+            as_lines: false.into(),
             done: Mutex::default(),
         }
     }
@@ -68,6 +72,11 @@ impl<'a> Scan<'a> {
     /// Lets the last `count` columns come as one column of encoded cells. See [`Request::pre_encoded`].
     pub fn pre_encoding(self, count: usize) -> Self {
         Self { pre_encoded: if count > 1 { count } else { 0 }, ..self }
+    }
+
+    /// Lets them come as lines from the next piece on, or no longer. The table must have a [`Table::line_format`].
+    pub fn allow_lines(&self, as_lines: bool) {
+        self.as_lines.store(as_lines, Ordering::Relaxed);
     }
 
     /// Passes batches to `each` until the table ends. Every thread calls this, and gets a share.
@@ -101,7 +110,8 @@ impl<'a> Scan<'a> {
         each: &mut dyn FnMut(Batch, usize) -> Result<()>,
     ) -> Result<(usize, Option<Stretches>)> {
         let (columns, pre_encoded) = self.first.split_at(self.first.len() - self.pre_encoded);
-        let (request, mut rows) = (Request { pre_encoded, ..Request::all_rows(columns) }, 0);
+        let as_lines = self.as_lines.load(Ordering::Relaxed);
+        let (request, mut rows) = (Request { pre_encoded, as_lines, ..Request::all_rows(columns) }, 0);
         let Decoded { irregular, stretches } =
             self.table.decode(member, piece, request, self.runtime, &mut |batch| {
                 let first = rows;

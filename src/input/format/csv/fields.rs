@@ -40,6 +40,8 @@ pub(super) struct SplitText {
     /// One for each field, or none if all are plain.
     pub kinds: Vec<Kind>,
     pub empty_is_null: bool,
+    /// The text is the file's own, and was not rewritten.
+    pub is_verbatim: bool,
     escape: Option<Escape>,
     /// A carriage return that ends a row's last field belongs to the line end.
     trims_return: bool,
@@ -50,7 +52,17 @@ impl SplitText {
         text.reserve_exact(PADDING);
         text.extend_from_slice(&[0; PADDING]);
         let (text, kinds) = (Buffer::from_vec(text), Vec::new());
-        Self { text, ends, width, quoting, kinds, empty_is_null: true, escape: None, trims_return: true }
+        Self {
+            text,
+            ends,
+            width,
+            quoting,
+            kinds,
+            empty_is_null: true,
+            is_verbatim: false,
+            escape: None,
+            trims_return: true,
+        }
     }
 
     /// Finds the fields that are NULL, doubtful or in need of decoding, and returns the number of doubtful ones.

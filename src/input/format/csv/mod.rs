@@ -5,6 +5,7 @@ mod cut;
 mod fast;
 mod fields;
 mod header;
+mod lines;
 mod pre_encoded;
 mod record;
 mod row_format;
@@ -13,13 +14,14 @@ mod syntax;
 use std::sync::Arc;
 
 use super::dialect::Dialect;
-use super::part::{Cutter, Decoded, EachBatch, Part, Piece, Request, Size, batch_rows, wrong_piece};
+use super::part::{Cutter, Decoded, EachBatch, LineFormat, Part, Piece, Request, Size, batch_rows, wrong_piece};
 use super::reader::{Format, Open, OpenText, Opening, TextFile};
 use super::text::TextSource;
 use crate::error::Result;
 use crate::input::storage::changed_while_read;
 use crate::runtime::Runtime;
 use crate::value::Column;
+use lines::CsvLines;
 use row_format::RowFormat;
 
 pub(super) const CSV: Format = Format {
@@ -65,6 +67,12 @@ impl CsvPart {
         let columns = opening.shared.columns(found.columns);
         Ok(Some(Arc::new(Self { source, row_format, columns, quotes_everything, doubted })))
     }
+
+    /// The quoted texts that may mean NULL.
+    fn doubted(&self, request: Request) -> Vec<&[u8]> {
+        let empty = (request.doubts_empty_strings && self.quotes_everything).then_some(&b""[..]);
+        self.doubted.iter().map(String::as_bytes).chain(empty).collect()
+    }
 }
 
 impl Part for CsvPart {
@@ -74,6 +82,11 @@ impl Part for CsvPart {
 
     fn can_pre_encode(&self) -> bool {
         true
+    }
+
+    fn line_format(&self, request: Request) -> Option<Box<dyn LineFormat>> {
+        let lines = CsvLines { row_format: self.row_format.clone(), columns: request.pre_encoded.to_vec() };
+        self.doubted(request).is_empty().then(|| Box::new(lines) as _)
     }
 
     fn quotes_everything(&self) -> bool {
@@ -94,8 +107,7 @@ impl Part for CsvPart {
 
     fn decode(&self, piece: Piece, request: Request, runtime: &Runtime, each: EachBatch) -> Result<Decoded> {
         let Piece::Text { bytes, line, .. } = piece else { return Err(wrong_piece()) };
-        let empty = (request.doubts_empty_strings && self.quotes_everything).then_some(&b""[..]);
-        let doubted: Vec<&[u8]> = self.doubted.iter().map(String::as_bytes).chain(empty).collect();
+        let doubted = self.doubted(request);
         let at_once = batch_rows((request.columns.len() + request.pre_encoded.len()) * 32, &runtime.budget).min(1024);
         let mut seen = 0;
         let decoded = self.row_format.split(bytes, line, &doubted, &mut |fields| {
@@ -109,7 +121,11 @@ impl Part for CsvPart {
             for rows in rows.chunks(at_once) {
                 let mut batch = fields.batch(rows, request.columns);
                 if !request.pre_encoded.is_empty() {
-                    batch.columns.push(fields.pre_encode(rows[0]..rows[0] + rows.len(), request.pre_encoded));
+                    let rows = rows[0]..rows[0] + rows.len();
+                    batch.columns.push(match request.as_lines && fields.is_verbatim {
+                        true => fields.lines(rows),
+                        false => fields.pre_encode(rows, request.pre_encoded),
+                    });
                 }
                 each(batch)?;
             }

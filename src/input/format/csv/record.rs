@@ -55,6 +55,10 @@ pub(super) struct Record {
 }
 
 impl Record {
+    pub fn with_capacity(bytes: usize, fields: usize) -> Self {
+        Self { text: Vec::with_capacity(bytes), fields: Vec::with_capacity(fields), ..Self::default() }
+    }
+
     /// Reads the record at `start`, keeping its first `keep` fields, and returns where the next one starts.
     pub fn read(&mut self, bytes: &[u8], start: usize, syntax: &Syntax, keep: usize) -> usize {
         self.text.clear();

@@ -12,7 +12,7 @@ use crate::input::format::text::{check_utf8, error_at};
 use crate::wording::counted;
 
 /// All that is needed to split any piece of one file.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(super) struct RowFormat {
     pub syntax: Syntax,
     /// The fields in a row.
@@ -36,6 +36,7 @@ impl RowFormat {
             Some(split) => {
                 let is_utf8 = !self.is_raw || simdutf8::basic::from_utf8(&bytes).is_ok();
                 let mut fields = SplitText::new(bytes, split.ends, self.width, split.quoting);
+                fields.is_verbatim = true;
                 let doubtful = fields.classify(&self.syntax, doubted, is_utf8);
                 let (irregular, stretches) = (Irregular { doubtful, ..Irregular::default() }, fields.stretches());
                 each(fields).map(|()| Decoded { irregular, stretches })
@@ -74,13 +75,12 @@ impl RowFormat {
             for index in 0..self.named {
                 if let Some(cell) = record.cell(index) {
                     plain.push(b'"');
-                    let start = plain.len();
-                    plain.extend_from_slice(cell);
                     if doubted.contains(&cell) {
-                        plain.insert(start, DOUBT_MARK);
+                        plain.push(DOUBT_MARK);
+                        plain.extend_from_slice(cell);
                         irregular.doubtful += 1;
-                    } else if self.is_raw || self.syntax.escape.is_some() {
-                        mark_if_raw(&mut plain, start);
+                    } else {
+                        self.push_text(cell, &mut plain);
                     }
                     plain.push(b'"');
                 }
@@ -94,6 +94,15 @@ impl RowFormat {
             }
         }
         each(fields(plain, ends)).map(|()| irregular)
+    }
+
+    /// Appends the text of a record's cell.
+    pub fn push_text(&self, cell: &[u8], out: &mut Vec<u8>) {
+        let start = out.len();
+        out.extend_from_slice(cell);
+        if self.is_raw || self.syntax.escape.is_some() {
+            mark_if_raw(out, start);
+        }
     }
 
     /// Whether to keep a record as a row. An irregular one is counted, or refused with advice.

@@ -4,7 +4,7 @@ use crate::cell::RAW_MARK;
 use crate::input::format::dialect::{DIALECT_HINT, Dialect};
 use crate::input::format::options::{LineEnd, Mode, ReadOptions};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(super) struct Syntax {
     pub separator: Vec<u8>,
     pub quote: Option<u8>,
@@ -26,7 +26,7 @@ pub(super) struct Syntax {
 }
 
 /// A byte that makes the next byte plain data, inside quotes or not.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Escape {
     pub byte: u8,
     dialect: Dialect,

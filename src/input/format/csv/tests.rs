@@ -3,10 +3,13 @@ use fastrand::Rng;
 
 use super::fast;
 use super::fields::SplitText;
+use super::lines::CsvLines;
 use super::row_format::RowFormat;
 use super::syntax::Syntax;
+use crate::cell::Cells;
 use crate::error::Result;
 use crate::input::format::options::ReadOptions;
+use crate::input::format::part::LineFormat;
 use crate::input::format::text::Boundaries;
 
 type Records = Vec<Vec<Option<Vec<u8>>>>;
@@ -41,6 +44,17 @@ fn extend(table: &mut Records, fields: &SplitText) -> Result<()> {
     Ok(())
 }
 
+/// Each line, read by itself, must give the cells of its row.
+fn check_lines(fields: &SplitText, row_format: &RowFormat) {
+    let format = CsvLines { row_format: row_format.clone(), columns: (0..fields.width).rev().collect() };
+    let (lines, rows) = (fields.lines(0..fields.rows()), fields.pre_encode(0..fields.rows(), &format.columns));
+    for (line, row) in lines.as_binary::<i64>().iter().flatten().zip(rows.as_binary::<i32>().iter().flatten()) {
+        let mut cells = Vec::new();
+        format.push_cells(line, &mut cells);
+        assert_eq!(cells, Cells(row).take_bytes(fields.width), "{}", line.escape_ascii());
+    }
+}
+
 fn random_text(random: &mut Rng, alphabet: &str, longest: usize) -> String {
     let alphabet: Vec<char> = alphabet.chars().collect();
     (0..random.usize(..longest)).map(|_| alphabet[random.usize(..alphabet.len())]).collect()
@@ -55,8 +69,12 @@ fn read_in_pieces(text: &[u8], row_format: &RowFormat, doubted: &[&[u8]], random
         if cut == start && end == text.len() {
             return Ok((rows, doubtful));
         }
-        let decoded =
-            row_format.split(text[start..cut].to_vec(), 1, doubted, &mut |fields| extend(&mut rows, &fields))?;
+        let decoded = row_format.split(text[start..cut].to_vec(), 1, doubted, &mut |fields| {
+            if fields.is_verbatim && doubted.is_empty() {
+                check_lines(&fields, row_format);
+            }
+            extend(&mut rows, &fields)
+        })?;
         (start, doubtful) = (cut, doubtful + decoded.irregular.doubtful);
     }
 }

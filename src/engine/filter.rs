@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU16, AtomicU64, Ordering};
 
 use crate::error::Result;
-use crate::runtime::{Reservation, Runtime};
+use crate::runtime::{Reservation, Runtime, in_huge_pages};
 
 /// A Bloom filter. A key that it wrongly lets through only takes a slower way.
 pub(super) struct KeyFilter {
@@ -54,10 +54,10 @@ impl RowFilter {
         let budget = &runtime.budget;
         let most = if budget.force_spill { 1024 } else { budget.for_pages() as u64 / 16 * 15 / 2 };
         let slots = rows.saturating_mul(2).min(most).min(u32::MAX.into()) as usize + Self::MOST_PROBES;
-        Self::can_hold(slots, rows).then(|| Self {
-            _memory: runtime.scratch.charge(2 * slots),
-            is_faulty: budget.force_spill,
-            slots: (0..slots).map(|_| AtomicU16::new(0)).collect(),
+        Self::can_hold(slots, rows).then(|| {
+            let (memory, mut zeros) = (runtime.scratch.charge(2 * slots), in_huge_pages(slots));
+            zeros.resize_with(slots, AtomicU16::default);
+            Self { slots: zeros, is_faulty: budget.force_spill, _memory: memory }
         })
     }
 

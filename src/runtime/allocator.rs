@@ -19,3 +19,18 @@ pub(super) fn release_freed_memory() {
         libc::malloc_trim(0);
     }
 }
+
+/// Room for `count` items, in huge pages where the system has them. A large table that is read at random is
+/// otherwise slowed by looking up its pages.
+pub(crate) fn in_huge_pages<T>(count: usize) -> Vec<T> {
+    let items = Vec::<T>::with_capacity(count);
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    {
+        const HUGE_PAGE: usize = 2 << 20;
+        let skipped = items.as_ptr().addr().wrapping_neg() % HUGE_PAGE;
+        let length = (count * size_of::<T>()).saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+        // SAFETY: the range is empty or lies within the allocation, and this advice changes no contents.
+        unsafe { libc::madvise(items.as_ptr().wrapping_byte_add(skipped) as *mut _, length, libc::MADV_HUGEPAGE) };
+    }
+    items
+}

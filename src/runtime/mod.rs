@@ -11,7 +11,7 @@ mod scratch;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
-pub(crate) use allocator::tune_allocator;
+pub(crate) use allocator::{in_huge_pages, tune_allocator};
 pub(crate) use budget::{Budget, Permit};
 pub(crate) use positioned::{read_at, write_at};
 pub use progress::Progress;

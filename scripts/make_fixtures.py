@@ -151,6 +151,8 @@ def main() -> None:
         writer.writeheader()
         writer.writerows(exported(row) for row in rows if not 701 <= row["id"] <= 712)
     pq.write_table(every_type(), FIXTURES / "every-type.parquet")
+    one_page = {"use_dictionary": False, "write_statistics": False, "write_page_checksum": True}
+    pq.write_table(pa.table({"v": ["a" * 300] * 1000 + ["last"]}), FIXTURES / "checksummed.parquet", **one_page)
     nested = pa.table({"id": [1], "v": pa.array([[datetime(9999, 6, 1)]], pa.list_(pa.timestamp("us")))})
     pq.write_table(nested, FIXTURES / "int96.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
     ANNOTATED.mkdir(exist_ok=True)

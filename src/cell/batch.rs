@@ -30,7 +30,7 @@ impl Batch {
             (1, weight) => {
                 budget.check_record(weight.saturating_sub(16 * self.columns.len())).and_then(|()| each(self))
             }
-            (..=4096, weight) if weight <= budget.per_thread / 16 => each(self),
+            (..=4096, weight) if weight <= budget.per_batch(self.columns.len()) => each(self),
             (rows, _) => {
                 self.slice(0, rows / 2).in_slices(budget, each)?;
                 self.slice(rows / 2, rows - rows / 2).in_slices(budget, each)

@@ -14,6 +14,9 @@ const MOST_PER_THREAD: usize = 64 * MIB;
 /// How many copies of one record may be alive on its way from a file to a report.
 const COPIES_OF_A_RECORD: usize = 5;
 
+/// A batch should have room for 32 numbers in each column.
+const LEAST_PER_COLUMN: usize = 32 * 12;
+
 const MOST_RECORD_BYTES: usize = 64 * MIB;
 
 thread_local! {
@@ -87,6 +90,12 @@ impl Budget {
     /// A permit that every thread can have at once.
     pub fn fair_permit(&self) -> usize {
         if self.force_spill { 0 } else { self.flexible / 2 / self.threads }
+    }
+
+    /// The most that a batch should take once encoded. It stays in cache, unless that would leave it so few rows that
+    /// the work for each of its columns outweighs the work for their cells.
+    pub fn per_batch(&self, columns: usize) -> usize {
+        (columns * LEAST_PER_COLUMN).clamp(self.per_thread / 16, self.per_thread / 8 * 3)
     }
 
     pub fn largest_record(&self) -> usize {

@@ -13,6 +13,7 @@ mod lab;
 mod memory;
 mod outputs;
 mod page;
+mod pages;
 mod plumbing;
 mod reports;
 mod rows;

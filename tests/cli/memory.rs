@@ -3,10 +3,13 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Int64Array};
+use arrow::array::{ArrayRef, Int64Array, ListArray, StringViewArray, UInt32Array};
+use arrow::datatypes::Int64Type;
+use parquet::basic::{Compression, Encoding};
 use parquet::file::properties::WriterProperties;
 
 use crate::lab::{Done, Lab, batch, parquet_bytes};
+use crate::pages::large_pages;
 
 const LEAST: u64 = 64_000_000;
 /// An unoptimised build has twice the code. It counts as this much, which is more than a release build has resident.
@@ -95,4 +98,32 @@ fn the_cap_holds_when_threads_take_turns_at_large_row_groups() {
     }
     let arguments = "compare 'part-*' 'part-*' -k c0 --allow-duplicates --threads 8 --json";
     assert_eq!(capped_at(200 << 20, &lab, "", arguments).dataset().tally(), [40_000, 0, 0, 0]);
+}
+
+/// A table of keys and `values` is equal to itself within the cap.
+#[track_caller]
+fn assert_capped(values: ArrayRef, properties: WriterProperties) {
+    let (lab, rows) = (Lab::new(), values.len());
+    let table = batch(&[("id", Arc::new(Int64Array::from_iter_values(0..rows as i64))), ("v", values)]);
+    let file = lab.file("in.parquet", parquet_bytes(&table, Some(properties)));
+    let done = capped(&lab, "", &format!("compare {file} {file} -k id --json"));
+    assert_eq!(done.dataset().tally(), [rows as u64, 0, 0, 0]);
+}
+
+#[test]
+fn the_cap_holds_when_a_few_lists_hold_nearly_all_the_items() {
+    let list = |row: usize| Some(std::iter::repeat_n(Some(7), if (1000..1150).contains(&row) { 40_000 } else { 0 }));
+    let lists = ListArray::from_iter_primitive::<Int64Type, _, _>((0..100_000).map(list));
+    assert_capped(Arc::new(lists), WriterProperties::default());
+}
+
+#[test]
+fn the_cap_holds_for_long_texts_in_a_huge_page_or_in_a_tiny_one() {
+    let texts = StringViewArray::from(vec![String::new(), "a".repeat(300_000)]);
+    let picks: UInt32Array = (0..100_000).map(|row| u32::from((1000..1300).contains(&row))).collect();
+    let texts = arrow::compute::take(&texts, &picks, None).unwrap();
+    for encoding in [Encoding::PLAIN, Encoding::DELTA_BYTE_ARRAY] {
+        let properties = large_pages(1 << 30, Compression::SNAPPY).set_column_encoding("v".into(), encoding);
+        assert_capped(texts.clone(), properties.build());
+    }
 }

@@ -153,9 +153,9 @@ impl Irregular {
     }
 }
 
-/// How many rows make a batch that stays in cache, when each takes about `row_bytes` of memory.
-pub(in crate::input) fn batch_rows(row_bytes: usize, budget: &Budget) -> usize {
-    (budget.per_thread / 8 / row_bytes.max(1)).clamp(1, 4096)
+/// How many rows of `columns` make a batch, when each takes about `row_bytes` of memory.
+pub(in crate::input) fn batch_rows(row_bytes: usize, columns: usize, budget: &Budget) -> usize {
+    (budget.per_batch(columns) / row_bytes.max(1)).clamp(1, 4096)
 }
 
 /// The rows of `batch` that are wanted, given that it starts at row `first` of its piece.

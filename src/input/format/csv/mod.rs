@@ -108,7 +108,8 @@ impl Part for CsvPart {
     fn decode(&self, piece: Piece, request: Request, runtime: &Runtime, each: EachBatch) -> Result<Decoded> {
         let Piece::Text { bytes, line, .. } = piece else { return Err(wrong_piece()) };
         let doubted = self.doubted(request);
-        let at_once = batch_rows((request.columns.len() + request.pre_encoded.len()) * 32, &runtime.budget).min(1024);
+        let row_bytes = (request.columns.len() + request.pre_encoded.len()) * 16;
+        let at_once = batch_rows(row_bytes, request.columns.len(), &runtime.budget).min(1024);
         let mut seen = 0;
         let decoded = self.row_format.split(bytes, line, &doubted, &mut |fields| {
             let first = seen;

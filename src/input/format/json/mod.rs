@@ -91,7 +91,8 @@ impl Part for JsonPart {
             return Err(wrong_piece());
         };
         let mut builder = BatchBuilder::new(request.columns.iter().map(|&index| &schema.columns[index].kind));
-        let (mut cells, mut row, most_rows) = (Vec::new(), 0, batch_rows(request.columns.len() * 16, &runtime.budget));
+        let most_rows = batch_rows(request.columns.len() * 13, request.columns.len(), &runtime.budget);
+        let (mut cells, mut row) = (Vec::new(), 0);
         let irregular = each_object(&bytes, line, self.mode, |Members(members), _| {
             row += 1;
             if request.rows.is_some_and(|wanted| row > wanted.len() || !wanted.value(row - 1)) {

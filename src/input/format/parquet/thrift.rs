@@ -7,6 +7,7 @@ pub(super) struct Thrift<R> {
     pub read: u64,
 }
 
+pub(super) const FALSE: u8 = 2;
 pub(super) const I32: u8 = 5;
 pub(super) const LIST: u8 = 9;
 pub(super) const STRUCT: u8 = 12;
@@ -73,7 +74,7 @@ impl<R: Read> Thrift<R> {
         zigzag.map(|zigzag| zigzag as usize / 2).ok_or_else(|| io::Error::other("a negative size"))
     }
 
-    fn varint(&mut self) -> io::Result<u64> {
+    pub fn varint(&mut self) -> io::Result<u64> {
         let mut value = 0;
         for shift in (0..64).step_by(7) {
             let byte = self.byte()?;

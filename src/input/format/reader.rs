@@ -59,8 +59,6 @@ pub(in crate::input) struct Opening<'a> {
     pub options: &'a ReadOptions,
     /// The key columns that the file must hold, which help to find a header.
     pub keys: &'a [String],
-    /// The file's place among the table's.
-    pub number: usize,
     pub notes: &'a mut Vec<String>,
     pub shared: &'a Shared,
     pub runtime: &'a Runtime,

@@ -3,6 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+
 use super::input::{Input, Origin};
 use super::lineup::Member;
 use super::opened::Table;
@@ -16,7 +18,7 @@ use crate::value::loose_name;
 use crate::wording::counted;
 
 /// What is kept of each file, beside its path and its columns.
-const BYTES_PER_FILE: usize = 700;
+const BYTES_PER_FILE: usize = 900;
 
 /// What a table is opened for, as far as its readers need to know.
 #[derive(Default)]
@@ -58,7 +60,7 @@ impl Table {
                 let files = storage::list(&path, wanted, &mut opener.notes, &runtime.progress)?;
                 let bytes = files.iter().map(|file| BYTES_PER_FILE + 2 * file.path.as_os_str().len()).sum();
                 let memory = runtime.charge(bytes, || format!("a list of {}", counted(files.len() as u64, "file")))?;
-                files.into_iter().try_for_each(|file| opener.add(file))?;
+                opener.add_all(files)?;
                 (if path == Path::new("-") { STANDARD_INPUT.into() } else { shown_path(&path, discreet) }, Some(memory))
             }
         };
@@ -84,12 +86,14 @@ impl Table {
     pub fn of_files(files: Vec<(PathBuf, Option<(String, String)>)>, runtime: &Runtime) -> Result<Self> {
         let options = ReadOptions { format: Some("parquet".into()), ..ReadOptions::default() };
         let mut opener = Opener::new(&options, runtime);
+        let mut listed = Vec::new();
         for (path, partition) in files {
             let metadata = path.metadata().map_err(|cause| Error::input(cause).within(path.display()))?;
             let partition = partition.into_iter().map(|(name, value)| (name, Some(value))).collect();
             let bytes = file_bytes(&path, &metadata, &runtime.progress)?;
-            opener.add(Listed { name: path.display().to_string(), path, bytes, partition })?;
+            listed.push(Listed { name: path.display().to_string(), path, bytes, partition });
         }
+        opener.add_all(listed)?;
         Self::assemble(opener.members, options, Vec::new())
     }
 }
@@ -113,30 +117,62 @@ impl<'a> Opener<'a> {
         Self { options, keys: &[], runtime, members, notes, format: None, empty_files: 0, is_read_twice: false, shared }
     }
 
-    fn add(&mut self, Listed { name, path, bytes, partition }: Listed) -> Result<()> {
-        let (options, runtime) = (self.options, self.runtime);
+    /// Opens the files on all threads. Their order, their notes and the first error are as if one thread had.
+    fn add_all(&mut self, files: Vec<Listed>) -> Result<()> {
+        let (is_alone, rest) = (files.len() < 2, Mutex::new(files.into_iter().enumerate()));
+        let open_share = || {
+            let mut share = Vec::new();
+            for (place, file) in std::iter::from_fn(|| rest.lock().next()) {
+                let opened = self.open(file);
+                if opened.is_err() {
+                    rest.lock().by_ref().for_each(drop);
+                }
+                share.push((place, opened));
+            }
+            Ok(share)
+        };
+        let shares = if is_alone { vec![open_share()?] } else { self.runtime.on_each_thread(open_share)? };
+        let mut all: Vec<_> = shares.into_iter().flatten().collect();
+        all.sort_unstable_by_key(|&(place, _)| place);
+        all.into_iter().try_for_each(|(_, opened)| self.add(opened?))
+    }
+
+    fn open(&self, Listed { name, path, bytes, partition }: Listed) -> Result<OpenedFile> {
+        let (options, runtime, shared, mut notes) = (self.options, self.runtime, &self.shared, Vec::new());
         runtime.progress.check()?;
         let is_in_file = |key: &&String| !partition.iter().any(|(folder, _)| loose_name(folder) == loose_name(key));
         let keys: Vec<String> = self.keys.iter().filter(is_in_file).cloned().collect();
         let opened = catch_panic(damaged, || {
             let file = Identified::new(&path, bytes, options, self.is_read_twice, runtime)?;
-            let (format, blob, number) = (file.format, file.blob(), self.members.len());
-            let (notes, shared) = (&mut self.notes, &self.shared);
-            let part = file.open(&mut Opening { options, keys: &keys, number, notes, shared, runtime })?;
+            let (format, blob) = (file.format, file.blob());
+            let part = file.open(&mut Opening { options, keys: &keys, notes: &mut notes, shared, runtime })?;
             Ok(part.map(|part| (format, part, blob)))
         });
-        let Some((format, part, blob)) = opened.map_err(|error| error.within(&name))? else {
+        let opened = opened.map_err(|error| error.within(&name))?;
+        let member = opened.map(|(format, part, blob)| (format, Member::new(name, part, blob, partition)));
+        Ok(OpenedFile { member, notes })
+    }
+
+    fn add(&mut self, OpenedFile { member, notes }: OpenedFile) -> Result<()> {
+        self.notes.extend(notes);
+        let Some((format, member)) = member else {
             self.empty_files += 1;
             return Ok(());
         };
-        let (first_format, first_name) = self.format.get_or_insert_with(|| (format, name.clone()));
+        let (first_format, first_name) = self.format.get_or_insert_with(|| (format, member.name.clone()));
         if first_format.name != format.name {
-            let (format, first_format) = (format.name, first_format.name);
+            let (name, format, first_format) = (&member.name, format.name, first_format.name);
             return Err(Error::input(format!(
                 "{name} is {format} but {first_name} is {first_format}; choose the files with a glob or the option pathGlobFilter"
             )));
         }
-        self.members.push(Member::new(name, part, blob, partition));
+        self.members.push(member);
         Ok(())
     }
+}
+
+struct OpenedFile {
+    /// `None` if the file is empty.
+    member: Option<(&'static Format, Member)>,
+    notes: Vec<String>,
 }

@@ -102,6 +102,52 @@ impl Scope {
     }
 }
 
+/// What decides the verdict, beside the differences themselves.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Criteria {
+    /// See [`Rules::allow_duplicates`].
+    pub allow_duplicates: bool,
+    /// See [`Rules::max_different`].
+    pub max_different: Option<String>,
+    /// See [`Rules::min_rows`].
+    pub min_rows: Option<u64>,
+    /// See [`Rules::check_types`].
+    pub check_types: bool,
+}
+
+impl Criteria {
+    /// Whether `different` keys out of `all` are few enough.
+    pub(crate) fn allows(&self, different: u64, all: u64) -> bool {
+        let count = |count: u64| Decimal::new(count.into(), 0);
+        match self.max_different.as_deref().map(Limit::parse) {
+            Some(Ok(Limit::Keys(most))) => i128::from(different) <= most,
+            Some(Ok(Limit::Percent(most))) => count(different).times(&count(100)) <= most.times(&count(all)),
+            _ => different == 0,
+        }
+    }
+}
+
+/// The value of `--max-different`.
+enum Limit {
+    Keys(i128),
+    Percent(Decimal),
+}
+
+impl Limit {
+    fn parse(text: &str) -> Result<Self> {
+        let number = |text: &str| Decimal::parse(text.trim()).filter(|number| !number.is_negative());
+        let limit = match text.trim().strip_suffix('%') {
+            Some(share) => number(share).filter(|share| *share <= Decimal::new(100, 0)).map(Self::Percent),
+            None => number(text).and_then(|count| count.in_units(0)).map(Self::Keys),
+        };
+        limit.ok_or_else(|| {
+            let forms = "a whole number of keys, or a share from 0% to 100%";
+            Error::usage(format!("--max-different takes {forms}, not {}", quoted(text)))
+        })
+    }
+}
+
 /// Which columns to compare, and which differences to forgive. The default compares everything exactly.
 ///
 /// Where a method takes `Option<&str>`, it names one column, and `None` means all of them.
@@ -121,7 +167,7 @@ pub struct Rules {
     pub(crate) ignore_case: Scope,
     pub(crate) empty_is_null: Scope,
     pub(crate) ignore_order: Scope,
-    pub(crate) allow_duplicates: bool,
+    pub(crate) criteria: Criteria,
     pub(crate) mask: Scope,
     /// Columns that are read with their rows but not compared.
     pub(crate) carried: Vec<String>,
@@ -202,7 +248,26 @@ impl Rules {
 
     /// Lets a comparison pass with duplicate keys, if their rows pair off.
     pub fn allow_duplicates(mut self, allow: bool) -> Self {
-        self.allow_duplicates = allow;
+        self.criteria.allow_duplicates = allow;
+        self
+    }
+
+    /// Lets a comparison pass if at most so many keys (`"20"`), or that share of all keys (`"0.1%"`), are changed or on
+    /// one side only. They are still reported. Duplicates and one-sided columns fail as before.
+    pub fn max_different(mut self, limit: &str) -> Self {
+        self.criteria.max_different = Some(limit.trim().into());
+        self
+    }
+
+    /// Fails a comparison in which either side has fewer rows.
+    pub fn min_rows(mut self, rows: u64) -> Self {
+        self.criteria.min_rows = Some(rows);
+        self
+    }
+
+    /// Fails a comparison in which a column's type changed. A side without types, such as CSV, is then an error.
+    pub fn check_types(mut self, check: bool) -> Self {
+        self.criteria.check_types = check;
         self
     }
 
@@ -245,7 +310,11 @@ impl Rules {
                 (false, columns) => flags.push(format!("--{flag}={}", shell_word(&column_list(columns)))),
             }
         }
-        flags.extend(self.allow_duplicates.then(|| "--allow-duplicates".into()));
+        let Criteria { allow_duplicates, max_different, min_rows, check_types } = &self.criteria;
+        flags.extend(allow_duplicates.then(|| "--allow-duplicates".into()));
+        flags.extend(max_different.iter().map(|limit| format!("--max-different {}", shell_word(limit))));
+        flags.extend(min_rows.map(|rows| format!("--min-rows {rows}")));
+        flags.extend(check_types.then(|| "--check-types".into()));
         flags
     }
 
@@ -257,7 +326,7 @@ impl Rules {
         if count > 0 && !keyed {
             return Err(Error::usage("a tolerance needs a key to pair the rows by; give one with --key"));
         }
-        Ok(())
+        self.criteria.max_different.iter().try_for_each(|limit| Limit::parse(limit).map(drop))
     }
 }
 

@@ -36,6 +36,7 @@ class DatasetResult:
         self.dataset_name: str = dataset["dataset_name"]
         self.test_status: str = dataset["test_status"]
         self.passed: bool = self.test_status == "PASSED"
+        self.within_limit: bool = dataset["within_limit"]
         self.count: dict[str, int] = dataset["count"]
         self.matched_count: int = dataset["matched_count"]
         self.changed_count: int = dataset["changed_count"]
@@ -45,6 +46,7 @@ class DatasetResult:
         self.missing_rows: dict[str, int] = dataset["missing_rows"]
         self.columns: dict[str, int] = {column["name"]: column["unmatched_rows_count"] for column in dataset["columns"]}
         self.columns_only_in: dict[str, list[str]] = dataset["columns_only_in"]
+        self.type_changes: list[dict[str, str]] = dataset["type_changes"]
         self.causes = [
             Cause(column["name"], *(cause.get(field.name) for field in fields(Cause)[1:]))
             for column in dataset["columns"]

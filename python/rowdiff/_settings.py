@@ -38,6 +38,9 @@ class Settings(TypedDict, total=False):
     mask: Switch
     allow_duplicates: bool
     by_position: bool
+    max_different: int | str
+    min_rows: int
+    check_types: bool
     options: Mapping[str, Any]
     memory: int | str
     threads: int

@@ -11,10 +11,13 @@ use crate::wording::{listed, quoted};
 
 /// The settings of this load. Its key is as it was typed, until `settle_key`.
 pub(super) fn resolve(request: &LoadRequest, stored: Option<&Settings>) -> Result<(Settings, Rules)> {
-    if request.rules.allow_duplicates || request.rules.mask != Default::default() {
+    if request.rules.criteria.allow_duplicates || request.rules.mask != Default::default() {
         return Err(Error::usage(
             "a store holds one real row for each key, so it takes neither --allow-duplicates nor a mask",
         ));
+    }
+    if request.rules.criteria != Default::default() {
+        return Err(Error::usage("a load has no verdict, so it takes no max_different, min_rows or check_types"));
     }
     if !(0.0..=100.0).contains(&request.max_deleted) {
         return Err(Error::usage("--max-deleted must be from 0% to 100%"));

@@ -11,6 +11,7 @@ use crate::input::Input;
 use crate::job::{Comparison, Job};
 use crate::output::OutputFormat;
 use crate::report::{Output, Render, Report, Status};
+use crate::rules::Rules;
 
 #[derive(Args)]
 pub(super) struct CompareCommand {
@@ -24,8 +25,17 @@ pub(super) struct CompareCommand {
     #[command(flatten)]
     rules: RuleFlags,
     /// Let duplicate keys pass, if their rows pair off
-    #[arg(long, help_heading = "Rules")]
+    #[arg(long, help_heading = "Verdict")]
     allow_duplicates: bool,
+    /// Pass if at most N keys, or N% of all keys, differ
+    #[arg(long, value_name = "N[%]", allow_negative_numbers = true, help_heading = "Verdict")]
+    max_different: Option<String>,
+    /// Fail if either side has fewer rows
+    #[arg(long, value_name = "N", help_heading = "Verdict")]
+    min_rows: Option<u64>,
+    /// Fail if a column's type changed
+    #[arg(long, help_heading = "Verdict")]
+    check_types: bool,
     /// Name the columns of the side that has no header as the other side's are named
     #[arg(long, help_heading = "Columns")]
     by_position: bool,
@@ -110,7 +120,9 @@ impl CompareCommand {
         };
         let source = input(&self.source, &self.source_option, "--source-option")?;
         let target = input(&self.target, &self.target_option, "--target-option")?;
-        let rules = self.rules.rules()?.allow_duplicates(self.allow_duplicates).by_position(self.by_position);
+        let mut rules = self.rules.rules()?.allow_duplicates(self.allow_duplicates).by_position(self.by_position);
+        rules = self.max_different.as_deref().into_iter().fold(rules, Rules::max_different);
+        rules = self.min_rows.into_iter().fold(rules, Rules::min_rows).check_types(self.check_types);
         let rules = columns(&self.mask, "--mask")?.iter().fold(rules, |rules, column| rules.mask(one_or_all(column)));
         let mut comparison = Comparison::new(source, target)
             .key(columns(&self.key, "--key")?)

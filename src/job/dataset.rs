@@ -1,16 +1,15 @@
 //! Compares one pair of tables.
 
 use crate::engine::{Engine, Operand, Outcome, Sink, Timings};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::explain::{Explainer, Explanation, Remedy};
 use crate::input::{Format, Input, Table, shown_path};
 use crate::output::Mask;
 use crate::plan::{Plan, SIDE_NAMES, SIDES, SOURCE, Shape, TARGET, open_sides};
-use crate::report::{ColumnReport, DatasetReport, DatasetSink, Output, Publisher, Sides, Status, check_outside};
+use crate::report::{ColumnReport, DatasetReport, DatasetSink, Output, Publisher, Sides, TypeChange, check_outside};
 use crate::rules::{Rules, Scope};
 use crate::runtime::Runtime;
-
-use crate::wording::shell_word;
+use crate::wording::{quoted, shell_word};
 
 /// One pair of tables to compare, with its keys and rules.
 #[derive(Debug)]
@@ -53,6 +52,7 @@ impl Dataset {
             inputs,
             keys: self.keys.clone(),
             rules,
+            criteria: self.rules.criteria.clone(),
             ..DatasetReport::default()
         }
     }
@@ -71,6 +71,7 @@ impl Dataset {
             }
         }
         let plan = Plan::new(&tables.each_ref().map(Shape::of), &keys, &rules)?;
+        find_type_changes(&mut report, &tables, &plan)?;
 
         let sides = SIDES.map(|side| Operand { name: Some(SIDE_NAMES[side]), ..Operand::new(&tables[side]) });
         let mut run = |in_step: bool| {
@@ -109,7 +110,8 @@ impl Dataset {
         }
         report.notes.extend(plan.notes.iter().cloned());
         let remedies = std::mem::take(&mut explanation.remedies);
-        fill(&mut report, &plan, &rules, &outcome, explanation);
+        fill(&mut report, &plan, &outcome, explanation);
+        report.judge();
         report.suggested_flags.extend(remedies.iter().map(Remedy::flag));
         let reading = |table: &Table| Reading {
             format: table.format,
@@ -120,13 +122,37 @@ impl Dataset {
     }
 }
 
-fn fill(report: &mut DatasetReport, plan: &Plan, rules: &Rules, outcome: &Outcome, explanation: Explanation) {
+fn find_type_changes(report: &mut DatasetReport, tables: &[Table; 2], plan: &Plan) -> Result<()> {
+    let is_checked = report.criteria.check_types;
+    match tables.iter().position(|table| !table.is_typed()) {
+        Some(side) if is_checked => {
+            let side = SIDE_NAMES[side];
+            return Err(Error::usage(format!(
+                "--check-types: the {side} is untyped, as CSV and JSON are; leave the flag out"
+            )));
+        }
+        Some(_) => return Ok(()),
+        None => {}
+    }
+    for (position, pair) in plan.pairs().enumerate() {
+        match SIDES.map(|side| tables[side].declared_type(plan.sides[side].read[position])) {
+            [Some(source), Some(target)] if source != target => {
+                report.type_changes.push(TypeChange { column: pair.name.clone(), source, target });
+            }
+            [Some(_), None] | [None, Some(_)] if is_checked => {
+                report.notes.push(format!(
+                    "{} comes from the names of folders, so it has no type to check",
+                    quoted(&pair.name)
+                ));
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+fn fill(report: &mut DatasetReport, plan: &Plan, outcome: &Outcome, explanation: Explanation) {
     let tally = &outcome.tally;
-    let passed = tally.changed == 0
-        && tally.only_in == [0, 0]
-        && (tally.duplicated == [0, 0] || rules.allow_duplicates)
-        && SIDES.into_iter().all(|side| plan.only_in(side).is_empty());
-    report.test_status = if passed { Status::Passed } else { Status::Failed };
     report.keys = plan.keys.iter().map(|key| key.name.clone()).collect();
     report.count = Some(Sides::of(outcome.rows));
     report.malformed_rows = Sides::of(outcome.malformed);

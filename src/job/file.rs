@@ -43,7 +43,7 @@ pub(super) fn parse(json: &str) -> Result<Job> {
             &["params", "source_config", "target_config"],
             &mut notes,
         )?;
-        let (name, keys, rules) = params(config.required_object("params", &PARAMS, &mut notes)?, &mut notes)?;
+        let (name, keys, rules) = params(config.required_object("params", PARAMS, &mut notes)?, &mut notes)?;
         let mut side = |field: &str| input(config.required_object(field, &INPUT, &mut notes)?);
         if !seen.insert(name.clone()) {
             return Err(Error::usage(format!("two of the dataset_configs have the dataset_name {}", quoted(&name))));
@@ -114,7 +114,7 @@ fn output(mut fields: JsonObject, job_name: &str) -> Result<Output> {
                 .optional("no_of_partitions", "a whole number", Value::as_i64)?
                 .map_or(0, |count| count.max(0) as usize),
         )
-        .only_differences(fields.optional("only_differences", "true or false", Value::as_bool)?.unwrap_or(false));
+        .only_differences(fields.switch("only_differences")?);
     if let Some(format) =
         fields.optional("output_file_format", "parquet, csv or json", |value| value.as_str()?.parse().ok())?
     {

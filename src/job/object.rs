@@ -43,6 +43,11 @@ impl JsonObject {
         value.map(|value| read(&value).ok_or_else(|| wrong(&self.place_of(name), &value, expected))).transpose()
     }
 
+    /// A field that is false unless it is given.
+    pub fn switch(&mut self, name: &str) -> Result<bool> {
+        Ok(self.optional(name, "true or false", Value::as_bool)?.unwrap_or(false))
+    }
+
     pub fn required<T>(&mut self, name: &str, expected: &str, read: impl FnOnce(&Value) -> Option<T>) -> Result<T> {
         self.optional(name, expected, read)?
             .ok_or_else(|| Error::usage(format!("{} is missing; it is {expected}", self.place_of(name))))

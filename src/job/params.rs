@@ -6,7 +6,7 @@ use super::object::{JsonObject, names, scalar, scalars_by_name};
 use crate::error::{Error, Result};
 use crate::rules::{PerColumn, Rules, Scope};
 
-pub(super) const PARAMS: [&str; 17] = [
+pub(super) const PARAMS: &[&str] = &[
     "dataset_name",
     "primary_keys",
     "select_cols",
@@ -24,6 +24,9 @@ pub(super) const PARAMS: [&str; 17] = [
     "ignore_order",
     "mask",
     "allow_duplicates",
+    "max_different",
+    "min_rows",
+    "check_types",
 ];
 const COLUMNS: &str = "a list of column names";
 
@@ -31,8 +34,11 @@ pub(super) fn read_rules(fields: &mut JsonObject) -> Result<Rules> {
     let mut rules = Rules::default()
         .select(fields.optional("select_cols", COLUMNS, names)?.filter(|names| *names != ["*"]).unwrap_or_default())
         .drop(fields.optional("drop_cols", COLUMNS, names)?.unwrap_or_default())
-        .by_position(fields.optional("by_position", "true or false", Value::as_bool)?.unwrap_or(false))
-        .allow_duplicates(fields.optional("allow_duplicates", "true or false", Value::as_bool)?.unwrap_or(false));
+        .by_position(fields.switch("by_position")?)
+        .allow_duplicates(fields.switch("allow_duplicates")?)
+        .check_types(fields.switch("check_types")?);
+    rules.criteria.max_different = fields.optional("max_different", "a number, or a share such as \"0.1%\"", scalar)?;
+    rules.criteria.min_rows = fields.optional("min_rows", "a whole number", Value::as_u64)?;
     rules.renames =
         fields.optional("rename", "an object of source names and target names", scalars_by_name)?.unwrap_or_default();
     for (column, kind) in
@@ -70,7 +76,7 @@ pub(super) fn read_rules(fields: &mut JsonObject) -> Result<Rules> {
 }
 
 pub(crate) fn rules_from_json(fields: Map<String, Value>) -> Result<Rules> {
-    read_rules(&mut JsonObject::new("rules".into(), Value::Object(fields), &PARAMS, &mut Vec::new())?)
+    read_rules(&mut JsonObject::new("rules".into(), Value::Object(fields), PARAMS, &mut Vec::new())?)
 }
 
 /// Writes the rules that are set, and leaves out the others.
@@ -94,8 +100,12 @@ pub(crate) fn rules_to_json(rules: &Rules) -> Map<String, Value> {
         ("empty_is_null", scope(&rules.empty_is_null)),
         ("ignore_order", scope(&rules.ignore_order)),
         ("mask", scope(&rules.mask)),
-        ("allow_duplicates", json!(rules.allow_duplicates)),
+        ("allow_duplicates", json!(rules.criteria.allow_duplicates)),
+        ("max_different", json!(rules.criteria.max_different)),
+        ("min_rows", json!(rules.criteria.min_rows)),
+        ("check_types", json!(rules.criteria.check_types)),
     ];
-    let given = optional.into_iter().filter(|(_, value)| ![json!([]), json!({}), json!(false)].contains(value));
+    let given =
+        optional.into_iter().filter(|(_, value)| ![json!([]), json!({}), json!(false), json!(null)].contains(value));
     given.map(|(field, value)| (field.into(), value)).collect()
 }

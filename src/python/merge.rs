@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use crate::explain::{Cause, UnpairedRows};
-use crate::report::{ColumnReport, DatasetReport, Sides, Status};
+use crate::report::{ColumnReport, DatasetReport, Sides};
 
 const MOST_EXAMPLES: usize = 5;
 
@@ -32,13 +32,10 @@ pub(super) fn merged(outline: DatasetReport, parts: &[DatasetReport]) -> Dataset
     };
     let largest = all.iter().max_by_key(|part| part.count.map(|count| count.source + count.target));
     // Every field is named, so that a new one has to be given its rule.
-    DatasetReport {
+    let mut merged = DatasetReport {
         dataset_name: outline.dataset_name.clone(),
-        test_status: if all.iter().all(|part| part.test_status == Status::Passed) {
-            Status::Passed
-        } else {
-            Status::Failed
-        },
+        test_status: Default::default(),
+        within_limit: false,
         error: None,
         inputs: outline.inputs.clone(),
         keys: outline.keys.clone(),
@@ -54,12 +51,16 @@ pub(super) fn merged(outline: DatasetReport, parts: &[DatasetReport]) -> Dataset
         columns: outline.columns.iter().enumerate().map(column).collect(),
         columns_only_in: outline.columns_only_in.clone(),
         likely_renames: largest.map(|part| part.likely_renames.clone()).unwrap_or_default(),
+        type_changes: outline.type_changes.clone(),
         likely_keys: Vec::new(),
         hints: remarks(|part| &part.hints),
         rules: outline.rules.clone(),
+        criteria: outline.criteria.clone(),
         suggested_flags: outline.suggested_flags.clone(),
         notes: remarks(|part| &part.notes),
-    }
+    };
+    merged.judge();
+    merged
 }
 
 fn merged_column(blank: &ColumnReport, shares: &[&ColumnReport]) -> ColumnReport {

@@ -147,6 +147,7 @@ fn details(dataset: &DatasetReport, most_columns: usize, most_examples: usize) -
             }
         }
         (list("Findings", &dataset.findings()))
+        (list("Changed types", &dataset.changed_types(MOST_ITEMS)))
         @if !shown.is_empty() {
             section {
                 h3 { (grouped(differing.len() as u64)) " of " (counted(dataset.columns.len() as u64, "column")) @if differing.len() == 1 { " differs" } @else { " differ" } }

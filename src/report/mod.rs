@@ -14,7 +14,7 @@ mod summary;
 mod swap;
 mod tables;
 
-pub use model::{ColumnReport, DatasetReport, Report, Sides, Stats, Status};
+pub use model::{ColumnReport, DatasetReport, Report, Sides, Stats, Status, TypeChange};
 pub(crate) use publisher::{DatasetSink, Publisher, Render, RenderedFile};
 pub use settings::Output;
 pub(crate) use staging::check_outside;

@@ -7,6 +7,7 @@ use serde::Serialize;
 use crate::engine::Timings;
 pub use crate::explain::Sides;
 use crate::explain::{Cause, Rename, UnpairedRows};
+use crate::rules::Criteria;
 use crate::runtime::Runtime;
 
 /// The verdict on a dataset or a job.
@@ -15,7 +16,7 @@ use crate::runtime::Runtime;
 #[serde(rename_all = "UPPERCASE")]
 #[non_exhaustive]
 pub enum Status {
-    /// Every key is matched, none is duplicated, and no column is on one side only.
+    /// Every key is matched, none is duplicated, and no column is on one side only, or as the [`Criteria`] say.
     Passed,
     /// The tables differ.
     Failed,
@@ -42,6 +43,8 @@ pub struct Report {
     pub job_name: Option<String>,
     /// The worst of the datasets' verdicts.
     pub test_status: Status,
+    /// It passed, and some dataset did so only by its limit.
+    pub within_limit: bool,
     /// In the job's order.
     pub datasets: Vec<DatasetReport>,
     /// Remarks on the job as a whole.
@@ -58,7 +61,16 @@ impl Report {
         stats: Stats,
     ) -> Self {
         let worst = datasets.iter().map(|dataset| dataset.test_status).max_by_key(|&status| status as u8);
-        Self { format_version: 1, job_name, test_status: worst.unwrap_or_default(), datasets, notes, stats }
+        let within_limit = worst == Some(Status::Passed) && datasets.iter().any(|dataset| dataset.within_limit);
+        Self {
+            format_version: 1,
+            job_name,
+            test_status: worst.unwrap_or_default(),
+            within_limit,
+            datasets,
+            notes,
+            stats,
+        }
     }
 
     /// Whether every dataset passed.
@@ -76,6 +88,8 @@ pub struct DatasetReport {
     pub dataset_name: String,
     /// The verdict.
     pub test_status: Status,
+    /// Some keys differ, and it passed only by [`Rules::max_different`](crate::Rules::max_different).
+    pub within_limit: bool,
     /// Why it could not be compared.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
@@ -107,12 +121,16 @@ pub struct DatasetReport {
     pub columns_only_in: Sides<Vec<String>>,
     /// Those of them that look renamed.
     pub likely_renames: Vec<Rename>,
+    /// The paired columns whose type changed, keys too. It is empty unless both sides are typed.
+    pub type_changes: Vec<TypeChange>,
     /// If no key was given, sets of columns that look like one.
     pub likely_keys: Vec<Vec<String>>,
     /// Remarks on one-sided keys that would pair under a rule.
     pub hints: Vec<String>,
     /// The rules in force, as command-line flags.
     pub rules: Vec<String>,
+    /// Those of them that bear on the verdict alone.
+    pub criteria: Criteria,
     /// Flags that would pair the renamed columns and forgive the forgivable causes.
     pub suggested_flags: Vec<String>,
     /// Whatever was skipped, assumed or left unread.
@@ -120,6 +138,36 @@ pub struct DatasetReport {
 }
 
 impl DatasetReport {
+    /// Gives the verdict that the counts and the criteria call for.
+    pub(crate) fn judge(&mut self) {
+        let passed = self.criteria.allows(self.different(), self.all_keys())
+            && (self.duplicated() == 0 || self.criteria.allow_duplicates)
+            && self.columns_only_in.both().iter().all(|names| names.is_empty())
+            && self.short_of_rows() == [false; 2]
+            && (self.type_changes.is_empty() || !self.criteria.check_types);
+        self.test_status = if passed { Status::Passed } else { Status::Failed };
+        self.within_limit = passed && self.different() > 0;
+    }
+
+    /// The keys that are changed or on one side only.
+    pub(crate) fn different(&self) -> u64 {
+        self.changed_count.unwrap_or(0) + self.only_in().iter().sum::<u64>()
+    }
+
+    pub(crate) fn all_keys(&self) -> u64 {
+        self.matched_count.unwrap_or(0) + self.different()
+    }
+
+    /// The duplicated keys of the side that has more of them.
+    pub(crate) fn duplicated(&self) -> u64 {
+        self.duplicate_count.map_or(0, |count| count.source.max(count.target))
+    }
+
+    /// Whether each side has fewer rows than the criteria ask for.
+    pub(crate) fn short_of_rows(&self) -> [bool; 2] {
+        self.count.unwrap_or_default().both().map(|&rows| rows < self.criteria.min_rows.unwrap_or(0))
+    }
+
     /// The keys that only each side has.
     pub(crate) fn only_in(&self) -> [u64; 2] {
         self.missing_rows.map_or([0; 2], |missing| [missing.target, missing.source])
@@ -148,6 +196,19 @@ pub struct ColumnReport {
     pub types: Sides<String>,
     /// Largest first. They add up to `unmatched_rows_count`.
     pub causes: Vec<Cause>,
+}
+
+/// A column whose type differs between the sides.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "python", derive(serde::Deserialize))]
+#[non_exhaustive]
+pub struct TypeChange {
+    /// In the source's spelling.
+    pub column: String,
+    /// Its type in the source.
+    pub source: String,
+    /// Its type in the target.
+    pub target: String,
 }
 
 /// What a run cost.

@@ -2,7 +2,7 @@
 
 use unicode_normalization::is_nfc;
 
-use super::model::{ColumnReport, DatasetReport, Report, Status};
+use super::model::{ColumnReport, DatasetReport, Report, Status, TypeChange};
 use crate::explain::{Cause, Example, Form, Location, ValueRange, by_urgency};
 use crate::plan::{SIDE_NAMES, SIDES};
 use crate::wording::{column_list, counted, grouped, listed, literal, printable, quoted, shell_word, shortened};
@@ -13,21 +13,27 @@ pub(super) fn name(text: &str, most: usize) -> String {
 
 impl Report {
     pub(super) fn headline(&self) -> String {
-        let count =
-            |status: Status| self.datasets.iter().filter(|dataset| dataset.test_status == status).count() as u64;
-        let parts = [(Status::Error, "could not be compared"), (Status::Failed, "failed"), (Status::Passed, "passed")];
-        let parts = parts
-            .iter()
-            .filter(|part| count(part.0) > 0)
-            .map(|&(status, verb)| format!("{} {verb}", counted(count(status), "dataset")));
+        let count = |status: Status, within_limit: bool| {
+            self.datasets.iter().filter(|own| (own.test_status, own.within_limit) == (status, within_limit)).count()
+        };
+        let parts = [
+            (count(Status::Error, false), "could not be compared"),
+            (count(Status::Failed, false), "failed"),
+            (count(Status::Passed, true), "passed only within the limit of --max-different"),
+            (count(Status::Passed, false), "passed"),
+        ];
+        let parts = parts.iter().filter(|part| part.0 > 0);
+        let parts = parts.map(|&(count, verb)| format!("{} {verb}", counted(count as u64, "dataset")));
         let malformed = SIDES.map(|side| self.datasets.iter().map(|dataset| dataset.malformed_rows.both()[side]).sum());
         parts.collect::<Vec<_>>().join(", ") + &malformed_rows(malformed)
     }
 
-    /// Errors first, then failures.
+    /// Errors first, then failures, and among those the ones with the most keys that differ.
     pub(super) fn worst_first(&self) -> Vec<&DatasetReport> {
         let mut datasets: Vec<_> = self.datasets.iter().collect();
-        datasets.sort_by_key(|dataset| std::cmp::Reverse(dataset.test_status as u8));
+        datasets.sort_by_key(|dataset| {
+            std::cmp::Reverse((dataset.test_status as u8, dataset.different(), !dataset.type_changes.is_empty()))
+        });
         datasets
     }
 }
@@ -66,28 +72,53 @@ impl DatasetReport {
         if let Some(error) = &self.error {
             return printable(error);
         }
-        let duplicated = self.duplicate_count.map_or(0, |count| count.source.max(count.target));
+        let (criteria, has_failed) = (&self.criteria, self.test_status == Status::Failed);
         let one_sided = self.columns_only_in.both().map(|names| names.len() as u64);
         let reasons = [
             (self.changed_count.unwrap_or(0), self.unit(), "changed"),
             (self.only_in()[0], self.unit(), "only in source"),
             (self.only_in()[1], self.unit(), "only in target"),
-            (duplicated, "key", "duplicated"),
+            (if has_failed { self.duplicated() } else { 0 }, "key", "duplicated"),
             (one_sided[0] + one_sided[1], "column", "on one side only"),
         ];
-        let reasons: Vec<_> = reasons
+        let mut reasons: Vec<_> = reasons
             .iter()
             .filter(|reason| reason.0 > 0)
             .map(|&(count, noun, what)| format!("{} {what}", counted(count, noun)))
             .collect();
-        match (self.test_status, self.matched_count.unwrap_or(0)) {
-            (Status::Passed, 0) => "both tables are empty".into(),
-            (Status::Passed, matched) => format!("{} matched, with no difference", counted(matched, self.unit())),
-            _ => reasons.join(", "),
+        for side in SIDES.into_iter().filter(|&side| self.short_of_rows()[side]) {
+            let least = counted(criteria.min_rows.unwrap_or(0), "row");
+            reasons.push(format!("the {} has fewer than {least}", SIDE_NAMES[side]));
+        }
+        let (reasons, limit) = (reasons.join(", "), criteria.max_different.as_deref().unwrap_or_default());
+        let reasons = match self.matched_count.unwrap_or(0) {
+            _ if self.within_limit => format!("within the limit of --max-different {limit}: {reasons}"),
+            _ if !limit.is_empty() && !criteria.allows(self.different(), self.all_keys()) => {
+                format!("over the limit of --max-different {limit}: {reasons}")
+            }
+            _ if !reasons.is_empty() => reasons,
+            0 => "both tables are empty".into(),
+            matched => format!("{} matched, with no difference", counted(matched, self.unit())),
+        };
+        match self.type_changes.len() as u64 {
+            0 => reasons,
+            changes => format!("{reasons}; {} changed", counted(changes, "column type")),
         }
     }
 
-    /// Sentences on everything but the differing cells.
+    /// At most `most` lines, each on a column whose type changed.
+    pub(super) fn changed_types(&self, most: usize) -> Vec<String> {
+        let line = |TypeChange { column, source, target }: &TypeChange| {
+            format!("type of {}: {} -> {}", name(column, 40), name(source, 70), name(target, 70))
+        };
+        let mut lines: Vec<String> = self.type_changes.iter().take(most).map(line).collect();
+        if let Some(last) = lines.last_mut().filter(|_| self.type_changes.len() > most) {
+            *last += &format!("; and {}", counted((self.type_changes.len() - most) as u64, "more type"));
+        }
+        lines
+    }
+
+    /// Sentences on everything but the differing cells and the changed types.
     pub(super) fn findings(&self) -> Vec<String> {
         let mut lines = Vec::new();
         for side in SIDES.into_iter().filter(|&side| self.only_in()[side] > 0) {

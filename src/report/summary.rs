@@ -13,6 +13,7 @@ const MOST_LINES: usize = 38;
 const MOST_LINES_FOR_FAULTS: usize = 50;
 const WIDTH: usize = 100;
 const MOST_FLAG_LINES: usize = 4;
+const MOST_TYPE_LINES: usize = 6;
 const VALUE_CHARS: usize = 34;
 
 impl Report {
@@ -54,8 +55,8 @@ fn one_dataset(dataset: &DatasetReport) -> Vec<String> {
             name(&keys.join(", "), 40)
         ),
     });
-    let findings: Vec<_> =
-        dataset.findings().iter().map(|finding| format!("  {}", shortened(finding, 2 * WIDTH))).collect();
+    let findings = [dataset.findings(), dataset.changed_types(MOST_TYPE_LINES)].concat();
+    let findings: Vec<_> = findings.iter().map(|finding| format!("  {}", shortened(finding, 2 * WIDTH))).collect();
     let flags = suggestion(dataset);
     let room = MOST_LINES.saturating_sub(lines.len() + findings.len() + flags.len() + 3).max(8);
     for section in [columns(dataset, room), findings, flags].into_iter().filter(|section| !section.is_empty()) {
@@ -189,7 +190,7 @@ fn many_datasets(report: &Report) -> Vec<String> {
     )];
     lines.push(String::new());
     let datasets = &report.worst_first()[..report.datasets.len().min(MOST_LINES - 3)];
-    let failing = datasets.iter().filter(|dataset| !dataset.differing().is_empty()).count();
+    let failing = datasets.iter().filter(|own| !own.differing().is_empty() || !own.type_changes.is_empty()).count();
     let share = |lines: usize| (lines - 3 - datasets.len()) / failing.max(1);
     let lines_each = share(MOST_LINES).max(share(MOST_LINES_FOR_FAULTS).min(1)).min(12);
     let width = datasets.iter().map(|dataset| name(&dataset.dataset_name, 30).width()).max().unwrap_or(0);
@@ -204,6 +205,7 @@ fn many_datasets(report: &Report) -> Vec<String> {
 }
 
 /// At most `room` lines: for a column each, its causes with their counts, and an example of its rarest real fault.
+/// Changed types get the lines that are left.
 fn briefly(dataset: &DatasetReport, room: usize) -> Vec<String> {
     let differing = dataset.differing().len();
     let shown = dataset.most_urgent_columns(room);
@@ -222,5 +224,6 @@ fn briefly(dataset: &DatasetReport, room: usize) -> Vec<String> {
     if let Some(last) = lines.last_mut().filter(|_| differing > shown.len()) {
         *last += &format!("; and {}", counted((differing - shown.len()) as u64, "more column"));
     }
+    lines.extend(dataset.changed_types(room.saturating_sub(lines.len())));
     lines
 }

@@ -21,3 +21,4 @@ mod sameness;
 mod servers;
 mod text_files;
 mod values;
+mod verdicts;

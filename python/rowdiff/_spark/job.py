@@ -33,6 +33,11 @@ from rowdiff._spark.tasks import ROUTED_SCHEMA, ROWS, SUMMARY, Work, report_file
 
 SPARK_ERRORS = (Py4JJavaError, PySparkException)
 TASK_MEMORY = "512MiB"
+# The fields of `params` that are refused, each with what to do instead.
+NOT_ON_SPARK = {
+    "by_position": "name the columns with the option columns",
+    "check_types": "Spark widens some types as it reads, so run this job without a session",
+}
 
 Tables = dict[str, tuple[pa.Schema, list[DataFrame]]]
 # Opens one side of one dataset.
@@ -74,8 +79,8 @@ def _run(spark: SparkSession, job: Json, open_side: Opener, limits: Limits, *, l
     datasets, opened, here = report["datasets"], {}, limits._replace(temp_dir=None)
     for index, own in enumerate(params):
         try:
-            if own.get("by_position"):
-                raise InputError("by_position is not supported on Spark; name the columns with the option columns")
+            for field in filter(own.get, NOT_ON_SPARK):
+                raise InputError(f"{field} is not supported on Spark; {NOT_ON_SPARK[field]}")
             frames, sides = zip(*(open_side(index, side) for side in range(2)), strict=True)
             datasets[index] = {**_for_empty_tables(own, sides, here, lone=lone), "inputs": datasets[index]["inputs"]}
         except (*SPARK_ERRORS, InputError) as error:

@@ -40,6 +40,10 @@ impl Part for BatchesPart {
         &self.columns
     }
 
+    fn arrow_fields(&self) -> &[arrow::datatypes::FieldRef] {
+        &self.fields
+    }
+
     fn size(&self) -> Option<Size> {
         None
     }

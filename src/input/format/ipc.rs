@@ -182,6 +182,10 @@ impl Part for IpcPart {
         &self.columns
     }
 
+    fn arrow_fields(&self) -> &[arrow::datatypes::FieldRef] {
+        &self.fields
+    }
+
     fn size(&self) -> Option<Size> {
         let total = |of: fn(&BatchEntry) -> usize| {
             self.batches.iter().fold(0u64, |total, entry| total.saturating_add(of(entry) as u64))

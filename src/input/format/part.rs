@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use arrow::array::BooleanArray;
 use arrow::buffer::BooleanBuffer;
+use arrow::datatypes::FieldRef;
 
 use super::stretches::Stretches;
 use crate::cell::Batch;
@@ -19,6 +20,11 @@ pub(in crate::input) const MOST_COLUMNS: usize = 20_000;
 /// One file or stream of a table.
 pub(in crate::input) trait Part: Any + Send + Sync {
     fn columns(&self) -> &[Column];
+
+    /// The Arrow fields of its first columns, if it is Arrow. They tell apart a few types that a [`Column`] does not.
+    fn arrow_fields(&self) -> &[FieldRef] {
+        &[]
+    }
 
     /// A guess at the size of the rows once encoded, if there is anything to go by.
     fn size(&self) -> Option<Size>;

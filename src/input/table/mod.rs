@@ -1,5 +1,6 @@
 //! Which files, rows and columns make a table.
 
+mod declared;
 mod decode;
 mod infer;
 mod input;

@@ -1,0 +1,50 @@
+//! The types of columns as their input declares them, for telling whether one changed.
+
+use arrow::datatypes::{DataType, TimeUnit};
+
+use super::lineup::ColumnOrigin;
+use super::opened::Table;
+use crate::value::{Column, Type, Zone};
+
+impl Table {
+    /// Whether the input declares its types. Those of CSV and JSON are only what their text looks like.
+    pub fn is_typed(&self) -> bool {
+        !self.text_traits().is_text_format && self.columns.iter().all(|column| column.kind != Type::Untyped)
+    }
+
+    /// A column's type, in words that are the same only for the same type. `None` if only the names of folders hold it.
+    pub fn declared_type(&self, column: usize) -> Option<String> {
+        let field = self.members.iter().find_map(|member| match member.origin(column) {
+            ColumnOrigin::Own(own) => Some(member.part.arrow_fields().get(own)),
+            _ => None,
+        })?;
+        let name = plainest(&self.columns[column].kind).to_string();
+        // These are read as milliseconds.
+        Some(match field.map(|field| field.data_type()) {
+            Some(DataType::Date64) => "date64".into(),
+            Some(DataType::Timestamp(unit, _) | DataType::Time32(unit) | DataType::Duration(unit))
+                if *unit == TimeUnit::Second =>
+            {
+                name.replacen("(ms", "(s", 1)
+            }
+            _ => name,
+        })
+    }
+}
+
+/// The type with one spelling of UTC, and with the fields of structs in order of name.
+fn plainest(kind: &Type) -> Type {
+    match kind {
+        Type::Timestamp(unit, Some(zone)) if &**zone == "Etc/UTC" || Zone::parse(zone) == Some(Zone::UTC) => {
+            Type::Timestamp(*unit, Some("UTC".into()))
+        }
+        Type::List(item) => Type::List(plainest(item).into()),
+        Type::Map(key, value) => Type::Map(plainest(key).into(), plainest(value).into()),
+        Type::Struct(fields) => {
+            let mut fields: Vec<_> = fields.iter().map(|own| Column::new(&own.name, plainest(&own.kind))).collect();
+            fields.sort_by(|a, b| a.name.cmp(&b.name));
+            Type::Struct(fields)
+        }
+        other => other.clone(),
+    }
+}

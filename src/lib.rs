@@ -68,6 +68,8 @@ pub use explain::{Cause, CauseKind, Example, KeyRange, Location, Rename, Unpaire
 pub use input::Input;
 pub use job::{Comparison, Job};
 pub use output::OutputFormat;
-pub use report::{ColumnReport, DatasetReport, Output, Report, Sides, Stats, Status, TypeChange};
+pub use report::{
+    Checksum, ColumnReport, DatasetReport, Output, OutputFile, Report, SideReport, Sides, Stats, Status, TypeChange,
+};
 pub use rules::{ColumnType, Criteria, Rules};
 pub use runtime::{Progress, Resources};

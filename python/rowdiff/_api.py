@@ -14,7 +14,20 @@ from rowdiff import _native
 from rowdiff._config import ComparisonJobConfig, DatasetParams, OutputConfig
 from rowdiff._errors import InputError, UsageError
 from rowdiff._results import JobResult, Load, Result, load_of
-from rowdiff._settings import SIDES, FilePath, Json, Limits, Names, Settings, job_of, names, split, to_json
+from rowdiff._settings import (
+    RENDERINGS,
+    SIDES,
+    CompareSettings,
+    FilePath,
+    Json,
+    Limits,
+    Names,
+    Settings,
+    job_of,
+    names,
+    split,
+    to_json,
+)
 from rowdiff._sources import is_a, is_on_spark, session_zone, source_of, with_defaults
 
 if TYPE_CHECKING:
@@ -32,7 +45,7 @@ def compare(
     out: FilePath | None = None,
     source_options: Options | None = None,
     target_options: Options | None = None,
-    **settings: Unpack[Settings],
+    **settings: Unpack[CompareSettings],
 ) -> Result:
     """Compares two tables by key or, without one, as multisets of whole rows.
 
@@ -59,7 +72,7 @@ def assert_equal(
     *,
     source_options: Options | None = None,
     target_options: Options | None = None,
-    **settings: Unpack[Settings],
+    **settings: Unpack[CompareSettings],
 ) -> None:
     """Raises `AssertionError` with the summary unless the tables pass `compare`."""
     __tracebackhide__ = True
@@ -144,9 +157,10 @@ def _compare(
     key: Names,
     name: str | None,
     output: Mapping[str, object] | None,
-    settings: Settings,
+    settings: CompareSettings,
 ) -> str:
-    rules, options, limits = split(settings)
+    rules, options, limits = split(settings, CompareSettings)
+    output = {**(output or {}), **{field: rules.pop(field) for field in RENDERINGS if field in rules}} or None
     stem = Path(tables[0]).stem if isinstance(tables[0], str | os.PathLike) else None
     params = {"dataset_name": name or stem or "dataset", "primary_keys": names(key), **rules}
     each_side = [with_defaults(own or {}, options) for own in own_options]

@@ -47,6 +47,7 @@ class DatasetParams:
     max_different: int | str | None = None
     min_rows: int | None = None
     check_types: bool = False
+    checksums: bool = False
 
 
 @dataclass
@@ -68,6 +69,9 @@ class OutputConfig:
     no_of_partitions: int = -1
     _: KW_ONLY
     only_differences: bool = False
+    html: FilePath | None = None
+    markdown: FilePath | None = None
+    junit: FilePath | None = None
 
 
 @dataclass
@@ -88,11 +92,16 @@ class ComparisonJobConfig:
     output_config: OutputConfig | Mapping[str, Any]
 
 
-def outline(job: Json) -> Json:
-    """Has the engine check a job and outline its result. Only Spark knows all of the output's formats."""
+def for_engine(job: Json) -> str:
+    """The job without the place and the format of its tables. Only Spark knows all the places and formats."""
     output = job.get("output_config")
     local = {**output, "output_dir": "unused", "output_file_format": "parquet"} if isinstance(output, dict) else output
-    report: Json = json.loads(_native.outline(to_json({**job, "output_config": local})))
+    return to_json({**job, "output_config": local})
+
+
+def outline(job: Json) -> Json:
+    """Has the engine check a job and outline its result."""
+    report: Json = json.loads(_native.outline(for_engine(job)))
     return report
 
 

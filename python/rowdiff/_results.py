@@ -37,6 +37,7 @@ class DatasetResult:
         self.test_status: str = dataset["test_status"]
         self.passed: bool = self.test_status == "PASSED"
         self.within_limit: bool = dataset["within_limit"]
+        self.sides: dict[str, Json] = dataset["sides"]
         self.count: dict[str, int] = dataset["count"]
         self.matched_count: int = dataset["matched_count"]
         self.changed_count: int = dataset["changed_count"]
@@ -72,6 +73,14 @@ class _Rendered:
     def html(self) -> str:
         """One self-contained web page."""
         return _native.html(self._report)
+
+    def markdown(self) -> str:
+        """The summary as Markdown that fits a GitHub comment."""
+        return _native.markdown(self._report)
+
+    def junit(self) -> str:
+        """JUnit XML, with a test case for each table."""
+        return _native.junit(self._report)
 
     def __repr__(self) -> str:
         return self.summary()

@@ -19,6 +19,8 @@ Amounts = float | Decimal | str | Mapping[str, float | Decimal | str]
 Durations = timedelta | str | Mapping[str, timedelta | str]
 
 SIDES = ("source", "target")
+# The files that are made from a result alone. In a job they are fields of `output_config`.
+RENDERINGS = ("html", "markdown", "junit")
 
 
 class Settings(TypedDict, total=False):
@@ -38,13 +40,22 @@ class Settings(TypedDict, total=False):
     mask: Switch
     allow_duplicates: bool
     by_position: bool
-    max_different: int | str
-    min_rows: int
-    check_types: bool
     options: Mapping[str, Any]
     memory: int | str
     threads: int
     temp_dir: FilePath
+
+
+class CompareSettings(Settings, total=False):
+    """The further keywords of `compare` and `assert_equal`."""
+
+    max_different: int | str
+    min_rows: int
+    check_types: bool
+    checksums: bool
+    html: FilePath
+    markdown: FilePath
+    junit: FilePath
 
 
 class Limits(NamedTuple):
@@ -57,9 +68,9 @@ class Limits(NamedTuple):
         return cls(None if memory is None else str(memory), None if threads is None else max(threads, 0), temp_dir)
 
 
-def split(settings: Settings) -> tuple[Json, Mapping[str, Any], Limits]:
+def split(settings: Settings, known: type = Settings) -> tuple[Json, Mapping[str, Any], Limits]:
     """The rules as a job's `params`, the reading options, and the limits."""
-    if unknown := settings.keys() - Settings.__annotations__:
+    if unknown := settings.keys() - known.__annotations__:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     rules: Json = dict(settings)
     for name in ("select", "drop"):

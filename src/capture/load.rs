@@ -1,7 +1,6 @@
 //! One load, from the checks to the commit.
 
 use std::path::{Path, PathBuf};
-use std::time::Instant;
 
 use super::advance::{Advance, Route};
 use super::digests::{self, NewSnapshot, StoredDigests};
@@ -20,14 +19,14 @@ use crate::error::{Error, Result};
 use crate::input::{Input, Purpose, Table};
 use crate::output::RowWriter;
 use crate::plan::{Plan, TARGET, open_side};
-use crate::report::Stats;
+use crate::report::{Start, Stats};
 use crate::rules::ColumnType;
 use crate::runtime::{Queue, Runtime};
 use crate::value::BinaryFormat;
 use crate::wording::{counted, grouped};
 
 pub(super) fn load(input: Input, request: &LoadRequest) -> Result<Load> {
-    let (start, mut timings, root, now) = (Instant::now(), Timings::default(), &*request.store, chrono::Utc::now());
+    let (start, mut timings, root, now) = (Start::now(), Timings::default(), &*request.store, chrono::Utc::now());
     let date = request.date.clone().unwrap_or_else(|| now.date_naive().to_string());
     let mut date_cell = Vec::new();
     push_int(parse_date(&date)?.to_epoch_days().into(), &mut date_cell);

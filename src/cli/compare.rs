@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::input::Input;
 use crate::job::{Comparison, Job};
 use crate::output::OutputFormat;
-use crate::report::{Output, Render, Report, Status};
+use crate::report::{Output, OutputFile, Report, Status};
 use crate::rules::Rules;
 
 #[derive(Args)]
@@ -93,20 +93,21 @@ struct DisplayFlags {
     /// Write the result as one self-contained web page
     #[arg(long, value_name = "FILE", help_heading = "Output")]
     html: Option<PathBuf>,
+    /// Write the summary as Markdown, for a pull request
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    markdown: Option<PathBuf>,
+    /// Write JUnit XML, with a test case for each table
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    junit: Option<PathBuf>,
+    /// Record each input file's BLAKE3 in the JSON and on the page
+    #[arg(long, help_heading = "Output")]
+    checksums: bool,
 }
 
 impl CompareCommand {
     pub fn execute(self, terminal: &Terminal) -> Result<u8> {
         if [&self.source, &self.target].iter().all(|path| *path == Path::new("-")) {
             return Err(Error::usage("only one side can be standard input"));
-        }
-        if self
-            .suggest
-            .as_ref()
-            .zip(self.display.html.as_ref())
-            .is_some_and(|(job, page)| std::path::absolute(job).ok() == std::path::absolute(page).ok())
-        {
-            return Err(Error::usage("--suggest and --html name the same file"));
         }
         let input = |path: &Path, own: &[String], flag: &str| {
             let mut input = with_options(Input::path(path), &self.option, "--option")?;
@@ -143,18 +144,18 @@ impl CompareCommand {
 
 impl RunCommand {
     pub fn execute(self, terminal: &Terminal) -> Result<u8> {
-        if self.display.html.as_ref().is_some_and(|page| {
-            page.canonicalize().is_ok_and(|page| self.job.canonicalize().is_ok_and(|job| job == page))
-        }) {
-            return Err(Error::output(&self.job, "it is the job file"));
-        }
         self.display.run(Job::from_file(&self.job)?.resources(self.resources.resources(&terminal.progress)?), terminal)
     }
 }
 
 impl DisplayFlags {
     fn run(&self, mut job: Job, terminal: &Terminal) -> Result<u8> {
-        job.renderings.extend(self.html.clone().map(|path| (path, Report::html as Render)));
+        let files =
+            [(OutputFile::Html, &self.html), (OutputFile::Markdown, &self.markdown), (OutputFile::Junit, &self.junit)];
+        for (kind, path) in files {
+            job = path.iter().fold(job, |job, path| job.write(kind, path));
+        }
+        job = if self.checksums { job.checksums() } else { job };
         let report = terminal.showing_progress(|| job.run())?;
         print_remarks(&report);
         if self.json {

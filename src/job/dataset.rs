@@ -1,5 +1,6 @@
 //! Compares one pair of tables.
 
+use super::record;
 use crate::engine::{Engine, Operand, Outcome, Sink, Timings};
 use crate::error::{Error, Result};
 use crate::explain::{Explainer, Explanation, Remedy};
@@ -18,6 +19,7 @@ pub(crate) struct Dataset {
     pub inputs: [Input; 2],
     pub keys: Vec<String>,
     pub rules: Rules,
+    pub checksums: bool,
 }
 
 /// What the datasets of one run share.
@@ -43,22 +45,26 @@ pub(super) struct Reading {
 }
 
 impl Dataset {
+    pub fn new(name: String, inputs: [Input; 2], keys: Vec<String>, rules: Rules) -> Self {
+        Self { name, inputs, keys, rules, checksums: false }
+    }
+
     /// The dataset's report as far as it is known before anything is read.
     pub fn outline(&self) -> DatasetReport {
-        let name = |input: &Input| input.as_path().map_or("an Arrow stream".into(), |path| path.display().to_string());
-        let (inputs, rules) = (Sides::of(self.inputs.each_ref().map(name)), self.rules.flags());
+        let sides = self.inputs.each_ref().map(record::outline);
         DatasetReport {
             dataset_name: self.name.clone(),
-            inputs,
+            inputs: Sides::of(sides.each_ref().map(|side| side.path.clone())),
+            sides: Sides::of(sides),
             keys: self.keys.clone(),
-            rules,
+            rules: self.rules.flags(),
             criteria: self.rules.criteria.clone(),
             ..DatasetReport::default()
         }
     }
 
     pub(super) fn compare(self, context: Context, timings: &mut Timings) -> Result<Compared> {
-        let (mut report, Self { name, inputs, keys, rules }) = (self.outline(), self);
+        let (mut report, Self { name, inputs, keys, rules, checksums }) = (self.outline(), self);
         let Context { runtime, mask, output, publishers } = context;
         rules.check(!keys.is_empty())?;
         runtime.progress.begin("opening the inputs", 0.0);
@@ -72,6 +78,10 @@ impl Dataset {
         }
         let plan = Plan::new(&tables.each_ref().map(Shape::of), &keys, &rules)?;
         find_type_changes(&mut report, &tables, &plan)?;
+        for (side, own) in [&mut report.sides.source, &mut report.sides.target].into_iter().enumerate() {
+            let recorded = timings.measure("open", || record::complete(own, &tables[side], checksums, runtime));
+            recorded.map_err(|error| error.within(SIDE_NAMES[side]))?;
+        }
 
         let sides = SIDES.map(|side| Operand { name: Some(SIDE_NAMES[side]), ..Operand::new(&tables[side]) });
         let mut run = |in_step: bool| {
@@ -100,13 +110,10 @@ impl Dataset {
         };
 
         for side in SIDES {
-            report.notes.extend(
-                tables[side]
-                    .notes
-                    .iter()
-                    .chain(&outcome.notes[side])
-                    .map(|note| format!("{}: {note}", SIDE_NAMES[side])),
-            );
+            let has_no_file = checksums && report.sides.both()[side].checksums.is_empty();
+            let no_checksum = has_no_file.then(|| "it is a stream, so it has no checksum".to_string());
+            let notes = tables[side].notes.iter().chain(&outcome.notes[side]).chain(&no_checksum);
+            report.notes.extend(notes.map(|note| format!("{}: {note}", SIDE_NAMES[side])));
         }
         report.notes.extend(plan.notes.iter().cloned());
         let remedies = std::mem::take(&mut explanation.remedies);

@@ -12,14 +12,23 @@ use super::{Dataset, Job};
 use crate::error::{Error, Result};
 use crate::input::{Input, local_path};
 use crate::output::FolderNames;
-use crate::report::Output;
-use crate::rules::{Rules, parse_amount};
+use crate::report::{Output, OutputFile};
+use crate::rules::parse_amount;
 use crate::value::json::{Members, members};
 use crate::wording::quoted;
 
 const TEST_PARAMS: [&str; 2] = ["difference_tolerance", "difference_margin"];
 const INPUT: [&str; 3] = ["path", "file_format", "spark_options"];
-const OUTPUT: [&str; 5] = ["output_dir", "output_file_format", "spark_options", "no_of_partitions", "only_differences"];
+const OUTPUT: &[&str] = &[
+    "output_dir",
+    "output_file_format",
+    "spark_options",
+    "no_of_partitions",
+    "only_differences",
+    "html",
+    "markdown",
+    "junit",
+];
 const OPTIONS: &str = "an object of options";
 
 pub(super) fn parse(json: &str) -> Result<Job> {
@@ -43,15 +52,34 @@ pub(super) fn parse(json: &str) -> Result<Job> {
             &["params", "source_config", "target_config"],
             &mut notes,
         )?;
-        let (name, keys, rules) = params(config.required_object("params", PARAMS, &mut notes)?, &mut notes)?;
+        let params = config.required_object("params", PARAMS, &mut notes)?;
         let mut side = |field: &str| input(config.required_object(field, &INPUT, &mut notes)?);
-        if !seen.insert(name.clone()) {
-            return Err(Error::usage(format!("two of the dataset_configs have the dataset_name {}", quoted(&name))));
+        let inputs = ["source_config", "target_config"].map(&mut side);
+        let dataset = dataset(params, inputs, &mut notes)?;
+        if !seen.insert(dataset.name.clone()) {
+            let name = quoted(&dataset.name);
+            return Err(Error::usage(format!("two of the dataset_configs have the dataset_name {name}")));
         }
-        datasets.push(Dataset { name, inputs: [side("source_config")?, side("target_config")?], keys, rules });
+        datasets.push(dataset);
     }
-    let output = job.object("output_config", &OUTPUT, &mut notes)?.map(|config| output(config, &name)).transpose()?;
-    Ok(Job::new(Some(name), datasets, output, notes))
+    let (mut tables, mut renderings) = (None, Vec::new());
+    if let Some(mut config) = job.object("output_config", OUTPUT, &mut notes)? {
+        renderings = files(&mut config, &[OutputFile::Html, OutputFile::Markdown, OutputFile::Junit])?;
+        // A job may ask for those files alone.
+        if renderings.is_empty() || config.has("output_dir") {
+            tables = Some(output(config, &name)?);
+        }
+    }
+    Ok(Job { renderings, ..Job::new(Some(name), datasets, tables, notes) })
+}
+
+/// The files of these kinds that the fields ask for.
+fn files(fields: &mut JsonObject, kinds: &[OutputFile]) -> Result<Vec<(OutputFile, PathBuf)>> {
+    let mut files = Vec::new();
+    for &kind in kinds {
+        files.extend(fields.optional(kind.field(), "a path", text)?.map(|path| (kind, local_path(&path))));
+    }
+    Ok(files)
 }
 
 /// Finds a field that appears twice in one object. `serde_json` keeps only the last, which could drop a dataset or a
@@ -66,8 +94,8 @@ fn repeated_field(json: &str) -> Option<String> {
         .find_map(|(name, value)| if seen.insert(name) { repeated_field(value) } else { Some(name.to_string()) })
 }
 
-/// The name, the keys and the rules of one dataset.
-fn params(mut fields: JsonObject, notes: &mut Vec<String>) -> Result<(String, Vec<String>, Rules)> {
+/// One dataset, from its `params`. A mistake there is reported before one in the inputs.
+fn dataset(mut fields: JsonObject, [source, target]: [Result<Input>; 2], notes: &mut Vec<String>) -> Result<Dataset> {
     let name = fields.required("dataset_name", "a name", text)?;
     let keys = fields.required("primary_keys", "a list of column names, or [] for no key", names)?;
     let mut rules = read_rules(&mut fields)?;
@@ -88,7 +116,7 @@ fn params(mut fields: JsonObject, notes: &mut Vec<String>) -> Result<(String, Ve
         }
     }
     rules.check(!keys.is_empty()).map_err(|error| error.within(format!("dataset {}", quoted(&name))))?;
-    Ok((name, keys, rules))
+    Ok(Dataset { checksums: fields.switch("checksums")?, ..Dataset::new(name, [source?, target?], keys, rules) })
 }
 
 fn input(mut fields: JsonObject) -> Result<Input> {

@@ -4,6 +4,7 @@ mod dataset;
 mod file;
 mod object;
 mod params;
+mod record;
 mod run;
 mod suggest;
 
@@ -16,7 +17,7 @@ pub(crate) use params::{rules_from_json, rules_to_json};
 
 use crate::error::{Error, Result, catch_panic};
 use crate::input::Input;
-use crate::report::{Output, Render, Report};
+use crate::report::{Output, OutputFile, Report};
 use crate::rules::Rules;
 use crate::runtime::Resources;
 
@@ -32,7 +33,7 @@ impl Comparison {
     /// Compares every column exactly, as multisets of whole rows until a [`key`](Self::key) is given.
     pub fn new(source: Input, target: Input) -> Self {
         let name = source.as_path().and_then(stem).unwrap_or_else(|| "dataset".into());
-        let dataset = Dataset { name, inputs: [source, target], keys: Vec::new(), rules: Rules::default() };
+        let dataset = Dataset::new(name, [source, target], Vec::new(), Rules::default());
         Self { job: Job::new(None, vec![dataset], None, Vec::new()) }
     }
 
@@ -66,6 +67,16 @@ impl Comparison {
         self
     }
 
+    /// Writes one more file of the result. See [`Job::write`].
+    pub fn write(self, kind: OutputFile, path: impl Into<PathBuf>) -> Self {
+        Self { job: self.job.write(kind, path) }
+    }
+
+    /// Records each input file's BLAKE3, which takes one more read.
+    pub fn checksums(self) -> Self {
+        Self { job: self.job.checksums() }
+    }
+
     /// Writes a job file for the same inputs, with the likely renames and the rules that forgive the
     /// forgivable causes. If there are renames, the inputs are compared a second time to find their causes.
     pub fn suggest(mut self, job_file: impl Into<PathBuf>) -> Self {
@@ -93,13 +104,15 @@ fn stem(path: &Path) -> Option<String> {
 pub struct Job {
     /// `None` for a single [`Comparison`], which fails as a whole if its dataset does.
     pub(crate) name: Option<String>,
+    /// The real path of the job file, which no output may replace.
+    file: Option<PathBuf>,
     pub(crate) datasets: Vec<Dataset>,
     pub(crate) output: Option<Output>,
     resources: Resources,
     pub(crate) notes: Vec<String>,
     suggestion: Option<PathBuf>,
     /// Files that are made from the result alone.
-    pub(crate) renderings: Vec<(PathBuf, Render)>,
+    pub(crate) renderings: Vec<(OutputFile, PathBuf)>,
     /// The salt for masks, where several runs must share one.
     pub(crate) salt: Option<OsString>,
 }
@@ -113,6 +126,7 @@ impl Job {
     ) -> Self {
         Self {
             name,
+            file: None,
             datasets,
             output,
             resources: Resources::default(),
@@ -130,7 +144,9 @@ impl Job {
             (text, _, false) => Self::from_json(&text),
             _ => Err(Error::usage("it is not UTF-8 text; a job file is JSON")),
         };
-        std::fs::read(path).map_err(Error::usage).and_then(read).map_err(|error| error.within(path.display()))
+        let job =
+            std::fs::read(path).map_err(Error::usage).and_then(read).map_err(|error| error.within(path.display()))?;
+        Ok(Self { file: path.canonicalize().ok(), ..job })
     }
 
     /// Reads the text of a job file.
@@ -141,6 +157,19 @@ impl Job {
     /// The memory, threads and scratch space to use.
     pub fn resources(mut self, resources: Resources) -> Self {
         self.resources = resources;
+        self
+    }
+
+    /// Writes one more file of the result, in place of any other of its kind.
+    pub fn write(mut self, kind: OutputFile, path: impl Into<PathBuf>) -> Self {
+        self.renderings.retain(|(other, _)| *other != kind);
+        self.renderings.push((kind, path.into()));
+        self
+    }
+
+    /// Records the BLAKE3 of every dataset's input files, which takes one more read.
+    pub fn checksums(mut self) -> Self {
+        self.datasets.iter_mut().for_each(|dataset| dataset.checksums = true);
         self
     }
 

@@ -43,6 +43,10 @@ impl JsonObject {
         value.map(|value| read(&value).ok_or_else(|| wrong(&self.place_of(name), &value, expected))).transpose()
     }
 
+    pub fn has(&self, name: &str) -> bool {
+        self.left.get(name).is_some_and(|value| !value.is_null())
+    }
+
     /// A field that is false unless it is given.
     pub fn switch(&mut self, name: &str) -> Result<bool> {
         Ok(self.optional(name, "true or false", Value::as_bool)?.unwrap_or(false))

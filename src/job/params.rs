@@ -27,6 +27,7 @@ pub(super) const PARAMS: &[&str] = &[
     "max_different",
     "min_rows",
     "check_types",
+    "checksums",
 ];
 const COLUMNS: &str = "a list of column names";
 

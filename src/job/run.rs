@@ -1,7 +1,7 @@
 //! Runs a job's datasets in turn, and puts their reports in place.
 
-use std::path::Path;
-use std::time::Instant;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 
 use super::Job;
 use super::dataset::Context;
@@ -10,33 +10,48 @@ use crate::engine::Timings;
 use crate::error::{Error, ErrorKind, Result};
 use crate::input::glob_matches;
 use crate::output::{Mask, PendingFile};
-use crate::report::{Publisher, RenderedFile, Report, ReportTables, Stats, check_outside};
+use crate::report::{Publisher, RenderedFile, Report, ReportTables, Start, Stats, check_outside};
 use crate::runtime::Runtime;
 
 impl Job {
-    /// Refuses to write `path` if that would destroy an input, or if the reports would destroy it.
-    fn check_writable(&self, path: &Path) -> Result<()> {
-        let mut inputs = self.input_paths().filter_map(|input| input.canonicalize().ok());
-        if path.canonicalize().is_ok_and(|real| inputs.any(|input| real.starts_with(input))) {
-            return Err(Error::output(path, "it is one of the inputs, or a part of one"));
+    /// Refuses to write a file that would destroy an input or another output, or that the reports would destroy.
+    fn check_writable(&self) -> Result<()> {
+        if let Some(output) = &self.output {
+            self.input_paths().try_for_each(|path| check_outside(&output.folder, &path))?;
         }
-        self.output.iter().try_for_each(|output| check_outside(&output.folder, path))
+        let files = self.renderings.iter().map(|(kind, path)| (kind.flag(), &**path));
+        let files: Vec<(String, &Path)> =
+            files.chain(self.suggestion.as_deref().map(|path| ("--suggest".into(), path))).collect();
+        let inputs = self.input_paths().take_while(|_| !files.is_empty()).filter_map(|input| input.canonicalize().ok());
+        let (inputs, mut taken): (Vec<_>, _) = (inputs.collect(), HashMap::new());
+        for (flag, path) in &files {
+            if let Ok(real) = path.canonicalize() {
+                if inputs.iter().any(|input| real.starts_with(input)) {
+                    return Err(Error::output(path, "it is one of the inputs, or a part of one"));
+                }
+                if self.file.as_ref() == Some(&real) {
+                    return Err(Error::output(path, "it is the job file"));
+                }
+            }
+            if let Some(other) = PendingFile::replaced_by(path).and_then(|real| taken.insert(real, flag)) {
+                return Err(Error::usage(format!("{flag} and {other} name the same file")));
+            }
+            self.output.iter().try_for_each(|output| check_outside(&output.folder, path))?;
+        }
+        Ok(())
     }
 
     /// The inputs' paths, and what their globs match.
-    fn input_paths(&self) -> impl Iterator<Item = std::path::PathBuf> {
+    fn input_paths(&self) -> impl Iterator<Item = PathBuf> {
         let paths = self.datasets.iter().flat_map(|dataset| &dataset.inputs).filter_map(|input| input.as_path());
         paths.flat_map(|path| glob_matches(path).chain([path.to_path_buf()]))
     }
 }
 
 pub(super) fn run(job: Job) -> Result<Report> {
-    let (start, mut timings) = (Instant::now(), Timings::default());
+    let (start, mut timings) = (Start::now(), Timings::default());
     let (runtime, mask) = (Runtime::new(&job.resources)?, Mask::new(job.salt.clone())?);
-    if let Some(output) = &job.output {
-        job.input_paths().try_for_each(|path| check_outside(&output.folder, &path))?;
-    }
-    job.renderings.iter().map(|(path, _)| path).chain(&job.suggestion).try_for_each(|path| job.check_writable(path))?;
+    job.check_writable()?;
     let Job { name, datasets, output, mut notes, suggestion, renderings, .. } = job;
     let (count, mut reports) = (datasets.len(), Vec::new());
 
@@ -45,8 +60,8 @@ pub(super) fn run(job: Job) -> Result<Report> {
     if let Some(output) = &output {
         publishers.push(Box::new(ReportTables::begin(output, count, &mask, &runtime, &mut notes)?));
     }
-    for (path, render) in renderings {
-        publishers.push(Box::new(RenderedFile::create(&path, render)?));
+    for (kind, path) in renderings {
+        publishers.push(Box::new(RenderedFile::create(kind, &path)?));
     }
     let mut suggestion = suggestion.as_deref().map(PendingFile::create).transpose()?;
     let borrowed: Vec<&dyn Publisher> = publishers.iter().map(|publisher| &**publisher as _).collect();

@@ -58,7 +58,7 @@ fn compare(tables: &[Vec<Row>; 2], (threads, memory, force_spill): (usize, u64, 
     let comparison = comparison.rules(Rules::default().drop(["spare"]));
     let mut report = comparison.output(Output::new(&out).format(OutputFormat::Csv)).run().unwrap();
     assert_eq!(Answer::reported(&report.datasets[0], &out), Answer::by_model(tables, true));
-    report.datasets[0].inputs = Default::default();
+    (report.datasets[0].inputs, report.datasets[0].sides) = Default::default();
     report
 }
 

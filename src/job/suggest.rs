@@ -52,8 +52,7 @@ impl Suggestion {
                     .iter()
                     .fold(Input::path(&self.paths[side]), |input, (name, value)| input.option(name, value))
             });
-            let renamed =
-                Dataset { name: self.name.clone(), inputs, keys: self.keys.clone(), rules: self.rules.clone() };
+            let renamed = Dataset::new(self.name.clone(), inputs, self.keys.clone(), self.rules.clone());
             context.runtime.progress.begin_dataset(0, 1);
             let again = renamed.compare(Context { publishers: &[], ..context }, timings)?;
             let news: Vec<_> = again.report.notes.into_iter().filter(|note| !report.notes.contains(note)).collect();

@@ -55,6 +55,11 @@ impl PendingFile {
         Ok(Self { draft: Draft { path: path.into(), file: Some(file.into()) }, names: Some((name, real)) })
     }
 
+    /// The file that writing to `path` would replace. A stream is only added to.
+    pub fn replaced_by(path: &Path) -> Option<PathBuf> {
+        (!streams::is_stream(path)).then(|| streams::resolve(path))
+    }
+
     pub fn draft(&self) -> Draft {
         self.draft.clone()
     }

@@ -8,8 +8,8 @@ use crate::report::{ColumnReport, DatasetReport, Sides};
 const MOST_EXAMPLES: usize = 5;
 
 pub(super) fn failed(outline: DatasetReport, error: String) -> DatasetReport {
-    let DatasetReport { dataset_name, inputs, keys, rules, notes, .. } = outline;
-    DatasetReport { dataset_name, inputs, keys, rules, notes, error: Some(error), ..DatasetReport::default() }
+    let DatasetReport { dataset_name, inputs, sides, keys, rules, notes, .. } = outline;
+    DatasetReport { dataset_name, inputs, sides, keys, rules, notes, error: Some(error), ..DatasetReport::default() }
 }
 
 /// Merges the results of the partitions. `outline` is the result for empty tables. No rule is suggested, since none was
@@ -38,6 +38,7 @@ pub(super) fn merged(outline: DatasetReport, parts: &[DatasetReport]) -> Dataset
         within_limit: false,
         error: None,
         inputs: outline.inputs.clone(),
+        sides: outline.sides.clone(),
         keys: outline.keys.clone(),
         count: totals(|part| part.count),
         matched_count: total(|part| part.matched_count),

@@ -173,6 +173,16 @@ fn html(report: &str) -> PyResult<String> {
     Ok(from_json::<Report>(report)?.html())
 }
 
+#[pyfunction]
+fn markdown(report: &str) -> PyResult<String> {
+    Ok(from_json::<Report>(report)?.markdown())
+}
+
+#[pyfunction]
+fn junit(report: &str) -> PyResult<String> {
+    Ok(from_json::<Report>(report)?.junit())
+}
+
 /// The folders that these names get, side by side.
 #[pyfunction]
 fn folder_names(names: Vec<String>) -> Vec<String> {
@@ -188,11 +198,11 @@ fn run_command(py: Python, arguments: Vec<OsString>) -> u8 {
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use super::spark::{Router, concluded, failed, merged, outline, read_json, survey, write_totals};
+    use super::spark::{Router, concluded, failed, merged, outline, read_json, survey, write_renderings, write_totals};
     #[pymodule_export]
     use super::swap::{Staging, replaced_folders};
     #[pymodule_export]
-    use super::{capture, folder_names, html, run, run_command, summary};
+    use super::{capture, folder_names, html, junit, markdown, run, run_command, summary};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -17,7 +17,7 @@ use crate::input::{Purpose, Scan, Table};
 use crate::job::Dataset;
 use crate::output::Mask;
 use crate::plan::{Plan, SOURCE, Shape, TARGET, open_side};
-use crate::report::ReportTables;
+use crate::report::{Publisher, RenderedFile, ReportTables, Start, Stats};
 use crate::row::RowCoder;
 use crate::runtime::Runtime;
 use crate::value::Column;
@@ -85,7 +85,8 @@ impl Router {
 pub(super) fn outline(config: &str) -> PyResult<String> {
     let job = job_with(config, Vec::new())?;
     let datasets = job.datasets.iter().map(Dataset::outline).collect();
-    to_json(&Report::new(job.name, datasets, job.notes, Default::default())).map_err(raise)
+    let stats = Stats { started_at: Start::now().to_string(), ..Stats::default() };
+    to_json(&Report::new(job.name, datasets, job.notes, stats)).map_err(raise)
 }
 
 /// A dataset's result, from its result for empty tables and those of its partitions.
@@ -142,6 +143,16 @@ pub(super) fn read_json(
         }
         Ok((concat_batches(&schema, &batches).map_err(Error::internal)?.into(), to_json(&table.json_fields)?))
     })
+}
+
+/// Writes the files that a job asks for, and that are made from its result alone.
+#[pyfunction]
+pub(super) fn write_renderings(config: &str, report: &str) -> PyResult<()> {
+    let mut report: Report = from_json(report)?;
+    let write = |(kind, path): (_, PathBuf)| {
+        Box::new(RenderedFile::create(kind, &path)?).publish(&mut report, &mut Default::default())
+    };
+    job_with(config, Vec::new())?.renderings.into_iter().try_for_each(write).map_err(raise)
 }
 
 /// Writes the overall and the column report of a result that was merged from partitions.

@@ -8,12 +8,15 @@ use crate::explain::{Cause, Example};
 use crate::plan::{SIDE_NAMES, SIDES};
 use crate::wording::{counted, grouped};
 
-const MOST_LISTED_DATASETS: usize = 500;
+const MOST_LISTED_DATASETS: usize = 1000;
 const MOST_DETAILED_DATASETS: usize = 30;
 /// Across the whole page.
 const MOST_COLUMNS: usize = 120;
 const MOST_EXAMPLES: usize = 500;
 const MOST_ITEMS: usize = 40;
+const MOST_FLAGS: usize = 200;
+/// For each side of a dataset.
+const MOST_CHECKSUMS: usize = 100;
 const VALUE_CHARS: usize = 200;
 
 impl Report {
@@ -26,10 +29,7 @@ impl Report {
 fn render(report: &Report) -> String {
     let datasets = report.worst_first();
     let detailed = &datasets[..datasets.len().min(MOST_DETAILED_DATASETS)];
-    let title = name(
-        report.job_name.as_deref().or(datasets.first().map(|dataset| &*dataset.dataset_name)).unwrap_or_default(),
-        80,
-    );
+    let (title, lone) = (report.title(), report.lone_dataset());
     let columns_each = (MOST_COLUMNS / detailed.len().max(1)).min(60);
     let page = html! {
         (DOCTYPE)
@@ -44,12 +44,12 @@ fn render(report: &Report) -> String {
             body {
                 header {
                     h1 { (badge(report.test_status)) " " (title) }
-                    p.lead { @if let [dataset] = datasets[..] { (dataset.headline(600)) } @else { (report.headline()) } }
+                    p.lead { @if let Some(dataset) = lone { (dataset.headline(600)) } @else { (report.headline()) } }
                 }
-                @if datasets.len() > 1 { (overview(&datasets)) }
+                @if lone.is_none() { (overview(&datasets)) }
                 @for (index, dataset) in detailed.iter().enumerate() {
                     article id={ "dataset-" (index) } {
-                        @if datasets.len() > 1 {
+                        @if lone.is_none() {
                             h2 { (badge(dataset.test_status)) " " (name(&dataset.dataset_name, 80)) }
                             p.lead { (dataset.headline(600)) }
                         }
@@ -57,7 +57,7 @@ fn render(report: &Report) -> String {
                     }
                 }
                 (list("Notes on the job", &report.notes))
-                footer { "rowdiff " (env!("CARGO_PKG_VERSION")) ", " (format!("{:.2}", report.stats.seconds)) " s" }
+                footer { (report.provenance()) }
             }
         }
     };
@@ -77,7 +77,11 @@ fn overview(datasets: &[&DatasetReport]) -> Markup {
                     tr {
                         td { (badge(dataset.test_status)) }
                         th { @if index < MOST_DETAILED_DATASETS { a href={ "#dataset-" (index) } { (label) } } @else { (label) } }
-                        td { (dataset.headline(200)) }
+                        td {
+                            @if index < MOST_DETAILED_DATASETS { (dataset.headline(200)) } @else {
+                                details { summary { (dataset.headline(200)) } (inputs(dataset, 1)) (flags(&dataset.settings())) }
+                            }
+                        }
                     }
                 }
             }
@@ -104,8 +108,8 @@ fn list(title: &str, items: &[String]) -> Markup {
 
 fn flags(flags: &[String]) -> Markup {
     html! {
-        p.flags { @for flag in flags.iter().take(MOST_ITEMS) { code { (name(flag, 300)) } " " } }
-        (more(flags.len(), MOST_ITEMS, "more flag"))
+        p.flags { @for flag in flags.iter().take(MOST_FLAGS) { code { (name(flag, 1000)) } " " } }
+        (more(flags.len(), MOST_FLAGS, "more flag"))
     }
 }
 
@@ -115,6 +119,27 @@ fn bar(parts: &[(String, String, u64)], whole: u64) -> Markup {
         div.bar role="img" aria-label=(parts.iter().map(|(_, label, count)| format!("{count} {label}")).collect::<Vec<_>>().join(", ")) {
             @for (class, label, count) in parts.iter().filter(|part| part.2 > 0) {
                 span.(class) style=(format!("width:{:.3}%", *count as f64 * 100.0 / whole.max(1) as f64)) title={ (grouped(*count)) " " (label) } {}
+            }
+        }
+    }
+}
+
+/// What was compared.
+fn inputs(dataset: &DatasetReport, most_checksums: usize) -> Markup {
+    html! {
+        table.inputs {
+            @for (side, own) in dataset.sides.both().into_iter().enumerate() {
+                tr {
+                    th { (SIDE_NAMES[side]) }
+                    td.number { @if let Some(count) = dataset.count { (counted(*count.both()[side], "row")) } }
+                    td {
+                        code { (name(&own.path, 200)) } " " span.quiet { (own.storage()) }
+                        @for file in own.checksums.iter().take(most_checksums) {
+                            p.checksum { "BLAKE3 " code { (file.blake3) @if file.path != own.path { " " (name(&file.path, 200)) } } }
+                        }
+                        (more(own.checksums.len(), most_checksums, "more checksum"))
+                    }
+                }
             }
         }
     }
@@ -136,15 +161,7 @@ fn details(dataset: &DatasetReport, most_columns: usize, most_examples: usize) -
             h3 { @if dataset.keys.is_empty() { "Rows, compared whole" } @else { "Rows, paired by " (name(&dataset.keys.join(", "), 200)) } }
             (bar(&parts, parts.iter().map(|part| part.2).sum()))
             div.counts { @for (class, label, count) in &parts { div { b { (grouped(*count)) } span { i.dot.(class) {} (label) } } } }
-            table.inputs {
-                @for side in SIDES {
-                    tr {
-                        th { (SIDE_NAMES[side]) }
-                        td.number { (counted(dataset.count.map_or(0, |count| *count.both()[side]), "row")) }
-                        td { code { (name(dataset.inputs.both()[side], 200)) } }
-                    }
-                }
-            }
+            (inputs(dataset, MOST_CHECKSUMS))
         }
         (list("Findings", &dataset.findings()))
         (list("Changed types", &dataset.changed_types(MOST_ITEMS)))
@@ -159,8 +176,9 @@ fn details(dataset: &DatasetReport, most_columns: usize, most_examples: usize) -
             section { h3 { "To forgive the harmless differences" } (flags(&dataset.suggested_flags)) }
         }
         section {
-            h3 { "Rules in force" }
-            @if dataset.rules.is_empty() { p.quiet { "None: every column is compared exactly." } } @else { (flags(&dataset.rules)) }
+            h3 { "Rules and reading options in force" }
+            @let settings = dataset.settings();
+            @if settings.is_empty() { p.quiet { "None: every column is compared exactly." } } @else { (flags(&settings)) }
         }
         (list("Notes", &dataset.notes))
     }

@@ -1,10 +1,12 @@
-//! Results for people and for programs: tables on disk, a terminal summary, JSON and a web page.
+//! Results for people and for programs: tables on disk, a terminal summary, JSON, a web page, Markdown and JUnit.
 
 mod cells;
 mod dataset;
 mod folder;
 mod html;
+mod junit;
 mod keys;
+mod markdown;
 mod model;
 mod phrases;
 mod publisher;
@@ -14,9 +16,10 @@ mod summary;
 mod swap;
 mod tables;
 
-pub use model::{ColumnReport, DatasetReport, Report, Sides, Stats, Status, TypeChange};
-pub(crate) use publisher::{DatasetSink, Publisher, Render, RenderedFile};
-pub use settings::Output;
+pub(crate) use model::Start;
+pub use model::{Checksum, ColumnReport, DatasetReport, Report, SideReport, Sides, Stats, Status, TypeChange};
+pub(crate) use publisher::{DatasetSink, Publisher, RenderedFile};
+pub use settings::{Output, OutputFile};
 pub(crate) use staging::check_outside;
 #[cfg(feature = "python")]
 pub(crate) use swap::{FOLDERS, FileSystem, STAGING, Swap};

@@ -1,7 +1,9 @@
 //! The result of a run. It serializes to what `--json` prints.
 
+use std::collections::BTreeMap;
 use std::time::Instant;
 
+use chrono::{DateTime, SecondsFormat, Utc};
 use serde::Serialize;
 
 use crate::engine::Timings;
@@ -38,6 +40,8 @@ impl std::fmt::Display for Status {
 #[must_use = "a comparison that finds differences is not an error; look at `passed`"]
 pub struct Report {
     format_version: u32,
+    /// The version of rowdiff that made it.
+    pub version: String,
     /// The job's name. A single comparison has none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub job_name: Option<String>,
@@ -64,6 +68,7 @@ impl Report {
         let within_limit = worst == Some(Status::Passed) && datasets.iter().any(|dataset| dataset.within_limit);
         Self {
             format_version: 1,
+            version: env!("CARGO_PKG_VERSION").into(),
             job_name,
             test_status: worst.unwrap_or_default(),
             within_limit,
@@ -95,6 +100,8 @@ pub struct DatasetReport {
     pub error: Option<String>,
     /// The paths, as they were given.
     pub inputs: Sides<String>,
+    /// What each side was, and how it was read.
+    pub sides: Sides<SideReport>,
     /// The key columns, in the source's spelling.
     pub keys: Vec<String>,
     /// Rows.
@@ -181,6 +188,38 @@ impl DatasetReport {
     }
 }
 
+/// What one side was, and how it was read.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(feature = "python", derive(serde::Deserialize))]
+#[non_exhaustive]
+pub struct SideReport {
+    /// As it was given.
+    pub path: String,
+    /// The format of its files.
+    pub format: Option<String>,
+    /// The files that were read. `None` for a stream, and on Spark.
+    pub files: Option<u64>,
+    /// The size of those files.
+    pub bytes: Option<u64>,
+    /// The reading options that were given.
+    pub options: BTreeMap<String, String>,
+    /// Each of those files, if checksums were asked for.
+    pub checksums: Vec<Checksum>,
+}
+
+/// The checksum of one input file.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "python", derive(serde::Deserialize))]
+#[non_exhaustive]
+pub struct Checksum {
+    /// Under a mask, it lacks the values of `k=v` folders.
+    pub path: String,
+    /// The file's size.
+    pub bytes: u64,
+    /// In hex, as `b3sum` prints it.
+    pub blake3: String,
+}
+
 /// The result for one pair of columns.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[cfg_attr(feature = "python", derive(serde::Deserialize))]
@@ -216,6 +255,8 @@ pub struct TypeChange {
 #[cfg_attr(feature = "python", derive(serde::Deserialize))]
 #[non_exhaustive]
 pub struct Stats {
+    /// When it began, in UTC, such as `2026-03-01T09:30:00Z`.
+    pub started_at: String,
     /// Wall-clock time.
     pub seconds: f64,
     /// Bytes written to scratch files.
@@ -226,9 +267,29 @@ pub struct Stats {
 }
 
 impl Stats {
-    pub(crate) fn new(start: Instant, timings: &Timings, runtime: &Runtime) -> Self {
+    pub(crate) fn new(start: Start, timings: &Timings, runtime: &Runtime) -> Self {
         let phases = timings.0.iter().map(|&(phase, seconds)| (phase.into(), seconds)).collect();
-        Self { seconds: start.elapsed().as_secs_f64(), spilled_bytes: runtime.scratch.spilled_bytes(), phases }
+        let (seconds, spilled_bytes) = (start.instant.elapsed().as_secs_f64(), runtime.scratch.spilled_bytes());
+        Self { started_at: start.to_string(), seconds, spilled_bytes, phases }
+    }
+}
+
+/// When a run began, by a clock that is steady and by one that tells the date.
+#[derive(Clone, Copy)]
+pub(crate) struct Start {
+    instant: Instant,
+    time: DateTime<Utc>,
+}
+
+impl Start {
+    pub fn now() -> Self {
+        Self { instant: Instant::now(), time: Utc::now() }
+    }
+}
+
+impl std::fmt::Display for Start {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.time.to_rfc3339_opts(SecondsFormat::Secs, true))
     }
 }
 

@@ -1,8 +1,8 @@
-//! The wording that the terminal summary and the web page share.
+//! The wording that the summary, the web page, Markdown and JUnit share.
 
 use unicode_normalization::is_nfc;
 
-use super::model::{ColumnReport, DatasetReport, Report, Status, TypeChange};
+use super::model::{ColumnReport, DatasetReport, Report, SideReport, Status, TypeChange};
 use crate::explain::{Cause, Example, Form, Location, ValueRange, by_urgency};
 use crate::plan::{SIDE_NAMES, SIDES};
 use crate::wording::{column_list, counted, grouped, listed, literal, printable, quoted, shell_word, shortened};
@@ -12,6 +12,21 @@ pub(super) fn name(text: &str, most: usize) -> String {
 }
 
 impl Report {
+    /// The name of the job, or of its only dataset.
+    pub(super) fn title(&self) -> String {
+        name(self.job_name.as_deref().or(self.datasets.first().map(|own| &*own.dataset_name)).unwrap_or_default(), 80)
+    }
+
+    /// The dataset whose result is all that there is to tell, if there is just one.
+    pub(super) fn lone_dataset(&self) -> Option<&DatasetReport> {
+        if let [dataset] = &self.datasets[..] { Some(dataset) } else { None }
+    }
+
+    /// Which rowdiff made it, and when.
+    pub(super) fn provenance(&self) -> String {
+        format!("rowdiff {}, started {}, took {:.2} s", self.version, self.stats.started_at, self.stats.seconds)
+    }
+
     pub(super) fn headline(&self) -> String {
         let count = |status: Status, within_limit: bool| {
             self.datasets.iter().filter(|own| (own.test_status, own.within_limit) == (status, within_limit)).count()
@@ -47,6 +62,17 @@ impl DatasetReport {
     /// The reasons for the verdict in at most `most` characters, and then the number of malformed rows.
     pub(super) fn headline(&self, most: usize) -> String {
         shortened(&self.reasons(), most) + &malformed_rows(self.malformed_rows.both().map(|&rows| rows))
+    }
+
+    /// Whatever bears on the result, as flags: the rules, and each side's reading options.
+    pub(super) fn settings(&self) -> Vec<String> {
+        let options = SIDES.into_iter().flat_map(|side| {
+            let flag = move |(name, value)| {
+                format!("--{}-option {}", SIDE_NAMES[side], shell_word(&format!("{name}={value}")))
+            };
+            self.sides.both()[side].options.iter().map(flag)
+        });
+        self.rules.iter().cloned().chain(options).collect()
     }
 
     /// Every cause, with its column.
@@ -183,6 +209,18 @@ impl DatasetReport {
             ));
         }
         lines
+    }
+}
+
+impl SideReport {
+    /// Such as `parquet, 2 files, 1,024 bytes`.
+    pub(super) fn storage(&self) -> String {
+        let parts = [
+            self.format.clone(),
+            self.files.map(|files| counted(files, "file")),
+            self.bytes.map(|bytes| counted(bytes, "byte")),
+        ];
+        name(&parts.into_iter().flatten().collect::<Vec<_>>().join(", "), 100)
     }
 }
 

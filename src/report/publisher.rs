@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::model::Report;
+use super::settings::OutputFile;
 use crate::engine::{Sink, Timings};
 use crate::error::Result;
 use crate::output::PendingFile;
@@ -30,16 +31,19 @@ pub(crate) trait DatasetSink: Sink {
     fn finish(self: Box<Self>, timings: &mut Timings) -> Result<()>;
 }
 
-pub(crate) type Render = fn(&Report) -> String;
-
 /// A file that is made from the result alone, such as the web page.
 pub(crate) struct RenderedFile {
     file: PendingFile,
-    render: Render,
+    render: fn(&Report) -> String,
 }
 
 impl RenderedFile {
-    pub fn create(path: &Path, render: Render) -> Result<Self> {
+    pub fn create(kind: OutputFile, path: &Path) -> Result<Self> {
+        let render = match kind {
+            OutputFile::Html => Report::html,
+            OutputFile::Markdown => Report::markdown,
+            OutputFile::Junit => Report::junit,
+        };
         Ok(Self { file: PendingFile::create(path)?, render })
     }
 }

@@ -1,4 +1,4 @@
-//! What the user asks of the report tables.
+//! What the user asks of the report tables, and which other files.
 
 use std::path::PathBuf;
 
@@ -44,5 +44,28 @@ impl Output {
     pub fn only_differences(mut self, only: bool) -> Self {
         self.only_differences = only;
         self
+    }
+}
+
+/// A single file that a run can write. They are described in `docs/reports.md`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum OutputFile {
+    /// What [`Report::html`](crate::Report::html) gives.
+    Html,
+    /// What [`Report::markdown`](crate::Report::markdown) gives.
+    Markdown,
+    /// What [`Report::junit`](crate::Report::junit) gives.
+    Junit,
+}
+
+impl OutputFile {
+    /// Its field in a job file.
+    pub(crate) fn field(self) -> &'static str {
+        ["html", "markdown", "junit"][self as usize]
+    }
+
+    pub(crate) fn flag(self) -> String {
+        format!("--{}", self.field().replace('_', "-"))
     }
 }

@@ -19,9 +19,9 @@ const VALUE_CHARS: usize = 34;
 impl Report {
     /// The one-screen summary that the command prints.
     pub fn summary(&self) -> String {
-        let lines = match &self.datasets[..] {
-            [dataset] => one_dataset(dataset),
-            _ => many_datasets(self),
+        let lines = match self.lone_dataset() {
+            Some(dataset) => one_dataset(dataset),
+            None => many_datasets(self),
         };
         lines.iter().map(|line| format!("{}\n", line.trim_end())).collect()
     }
@@ -31,7 +31,7 @@ fn padded(text: &str, width: usize) -> String {
     format!("{text}{}", " ".repeat(width.saturating_sub(text.width())))
 }
 
-fn one_dataset(dataset: &DatasetReport) -> Vec<String> {
+pub(super) fn one_dataset(dataset: &DatasetReport) -> Vec<String> {
     let mut lines =
         vec![format!("{}  {}: {}", dataset.test_status, name(&dataset.dataset_name, 40), dataset.headline(usize::MAX))];
     let Some(count) = dataset.count else { return lines };
@@ -157,7 +157,7 @@ fn compact_rows(
     rows
 }
 
-fn example_line(example: &Example, column: &ColumnReport) -> String {
+pub(super) fn example_line(example: &Example, column: &ColumnReport) -> String {
     let [source, target] = column.contrast(example, VALUE_CHARS).map(|parts| parts.concat());
     format!("{}: {source} -> {target}", shortened(&key_text(&example.key), 38))
 }

@@ -15,6 +15,7 @@ mod outputs;
 mod page;
 mod pages;
 mod plumbing;
+mod renderings;
 mod reports;
 mod rows;
 mod sameness;

@@ -20,9 +20,9 @@ from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
 
 from rowdiff import _native
-from rowdiff._config import outline
+from rowdiff._config import for_engine, outline
 from rowdiff._errors import InputError, OutputError, UsageError
-from rowdiff._settings import SIDES, Json, Limits, job_of, to_json
+from rowdiff._settings import RENDERINGS, SIDES, Json, Limits, job_of, to_json
 from rowdiff._sources import session_zone, with_defaults
 from rowdiff._spark import fragments
 from rowdiff._spark.inputs import read
@@ -36,6 +36,7 @@ TASK_MEMORY = "512MiB"
 # The fields of `params` that are refused, each with what to do instead.
 NOT_ON_SPARK = {
     "by_position": "name the columns with the option columns",
+    "checksums": "Spark reads the files, so run this job without a session",
     "check_types": "Spark widens some types as it reads, so run this job without a session",
 }
 
@@ -74,7 +75,9 @@ def _run(spark: SparkSession, job: Json, open_side: Opener, limits: Limits, *, l
     start, report = time.monotonic(), outline(job)
     params = [dataset["params"] for dataset in job["dataset_configs"]]
     subfolder = "" if lone else _native.folder_names([job["job_name"]])[0]
-    reports = None if job.get("output_config") is None else Reports(spark, job["output_config"], subfolder)
+    output = job.get("output_config")
+    wants_tables = output is not None and (output.get("output_dir") or not any(map(output.get, RENDERINGS)))
+    reports = Reports(spark, job["output_config"], subfolder) if wants_tables else None
 
     datasets, opened, here = report["datasets"], {}, limits._replace(temp_dir=None)
     for index, own in enumerate(params):
@@ -82,7 +85,7 @@ def _run(spark: SparkSession, job: Json, open_side: Opener, limits: Limits, *, l
             for field in filter(own.get, NOT_ON_SPARK):
                 raise InputError(f"{field} is not supported on Spark; {NOT_ON_SPARK[field]}")
             frames, sides = zip(*(open_side(index, side) for side in range(2)), strict=True)
-            datasets[index] = {**_for_empty_tables(own, sides, here, lone=lone), "inputs": datasets[index]["inputs"]}
+            datasets[index] = _with_inputs_of(datasets[index], _for_empty_tables(own, sides, here, lone=lone))
         except (*SPARK_ERRORS, InputError) as error:
             datasets[index] = _failed(datasets[index], error)
         if "error" not in datasets[index]:
@@ -129,7 +132,18 @@ def _run(spark: SparkSession, job: Json, open_side: Opener, limits: Limits, *, l
         for frame in cached:
             frame.unpersist()
     report["stats"] |= {"seconds": time.monotonic() - start, "phases": {}}
-    return to_json({name: value for name, value in report.items() if not (lone and name == "job_name")})
+    result = to_json({name: value for name, value in report.items() if not (lone and name == "job_name")})
+    _native.write_renderings(for_engine(job), result)
+    return result
+
+
+def _with_inputs_of(outlined: Json, dataset: Json) -> Json:
+    """The engine sees only streams and the options on values, such as the session's zone. The job names the rest."""
+    sides = {
+        name: {**side, "options": {**side["options"], **dataset["sides"][name]["options"]}}
+        for name, side in outlined["sides"].items()
+    }
+    return {**dataset, "inputs": outlined["inputs"], "sides": sides}
 
 
 def _for_empty_tables(params: Json, sides: Sequence[Side], limits: Limits, *, lone: bool) -> Json:

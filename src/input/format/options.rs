@@ -99,6 +99,11 @@ pub(crate) struct ReadOptions {
 }
 
 impl ReadOptions {
+    /// The usual spelling of an option's name, if it is one of ours.
+    pub fn known_name(name: &str) -> Option<&'static str> {
+        NAMES.into_iter().find(|known| known.eq_ignore_ascii_case(name.trim()))
+    }
+
     pub fn parse(given: &[(String, String)], in_job: bool, notes: &mut Vec<String>) -> Result<Self> {
         let mut options = Self { header: !in_job, quote: Some(b'"'), ..Self::default() };
         if in_job {

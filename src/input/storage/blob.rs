@@ -16,6 +16,11 @@ pub(super) trait BlobSource: Send + Sync {
         None
     }
 
+    /// Whether it is our own copy of a stream.
+    fn is_spooled(&self) -> bool {
+        false
+    }
+
     /// Fails if the file has been written to or replaced since it was listed.
     fn check_unchanged(&self) -> Result<()> {
         Ok(())
@@ -44,6 +49,10 @@ impl Blob {
 
     pub fn path(&self) -> Option<&Path> {
         self.0.path()
+    }
+
+    pub fn is_spooled(&self) -> bool {
+        self.0.is_spooled()
     }
 
     pub fn check_unchanged(&self) -> Result<()> {

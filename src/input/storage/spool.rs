@@ -32,6 +32,10 @@ impl BlobSource for Spool {
         self.length
     }
 
+    fn is_spooled(&self) -> bool {
+        true
+    }
+
     fn open(self: Arc<Self>) -> Result<Arc<dyn ReadAt>> {
         Ok(self)
     }

@@ -4,6 +4,7 @@ mod declared;
 mod decode;
 mod infer;
 mod input;
+mod inventory;
 mod lineup;
 mod open;
 mod opened;

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 
+use crate::filter::{Expression, Extent, Filter, FilterColumn};
 use crate::value::{Conventions, Domain, Interpreter, Pattern, Value, Zone};
 use crate::{Comparison, ErrorKind, Input, Job, Resources};
 
@@ -246,6 +247,34 @@ fn job_files() {
     fuzz(&[include_bytes!("../fixtures/job.json")], false, 3000, |bytes, _| {
         match Job::from_json(&String::from_utf8_lossy(bytes)) {
             Ok(job) => format!("{:?}", job.notes),
+            Err(error) => {
+                assert_eq!(error.kind(), ErrorKind::Usage);
+                error.to_string()
+            }
+        }
+    });
+}
+
+#[test]
+fn filters() {
+    let nested = format!("{}a = 1{}", "(NOT ".repeat(11), ")".repeat(11));
+    let chain = format!("a{}", " + 1".repeat(3000));
+    let seeds: [&[u8]; 4] = [
+        b"a IN (1, -2.5, NULL) OR NOT \"b\" LIKE 'x!%_%' ESCAPE '!' AND a IS NOT NULL",
+        b"(a BETWEEN '2026-01-01' AND DATE '2026-02-01') IS TRUE AND `b` <> a -- why",
+        nested.as_bytes(),
+        chain.as_bytes(),
+    ];
+    fuzz(&seeds, false, 2000, |bytes, _| {
+        let bind = |expression: Expression| {
+            let columns: Vec<_> =
+                (0..).zip(&expression.names).map(|(index, name)| FilterColumn::assumed(index, name.clone())).collect();
+            let mut filter = Filter::default();
+            filter.add(&expression, &columns, Zone::UTC)?;
+            Ok(filter.may_keep(&vec![Extent::of_text(Some("1")); columns.len()]))
+        };
+        match Expression::parse(&String::from_utf8_lossy(bytes), true).and_then(bind) {
+            Ok(may_keep) => may_keep.to_string(),
             Err(error) => {
                 assert_eq!(error.kind(), ErrorKind::Usage);
                 error.to_string()

@@ -29,6 +29,8 @@ mod value;
 
 mod cell;
 
+mod filter;
+
 mod rules;
 
 mod input;

@@ -5,7 +5,8 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
-use crate::value::{Decimal, Domain, parse_duration};
+use crate::filter::Expression;
+use crate::value::{Decimal, Domain, loose_name, parse_duration};
 use crate::wording::{column_list, quoted, shell_word};
 
 /// A type that both sides of a column can be read as, with [`Rules::column_type`].
@@ -102,6 +103,11 @@ impl Scope {
     }
 }
 
+/// The flags of the filters, in the order of `Rules::filters`: the source's, the target's, and that of both sides.
+pub(crate) const FILTER_FLAGS: [&str; 3] = ["--source-where", "--target-where", "--where"];
+/// The place of the filter of both sides.
+pub(crate) const BOTH_SIDES: usize = 2;
+
 /// What decides the verdict, beside the differences themselves.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -148,7 +154,7 @@ impl Limit {
     }
 }
 
-/// Which columns to compare, and which differences to forgive. The default compares everything exactly.
+/// Which columns and rows to compare, and which differences to forgive. The default compares everything exactly.
 ///
 /// Where a method takes `Option<&str>`, it names one column, and `None` means all of them.
 /// Tolerances are given as text so that `"0.1"` means exactly one tenth.
@@ -167,6 +173,7 @@ pub struct Rules {
     pub(crate) ignore_case: Scope,
     pub(crate) empty_is_null: Scope,
     pub(crate) ignore_order: Scope,
+    pub(crate) filters: [Option<String>; 3],
     pub(crate) criteria: Criteria,
     pub(crate) mask: Scope,
     /// Columns that are read with their rows but not compared.
@@ -246,6 +253,28 @@ impl Rules {
         self
     }
 
+    /// Compares only the rows of both sides for which an SQL condition is true, such as `region = 'EU'`.
+    /// It is described in `docs/filters.md`, and adds to any earlier one.
+    pub fn filter(self, condition: &str) -> Self {
+        self.with_filter(BOTH_SIDES, condition)
+    }
+
+    /// Like [`filter`](Self::filter), for the source alone.
+    pub fn source_filter(self, condition: &str) -> Self {
+        self.with_filter(0, condition)
+    }
+
+    /// Like [`filter`](Self::filter), for the target alone.
+    pub fn target_filter(self, condition: &str) -> Self {
+        self.with_filter(1, condition)
+    }
+
+    pub(crate) fn with_filter(mut self, place: usize, condition: &str) -> Self {
+        let earlier = self.filters[place].take();
+        self.filters[place] = conjunction(earlier.into_iter().chain([condition.trim().into()]));
+        self
+    }
+
     /// Lets a comparison pass with duplicate keys, if their rows pair off.
     pub fn allow_duplicates(mut self, allow: bool) -> Self {
         self.criteria.allow_duplicates = allow;
@@ -276,6 +305,31 @@ impl Rules {
     pub fn mask(mut self, column: Option<&str>) -> Self {
         self.mask.add(column);
         self
+    }
+
+    /// The filter at a place of `filters`.
+    pub(crate) fn expression(&self, place: usize) -> Result<Option<Expression>> {
+        let parse = |text: &str| Expression::parse(text, self.mask != Scope::default());
+        self.filters[place].as_deref().map(parse).transpose().map_err(|error| error.within(FILTER_FLAGS[place]))
+    }
+
+    /// All that filters a side, as people may see it.
+    pub(crate) fn shown_filter(&self, side: usize) -> Option<String> {
+        conjunction([BOTH_SIDES, side].into_iter().filter_map(|place| self.shown_condition(place)))
+    }
+
+    /// A filter that names a masked column is shown without its values.
+    fn shown_condition(&self, place: usize) -> Option<String> {
+        let is_listed = |name: &String| self.mask.columns.iter().any(|masked| loose_name(masked) == loose_name(name));
+        let is_masked = |name: &String| {
+            let mut aliases = self.renames.iter().flat_map(|(source, target)| [(source, target), (target, source)]);
+            self.mask.all
+                || is_listed(name)
+                || aliases.any(|(own, other)| loose_name(own) == loose_name(name) && is_listed(other))
+        };
+        let (text, parsed) = (self.filters[place].as_ref()?, self.expression(place).ok().flatten());
+        let is_hidden = parsed.map_or(self.mask != Scope::default(), |parsed| parsed.names.iter().any(is_masked));
+        Some(if is_hidden { Expression::without_literals(text) } else { text.clone() })
     }
 
     /// The rules as they are typed on the command line.
@@ -310,6 +364,13 @@ impl Rules {
                 (false, columns) => flags.push(format!("--{flag}={}", shell_word(&column_list(columns)))),
             }
         }
+        for (place, flag) in FILTER_FLAGS.iter().enumerate() {
+            // In double quotes, SQL's own quotes stay as they are.
+            let word = |text: String| {
+                if text.contains(['"', '$', '`', '\\', '!']) { shell_word(&text) } else { format!("\"{text}\"") }
+            };
+            flags.extend(self.shown_condition(place).map(|text| format!("{flag} {}", word(text))));
+        }
         let Criteria { allow_duplicates, max_different, min_rows, check_types } = &self.criteria;
         flags.extend(allow_duplicates.then(|| "--allow-duplicates".into()));
         flags.extend(max_different.iter().map(|limit| format!("--max-different {}", shell_word(limit))));
@@ -326,8 +387,15 @@ impl Rules {
         if count > 0 && !keyed {
             return Err(Error::usage("a tolerance needs a key to pair the rows by; give one with --key"));
         }
+        (0..self.filters.len()).try_for_each(|place| self.expression(place).map(drop))?;
         self.criteria.max_different.iter().try_for_each(|limit| Limit::parse(limit).map(drop))
     }
+}
+
+fn conjunction(conditions: impl Iterator<Item = String>) -> Option<String> {
+    // A comment runs to the end of its line.
+    let enclosed = |text: String| format!("({text}{})", if text.contains("--") { "\n" } else { "" });
+    conditions.reduce(|all, next| format!("{} AND {}", enclosed(all), enclosed(next)))
 }
 
 pub(crate) fn parse_amount(text: &str) -> Result<Decimal> {

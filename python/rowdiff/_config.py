@@ -44,6 +44,9 @@ class DatasetParams:
     allow_duplicates: bool = False
     ignore_order: Switch = False
     by_position: bool = False
+    where: str | None = None
+    source_where: str | None = None
+    target_where: str | None = None
     max_different: int | str | None = None
     min_rows: int | None = None
     check_types: bool = False

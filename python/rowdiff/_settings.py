@@ -49,6 +49,9 @@ class Settings(TypedDict, total=False):
 class CompareSettings(Settings, total=False):
     """The further keywords of `compare` and `assert_equal`."""
 
+    where: str
+    source_where: str
+    target_where: str
     max_different: int | str
     min_rows: int
     check_types: bool

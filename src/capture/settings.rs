@@ -19,6 +19,9 @@ pub(super) fn resolve(request: &LoadRequest, stored: Option<&Settings>) -> Resul
     if request.rules.criteria != Default::default() {
         return Err(Error::usage("a load has no verdict, so it takes no max_different, min_rows or check_types"));
     }
+    if request.rules.filters.iter().any(Option::is_some) {
+        return Err(Error::usage("a load takes no filter, since the rows that it hides would be deleted"));
+    }
     if !(0.0..=100.0).contains(&request.max_deleted) {
         return Err(Error::usage("--max-deleted must be from 0% to 100%"));
     }

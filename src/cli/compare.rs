@@ -24,6 +24,15 @@ pub(super) struct CompareCommand {
     key: Vec<String>,
     #[command(flatten)]
     rules: RuleFlags,
+    /// Compare only the rows for which this SQL is true, such as "region = 'EU'"
+    #[arg(long = "where", value_name = "EXPR", help_heading = "Rows")]
+    filter: Vec<String>,
+    /// The same for the source alone
+    #[arg(long, value_name = "EXPR", help_heading = "Rows")]
+    source_where: Vec<String>,
+    /// The same for the target alone
+    #[arg(long, value_name = "EXPR", help_heading = "Rows")]
+    target_where: Vec<String>,
     /// Let duplicate keys pass, if their rows pair off
     #[arg(long, help_heading = "Verdict")]
     allow_duplicates: bool,
@@ -122,6 +131,9 @@ impl CompareCommand {
         let source = input(&self.source, &self.source_option, "--source-option")?;
         let target = input(&self.target, &self.target_option, "--target-option")?;
         let mut rules = self.rules.rules()?.allow_duplicates(self.allow_duplicates).by_position(self.by_position);
+        for (place, conditions) in [&self.source_where, &self.target_where, &self.filter].into_iter().enumerate() {
+            rules = conditions.iter().fold(rules, |rules, condition| rules.with_filter(place, condition));
+        }
         rules = self.max_different.as_deref().into_iter().fold(rules, Rules::max_different);
         rules = self.min_rows.into_iter().fold(rules, Rules::min_rows).check_types(self.check_types);
         let rules = columns(&self.mask, "--mask")?.iter().fold(rules, |rules, column| rules.mask(one_or_all(column)));

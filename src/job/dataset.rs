@@ -10,7 +10,7 @@ use crate::plan::{Plan, SIDE_NAMES, SIDES, SOURCE, Shape, TARGET, open_sides};
 use crate::report::{ColumnReport, DatasetReport, DatasetSink, Output, Publisher, Sides, TypeChange, check_outside};
 use crate::rules::{Rules, Scope};
 use crate::runtime::Runtime;
-use crate::wording::{quoted, shell_word};
+use crate::wording::{printable, quoted, shell_word, shortened};
 
 /// One pair of tables to compare, with its keys and rules.
 #[derive(Debug)]
@@ -51,7 +51,7 @@ impl Dataset {
 
     /// The dataset's report as far as it is known before anything is read.
     pub fn outline(&self) -> DatasetReport {
-        let sides = self.inputs.each_ref().map(record::outline);
+        let sides = SIDES.map(|side| record::outline(&self.inputs[side], self.rules.shown_filter(side)));
         DatasetReport {
             dataset_name: self.name.clone(),
             inputs: Sides::of(sides.each_ref().map(|side| side.path.clone())),
@@ -95,6 +95,12 @@ impl Dataset {
             else {
                 return Ok(None);
             };
+            if outcome.rows == [0, 0] && rules.filters.iter().any(Option::is_some) {
+                let filters = printable(&shortened(&report.filters().join("; "), 300));
+                return Err(Error::usage(format!(
+                    "the filter leaves no row on either side ({filters}); check its values"
+                )));
+            }
             runtime.progress.begin("finding causes", 0.97);
             let explanation = timings.measure("explain", || explainer.conclude(outcome.rows))?;
             outputs.into_iter().try_for_each(|sink| sink.finish(timings))?;
@@ -110,7 +116,7 @@ impl Dataset {
         };
 
         for side in SIDES {
-            let has_no_file = checksums && report.sides.both()[side].checksums.is_empty();
+            let has_no_file = checksums && tables[side].files().next().is_none();
             let no_checksum = has_no_file.then(|| "it is a stream, so it has no checksum".to_string());
             let notes = tables[side].notes.iter().chain(&outcome.notes[side]).chain(&no_checksum);
             report.notes.extend(notes.map(|note| format!("{}: {note}", SIDE_NAMES[side])));

@@ -181,6 +181,8 @@ impl Job {
 }
 
 #[cfg(test)]
+mod filter_tests;
+#[cfg(test)]
 mod same_order_tests;
 #[cfg(test)]
 mod tests;

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::object::{JsonObject, names, scalar, scalars_by_name};
+use super::object::{JsonObject, names, scalar, scalars_by_name, text};
 use crate::error::{Error, Result};
 use crate::rules::{PerColumn, Rules, Scope};
 
@@ -24,11 +24,16 @@ pub(super) const PARAMS: &[&str] = &[
     "ignore_order",
     "mask",
     "allow_duplicates",
+    "where",
+    "source_where",
+    "target_where",
     "max_different",
     "min_rows",
     "check_types",
     "checksums",
 ];
+/// In the order of `Rules::filters`.
+const FILTERS: [&str; 3] = ["source_where", "target_where", "where"];
 const COLUMNS: &str = "a list of column names";
 
 pub(super) fn read_rules(fields: &mut JsonObject) -> Result<Rules> {
@@ -38,6 +43,9 @@ pub(super) fn read_rules(fields: &mut JsonObject) -> Result<Rules> {
         .by_position(fields.switch("by_position")?)
         .allow_duplicates(fields.switch("allow_duplicates")?)
         .check_types(fields.switch("check_types")?);
+    for (place, field) in FILTERS.into_iter().enumerate() {
+        rules.filters[place] = fields.optional(field, "a condition in SQL", text)?;
+    }
     rules.criteria.max_different = fields.optional("max_different", "a number, or a share such as \"0.1%\"", scalar)?;
     rules.criteria.min_rows = fields.optional("min_rows", "a whole number", Value::as_u64)?;
     rules.renames =
@@ -106,7 +114,10 @@ pub(crate) fn rules_to_json(rules: &Rules) -> Map<String, Value> {
         ("min_rows", json!(rules.criteria.min_rows)),
         ("check_types", json!(rules.criteria.check_types)),
     ];
-    let given =
-        optional.into_iter().filter(|(_, value)| ![json!([]), json!({}), json!(false), json!(null)].contains(value));
+    let filters = FILTERS.into_iter().zip(&rules.filters).map(|(field, filter)| (field, json!(filter)));
+    let given = optional
+        .into_iter()
+        .chain(filters)
+        .filter(|(_, value)| ![json!([]), json!({}), json!(false), json!(null)].contains(value));
     given.map(|(field, value)| (field.into(), value)).collect()
 }

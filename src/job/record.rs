@@ -9,7 +9,7 @@ use crate::runtime::Runtime;
 use crate::wording::column_list;
 
 /// What is known of a side before it is opened. Unknown options are left out: they have no effect, and may be secrets.
-pub(super) fn outline(input: &Input) -> SideReport {
+pub(super) fn outline(input: &Input, filter: Option<String>) -> SideReport {
     let mut values = BTreeMap::<&str, Vec<&str>>::new();
     for (name, value) in input.options.iter().filter_map(|(name, value)| Some((ReadOptions::known_name(name)?, value)))
     {
@@ -22,6 +22,7 @@ pub(super) fn outline(input: &Input) -> SideReport {
         path: input.as_path().map_or("an Arrow stream".into(), |path| path.display().to_string()),
         format: values.remove("format").map(joined),
         options: values.into_iter().map(|(name, values)| (name.into(), joined(values))).collect(),
+        filter,
         ..SideReport::default()
     }
 }

@@ -14,7 +14,7 @@ use crate::{Comparison, DatasetReport, Input, Output, OutputFormat, Resources, R
 /// The key, then the columns `number` and `word`.
 pub(super) type Row = (Option<i32>, (Option<i32>, Option<String>));
 
-fn random_tables(random: &mut Rng) -> [Vec<Row>; 2] {
+pub(super) fn random_tables(random: &mut Rng) -> [Vec<Row>; 2] {
     let rows = [0, 3, 60, 1500][random.usize(..4)];
     let keys = [2, rows / 2 + 1, 1 << 20, 1 << 20][random.usize(..4)];
     let rarity = [1, 4, 50, u32::MAX][random.usize(..4)];
@@ -40,26 +40,30 @@ fn random_tables(random: &mut Rng) -> [Vec<Row>; 2] {
     if random.bool() { [source, target] } else { [target, source] }
 }
 
-/// The rows as Parquet, CSV, an Arrow file or an Arrow stream, with numbers of some type.
-pub(super) fn input(rows: &[Row], path: &Path, may_be_stream: bool, random: &mut Rng) -> Input {
+/// The rows, with numbers of some type.
+pub(super) fn batch(rows: &[Row], random: &mut Rng) -> RecordBatch {
     let kind =
         [DataType::Int32, DataType::Int64, DataType::Float64, DataType::Decimal128(12, 2)][random.usize(..4)].clone();
     let numbers = |of: fn(&Row) -> Option<i32>| {
         arrow::compute::cast(&rows.iter().map(of).collect::<Int32Array>(), &kind).unwrap()
     };
     let words: ArrayRef = Arc::new(rows.iter().map(|row| row.1.1.clone()).collect::<StringArray>());
-    let batch =
-        RecordBatch::try_from_iter([("number", numbers(|row| row.1.0)), ("word", words), ("id", numbers(|row| row.0))])
-            .unwrap();
-    let file = std::fs::File::create(path).unwrap();
+    RecordBatch::try_from_iter([("number", numbers(|row| row.1.0)), ("word", words), ("id", numbers(|row| row.0))])
+        .unwrap()
+}
+
+pub(super) fn write_parquet(batch: &RecordBatch, file: std::fs::File, group_rows: usize) {
+    let properties = WriterProperties::builder().set_max_row_group_row_count(Some(group_rows)).build();
+    let mut writer = parquet::arrow::ArrowWriter::try_new(file, batch.schema(), Some(properties)).unwrap();
+    writer.write(batch).and_then(|()| writer.close()).unwrap();
+}
+
+/// The rows as Parquet, CSV, an Arrow file or an Arrow stream.
+pub(super) fn input(rows: &[Row], path: &Path, may_be_stream: bool, random: &mut Rng) -> Input {
+    let (batch, file) = (batch(rows, random), std::fs::File::create(path).unwrap());
     match random.u8(u8::from(!may_be_stream)..4) {
         0 => return Input::arrow(RecordBatchIterator::new([Ok(batch.clone())], batch.schema())),
-        1 => {
-            let properties =
-                WriterProperties::builder().set_max_row_group_row_count(Some(random.usize(50..900))).build();
-            let mut writer = parquet::arrow::ArrowWriter::try_new(file, batch.schema(), Some(properties)).unwrap();
-            writer.write(&batch).and_then(|()| writer.close()).unwrap();
-        }
+        1 => write_parquet(&batch, file, random.usize(50..900)),
         2 if random.u8(..4) == 0 => {
             let (mut writer, most) =
                 (arrow::ipc::writer::FileWriter::try_new(file, &batch.schema()).unwrap(), random.usize(50..900));

@@ -1,6 +1,7 @@
 //! Pairs the columns of two tables, and decides how each pair is compared.
 
 mod column_rules;
+mod filters;
 mod names;
 mod pair;
 mod shape;

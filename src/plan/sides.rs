@@ -1,6 +1,7 @@
 //! Opens the tables, telling each reader what the keys, the rules and the other table say of its columns.
 
-use super::{SIDE_NAMES, SIDES, SOURCE, TARGET};
+use super::filters::{filters, likely_filter};
+use super::{SIDE_NAMES, SIDES, SOURCE, Shape, TARGET, partners};
 use crate::error::{Error, Result};
 use crate::input::{Input, Purpose, Table};
 use crate::rules::{Rules, Scope};
@@ -20,30 +21,65 @@ pub(crate) fn open_side(
     infer_types(&mut table, side, rules, runtime).map(|()| table)
 }
 
-/// Opens the two tables of a comparison. An error names its side.
+/// Opens the two tables of a comparison, each with its filter. An error names its side.
 pub(crate) fn open_sides(inputs: [Input; 2], keys: &[String], rules: &Rules, runtime: &Runtime) -> Result<[Table; 2]> {
-    let open = |input: Input, side: usize| {
-        let purpose = Purpose { keys: keys.to_vec(), awaits_names: rules.by_position, ..Purpose::default() };
+    let open = |input: Input, side: usize, spares_folders: bool| {
+        let likely_filter =
+            likely_filter(rules, side, |names| own_names(names, rules, side)).filter(|_| spares_folders);
+        let purpose =
+            Purpose { keys: keys.to_vec(), awaits_names: rules.by_position, likely_filter, ..Purpose::default() };
         open_untyped(input, side, purpose, rules, runtime).map_err(|error| error.within(SIDE_NAMES[side]))
     };
-    let [source, target] = inputs;
-    let mut tables = [open(source, SOURCE)?, open(target, TARGET)?];
+    let (mut repeats, [source, target]) = (inputs.each_ref().map(Input::repeated), inputs);
+    let mut tables = [open(source, SOURCE, true)?, open(target, TARGET, true)?];
+    // Which folders a filter rules out depends on the columns' types, which only opened files tell. So the choice was a
+    // guess. A side is opened again in full if that was wrong, or if its other folders may hold a column that it lacks.
+    let filters = loop {
+        let filters = reconcile(&mut tables, keys, rules, runtime)
+            .and_then(|()| filters(&tables.each_ref().map(Shape::of), rules));
+        let lacks_columns = |side: usize| {
+            let entries = partners(&tables.each_ref().map(Shape::of), &rules.renames);
+            entries.is_ok_and(|entries| entries.iter().any(|entry| entry[side].is_none()))
+        };
+        let is_sound = |side: usize| {
+            let filter = filters.as_ref().ok().and_then(|filters| filters[side].as_ref());
+            filter.is_some_and(|filter| tables[side].can_spare_unopened(filter)) && !lacks_columns(side)
+        };
+        let Some(side) = SIDES.into_iter().find(|&side| tables[side].has_unopened_files() && !is_sound(side)) else {
+            break filters?;
+        };
+        tables[side] = open(
+            repeats[side].take().ok_or_else(|| Error::internal("a table was opened twice in vain"))?,
+            side,
+            false,
+        )?;
+    };
+    for (side, filter) in filters.into_iter().enumerate() {
+        filter
+            .map_or(Ok(()), |filter| tables[side].set_filter(filter, runtime))
+            .map_err(|error| error.within(SIDE_NAMES[side]))?;
+    }
+    Ok(tables)
+}
+
+/// Settles the names and the types of each table's columns.
+fn reconcile(tables: &mut [Table; 2], keys: &[String], rules: &Rules, runtime: &Runtime) -> Result<()> {
     for side in SIDES {
-        let [table, other] = own_and_other(&mut tables, side);
+        let [table, other] = own_and_other(tables, side);
         leave_out_pandas_index(table, other, keys, rules);
         // `""` is doubtful only if the other table is delimited text that tells NULL from the empty string.
         table.doubts_empty_strings = other.text_traits().is_delimited && !other.quotes_everything();
     }
     if rules.by_position {
-        name_by_position(&mut tables)?;
+        name_by_position(tables)?;
     }
     if rules.mask != Scope::default() {
-        SIDES.into_iter().for_each(|side| hide_doubtful_names(&mut tables, side, keys, rules));
+        SIDES.into_iter().for_each(|side| hide_doubtful_names(tables, side, keys, rules));
     }
     for side in SIDES {
         infer_types(&mut tables[side], side, rules, runtime).map_err(|error| error.within(SIDE_NAMES[side]))?;
     }
-    Ok(tables)
+    Ok(())
 }
 
 fn open_untyped(input: Input, side: usize, purpose: Purpose, rules: &Rules, runtime: &Runtime) -> Result<Table> {

@@ -203,6 +203,8 @@ pub struct SideReport {
     pub bytes: Option<u64>,
     /// The reading options that were given.
     pub options: BTreeMap<String, String>,
+    /// The condition that its rows were kept by. If that names a masked column, it lacks its values.
+    pub filter: Option<String>,
     /// Each of those files, if checksums were asked for.
     pub checksums: Vec<Checksum>,
 }

@@ -64,6 +64,17 @@ impl DatasetReport {
         shortened(&self.reasons(), most) + &malformed_rows(self.malformed_rows.both().map(|&rows| rows))
     }
 
+    /// A line for each filter.
+    pub(crate) fn filters(&self) -> Vec<String> {
+        match self.sides.both().map(|side| side.filter.as_deref()) {
+            [Some(source), Some(target)] if source == target => vec![format!("where {source}")],
+            own => SIDES
+                .into_iter()
+                .filter_map(|side| Some(format!("{} where {}", SIDE_NAMES[side], own[side]?)))
+                .collect(),
+        }
+    }
+
     /// Whatever bears on the result, as flags: the rules, and each side's reading options.
     pub(super) fn settings(&self) -> Vec<String> {
         let options = SIDES.into_iter().flat_map(|side| {

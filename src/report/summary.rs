@@ -1,5 +1,7 @@
 //! The summary for a terminal. It fits one screen, or a tall one if the real faults are many.
 
+use std::collections::BTreeMap;
+
 use unicode_width::UnicodeWidthStr;
 
 use super::model::{ColumnReport, DatasetReport, Report};
@@ -13,6 +15,7 @@ const MOST_LINES: usize = 38;
 const MOST_LINES_FOR_FAULTS: usize = 50;
 const WIDTH: usize = 100;
 const MOST_FLAG_LINES: usize = 4;
+const MOST_FILTER_LINES: usize = 3;
 const MOST_TYPE_LINES: usize = 6;
 const VALUE_CHARS: usize = 34;
 
@@ -41,6 +44,7 @@ pub(super) fn one_dataset(dataset: &DatasetReport) -> Vec<String> {
     lines.extend(SIDES.map(|side| {
         format!("  {}  {:>width$}  {}", SIDE_NAMES[side], rows[side], name(dataset.inputs.both()[side], 80))
     }));
+    lines.extend(dataset.filters().iter().map(|filter| format!("  {}", name(filter, 2 * WIDTH))));
     let [matched, changed, source, target] = [
         dataset.matched_count.unwrap_or(0),
         dataset.changed_count.unwrap_or(0),
@@ -188,10 +192,12 @@ fn many_datasets(report: &Report) -> Vec<String> {
         name(report.job_name.as_deref().unwrap_or("job"), 40),
         report.headline()
     )];
+    lines.extend(filters(report));
     lines.push(String::new());
-    let datasets = &report.worst_first()[..report.datasets.len().min(MOST_LINES - 3)];
+    let other_lines = lines.len() + 1;
+    let datasets = &report.worst_first()[..report.datasets.len().min(MOST_LINES - other_lines)];
     let failing = datasets.iter().filter(|own| !own.differing().is_empty() || !own.type_changes.is_empty()).count();
-    let share = |lines: usize| (lines - 3 - datasets.len()) / failing.max(1);
+    let share = |lines: usize| (lines - other_lines - datasets.len()) / failing.max(1);
     let lines_each = share(MOST_LINES).max(share(MOST_LINES_FOR_FAULTS).min(1)).min(12);
     let width = datasets.iter().map(|dataset| name(&dataset.dataset_name, 30).width()).max().unwrap_or(0);
     for dataset in datasets {
@@ -202,6 +208,20 @@ fn many_datasets(report: &Report) -> Vec<String> {
     let left_out = (report.datasets.len() - datasets.len()) as u64;
     lines.extend((left_out > 0).then(|| format!("  and {}; --json lists them all", counted(left_out, "more dataset"))));
     lines
+}
+
+/// A line for each of the first few filters, with the datasets that have it.
+fn filters(report: &Report) -> Vec<String> {
+    let mut users = BTreeMap::<String, Vec<&str>>::new();
+    for dataset in &report.datasets {
+        dataset.filters().into_iter().for_each(|filter| users.entry(filter).or_default().push(&dataset.dataset_name));
+    }
+    let line = |(filter, names): (&String, &Vec<&str>)| format!("  {}, in {}", name(filter, WIDTH), listed(names, 3));
+    let more = users
+        .len()
+        .checked_sub(MOST_FILTER_LINES + 1)
+        .map(|more| format!("  and {}", counted(more as u64 + 1, "more filter")));
+    users.iter().take(MOST_FILTER_LINES).map(line).chain(more).collect()
 }
 
 /// At most `room` lines: for a column each, its causes with their counts, and an example of its rarest real fault.

@@ -6,6 +6,7 @@ mod causes;
 mod dialects;
 mod docs;
 mod failures;
+mod filters;
 mod folders;
 mod formats;
 mod jobs;

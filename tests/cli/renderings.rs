@@ -72,7 +72,7 @@ fn the_record_says_what_was_read_and_how() {
     let checksum = |file: usize| json!({"path": files[file], "bytes": texts[file].len(), "blake3": blake3::hash(texts[file].as_bytes()).to_string()});
     let expected = json!({
         "path": "new", "format": "csv", "files": 2, "bytes": texts.concat().len(),
-        "options": {"nullValue": "-", "timeZone": "Asia/Tokyo"}, "checksums": [checksum(0), checksum(1)],
+        "options": {"nullValue": "-", "timeZone": "Asia/Tokyo"}, "filter": null, "checksums": [checksum(0), checksum(1)],
     });
     assert_eq!((done.status, &done.dataset().0["sides"]["target"]), (0, &expected));
 

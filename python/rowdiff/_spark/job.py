@@ -36,6 +36,7 @@ TASK_MEMORY = "512MiB"
 # The fields of `params` that are refused, each with what to do instead.
 NOT_ON_SPARK = {
     "by_position": "name the columns with the option columns",
+    **dict.fromkeys(("where", "source_where", "target_where"), "compare DataFrames that Spark has filtered"),
     "checksums": "Spark reads the files, so run this job without a session",
     "check_types": "Spark widens some types as it reads, so run this job without a session",
 }

@@ -2,7 +2,7 @@
 
 use parking_lot::Mutex;
 
-use super::part::{Cutter, Part, Piece};
+use super::part::{Cutter, Part, Piece, Skipped};
 use crate::error::{Error, Result, catch_panic};
 use crate::input::storage::damaged;
 use crate::runtime::{Permit, Runtime};
@@ -14,6 +14,8 @@ const PIECES_PER_GROWTH: usize = 8192;
 pub(in crate::input) struct Feed<'a> {
     /// Each part, with the name that messages give it.
     parts: Vec<(&'a str, &'a dyn Part)>,
+    /// By part, if anything is.
+    skipped: Vec<&'a Skipped>,
     runtime: &'a Runtime,
     state: Mutex<FeedState<'a>>,
 }
@@ -34,7 +36,11 @@ pub(in crate::input) struct Cut {
 
 impl<'a> Feed<'a> {
     pub fn new(parts: Vec<(&'a str, &'a dyn Part)>, runtime: &'a Runtime) -> Self {
-        Self { parts, runtime, state: FeedState { part: 0, cutter: None, pieces: 0 }.into() }
+        Self { parts, skipped: Vec::new(), runtime, state: FeedState { part: 0, cutter: None, pieces: 0 }.into() }
+    }
+
+    pub fn skipping(self, skipped: Vec<&'a Skipped>) -> Self {
+        Self { skipped, ..self }
     }
 
     pub fn parts(&self) -> impl Iterator<Item = &'a dyn Part> {
@@ -56,11 +62,15 @@ impl<'a> Feed<'a> {
         let state = &mut *self.state.lock();
         while let Some(&(name, part)) = self.parts.get(state.part) {
             let bytes = most_bytes.min(self.runtime.budget.per_piece * (1 + state.pieces / PIECES_PER_GROWTH));
+            let skipped = self.skipped.get(state.part).copied().unwrap_or(&Skipped::Nothing);
             let cut = catch_panic(damaged, || match &mut state.cutter {
+                _ if *skipped == Skipped::Everything => Ok(None),
                 Some(cutter) => cutter.next(bytes),
                 unstarted => unstarted.insert(part.cutter(self.runtime)?).next(bytes),
             });
             match cut {
+                Ok(Some((Piece::Rows { group, .. }, _))) if matches!(skipped, Skipped::Groups(groups, _) if groups.binary_search(&group).is_ok()) =>
+                    {}
                 Ok(Some((piece, permit))) => {
                     state.pieces += 1;
                     return Ok(Some((Cut { index: state.pieces - 1, part: state.part, piece }, permit)));

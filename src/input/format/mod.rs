@@ -26,7 +26,8 @@ pub(crate) use json::JsonFields;
 pub(super) use json::survey as survey_json;
 pub(crate) use options::ReadOptions;
 pub(super) use part::{
-    Decoded, EachBatch, Irregular, MOST_COLUMNS, Part, Piece, Request, keep_wanted, too_many_columns, wrong_piece,
+    Decoded, EachBatch, Irregular, MOST_COLUMNS, Part, Piece, Request, Skipped, keep_wanted, too_many_columns,
+    wrong_piece,
 };
 pub(crate) use part::{LineFormat, Size, all_dropped};
 pub(crate) use reader::Format;

@@ -10,6 +10,7 @@ use arrow::datatypes::FieldRef;
 use super::stretches::Stretches;
 use crate::cell::Batch;
 use crate::error::{Error, Result};
+use crate::filter::Extent;
 use crate::input::storage::changed_while_read;
 use crate::runtime::{Budget, Permit, Runtime};
 use crate::value::Column;
@@ -54,6 +55,11 @@ pub(in crate::input) trait Part: Any + Send + Sync {
         Ok(0)
     }
 
+    /// What the part records of these columns in each of its row groups, if it has such statistics.
+    fn statistics(&self, _columns: &[usize], _runtime: &Runtime) -> Result<Vec<GroupStatistics>> {
+        Ok(Vec::new())
+    }
+
     /// Starts cutting at the first row. A part that can be read only once may fail the second time.
     fn cutter<'a>(&'a self, runtime: &'a Runtime) -> Result<Box<dyn Cutter<'a> + 'a>>;
 
@@ -71,6 +77,22 @@ pub(crate) trait LineFormat: Any + Send + Sync {
 
     /// Whether both are sure to read the same cells from the same line.
     fn is_like(&self, other: &dyn LineFormat) -> bool;
+}
+
+pub(in crate::input) struct GroupStatistics {
+    pub rows: u64,
+    /// One for each of the columns that were asked for.
+    pub extents: Vec<Extent>,
+}
+
+/// What is not read of a part, since a filter would keep none of it.
+#[derive(Default, PartialEq)]
+pub(in crate::input) enum Skipped {
+    #[default]
+    Nothing,
+    /// The numbers of some row groups, in order, and their rows.
+    Groups(Vec<usize>, u64),
+    Everything,
 }
 
 /// Cuts a part into pieces. One thread at a time does this, so it does as little as it can.

@@ -9,7 +9,8 @@ use crate::value::{Column, Type, Zone};
 impl Table {
     /// Whether the input declares its types. Those of CSV and JSON are only what their text looks like.
     pub fn is_typed(&self) -> bool {
-        !self.text_traits().is_text_format && self.columns.iter().all(|column| column.kind != Type::Untyped)
+        let text = self.text_traits();
+        !text.is_text_format && !text.is_json && self.columns.iter().all(|column| column.kind != Type::Untyped)
     }
 
     /// A column's type, in words that are the same only for the same type. `None` if only the names of folders hold it.

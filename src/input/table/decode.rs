@@ -9,7 +9,7 @@ use super::opened::Table;
 use super::parse::parse_column;
 use crate::cell::{Batch, convert};
 use crate::error::{Error, Result, catch_panic};
-use crate::input::format::{Decoded, EachBatch, LineFormat, Piece, Request};
+use crate::input::format::{Decoded, EachBatch, LineFormat, Piece, Request, keep_wanted};
 use crate::input::storage::damaged;
 use crate::runtime::Runtime;
 use crate::value::{Column, Type};
@@ -42,7 +42,30 @@ impl Table {
     }
 
     /// Decodes a piece into batches of the table's `request.columns`, in that order, and then its pre-encoded ones.
+    /// It leaves out the rows that the filter does not keep, and `request.rows` counts only the others.
     pub(super) fn decode(
+        &self,
+        member: usize,
+        piece: Piece,
+        request: Request,
+        runtime: &Runtime,
+        each: EachBatch,
+    ) -> Result<Decoded> {
+        let Some(filter) = &self.filter else { return self.decode_unfiltered(member, piece, request, runtime, each) };
+        let (columns, mut seen) = ([&filter.columns, request.columns].concat(), 0);
+        let unfiltered = Request { columns: &columns, rows: None, ..request };
+        let decoded = self.decode_unfiltered(member, piece, unfiltered, runtime, &mut |mut batch| {
+            let tested = Batch { columns: batch.columns.drain(..filter.columns.len()).collect(), rows: batch.rows };
+            let kept = keep_wanted(batch, 0, Some(&filter.kept(&tested)?))?;
+            let first = seen;
+            seen += kept.rows;
+            Some(keep_wanted(kept, first, request.rows)?).filter(|batch| batch.rows > 0).map_or(Ok(()), &mut *each)
+        })?;
+        // Stretches count all the rows.
+        Ok(Decoded { stretches: None, ..decoded })
+    }
+
+    fn decode_unfiltered(
         &self,
         member: usize,
         piece: Piece,

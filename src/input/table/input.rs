@@ -45,6 +45,16 @@ impl Input {
         self
     }
 
+    /// Another input with these options, at this path.
+    pub(crate) fn at(&self, path: impl Into<PathBuf>) -> Self {
+        Self { options: self.options.clone(), in_job: self.in_job, ..Self::path(path) }
+    }
+
+    /// The same input once more, if it has a path.
+    pub(crate) fn repeated(&self) -> Option<Self> {
+        self.as_path().map(|path| self.at(path))
+    }
+
     pub(crate) fn as_path(&self) -> Option<&std::path::Path> {
         match &self.origin {
             Origin::Path(path) => Some(path),

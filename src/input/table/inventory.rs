@@ -32,7 +32,7 @@ impl Table {
     }
 
     fn stored_files(&self) -> impl Iterator<Item = (&str, &Blob)> {
-        let members = self.members.iter();
+        let members = self.members_to_read();
         members.filter_map(|member| Some((&*member.name, member.blob.as_ref().filter(|blob| !blob.is_spooled())?)))
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use crate::error::{Error, Result};
-use crate::input::format::{DIALECT_HINT, MOST_COLUMNS, Part, too_many_columns};
+use crate::input::format::{DIALECT_HINT, MOST_COLUMNS, Part, Skipped, too_many_columns};
 use crate::input::storage::{Blob, PartitionValues};
 use crate::value::{Column, Type, loose_name};
 use crate::wording::quoted;
@@ -18,6 +18,7 @@ pub(super) struct Member {
     /// Where each of the table's columns comes from.
     pub origins: Arc<Vec<ColumnOrigin>>,
     pub first_row: u64,
+    pub skipped: Skipped,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -30,7 +31,7 @@ pub(super) enum ColumnOrigin {
 
 impl Member {
     pub fn new(name: String, part: Arc<dyn Part>, blob: Option<Blob>, partition: PartitionValues) -> Self {
-        Self { name, part, blob, partition, origins: Arc::default(), first_row: 0 }
+        Self { name, part, blob, partition, origins: Arc::default(), first_row: 0, skipped: Skipped::Nothing }
     }
 
     pub fn for_feed(&self) -> (&str, &dyn Part) {
@@ -44,6 +45,7 @@ impl Member {
             .filter_map(|&column| if let ColumnOrigin::Own(own) = self.origin(column) { Some(own) } else { None });
         let mut own: Vec<usize> = own.collect();
         own.sort_unstable();
+        own.dedup();
         own
     }
 

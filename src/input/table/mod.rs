@@ -10,6 +10,7 @@ mod open;
 mod opened;
 mod parse;
 mod place;
+mod prune;
 mod reshape;
 mod scan;
 mod segment;

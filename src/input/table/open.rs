@@ -8,7 +8,9 @@ use parking_lot::Mutex;
 use super::input::{Input, Origin};
 use super::lineup::Member;
 use super::opened::Table;
+use super::prune::leave_unopened;
 use crate::error::{Error, Result, catch_panic};
+use crate::filter::Filter;
 use crate::input::format::{
     BatchesPart, Feed, Format, Identified, JsonFields, Opening, ReadOptions, Shared, survey_json,
 };
@@ -34,14 +36,24 @@ pub(crate) struct Purpose {
     pub is_read_twice: bool,
     /// The fields that other shares of the same JSON table have.
     pub json_fields: JsonFields,
+    /// The filter, as far as it is known before any column's type is. The folders that it rules out are not opened.
+    pub likely_filter: Option<Filter>,
 }
 
 impl Table {
     /// Reads no more than it takes to know the columns. Those of CSV are untyped until [`Table::infer_types`].
     pub fn open(input: Input, purpose: Purpose, runtime: &Runtime) -> Result<Self> {
-        let Purpose { keys, discreet, ignores_annotations, has_quoted_nulls, awaits_names, is_read_twice, json_fields } =
-            purpose;
-        let mut notes = Vec::new();
+        let Purpose {
+            keys,
+            discreet,
+            ignores_annotations,
+            has_quoted_nulls,
+            awaits_names,
+            is_read_twice,
+            json_fields,
+            likely_filter,
+        } = purpose;
+        let (mut notes, mut unopened) = (Vec::new(), Vec::new());
         let given = ReadOptions::parse(&input.options, input.in_job, &mut notes)?;
         let options = ReadOptions { discreet, ignores_annotations, has_quoted_nulls, awaits_names, ..given };
         Format::asked_for(&options)?;
@@ -57,9 +69,10 @@ impl Table {
             Origin::Path(path) => {
                 let wanted =
                     ListOptions { file_filter: options.file_filter.as_deref(), recursive: options.recursive, discreet };
-                let files = storage::list(&path, wanted, &mut opener.notes, &runtime.progress)?;
+                let mut files = storage::list(&path, wanted, &mut opener.notes, &runtime.progress)?;
                 let bytes = files.iter().map(|file| BYTES_PER_FILE + 2 * file.path.as_os_str().len()).sum();
                 let memory = runtime.charge(bytes, || format!("a list of {}", counted(files.len() as u64, "file")))?;
+                unopened.extend(likely_filter.iter().flat_map(|filter| leave_unopened(&mut files, filter)));
                 opener.add_all(files)?;
                 (if path == Path::new("-") { STANDARD_INPUT.into() } else { shown_path(&path, discreet) }, Some(memory))
             }
@@ -72,14 +85,14 @@ impl Table {
             notes.push(format!("{} skipped", counted(empty_files, "empty file")));
         }
         let (table, format) = (Self::assemble(members, options, notes)?, format.map(|(format, _)| format));
-        if table.columns.is_empty() && !(awaits_names && table.separator().is_some()) {
+        if table.columns.is_empty() && unopened.is_empty() && !(awaits_names && table.separator().is_some()) {
             let advice = match format.is_none() && !table.options.header {
                 true => "; the option columns or --by-position makes it a table without rows",
                 false => "",
             };
             return Err(Error::input(format!("it is empty, so it has no columns{advice}")).within(&name));
         }
-        Ok(Self { format, json_fields, inferred_types: input.inferred_types, _memory: memory, ..table })
+        Ok(Self { format, json_fields, unopened, inferred_types: input.inferred_types, _memory: memory, ..table })
     }
 
     /// Opens exactly these Parquet files, in this order, each with the name and the value of its partition.

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use super::lineup::{ColumnOrigin, Lineup, Member};
 use crate::error::{Result, catch_panic};
-use crate::input::format::{Feed, Format, JsonFields, ReadOptions, Size, blame};
-use crate::input::storage::{Blob, damaged};
+use crate::filter::Filter;
+use crate::input::format::{Feed, Format, JsonFields, ReadOptions, Size, Skipped, blame};
+use crate::input::storage::{Blob, PartitionValues, damaged};
 use crate::runtime::{Reservation, Runtime};
 use crate::value::{Column, Conventions, Type};
 use crate::wording::{counted, grouped, listed};
@@ -21,6 +22,10 @@ pub(crate) struct Table {
     pub json_fields: JsonFields,
     pub notes: Vec<String>,
     pub(super) members: Vec<Member>,
+    /// Every read gives only the rows that this keeps, and counts only those in its positions.
+    pub(super) filter: Option<Filter>,
+    /// The folders of the files that were not opened, since they seemed to hold no row that the filter keeps.
+    pub(super) unopened: Vec<PartitionValues>,
     /// The input's known types, until [`Table::infer_types`] applies them.
     pub(super) inferred_types: Option<Vec<Option<Type>>>,
     /// In the files that quote everything, `""` may stand for NULL.
@@ -78,6 +83,8 @@ impl Table {
             json_fields: Vec::new(),
             notes: merged(notes),
             members,
+            filter: None,
+            unopened: Vec::new(),
             inferred_types: None,
             doubts_empty_strings: false,
             _memory: None,
@@ -86,8 +93,12 @@ impl Table {
 
     /// A guess at the table's size. `None` if that of some part is unknown.
     pub fn size(&self) -> Option<Size> {
-        self.members.iter().try_fold(Size::default(), |total, member| {
-            let size = member.part.size()?;
+        self.members_to_read().try_fold(Size::default(), |total, member| {
+            let mut size = member.part.size()?;
+            if let Skipped::Groups(_, skipped) = member.skipped {
+                let rows = size.rows.saturating_sub(skipped);
+                size = Size { rows, bytes: size.bytes.div_ceil(size.rows.max(1)).saturating_mul(rows) };
+            }
             Some(Size { rows: total.rows.saturating_add(size.rows), bytes: total.bytes.saturating_add(size.bytes) })
         })
     }
@@ -135,7 +146,8 @@ impl Table {
     /// Makes room for decoding `columns`. Call it on every table before any fills the memory.
     /// Returns the largest permit that a piece will need.
     pub fn prepare(&self, columns: &[usize], runtime: &Runtime) -> Result<usize> {
-        self.members.iter().try_fold(0, |largest: usize, member| {
+        let columns = &[columns, self.filtered_columns()].concat();
+        self.members_to_read().try_fold(0, |largest: usize, member| {
             let own = catch_panic(damaged, || member.part.prepare(&member.own_columns(columns), runtime));
             Ok(largest.max(own.map_err(|error| blame(error, &member.name))?))
         })
@@ -154,7 +166,17 @@ impl Table {
     }
 
     pub(super) fn feed<'a>(&'a self, runtime: &'a Runtime) -> Feed<'a> {
-        Feed::new(self.members.iter().map(Member::for_feed).collect(), runtime)
+        let skipped = self.members.iter().map(|member| &member.skipped).collect();
+        Feed::new(self.members.iter().map(Member::for_feed).collect(), runtime).skipping(skipped)
+    }
+
+    pub(super) fn members_to_read(&self) -> impl Iterator<Item = &Member> {
+        self.members.iter().filter(|member| member.skipped != Skipped::Everything)
+    }
+
+    /// The columns that its filter reads.
+    pub fn filtered_columns(&self) -> &[usize] {
+        self.filter.as_ref().map_or(&[], |filter| &filter.columns)
     }
 }
 

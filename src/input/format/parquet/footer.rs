@@ -108,7 +108,7 @@ fn with_plain_bytes(metadata: Arc<ParquetMetaData>, layout: &Layout, thrift: &[u
     if layout.has_plain_bytes { decode(thrift, Some(layout.descriptor.clone())).map_err(invalid) } else { Ok(metadata) }
 }
 
-fn footer_length(file: &OpenBlob) -> Result<usize> {
+pub(super) fn footer_length(file: &OpenBlob) -> Result<usize> {
     let has_magic = |at: u64| file.bytes(at, 4).is_ok_and(|magic| magic == MAGIC);
     if [0, file.length.saturating_sub(4)].iter().any(|&at| file.bytes(at, 4).is_ok_and(|magic| magic == b"PARE")) {
         return Err(Error::input("it is encrypted Parquet; decrypt it first"));

@@ -14,6 +14,7 @@ mod obstacles;
 mod passes;
 mod snappy;
 mod split;
+mod statistics;
 mod thrift;
 
 use std::sync::{Arc, Weak};
@@ -185,6 +186,10 @@ impl Part for ParquetPart {
             largest = self.make_room(&group, columns)?.max(largest);
         }
         Ok(largest)
+    }
+
+    fn statistics(&self, columns: &[usize], runtime: &Runtime) -> Result<Vec<super::part::GroupStatistics>> {
+        statistics::read(&self.blob.open()?, &self.columns, columns, runtime)
     }
 
     fn cutter<'a>(&'a self, runtime: &'a Runtime) -> Result<Box<dyn Cutter<'a> + 'a>> {

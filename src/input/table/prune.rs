@@ -1,0 +1,112 @@
+//! Gives a table its filter, and finds the files and row groups that then need not be read.
+
+use super::lineup::{ColumnOrigin, Member};
+use super::opened::Table;
+use crate::error::{Result, catch_panic};
+use crate::filter::{Extent, Filter};
+use crate::input::format::{Skipped, blame};
+use crate::input::storage::{Listed, PartitionValues, damaged};
+use crate::runtime::{Queue, Runtime};
+use crate::value::loose_name;
+use crate::wording::counted;
+
+/// Takes out the files whose folders `filter` rules out, and returns those folders. One file is left, for its columns.
+pub(super) fn leave_unopened(files: &mut Vec<Listed>, filter: &Filter) -> Vec<PartitionValues> {
+    let is_ruled_out = |file: &Listed| !filter.may_keep(&folder_extents(filter, &file.partition));
+    let first = usize::from(files.iter().all(is_ruled_out)).min(files.len());
+    files.extract_if(first.., |file| is_ruled_out(file)).map(|file| file.partition).collect()
+}
+
+fn folder_extents(filter: &Filter, partition: &PartitionValues) -> Vec<Extent> {
+    let extent = |name: &String| match partition
+        .iter()
+        .filter(|(own, _)| loose_name(own) == loose_name(name))
+        .collect::<Vec<_>>()[..]
+    {
+        [(_, value)] => Extent::of_text(value.as_deref()),
+        _ => Extent::UNKNOWN,
+    };
+    filter.names.iter().map(extent).collect()
+}
+
+impl Table {
+    pub fn has_unopened_files(&self) -> bool {
+        !self.unopened.is_empty()
+    }
+
+    /// Whether `filter` does rule out the files that were not opened. A folder's name says nothing of a column that the
+    /// files hold themselves.
+    pub fn can_spare_unopened(&self, filter: &Filter) -> bool {
+        let is_in_files =
+            |&column: &usize| self.members.iter().any(|member| matches!(member.origin(column), ColumnOrigin::Own(_)));
+        let in_files: Vec<bool> = filter.columns.iter().map(is_in_files).collect();
+        self.unopened.iter().all(|partition| {
+            let extents = folder_extents(filter, partition).into_iter().zip(&in_files);
+            !filter.may_keep(
+                &extents.map(|(extent, &in_files)| if in_files { Extent::UNKNOWN } else { extent }).collect::<Vec<_>>(),
+            )
+        })
+    }
+
+    /// From now on the table has only the rows that `filter` keeps.
+    pub fn set_filter(&mut self, filter: Filter, runtime: &Runtime) -> Result<()> {
+        let queue = Queue::new(self.members.iter().enumerate());
+        let find_share = || {
+            let mut share = Vec::new();
+            while let Some((index, member)) = queue.next(runtime)? {
+                let skipped = catch_panic(damaged, || self.skippable(member, &filter, runtime));
+                share.push((index, skipped.map_err(|error| blame(error, &member.name).ranked(index as u64))?));
+            }
+            Ok(share)
+        };
+        let (mut files, mut groups) = (self.unopened.len(), 0);
+        for (index, skipped) in runtime.on_each_thread(find_share)?.into_iter().flatten() {
+            match &skipped {
+                Skipped::Nothing => {}
+                Skipped::Groups(own, _) => groups += own.len(),
+                Skipped::Everything => files += 1,
+            }
+            self.members[index].skipped = skipped;
+        }
+        for (count, noun) in [(files, "file"), (groups, "row group")].into_iter().filter(|(count, _)| *count > 0) {
+            self.notes.push(format!("{} not read, since the filter keeps no row there", counted(count as u64, noun)));
+        }
+        self.filter = Some(filter);
+        Ok(())
+    }
+
+    fn skippable(&self, member: &Member, filter: &Filter, runtime: &Runtime) -> Result<Skipped> {
+        let (mut extents, mut places, mut own_columns) = (Vec::new(), Vec::new(), Vec::new());
+        for (place, &column) in filter.columns.iter().enumerate() {
+            let kind = &self.columns[column].kind;
+            extents.push(match member.origin(column) {
+                ColumnOrigin::Folder(level) if kind.is_text() => Extent::of_text(member.partition[level].1.as_deref()),
+                ColumnOrigin::Absent => Extent::of_text(None),
+                ColumnOrigin::Own(own) if member.part.columns()[own].kind.shares_cells_with(kind) => {
+                    places.push(place);
+                    own_columns.push(own);
+                    Extent::UNKNOWN
+                }
+                _ => Extent::UNKNOWN,
+            });
+        }
+        // A stream is read to its end, so that its writer does not fail.
+        if member.blob.is_some() && !filter.may_keep(&extents) {
+            return Ok(Skipped::Everything);
+        }
+        let statistics = if places.is_empty() { Vec::new() } else { member.part.statistics(&own_columns, runtime)? };
+        let (all, mut groups, mut rows) = (statistics.len(), Vec::new(), 0);
+        for (number, group) in statistics.into_iter().enumerate() {
+            places.iter().zip(group.extents).for_each(|(&place, extent)| extents[place] = extent);
+            if !filter.may_keep(&extents) {
+                groups.push(number);
+                rows += group.rows;
+            }
+        }
+        Ok(match groups.len() {
+            0 => Skipped::Nothing,
+            count if count == all => Skipped::Everything,
+            _ => Skipped::Groups(groups, rows),
+        })
+    }
+}

@@ -15,5 +15,5 @@ pub use format::OutputFormat;
 pub(crate) use format::TableFormat;
 pub(crate) use names::{FolderNames, unique_name};
 pub(crate) use pending::PendingFile;
-pub(crate) use recode::{Mask, Recoder, common_type};
+pub(crate) use recode::{Mask, Recoder, Reorder, common_type};
 pub(crate) use rows::RowWriter;

@@ -52,6 +52,33 @@ fn fits_parquet(kind: &Type) -> bool {
     }
 }
 
+/// Puts the cells of rows in another order.
+pub(crate) struct Reorder {
+    /// The cells that stay neighbours, in their new order.
+    runs: Vec<std::ops::Range<usize>>,
+}
+
+impl Reorder {
+    /// `order` has the old position of every cell, in the new order.
+    pub fn new(order: &[usize]) -> Self {
+        Self { runs: order.chunk_by(|a, b| a + 1 == *b).map(|run| run[0]..run[0] + run.len()).collect() }
+    }
+
+    /// The row in its new order, which may be made in `buffer`.
+    #[inline]
+    pub fn apply<'a>(&self, row: &'a [u8], (starts, buffer): &'a mut (Vec<usize>, Vec<u8>)) -> &'a [u8] {
+        if self.runs.len() < 2 {
+            return row;
+        }
+        starts.clear();
+        starts.push(0);
+        Cells(row).for_each(|cell| starts.push(starts[starts.len() - 1] + cell.0.len()));
+        buffer.clear();
+        self.runs.iter().for_each(|run| buffer.extend_from_slice(&row[starts[run.start]..starts[run.end]]));
+        buffer
+    }
+}
+
 /// Rewrites the cells of rows, column by column.
 #[derive(Clone, Default)]
 pub(crate) struct Recoder {

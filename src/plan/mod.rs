@@ -39,6 +39,15 @@ pub(crate) struct Side {
     pub has_dialect: bool,
 }
 
+impl Side {
+    /// The positions of a row's cells, in the order of the table's own columns.
+    pub fn table_order(&self) -> Vec<usize> {
+        let mut order: Vec<usize> = (0..self.read.len()).collect();
+        order.sort_by_key(|&position| self.read[position]);
+        order
+    }
+}
+
 impl Plan {
     pub fn new(shapes: &[Shape; 2], keys: &[String], rules: &Rules) -> Result<Self> {
         let mut notes = Vec::new();

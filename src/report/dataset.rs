@@ -9,10 +9,9 @@ use super::folder::ReportFolder;
 use super::keys::{Deferral, DeferredKeys, KeyLayout, KeyReport, KeyWriter};
 use super::publisher::DatasetSink;
 use super::swap::ONLY_IN;
-use crate::cell::{Cell, Cells};
 use crate::engine::{Difference, KeyOutcome, MatchedKeys, Observer, Sink, Timings};
 use crate::error::Result;
-use crate::output::{Recoder, RowWriter, TableWriter, common_type};
+use crate::output::{Recoder, Reorder, RowWriter, TableWriter, common_type};
 use crate::plan::{Plan, SOURCE, Side, TARGET};
 use crate::runtime::Block;
 use crate::value::{Column, Type};
@@ -34,13 +33,12 @@ pub(super) struct DatasetTables<'a> {
 struct UnpairedReport<'a> {
     table: TableWriter<'a>,
     recoder: Recoder,
-    order: Vec<usize>,
+    reorder: Reorder,
 }
 
 impl<'a> UnpairedReport<'a> {
     fn new(reports: &'a ReportFolder, folder: &Path, side: &Side) -> Result<Self> {
-        let mut order: Vec<usize> = (0..side.read.len()).collect();
-        order.sort_by_key(|&position| side.read[position]);
+        let order = side.table_order();
         let (mut recoder, mut columns) = (Recoder::default(), Vec::new());
         for &position in &order {
             let (Column { name, kind }, is_masked) = (&side.columns[position], side.masked[position]);
@@ -48,7 +46,7 @@ impl<'a> UnpairedReport<'a> {
             recoder.add(kind, &shown, is_masked.then_some(reports.mask));
             columns.push(Column::new(name, shown));
         }
-        Ok(Self { table: reports.table(folder, columns)?, recoder, order })
+        Ok(Self { table: reports.table(folder, columns)?, recoder, reorder: Reorder::new(&order) })
     }
 }
 
@@ -114,7 +112,7 @@ struct Writer<'a> {
     deferred: Vec<u8>,
     only_in: [Option<RowWriter<'a>>; 2],
     cells: CellWriter<'a>,
-    buffers: [Vec<u8>; 2],
+    buffers: ((Vec<usize>, Vec<u8>), Vec<u8>),
 }
 
 impl Writer<'_> {
@@ -160,14 +158,8 @@ impl Observer for Writer<'_> {
     }
 
     fn unpaired(&mut self, side: usize, row: &[u8], _surplus: bool) -> Result<()> {
-        let mut row = row;
-        let (report, [ordered, recoded]) = (&self.dataset.only_in[side], &mut self.buffers);
-        if !report.order.is_sorted() {
-            let cells: Vec<Cell> = Cells(row).collect();
-            ordered.clear();
-            report.order.iter().for_each(|&position| ordered.extend_from_slice(cells[position].0));
-            row = ordered;
-        }
+        let (report, (ordered, recoded)) = (&self.dataset.only_in[side], &mut self.buffers);
+        let row = report.reorder.apply(row, ordered);
         self.only_in[side]
             .get_or_insert_with(|| RowWriter::new(&report.table, []))
             .push([report.recoder.apply(row, recoded)?])

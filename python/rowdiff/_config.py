@@ -51,6 +51,8 @@ class DatasetParams:
     min_rows: int | None = None
     check_types: bool = False
     checksums: bool = False
+    changed_rows: FilePath | None = None
+    patch: FilePath | None = None
 
 
 @dataclass

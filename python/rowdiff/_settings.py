@@ -56,6 +56,8 @@ class CompareSettings(Settings, total=False):
     min_rows: int
     check_types: bool
     checksums: bool
+    changed_rows: FilePath
+    patch: FilePath
     html: FilePath
     markdown: FilePath
     junit: FilePath

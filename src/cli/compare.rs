@@ -108,6 +108,12 @@ struct DisplayFlags {
     /// Write JUnit XML, with a test case for each table
     #[arg(long, value_name = "FILE", help_heading = "Output")]
     junit: Option<PathBuf>,
+    /// Write both sides of every key that is not matched: .parquet, .csv, .jsonl or .xlsx
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    changed_rows: Option<PathBuf>,
+    /// Write the inserts, updates and deletes that make the target equal the source
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    patch: Option<PathBuf>,
     /// Record each input file's BLAKE3 in the JSON and on the page
     #[arg(long, help_heading = "Output")]
     checksums: bool,
@@ -162,8 +168,13 @@ impl RunCommand {
 
 impl DisplayFlags {
     fn run(&self, mut job: Job, terminal: &Terminal) -> Result<u8> {
-        let files =
-            [(OutputFile::Html, &self.html), (OutputFile::Markdown, &self.markdown), (OutputFile::Junit, &self.junit)];
+        let files = [
+            (OutputFile::Html, &self.html),
+            (OutputFile::Markdown, &self.markdown),
+            (OutputFile::Junit, &self.junit),
+            (OutputFile::ChangedRows, &self.changed_rows),
+            (OutputFile::Patch, &self.patch),
+        ];
         for (kind, path) in files {
             job = path.iter().fold(job, |job, path| job.write(kind, path));
         }

@@ -1,5 +1,7 @@
 //! Compares one pair of tables.
 
+use std::path::PathBuf;
+
 use super::record;
 use crate::engine::{Engine, Operand, Outcome, Sink, Timings};
 use crate::error::{Error, Result};
@@ -7,7 +9,10 @@ use crate::explain::{Explainer, Explanation, Remedy};
 use crate::input::{Format, Input, Table, shown_path};
 use crate::output::Mask;
 use crate::plan::{Plan, SIDE_NAMES, SIDES, SOURCE, Shape, TARGET, open_sides};
-use crate::report::{ColumnReport, DatasetReport, DatasetSink, Output, Publisher, Sides, TypeChange, check_outside};
+use crate::report::{
+    ChangedRows, ColumnReport, DatasetReport, DatasetSink, Output, OutputFile, Patch, Publisher, RowFile, RowSink,
+    Sides, TypeChange, check_outside,
+};
 use crate::rules::{Rules, Scope};
 use crate::runtime::Runtime;
 use crate::wording::{printable, quoted, shell_word, shortened};
@@ -20,6 +25,8 @@ pub(crate) struct Dataset {
     pub keys: Vec<String>,
     pub rules: Rules,
     pub checksums: bool,
+    /// The changed rows and the patch, if they are wanted.
+    pub row_files: Vec<(OutputFile, PathBuf)>,
 }
 
 /// What the datasets of one run share.
@@ -46,7 +53,7 @@ pub(super) struct Reading {
 
 impl Dataset {
     pub fn new(name: String, inputs: [Input; 2], keys: Vec<String>, rules: Rules) -> Self {
-        Self { name, inputs, keys, rules, checksums: false }
+        Self { name, inputs, keys, rules, checksums: false, row_files: Vec::new() }
     }
 
     /// The dataset's report as far as it is known before anything is read.
@@ -64,9 +71,11 @@ impl Dataset {
     }
 
     pub(super) fn compare(self, context: Context, timings: &mut Timings) -> Result<Compared> {
-        let (mut report, Self { name, inputs, keys, rules, checksums }) = (self.outline(), self);
+        let (mut report, Self { name, inputs, keys, rules, checksums, row_files }) = (self.outline(), self);
         let Context { runtime, mask, output, publishers } = context;
         rules.check(!keys.is_empty())?;
+        let row_files =
+            row_files.iter().map(|(kind, path)| RowFile::create(*kind, path)).collect::<Result<Vec<_>>>()?;
         runtime.progress.begin("opening the inputs", 0.0);
         let tables = timings.measure("open", || open_sides(inputs, &keys, &rules, runtime))?;
         if let Some(output) = output {
@@ -88,8 +97,16 @@ impl Dataset {
             let explainer = Explainer::new(&plan, mask, runtime);
             let outputs = publishers.iter().filter_map(|publisher| publisher.sink(&name, &plan).transpose());
             let outputs: Vec<Box<dyn DatasetSink>> = outputs.collect::<Result<_>>()?;
-            let sinks: Vec<&dyn Sink> =
-                std::iter::once(&explainer as _).chain(outputs.iter().map(|sink| &**sink as _)).collect();
+            let row_sink = |file: &RowFile| -> Result<Box<dyn RowSink>> {
+                Ok(match file.kind {
+                    OutputFile::Patch => Box::new(Patch::new(&plan, &tables, &rules, runtime)?),
+                    _ => Box::new(ChangedRows::new(&plan, mask, runtime)),
+                })
+            };
+            let row_sinks = row_files.iter().map(row_sink).collect::<Result<Vec<_>>>()?;
+            let mut sinks: Vec<&dyn Sink> = vec![&explainer];
+            sinks.extend(outputs.iter().map(|sink| &**sink as &dyn Sink));
+            sinks.extend(row_sinks.iter().map(|sink| &**sink as &dyn Sink));
             let engine = Engine { sides, plan: &plan, sinks: &sinks, runtime };
             let Some(outcome) = (if in_step { engine.try_in_step(timings)? } else { Some(engine.run(timings)?) })
             else {
@@ -103,12 +120,11 @@ impl Dataset {
             }
             runtime.progress.begin("finding causes", 0.97);
             let explanation = timings.measure("explain", || explainer.conclude(outcome.rows))?;
-            outputs.into_iter().try_for_each(|sink| sink.finish(timings))?;
-            Ok(Some((outcome, explanation)))
+            Ok(Some((outcome, explanation, outputs, row_sinks)))
         };
         let discard = || publishers.iter().try_for_each(|publisher| publisher.discard_dataset());
         let mut in_step = true;
-        let (outcome, mut explanation) = loop {
+        let (outcome, mut explanation, outputs, row_sinks) = loop {
             match run(std::mem::take(&mut in_step)).or_else(|error| discard().and(Err(error)))? {
                 Some(result) => break result,
                 None => discard()?,
@@ -126,6 +142,12 @@ impl Dataset {
         fill(&mut report, &plan, &outcome, explanation);
         report.judge();
         report.suggested_flags.extend(remedies.iter().map(Remedy::flag));
+        // A file of rows may still be refused, which fails the dataset. So its report tables are finished last.
+        runtime.progress.begin("writing reports", 0.99);
+        let mut files = row_sinks.into_iter().zip(row_files);
+        let written = files.try_for_each(|(sink, file)| timings.measure("report", || sink.publish(file, &mut report)));
+        let written = written.and_then(|()| outputs.into_iter().try_for_each(|sink| sink.finish(timings)));
+        written.or_else(|error| discard().and(Err(error)))?;
         let reading = |table: &Table| Reading {
             format: table.format,
             separator: table.separator(),

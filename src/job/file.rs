@@ -116,7 +116,12 @@ fn dataset(mut fields: JsonObject, [source, target]: [Result<Input>; 2], notes: 
         }
     }
     rules.check(!keys.is_empty()).map_err(|error| error.within(format!("dataset {}", quoted(&name))))?;
-    Ok(Dataset { checksums: fields.switch("checksums")?, ..Dataset::new(name, [source?, target?], keys, rules) })
+    let row_files = files(&mut fields, &[OutputFile::ChangedRows, OutputFile::Patch])?;
+    Ok(Dataset {
+        checksums: fields.switch("checksums")?,
+        row_files,
+        ..Dataset::new(name, [source?, target?], keys, rules)
+    })
 }
 
 fn input(mut fields: JsonObject) -> Result<Input> {

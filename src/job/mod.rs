@@ -161,9 +161,19 @@ impl Job {
     }
 
     /// Writes one more file of the result, in place of any other of its kind.
+    ///
+    /// The changed rows and the patch are written for each dataset, as soon as it has been compared. `{table}` in their
+    /// path stands for its name.
     pub fn write(mut self, kind: OutputFile, path: impl Into<PathBuf>) -> Self {
-        self.renderings.retain(|(other, _)| *other != kind);
-        self.renderings.push((kind, path.into()));
+        let path = path.into();
+        let replace = |files: &mut Vec<(OutputFile, PathBuf)>| {
+            files.retain(|(other, _)| *other != kind);
+            files.push((kind, path.clone()));
+        };
+        match kind.holds_rows() {
+            true => self.datasets.iter_mut().for_each(|dataset| replace(&mut dataset.row_files)),
+            false => replace(&mut self.renderings),
+        }
         self
     }
 

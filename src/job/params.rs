@@ -31,6 +31,8 @@ pub(super) const PARAMS: &[&str] = &[
     "min_rows",
     "check_types",
     "checksums",
+    "changed_rows",
+    "patch",
 ];
 /// In the order of `Rules::filters`.
 const FILTERS: [&str; 3] = ["source_where", "target_where", "where"];

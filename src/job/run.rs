@@ -1,6 +1,6 @@
 //! Runs a job's datasets in turn, and puts their reports in place.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::Job;
@@ -9,24 +9,38 @@ use super::suggest::Suggestion;
 use crate::engine::Timings;
 use crate::error::{Error, ErrorKind, Result};
 use crate::input::glob_matches;
-use crate::output::{Mask, PendingFile};
+use crate::output::{FolderNames, Mask, PendingFile};
 use crate::report::{Publisher, RenderedFile, Report, ReportTables, Start, Stats, check_outside};
 use crate::runtime::Runtime;
 
+/// In the path of a dataset's file, this stands for the dataset's name.
+const PLACEHOLDER: &str = "{table}";
+
 impl Job {
+    fn name_row_files(&mut self) {
+        let mut names = FolderNames::default();
+        for dataset in &mut self.datasets {
+            let name = names.claim(&dataset.name);
+            for (_, path) in &mut dataset.row_files {
+                *path = path.to_str().map_or(path.clone(), |text| text.replace(PLACEHOLDER, &name).into());
+            }
+        }
+    }
+
     /// Refuses to write a file that would destroy an input or another output, or that the reports would destroy.
     fn check_writable(&self) -> Result<()> {
         if let Some(output) = &self.output {
             self.input_paths().try_for_each(|path| check_outside(&output.folder, &path))?;
         }
-        let files = self.renderings.iter().map(|(kind, path)| (kind.flag(), &**path));
+        let files = self.renderings.iter().chain(self.datasets.iter().flat_map(|dataset| &dataset.row_files));
+        let files = files.map(|(kind, path)| (kind.flag(), &**path));
         let files: Vec<(String, &Path)> =
             files.chain(self.suggestion.as_deref().map(|path| ("--suggest".into(), path))).collect();
         let inputs = self.input_paths().take_while(|_| !files.is_empty()).filter_map(|input| input.canonicalize().ok());
-        let (inputs, mut taken): (Vec<_>, _) = (inputs.collect(), HashMap::new());
+        let (inputs, mut taken): (HashSet<_>, _) = (inputs.collect(), HashMap::new());
         for (flag, path) in &files {
             if let Ok(real) = path.canonicalize() {
-                if inputs.iter().any(|input| real.starts_with(input)) {
+                if real.ancestors().any(|folder| inputs.contains(folder)) {
                     return Err(Error::output(path, "it is one of the inputs, or a part of one"));
                 }
                 if self.file.as_ref() == Some(&real) {
@@ -34,7 +48,10 @@ impl Job {
                 }
             }
             if let Some(other) = PendingFile::replaced_by(path).and_then(|real| taken.insert(real, flag)) {
-                return Err(Error::usage(format!("{flag} and {other} name the same file")));
+                return Err(Error::usage(match flag == other {
+                    true => format!("{flag} names one file for several tables; put {PLACEHOLDER} in its name"),
+                    false => format!("{flag} and {other} name the same file"),
+                }));
             }
             self.output.iter().try_for_each(|output| check_outside(&output.folder, path))?;
         }
@@ -48,9 +65,10 @@ impl Job {
     }
 }
 
-pub(super) fn run(job: Job) -> Result<Report> {
+pub(super) fn run(mut job: Job) -> Result<Report> {
     let (start, mut timings) = (Start::now(), Timings::default());
     let (runtime, mask) = (Runtime::new(&job.resources)?, Mask::new(job.salt.clone())?);
+    job.name_row_files();
     job.check_writable()?;
     let Job { name, datasets, output, mut notes, suggestion, renderings, .. } = job;
     let (count, mut reports) = (datasets.len(), Vec::new());

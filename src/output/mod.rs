@@ -9,6 +9,7 @@ mod recode;
 mod rows;
 mod streams;
 mod text;
+mod workbook;
 
 pub(crate) use files::{Destination, TableWriter};
 pub use format::OutputFormat;
@@ -17,3 +18,4 @@ pub(crate) use names::{FolderNames, unique_name};
 pub(crate) use pending::PendingFile;
 pub(crate) use recode::{Mask, Recoder, Reorder, common_type};
 pub(crate) use rows::RowWriter;
+pub(crate) use workbook::write_workbook;

@@ -16,6 +16,7 @@ use parquet::errors::{ParquetError, Result};
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::types::{ColumnDescPtr, SchemaDescPtr};
 
 use crate::value::Column;
 
@@ -26,6 +27,7 @@ pub(super) struct Encoder {
     schema: SchemaRef,
     properties: WriterProperties,
     factory: ArrowRowGroupWriterFactory,
+    descriptor: SchemaDescPtr,
     /// The column that each leaf belongs to.
     roots: Vec<usize>,
 }
@@ -47,7 +49,7 @@ impl Encoder {
         let (file, factory) = writer.into_serialized_writer()?;
         let leaves = file.schema_descr();
         let roots = (0..leaves.num_columns()).map(|leaf| leaves.get_column_root_idx(leaf)).collect();
-        Ok(Self { schema, properties, factory, roots })
+        Ok(Self { schema, properties, factory, descriptor: leaves.clone().into(), roots })
     }
 
     pub fn leaves(&self) -> usize {
@@ -78,14 +80,41 @@ impl Encoder {
         Ok(Constants { rows, bytes: std::mem::take(writer.inner_mut()).into(), chunks })
     }
 
+    /// Adds columns that are the same as others, at the cost of copying their bytes.
+    /// `copies` are the indices of an original and of its copy, in the order of the originals.
+    pub fn add_copies(&self, group: &mut RowGroupBuffer, copies: &[(usize, usize)]) -> Result<()> {
+        // A chunk gives up its bytes only to a file, so the originals go into one in memory.
+        let originals: Vec<usize> = copies.iter().map(|&(original, _)| original).collect();
+        let writer =
+            ArrowWriter::try_new(Vec::new(), self.schema.project(&originals)?.into(), Some(self.properties.clone()))?;
+        let mut file = writer.into_serialized_writer()?.0;
+        let mut row_group = file.next_row_group()?;
+        for (_, chunk) in group.chunks.extract_if(.., |(root, _)| originals.binary_search(root).is_ok()) {
+            chunk.append_to_row_group(&mut row_group)?;
+        }
+        let (written, mut chunks) = (row_group.close()?, Vec::new());
+        let leaves = |column: usize| {
+            self.roots.partition_point(|&root| root < column)..self.roots.partition_point(|&root| root <= column)
+        };
+        let pairs = copies.iter().flat_map(|&(original, copy)| leaves(original).zip(leaves(copy)));
+        for ((original, copy), chunk) in pairs.zip(written.columns()) {
+            chunks.extend([(original, chunk.clone()), (copy, relabelled(chunk, self.descriptor.column(copy))?)]);
+        }
+        chunks.sort_by_key(|&(leaf, _)| leaf);
+        group.copied = (file.into_inner()?.into(), chunks);
+        Ok(())
+    }
+
     pub fn append(&self, group: RowGroupBuffer, file: &mut SerializedFileWriter<impl Write + Send>) -> Result<()> {
         let mut writer = file.next_row_group()?;
         let mut varying = group.chunks.into_iter().peekable();
         let mut constant = group.constants.iter().flat_map(|all| all.chunks.iter().map(|chunk| (&all.bytes, chunk)));
-        for root in &self.roots {
+        let mut copied = group.copied.1.iter().peekable();
+        for (leaf, root) in self.roots.iter().enumerate() {
+            let copy = copied.next_if(|(own, _)| *own == leaf).map(|(_, chunk)| (&group.copied.0, chunk));
             if let Some((_, chunk)) = varying.next_if(|(own, _)| own == root) {
                 chunk.append_to_row_group(&mut writer)?;
-            } else if let Some((bytes, chunk)) = constant.next() {
+            } else if let Some((bytes, chunk)) = copy.or_else(|| constant.next()) {
                 let close = ColumnCloseResult {
                     bytes_written: chunk.compressed_size() as u64,
                     rows_written: group.rows as u64,
@@ -99,6 +128,19 @@ impl Encoder {
         }
         writer.close().map(drop)
     }
+}
+
+/// The same chunk as that of another column of its type.
+fn relabelled(chunk: &ColumnChunkMetaData, column: ColumnDescPtr) -> Result<ColumnChunkMetaData> {
+    ColumnChunkMetaData::builder(column)
+        .set_compression_codec(chunk.compression_codec())
+        .set_encodings_mask(*chunk.encodings_mask())
+        .set_num_values(chunk.num_values())
+        .set_total_compressed_size(chunk.compressed_size())
+        .set_total_uncompressed_size(chunk.uncompressed_size())
+        .set_data_page_offset(chunk.data_page_offset())
+        .set_dictionary_page_offset(chunk.dictionary_page_offset())
+        .build()
 }
 
 /// Columns that are the same in every row: encoded once, then copied into each row group of that size.
@@ -117,6 +159,8 @@ pub(super) struct OpenGroup {
 pub(super) struct RowGroupBuffer<'a> {
     chunks: Vec<(usize, ArrowColumnChunk)>,
     constants: Option<&'a Constants>,
+    /// The chunks of copies and of their originals, by leaf, and the bytes that they lie in.
+    copied: (Bytes, Vec<(usize, ColumnChunkMetaData)>),
     rows: usize,
 }
 
@@ -145,6 +189,11 @@ impl OpenGroup {
 
     pub fn close(self, constants: Option<&Constants>) -> Result<RowGroupBuffer<'_>> {
         let chunks = self.writers.into_iter().map(|(root, writer)| Ok::<_, ParquetError>((root, writer.close()?)));
-        Ok(RowGroupBuffer { chunks: chunks.collect::<Result<_>>()?, constants, rows: self.rows })
+        Ok(RowGroupBuffer {
+            chunks: chunks.collect::<Result<_>>()?,
+            constants,
+            copied: Default::default(),
+            rows: self.rows,
+        })
     }
 }

@@ -13,6 +13,10 @@ pub(crate) struct RowWriter<'a> {
     table: &'a TableWriter<'a>,
     /// For each column, its cell if that is the same in all of this writer's rows.
     fixed: Vec<Option<Vec<u8>>>,
+    /// The columns that are the same as others in all of its rows: each original, and its copy.
+    copies: Vec<(usize, usize)>,
+    /// Whether each column's cells are pushed.
+    varies: Vec<bool>,
     text: String,
     builder: Option<BatchBuilder>,
     group: Option<OpenGroup>,
@@ -24,12 +28,33 @@ pub(crate) struct RowWriter<'a> {
 impl<'a> RowWriter<'a> {
     /// `fixed` gives the cells of some columns, by index, once for all rows.
     pub fn new(table: &'a TableWriter<'a>, fixed: impl IntoIterator<Item = (usize, Vec<u8>)>) -> Self {
+        Self::with_copies(table, fixed, Vec::new())
+    }
+
+    /// Like `new`, but some columns repeat others, and are not pushed either. Only Parquet can have such `copies`,
+    /// which are the indices of an original and of its copy, in ascending order.
+    pub fn with_copies(
+        table: &'a TableWriter<'a>,
+        fixed: impl IntoIterator<Item = (usize, Vec<u8>)>,
+        copies: Vec<(usize, usize)>,
+    ) -> Self {
         let mut cells = vec![None; table.columns.len()];
         fixed.into_iter().for_each(|(column, cell)| cells[column] = Some(cell));
-        let varying =
-            table.columns.iter().zip(&cells).filter(|(_, cell)| cell.is_none()).map(|(column, _)| &column.kind);
+        let mut varies: Vec<bool> = cells.iter().map(Option::is_none).collect();
+        copies.iter().for_each(|&(_, copy)| varies[copy] = false);
+        let varying = table.columns.iter().zip(&varies).filter(|(_, varies)| **varies).map(|(column, _)| &column.kind);
         let builder = table.encoder.is_some().then(|| BatchBuilder::new(varying));
-        Self { table, fixed: cells, text: String::new(), builder, group: None, constants: None, placed: None }
+        Self {
+            table,
+            fixed: cells,
+            copies,
+            varies,
+            text: String::new(),
+            builder,
+            group: None,
+            constants: None,
+            placed: None,
+        }
     }
 
     /// Adds a row whose other cells are those of `parts`, end to end.
@@ -72,9 +97,9 @@ impl<'a> RowWriter<'a> {
         };
         let group = match &mut self.group {
             Some(group) => group,
-            none => none.insert(
-                encoder.start_group(|column| self.fixed[column].is_none()).map_err(|cause| table.failure(cause))?,
-            ),
+            none => {
+                none.insert(encoder.start_group(|column| self.varies[column]).map_err(|cause| table.failure(cause))?)
+            }
         };
         // Row groups of equal size can reuse the encoded constants, so each is closed at the size of the last.
         let full = self.constants.as_ref().map_or(GROUP_ROWS, |constants| constants.rows.max(GROUP_ROWS / 16));
@@ -102,7 +127,10 @@ impl<'a> RowWriter<'a> {
             let constants = encoder.constants(&indices, &row.finish()?.columns, rows);
             self.constants = Some(constants.map_err(|cause| table.failure(cause))?);
         }
-        let group = group.close(self.constants.as_ref()).map_err(|cause| table.failure(cause))?;
+        let mut group = group.close(self.constants.as_ref()).map_err(|cause| table.failure(cause))?;
+        if !self.copies.is_empty() {
+            encoder.add_copies(&mut group, &self.copies).map_err(|cause| table.failure(cause))?;
+        }
         let placement = table.append_group(group, rows)?;
         self.placed.iter_mut().for_each(|placed| placed.push((placement, rows)));
         Ok(())

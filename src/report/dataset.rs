@@ -87,7 +87,6 @@ impl<'a> DatasetTables<'a> {
 
 impl DatasetSink for DatasetTables<'_> {
     fn finish(self: Box<Self>, timings: &mut Timings) -> Result<()> {
-        self.reports.runtime.progress.begin("writing reports", 0.99);
         timings.measure("report", || self.write())
     }
 }

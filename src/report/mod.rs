@@ -1,6 +1,7 @@
 //! Results for people and for programs: tables on disk, a terminal summary, JSON, a web page, Markdown and JUnit.
 
 mod cells;
+mod changed_rows;
 mod dataset;
 mod folder;
 mod html;
@@ -8,17 +9,22 @@ mod junit;
 mod keys;
 mod markdown;
 mod model;
+mod patch;
 mod phrases;
 mod publisher;
+mod row_file;
 mod settings;
 mod staging;
 mod summary;
 mod swap;
 mod tables;
 
+pub(crate) use changed_rows::ChangedRows;
 pub(crate) use model::Start;
 pub use model::{Checksum, ColumnReport, DatasetReport, Report, SideReport, Sides, Stats, Status, TypeChange};
+pub(crate) use patch::Patch;
 pub(crate) use publisher::{DatasetSink, Publisher, RenderedFile};
+pub(crate) use row_file::{RowFile, RowSink};
 pub use settings::{Output, OutputFile};
 pub(crate) use staging::check_outside;
 #[cfg(feature = "python")]

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::model::Report;
 use super::settings::OutputFile;
 use crate::engine::{Sink, Timings};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::output::PendingFile;
 use crate::plan::Plan;
 
@@ -43,6 +43,7 @@ impl RenderedFile {
             OutputFile::Html => Report::html,
             OutputFile::Markdown => Report::markdown,
             OutputFile::Junit => Report::junit,
+            OutputFile::ChangedRows | OutputFile::Patch => return Err(Error::internal("rows cannot be rendered")),
         };
         Ok(Self { file: PendingFile::create(path)?, render })
     }

@@ -57,12 +57,21 @@ pub enum OutputFile {
     Markdown,
     /// What [`Report::junit`](crate::Report::junit) gives.
     Junit,
+    /// A table with both sides of every key that is not matched. The file's name gives its format, which may be `.xlsx`.
+    ChangedRows,
+    /// The rows that make the target equal the source. The file's name gives its format.
+    Patch,
 }
 
 impl OutputFile {
     /// Its field in a job file.
     pub(crate) fn field(self) -> &'static str {
-        ["html", "markdown", "junit"][self as usize]
+        ["html", "markdown", "junit", "changed_rows", "patch"][self as usize]
+    }
+
+    /// Whether it holds the rows of one dataset, and not the result of the whole run.
+    pub(crate) fn holds_rows(self) -> bool {
+        matches!(self, Self::ChangedRows | Self::Patch)
     }
 
     pub(crate) fn flag(self) -> String {

@@ -39,6 +39,10 @@ impl Scratch {
         Arc::new(Self { folder, pages: pages.into(), spilled: 0.into() })
     }
 
+    pub fn folder(&self) -> &std::path::Path {
+        &self.folder
+    }
+
     pub fn spilled_bytes(&self) -> u64 {
         self.spilled.load(Ordering::Relaxed)
     }

@@ -18,6 +18,7 @@ mod pages;
 mod plumbing;
 mod renderings;
 mod reports;
+mod row_files;
 mod rows;
 mod sameness;
 mod servers;

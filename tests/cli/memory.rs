@@ -52,6 +52,16 @@ fn the_cap_holds_when_every_row_differs_whatever_the_shape() {
 }
 
 #[test]
+fn the_cap_holds_for_the_changed_rows_and_the_patch() {
+    let lab = Lab::new();
+    let [source, target] = ["a", "b"].map(|mark| table(&lab, 200_000, 12, |row| row, mark));
+    for files in ["--changed-rows c.parquet --patch p.parquet", "--changed-rows c.xlsx"] {
+        assert_eq!(capped(&lab, "", &format!("compare {source} {target} -k id {files}")).status, 1);
+    }
+    assert_eq!(lab.same(&source, "p.parquet", "-k id --drop row_opern").tally(), [200_000, 0, 0, 0]);
+}
+
+#[test]
 fn the_cap_holds_for_a_store() {
     let lab = Lab::new();
     let [first, second] = ["a", "b"].map(|mark| table(&lab, 200_000, 12, |row| row, mark));

@@ -37,6 +37,7 @@ TASK_MEMORY = "512MiB"
 NOT_ON_SPARK = {
     "by_position": "name the columns with the option columns",
     **dict.fromkeys(("where", "source_where", "target_where"), "compare DataFrames that Spark has filtered"),
+    **dict.fromkeys(("changed_rows", "patch"), "it is one local file, so read the report tables instead"),
     "checksums": "Spark reads the files, so run this job without a session",
     "check_types": "Spark widens some types as it reads, so run this job without a session",
 }

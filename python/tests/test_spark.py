@@ -231,6 +231,19 @@ def test_json_and_folder_names_are_read_without_loss(spark, tmp_path):
     assert found["d"].columns == {"v": 1, "w": 1, "x": 0, "code": 1} and found["array"].passed
 
 
+def test_json_strings_and_masked_headers_are_read_as_on_one_machine(spark, tmp_path, monkeypatch):
+    monkeypatch.setenv("ROWDIFF_MASK_SALT", "salt")
+    string = text_file(tmp_path / "a.json", '{"id":1,"v":"1"}', "json")
+    number = text_file(tmp_path / "b.json", '{"id":1,"v":1}', "json")
+    headless = text_file(tmp_path / "c.csv", "id,SECRET\n2,x\n", header=True)
+    datasets = [
+        dataset(tmp_path, "json", string, number, types={"v": "json"}),
+        dataset(tmp_path, "masked", string, headless, mask=["v"]),
+    ]
+    found = both_ways(spark, tmp_path, datasets)
+    assert found["json"].columns == {"v": 1} and found["masked"].columns_only_in["target"] == ["column_2"]
+
+
 def test_what_spark_would_misread_is_refused(spark, tmp_path):
     table = pa.table({"id": [1], "v": ["x"]})
     (tmp_path / "delta/_delta_log").mkdir(parents=True)

@@ -173,7 +173,8 @@ pub struct Rules {
     pub(crate) ignore_case: Scope,
     pub(crate) empty_is_null: Scope,
     pub(crate) ignore_order: Scope,
-    pub(crate) filters: [Option<String>; 3],
+    /// Conditions that must all hold.
+    pub(crate) filters: [Vec<String>; 3],
     pub(crate) criteria: Criteria,
     pub(crate) mask: Scope,
     /// Columns that are read with their rows but not compared.
@@ -270,8 +271,7 @@ impl Rules {
     }
 
     pub(crate) fn with_filter(mut self, place: usize, condition: &str) -> Self {
-        let earlier = self.filters[place].take();
-        self.filters[place] = conjunction(earlier.into_iter().chain([condition.trim().into()]));
+        self.filters[place].push(condition.trim().into());
         self
     }
 
@@ -307,10 +307,24 @@ impl Rules {
         self
     }
 
+    /// Whether some column is masked. Errors then name no value, wherever it is from.
+    pub(crate) fn is_discreet(&self) -> bool {
+        self.mask != Scope::default()
+    }
+
+    pub(crate) fn has_filter(&self) -> bool {
+        self.filters.iter().any(|conditions| !conditions.is_empty())
+    }
+
+    /// The conditions at a place of `filters`, as one.
+    fn condition(&self, place: usize) -> Option<String> {
+        conjunction(self.filters[place].iter().cloned())
+    }
+
     /// The filter at a place of `filters`.
     pub(crate) fn expression(&self, place: usize) -> Result<Option<Expression>> {
-        let parse = |text: &str| Expression::parse(text, self.mask != Scope::default());
-        self.filters[place].as_deref().map(parse).transpose().map_err(|error| error.within(FILTER_FLAGS[place]))
+        let parse = |text: &str| Expression::parse(text, self.is_discreet());
+        self.condition(place).as_deref().map(parse).transpose().map_err(|error| error.within(FILTER_FLAGS[place]))
     }
 
     /// All that filters a side, as people may see it.
@@ -327,9 +341,9 @@ impl Rules {
                 || is_listed(name)
                 || aliases.any(|(own, other)| loose_name(own) == loose_name(name) && is_listed(other))
         };
-        let (text, parsed) = (self.filters[place].as_ref()?, self.expression(place).ok().flatten());
-        let is_hidden = parsed.map_or(self.mask != Scope::default(), |parsed| parsed.names.iter().any(is_masked));
-        Some(if is_hidden { Expression::without_literals(text) } else { text.clone() })
+        let (text, parsed) = (self.condition(place)?, self.expression(place).ok().flatten());
+        let is_hidden = parsed.map_or(self.is_discreet(), |parsed| parsed.names.iter().any(is_masked));
+        Some(if is_hidden { Expression::without_literals(&text) } else { text })
     }
 
     /// The rules as they are typed on the command line.

@@ -92,6 +92,13 @@ pub(crate) fn column_list<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> 
     names.into_iter().map(|name| field(name.as_ref())).collect::<Vec<_>>().join(",")
 }
 
+/// The names in such a list. Text that is not one record of CSV is one name.
+pub(crate) fn column_names(list: &str) -> Vec<String> {
+    let record = csv::ReaderBuilder::new().has_headers(false).from_reader(list.as_bytes()).into_records().next();
+    let record = record.and_then(|record| record.ok()).filter(|_| !list.contains('\n'));
+    record.map_or_else(|| vec![list.into()], |record| record.iter().map(String::from).collect())
+}
+
 /// Text that a POSIX shell takes as one word, and runs nothing of.
 pub(crate) fn shell_word(text: &str) -> String {
     match !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || "_-+=.,:/@%".contains(c)) {

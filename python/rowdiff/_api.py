@@ -8,7 +8,7 @@ import os
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 from rowdiff import _native
 from rowdiff._config import ComparisonJobConfig, DatasetParams, OutputConfig
@@ -36,33 +36,67 @@ if TYPE_CHECKING:
 Options = Mapping[str, Any]
 
 
+@overload
 def compare(
     source: object,
     target: object,
     key: Names = (),
     *,
+    tables: Literal[False] = False,
     name: str | None = None,
     out: FilePath | None = None,
     source_options: Options | None = None,
     target_options: Options | None = None,
     **settings: Unpack[CompareSettings],
-) -> Result:
+) -> Result: ...
+
+
+@overload
+def compare(
+    source: object,
+    target: object,
+    key: Names = (),
+    *,
+    tables: Literal[True],
+    name: str | None = None,
+    out: FilePath | None = None,
+    source_options: Options | None = None,
+    target_options: Options | None = None,
+    **settings: Unpack[CompareSettings],
+) -> JobResult: ...
+
+
+def compare(
+    source: object,
+    target: object,
+    key: Names = (),
+    *,
+    tables: bool = False,
+    name: str | None = None,
+    out: FilePath | None = None,
+    source_options: Options | None = None,
+    target_options: Options | None = None,
+    **settings: Unpack[CompareSettings],
+) -> Result | JobResult:
     """Compares two tables by key or, without one, as multisets of whole rows.
 
     Each is a path, anything that exports an Arrow stream, or a Spark DataFrame. `out` is a folder for the reports.
+    With `tables`, each is a folder of tables, and the result is a job's.
     """
-    tables, own_options = (source, target), (source_options, target_options)
+    sides, own_options = (source, target), (source_options, target_options)
+    output = None if out is None else {"output_dir": out}
+    if tables:
+        return _job_result(_compare(sides, own_options, key, name, output, settings, is_set=True))
     if out is not None or is_on_spark(source):
-        output = None if out is None else {"output_dir": out}
         folder = None if out is None or is_on_spark(source) else Path(out).absolute()
-        return Result(_compare(tables, own_options, key, name, output, settings), folder)
+        return Result(_compare(sides, own_options, key, name, output, settings), folder)
     # A folder that does not exist is left to the engine, which names it in its error.
     parent = settings.get("temp_dir")
     scratch = tempfile.TemporaryDirectory(
         prefix="rowdiff-", dir=os.fspath(parent) if parent and os.path.isdir(parent) else None
     )
     kept = {"output_dir": scratch.name, "only_differences": True}
-    return Result(_compare(tables, own_options, key, name, kept, settings), Path(scratch.name), scratch)
+    return Result(_compare(sides, own_options, key, name, kept, settings), Path(scratch.name), scratch)
 
 
 def assert_equal(
@@ -70,13 +104,15 @@ def assert_equal(
     target: object,
     key: Names = (),
     *,
+    tables: bool = False,
     source_options: Options | None = None,
     target_options: Options | None = None,
     **settings: Unpack[CompareSettings],
 ) -> None:
     """Raises `AssertionError` with the summary unless the tables pass `compare`."""
     __tracebackhide__ = True
-    result = Result(_compare((source, target), (source_options, target_options), key, None, None, settings), None)
+    report = _compare((source, target), (source_options, target_options), key, None, None, settings, is_set=tables)
+    result = _job_result(report) if tables else Result(report, None)
     if not result.passed:
         raise AssertionError(result.summary() + "".join(f"note: {note}\n" for note in result.notes))
 
@@ -158,11 +194,13 @@ def _compare(
     name: str | None,
     output: Mapping[str, object] | None,
     settings: CompareSettings,
+    *,
+    is_set: bool = False,
 ) -> str:
     rules, options, limits = split(settings, CompareSettings)
     output = {**(output or {}), **{field: rules.pop(field) for field in RENDERINGS if field in rules}} or None
     stem = Path(tables[0]).stem if isinstance(tables[0], str | os.PathLike) else None
-    params = {"dataset_name": name or stem or "dataset", "primary_keys": names(key), **rules}
+    params = {"dataset_name": name or stem or "dataset", "primary_keys": names(key), "tables": is_set, **rules}
     each_side = [with_defaults(own or {}, options) for own in own_options]
     return _run(job_of("lone", [params], output), tables, each_side, limits, lone=True)
 

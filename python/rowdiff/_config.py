@@ -53,6 +53,7 @@ class DatasetParams:
     checksums: bool = False
     changed_rows: FilePath | None = None
     patch: FilePath | None = None
+    tables: bool = False
 
 
 @dataclass

@@ -91,13 +91,15 @@ class _Rendered:
 
 
 class JobResult(_Rendered):
-    """The result of a job. It is true if every dataset passed."""
+    """The result of a job. It is true if every dataset passed, and no table is on one side only."""
 
     def __init__(self, report: str) -> None:
         self._report = report
         parsed = self.to_dict()
         self.test_status: str = parsed["test_status"]
         self.passed: bool = self.test_status == "PASSED"
+        self.within_limit: bool = parsed["within_limit"]
+        self.tables_only_in: dict[str, list[str]] = parsed["tables_only_in"]
         self.datasets = {dataset["dataset_name"]: DatasetResult(dataset) for dataset in parsed["datasets"]}
         self.notes: list[str] = parsed["notes"]
 

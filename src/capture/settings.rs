@@ -19,7 +19,7 @@ pub(super) fn resolve(request: &LoadRequest, stored: Option<&Settings>) -> Resul
     if request.rules.criteria != Default::default() {
         return Err(Error::usage("a load has no verdict, so it takes no max_different, min_rows or check_types"));
     }
-    if request.rules.filters.iter().any(Option::is_some) {
+    if request.rules.has_filter() {
         return Err(Error::usage("a load takes no filter, since the rows that it hides would be deleted"));
     }
     if !(0.0..=100.0).contains(&request.max_deleted) {

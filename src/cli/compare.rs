@@ -22,6 +22,9 @@ pub(super) struct CompareCommand {
     /// Pair rows by these columns, comma-separated [default: compare whole rows]
     #[arg(short, long, value_name = "COLS")]
     key: Vec<String>,
+    /// Compare two folders of tables, paired by name. --key TABLE:COLS keys one of them
+    #[arg(long)]
+    tables: bool,
     #[command(flatten)]
     rules: RuleFlags,
     /// Compare only the rows for which this SQL is true, such as "region = 'EU'"
@@ -74,9 +77,6 @@ pub(super) struct CompareCommand {
     /// Leave the unique keys that match out of the row report
     #[arg(long, help_heading = "Output")]
     only_differences: bool,
-    /// Write a job file with the rules that forgive the harmless differences
-    #[arg(long, value_name = "FILE", help_heading = "Output")]
-    suggest: Option<PathBuf>,
     /// Show these columns only as salted SHA-256, in every output
     #[arg(long, value_name = "COLS", help_heading = "Output")]
     mask: Vec<String>,
@@ -114,6 +114,9 @@ struct DisplayFlags {
     /// Write the inserts, updates and deletes that make the target equal the source
     #[arg(long, value_name = "FILE", help_heading = "Output")]
     patch: Option<PathBuf>,
+    /// Write a job file with the rules that forgive the harmless differences
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    suggest: Option<PathBuf>,
     /// Record each input file's BLAKE3 in the JSON and on the page
     #[arg(long, help_heading = "Output")]
     checksums: bool,
@@ -143,12 +146,15 @@ impl CompareCommand {
         rules = self.max_different.as_deref().into_iter().fold(rules, Rules::max_different);
         rules = self.min_rows.into_iter().fold(rules, Rules::min_rows).check_types(self.check_types);
         let rules = columns(&self.mask, "--mask")?.iter().fold(rules, |rules, column| rules.mask(one_or_all(column)));
+        // `TABLE:COLS` is split once the tables' names are known.
+        let (whole, lists): (Vec<_>, Vec<_>) = self.key.into_iter().partition(|key| self.tables && key.contains(':'));
         let mut comparison = Comparison::new(source, target)
-            .key(columns(&self.key, "--key")?)
+            .key(columns(&lists, "--key")?)
+            .key(whole)
             .rules(rules)
             .resources(self.resources.resources(&terminal.progress)?);
         comparison = self.name.iter().fold(comparison, Comparison::name);
-        comparison = self.suggest.iter().fold(comparison, Comparison::suggest);
+        comparison = if self.tables { comparison.tables() } else { comparison };
         if let Some(folder) = &self.out {
             let output =
                 Output::new(folder).format(self.out_format.unwrap_or_default()).only_differences(self.only_differences);
@@ -178,6 +184,7 @@ impl DisplayFlags {
         for (kind, path) in files {
             job = path.iter().fold(job, |job, path| job.write(kind, path));
         }
+        job = self.suggest.iter().fold(job, Job::suggest);
         job = if self.checksums { job.checksums() } else { job };
         let report = terminal.showing_progress(|| job.run())?;
         print_remarks(&report);

@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::input::Input;
 use crate::rules::Rules;
 use crate::runtime::{Progress, Resources, parse_size};
-use crate::wording::quoted;
+use crate::wording::{column_names, quoted};
 
 #[derive(Args)]
 pub(super) struct RuleFlags {
@@ -91,17 +91,10 @@ pub(super) fn one_or_all(column: &str) -> Option<&str> {
 
 /// The names in comma-separated lists. A name that has a comma is quoted, as in CSV.
 pub(super) fn columns(lists: &[String], flag: &str) -> Result<Vec<String>> {
-    let mut names = Vec::new();
-    for list in lists {
-        let record = csv::ReaderBuilder::new().has_headers(false).from_reader(list.as_bytes()).into_records().next();
-        let record = record.and_then(|record| record.ok()).filter(|_| !list.contains('\n'));
-        match record {
-            Some(record) => names.extend(record.iter().map(String::from)),
-            None if list.is_empty() => return Err(Error::usage(format!("{flag} needs the name of a column"))),
-            None => names.push(list.clone()),
-        }
+    if lists.iter().any(String::is_empty) {
+        return Err(Error::usage(format!("{flag} needs the name of a column")));
     }
-    Ok(names)
+    Ok(lists.iter().flat_map(|list| column_names(list)).collect())
 }
 
 pub(super) fn settings<'a>(given: &'a [String], flag: &str) -> Result<Vec<(&'a str, &'a str)>> {

@@ -15,4 +15,6 @@ pub(crate) use format::Guess;
 pub(crate) use format::{DIALECT_HINT, Format, LineFormat, ReadOptions, Size, all_dropped};
 pub(crate) use storage::{glob_matches, local_path, shown_path};
 pub use table::Input;
-pub(crate) use table::{PIECES_IN_MEMORY, Purpose, ROW_NUMBER, Scan, Scanned, Segment, Segmenter, Table, TextTraits};
+pub(crate) use table::{
+    NamedTable, PIECES_IN_MEMORY, Purpose, ROW_NUMBER, Scan, Scanned, Segment, Segmenter, Table, TextTraits,
+};

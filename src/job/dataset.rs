@@ -13,7 +13,7 @@ use crate::report::{
     ChangedRows, ColumnReport, DatasetReport, DatasetSink, Output, OutputFile, Patch, Publisher, RowFile, RowSink,
     Sides, TypeChange, check_outside,
 };
-use crate::rules::{Rules, Scope};
+use crate::rules::Rules;
 use crate::runtime::Runtime;
 use crate::wording::{printable, quoted, shell_word, shortened};
 
@@ -27,6 +27,11 @@ pub(crate) struct Dataset {
     pub checksums: bool,
     /// The changed rows and the patch, if they are wanted.
     pub row_files: Vec<(OutputFile, PathBuf)>,
+    /// Each side holds many tables. A run replaces it with a dataset for each pair of them.
+    pub is_set: bool,
+    /// What was found while the tables of a set were paired: remarks, and why this pair cannot be compared.
+    pub notes: Vec<String>,
+    pub fault: Option<Error>,
 }
 
 /// What the datasets of one run share.
@@ -53,7 +58,15 @@ pub(super) struct Reading {
 
 impl Dataset {
     pub fn new(name: String, inputs: [Input; 2], keys: Vec<String>, rules: Rules) -> Self {
-        Self { name, inputs, keys, rules, checksums: false, row_files: Vec::new() }
+        let (row_files, notes) = Default::default();
+        Self { name, inputs, keys, rules, checksums: false, row_files, is_set: false, notes, fault: None }
+    }
+
+    /// The same comparison once more, if its inputs have paths.
+    pub(super) fn repeated(&self) -> Option<Self> {
+        let inputs = [self.inputs[SOURCE].repeated()?, self.inputs[TARGET].repeated()?];
+        let copy = Self::new(self.name.clone(), inputs, self.keys.clone(), self.rules.clone());
+        Some(Self { checksums: self.checksums, row_files: self.row_files.clone(), ..copy })
     }
 
     /// The dataset's report as far as it is known before anything is read.
@@ -66,21 +79,22 @@ impl Dataset {
             keys: self.keys.clone(),
             rules: self.rules.flags(),
             criteria: self.rules.criteria.clone(),
+            notes: self.notes.clone(),
             ..DatasetReport::default()
         }
     }
 
     pub(super) fn compare(self, context: Context, timings: &mut Timings) -> Result<Compared> {
-        let (mut report, Self { name, inputs, keys, rules, checksums, row_files }) = (self.outline(), self);
+        let (mut report, Self { name, inputs, keys, rules, checksums, row_files, fault, .. }) = (self.outline(), self);
         let Context { runtime, mask, output, publishers } = context;
-        rules.check(!keys.is_empty())?;
+        fault.map_or_else(|| rules.check(!keys.is_empty()), Err)?;
         let row_files =
             row_files.iter().map(|(kind, path)| RowFile::create(*kind, path)).collect::<Result<Vec<_>>>()?;
         runtime.progress.begin("opening the inputs", 0.0);
         let tables = timings.measure("open", || open_sides(inputs, &keys, &rules, runtime))?;
         if let Some(output) = output {
             for file in tables.iter().flat_map(Table::files) {
-                let shown = shown_path(file, rules.mask != Scope::default());
+                let shown = shown_path(file, rules.is_discreet());
                 let hide = |message: &str| message.replace(&*file.to_string_lossy(), &shown);
                 check_outside(&output.folder, file).map_err(|error| error.reworded(hide))?;
             }
@@ -112,7 +126,7 @@ impl Dataset {
             else {
                 return Ok(None);
             };
-            if outcome.rows == [0, 0] && rules.filters.iter().any(Option::is_some) {
+            if outcome.rows == [0, 0] && rules.has_filter() {
                 let filters = printable(&shortened(&report.filters().join("; "), 300));
                 return Err(Error::usage(format!(
                     "the filter leaves no row on either side ({filters}); check its values"

@@ -32,12 +32,12 @@ const OUTPUT: &[&str] = &[
 const OPTIONS: &str = "an object of options";
 
 pub(super) fn parse(json: &str) -> Result<Job> {
-    let value = serde_json::from_str(json)
+    let value: Value = serde_json::from_str(json)
         .map_err(|cause| Error::usage(format!("it is not valid JSON: {cause}")).caused_by(cause))?;
     if let Some(name) = repeated_field(json.trim()) {
         return Err(Error::usage(format!("the field {} appears twice in one object", quoted(&name))));
     }
-    let mut notes = Vec::new();
+    let (mut notes, output_config) = (Vec::new(), value.get("output_config").filter(|own| !own.is_null()).cloned());
     let mut job =
         JsonObject::new("the job".into(), value, &["job_name", "dataset_configs", "output_config"], &mut notes)?;
     let name = job.required("job_name", "a name", text)?;
@@ -52,10 +52,11 @@ pub(super) fn parse(json: &str) -> Result<Job> {
             &["params", "source_config", "target_config"],
             &mut notes,
         )?;
-        let params = config.required_object("params", PARAMS, &mut notes)?;
-        let mut side = |field: &str| input(config.required_object(field, &INPUT, &mut notes)?);
+        let mut params = config.required_object("params", PARAMS, &mut notes)?;
+        let is_set = params.switch("tables")?;
+        let mut side = |field: &str| input(config.required_object(field, &INPUT, &mut notes)?, is_set);
         let inputs = ["source_config", "target_config"].map(&mut side);
-        let dataset = dataset(params, inputs, &mut notes)?;
+        let dataset = dataset(params, is_set, inputs, &mut notes)?;
         if !seen.insert(dataset.name.clone()) {
             let name = quoted(&dataset.name);
             return Err(Error::usage(format!("two of the dataset_configs have the dataset_name {name}")));
@@ -70,7 +71,7 @@ pub(super) fn parse(json: &str) -> Result<Job> {
             tables = Some(output(config, &name)?);
         }
     }
-    Ok(Job { renderings, ..Job::new(Some(name), datasets, tables, notes) })
+    Ok(Job { renderings, output_config, ..Job::new(Some(name), datasets, tables, notes) })
 }
 
 /// The files of these kinds that the fields ask for.
@@ -95,7 +96,12 @@ fn repeated_field(json: &str) -> Option<String> {
 }
 
 /// One dataset, from its `params`. A mistake there is reported before one in the inputs.
-fn dataset(mut fields: JsonObject, [source, target]: [Result<Input>; 2], notes: &mut Vec<String>) -> Result<Dataset> {
+fn dataset(
+    mut fields: JsonObject,
+    is_set: bool,
+    [source, target]: [Result<Input>; 2],
+    notes: &mut Vec<String>,
+) -> Result<Dataset> {
     let name = fields.required("dataset_name", "a name", text)?;
     let keys = fields.required("primary_keys", "a list of column names, or [] for no key", names)?;
     let mut rules = read_rules(&mut fields)?;
@@ -115,21 +121,23 @@ fn dataset(mut fields: JsonObject, [source, target]: [Result<Input>; 2], notes: 
             }
         }
     }
-    rules.check(!keys.is_empty()).map_err(|error| error.within(format!("dataset {}", quoted(&name))))?;
+    rules.check(is_set || !keys.is_empty()).map_err(|error| error.within(format!("dataset {}", quoted(&name))))?;
     let row_files = files(&mut fields, &[OutputFile::ChangedRows, OutputFile::Patch])?;
     Ok(Dataset {
         checksums: fields.switch("checksums")?,
         row_files,
+        is_set,
         ..Dataset::new(name, [source?, target?], keys, rules)
     })
 }
 
-fn input(mut fields: JsonObject) -> Result<Input> {
+/// The tables of a set may differ in format, so it has no default one.
+fn input(mut fields: JsonObject, is_set: bool) -> Result<Input> {
     let path = fields.required("path", "a path", text)?;
     let format = fields.optional("file_format", "the name of a format", text)?;
     let options = fields.optional("spark_options", OPTIONS, reading_options)?.unwrap_or_default();
     let has_dialect = options.iter().any(|(name, _)| name.trim().eq_ignore_ascii_case("dialect"));
-    let format = format.or_else(|| (!has_dialect).then(|| "parquet".into()));
+    let format = format.or_else(|| (!has_dialect && !is_set).then(|| "parquet".into()));
     let mut input = format.iter().fold(Input::path(local_path(&path)), |input, format| input.option("format", format));
     input.options.extend(options);
     input.in_job = true;

@@ -7,6 +7,7 @@ mod params;
 mod record;
 mod run;
 mod suggest;
+mod tables;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -40,6 +41,14 @@ impl Comparison {
     /// Pairs rows by these columns.
     pub fn key(mut self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.job.datasets[0].keys.extend(columns.into_iter().map(Into::into));
+        self
+    }
+
+    /// Takes each side for a folder of tables, which pair by name. The report has a dataset for each pair, and
+    /// [`Report::tables_only_in`] has the rest. A key serves the tables that have its columns, unless it is written
+    /// `TABLE:COLS`. See `docs/tables.md`.
+    pub fn tables(mut self) -> Self {
+        self.job.datasets[0].is_set = true;
         self
     }
 
@@ -77,11 +86,9 @@ impl Comparison {
         Self { job: self.job.checksums() }
     }
 
-    /// Writes a job file for the same inputs, with the likely renames and the rules that forgive the
-    /// forgivable causes. If there are renames, the inputs are compared a second time to find their causes.
-    pub fn suggest(mut self, job_file: impl Into<PathBuf>) -> Self {
-        self.job.suggestion = Some(job_file.into());
-        self
+    /// Writes a job file for the same inputs. See [`Job::suggest`].
+    pub fn suggest(self, job_file: impl Into<PathBuf>) -> Self {
+        Self { job: self.job.suggest(job_file) }
     }
 
     /// Compares the tables. Differences are not an error: see [`Report::passed`].
@@ -108,6 +115,8 @@ pub struct Job {
     file: Option<PathBuf>,
     pub(crate) datasets: Vec<Dataset>,
     pub(crate) output: Option<Output>,
+    /// As the job file has it, for a suggested job to repeat.
+    output_config: Option<serde_json::Value>,
     resources: Resources,
     pub(crate) notes: Vec<String>,
     suggestion: Option<PathBuf>,
@@ -129,6 +138,7 @@ impl Job {
             file: None,
             datasets,
             output,
+            output_config: None,
             resources: Resources::default(),
             notes,
             suggestion: None,
@@ -180,6 +190,13 @@ impl Job {
     /// Records the BLAKE3 of every dataset's input files, which takes one more read.
     pub fn checksums(mut self) -> Self {
         self.datasets.iter_mut().for_each(|dataset| dataset.checksums = true);
+        self
+    }
+
+    /// Writes a job file for the same inputs, with the likely renames and the rules that forgive the forgivable causes.
+    /// A dataset with renames is compared a second time, to find their causes.
+    pub fn suggest(mut self, job_file: impl Into<PathBuf>) -> Self {
+        self.suggestion = Some(job_file.into());
         self
     }
 

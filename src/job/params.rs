@@ -2,13 +2,14 @@
 
 use serde_json::{Map, Value, json};
 
-use super::object::{JsonObject, names, scalar, scalars_by_name, text};
+use super::object::{JsonObject, names, scalar, scalars_by_name};
 use crate::error::{Error, Result};
 use crate::rules::{PerColumn, Rules, Scope};
 
 pub(super) const PARAMS: &[&str] = &[
     "dataset_name",
     "primary_keys",
+    "tables",
     "select_cols",
     "drop_cols",
     "test_params",
@@ -46,7 +47,8 @@ pub(super) fn read_rules(fields: &mut JsonObject) -> Result<Rules> {
         .allow_duplicates(fields.switch("allow_duplicates")?)
         .check_types(fields.switch("check_types")?);
     for (place, field) in FILTERS.into_iter().enumerate() {
-        rules.filters[place] = fields.optional(field, "a condition in SQL", text)?;
+        rules.filters[place] =
+            fields.optional(field, "a condition in SQL, or a list of them", names)?.unwrap_or_default();
     }
     rules.criteria.max_different = fields.optional("max_different", "a number, or a share such as \"0.1%\"", scalar)?;
     rules.criteria.min_rows = fields.optional("min_rows", "a whole number", Value::as_u64)?;
@@ -116,7 +118,10 @@ pub(crate) fn rules_to_json(rules: &Rules) -> Map<String, Value> {
         ("min_rows", json!(rules.criteria.min_rows)),
         ("check_types", json!(rules.criteria.check_types)),
     ];
-    let filters = FILTERS.into_iter().zip(&rules.filters).map(|(field, filter)| (field, json!(filter)));
+    let filters = FILTERS
+        .into_iter()
+        .zip(&rules.filters)
+        .map(|(field, conditions)| (field, if let [only] = &conditions[..] { json!(only) } else { json!(conditions) }));
     let given = optional
         .into_iter()
         .chain(filters)

@@ -4,19 +4,48 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::Job;
-use super::dataset::Context;
-use super::suggest::Suggestion;
+use super::dataset::{Context, Dataset};
+use super::suggest::{Suggestion, job_file};
+use super::tables::expand;
 use crate::engine::Timings;
 use crate::error::{Error, ErrorKind, Result};
 use crate::input::glob_matches;
 use crate::output::{FolderNames, Mask, PendingFile};
-use crate::report::{Publisher, RenderedFile, Report, ReportTables, Start, Stats, check_outside};
+use crate::plan::SIDES;
+use crate::report::{Publisher, RenderedFile, Report, ReportTables, Sides, Start, Stats, check_outside};
 use crate::runtime::Runtime;
+use crate::wording::quoted;
 
 /// In the path of a dataset's file, this stands for the dataset's name.
 const PLACEHOLDER: &str = "{table}";
 
 impl Job {
+    /// Replaces each set with its pairs of tables, and returns the tables that only one side has, with that side.
+    fn expand_sets(&mut self, runtime: &Runtime) -> Result<Vec<(usize, Dataset)>> {
+        let (is_alone, mut unpaired) = (self.datasets.len() == 1, Vec::new());
+        for dataset in std::mem::take(&mut self.datasets) {
+            if !dataset.is_set {
+                self.datasets.push(dataset);
+                continue;
+            }
+            self.name.get_or_insert_with(|| dataset.name.clone());
+            let prefix = if is_alone { String::new() } else { format!("{}.", dataset.name) };
+            match expand(&dataset, &prefix, runtime, &mut self.notes) {
+                Ok(expansion) => {
+                    self.datasets.extend(expansion.pairs);
+                    unpaired.extend(expansion.unpaired);
+                }
+                Err(error) if is_alone || error.kind() == ErrorKind::Interrupted => return Err(error),
+                Err(error) => self.datasets.push(Dataset { fault: Some(error), ..dataset }),
+            }
+        }
+        let mut seen = HashSet::new();
+        match self.datasets.iter().find(|dataset| !seen.insert(&dataset.name)) {
+            Some(dataset) => Err(Error::usage(format!("two datasets have the name {}", quoted(&dataset.name)))),
+            None => Ok(unpaired),
+        }
+    }
+
     fn name_row_files(&mut self) {
         let mut names = FolderNames::default();
         for dataset in &mut self.datasets {
@@ -28,15 +57,16 @@ impl Job {
     }
 
     /// Refuses to write a file that would destroy an input or another output, or that the reports would destroy.
-    fn check_writable(&self) -> Result<()> {
+    fn check_writable(&self, unpaired: &[(usize, Dataset)]) -> Result<()> {
+        let all_inputs = || input_paths(self.datasets.iter().chain(unpaired.iter().map(|(_, table)| table)));
         if let Some(output) = &self.output {
-            self.input_paths().try_for_each(|path| check_outside(&output.folder, &path))?;
+            all_inputs().try_for_each(|path| check_outside(&output.folder, &path))?;
         }
         let files = self.renderings.iter().chain(self.datasets.iter().flat_map(|dataset| &dataset.row_files));
         let files = files.map(|(kind, path)| (kind.flag(), &**path));
         let files: Vec<(String, &Path)> =
             files.chain(self.suggestion.as_deref().map(|path| ("--suggest".into(), path))).collect();
-        let inputs = self.input_paths().take_while(|_| !files.is_empty()).filter_map(|input| input.canonicalize().ok());
+        let inputs = all_inputs().take_while(|_| !files.is_empty()).filter_map(|input| input.canonicalize().ok());
         let (inputs, mut taken): (HashSet<_>, _) = (inputs.collect(), HashMap::new());
         for (flag, path) in &files {
             if let Ok(real) = path.canonicalize() {
@@ -57,21 +87,22 @@ impl Job {
         }
         Ok(())
     }
+}
 
-    /// The inputs' paths, and what their globs match.
-    fn input_paths(&self) -> impl Iterator<Item = PathBuf> {
-        let paths = self.datasets.iter().flat_map(|dataset| &dataset.inputs).filter_map(|input| input.as_path());
-        paths.flat_map(|path| glob_matches(path).chain([path.to_path_buf()]))
-    }
+/// The inputs' paths, and what their globs match.
+fn input_paths<'a>(datasets: impl Iterator<Item = &'a Dataset>) -> impl Iterator<Item = PathBuf> {
+    let paths = datasets.flat_map(|dataset| &dataset.inputs).filter_map(|input| input.as_path());
+    paths.flat_map(|path| glob_matches(path).chain([path.to_path_buf()]))
 }
 
 pub(super) fn run(mut job: Job) -> Result<Report> {
     let (start, mut timings) = (Start::now(), Timings::default());
     let (runtime, mask) = (Runtime::new(&job.resources)?, Mask::new(job.salt.clone())?);
+    let unpaired = timings.measure("open", || job.expand_sets(&runtime))?;
     job.name_row_files();
-    job.check_writable()?;
-    let Job { name, datasets, output, mut notes, suggestion, renderings, .. } = job;
-    let (count, mut reports) = (datasets.len(), Vec::new());
+    job.check_writable(&unpaired)?;
+    let Job { name, datasets, output, output_config, mut notes, suggestion, renderings, .. } = job;
+    let (count, mut reports, mut suggested) = (datasets.len(), Vec::new(), Vec::new());
 
     // They are published in this order, so a rendering shows the notes of those before it.
     let mut publishers: Vec<Box<dyn Publisher>> = Vec::new();
@@ -91,20 +122,30 @@ pub(super) fn run(mut job: Job) -> Result<Report> {
             (dataset.outline(), suggestion.is_some().then(|| Suggestion::of(&dataset)).transpose()?);
         match dataset.compare(context, &mut timings) {
             Ok(mut compared) => {
-                if let Some((draft, file)) = draft.zip(suggestion.as_mut()) {
-                    file.write(draft.complete(&mut compared, context, &mut timings)?.as_bytes())?;
-                }
+                suggested.extend(draft.map(|draft| draft.complete(&mut compared, context, &mut timings)).transpose()?);
                 report = compared.report;
             }
             Err(error) if name.is_none() || matches!(error.kind(), ErrorKind::Output | ErrorKind::Interrupted) => {
                 return Err(error);
             }
-            Err(error) => report.error = Some(error.to_string()),
+            Err(error) => {
+                suggested.extend(draft.map(Suggestion::unchanged));
+                report.error = Some(error.to_string());
+            }
         }
         reports.push(report);
     }
+    if let Some(file) = &mut suggestion {
+        for (_, dataset) in &unpaired {
+            suggested.push(Suggestion::of(dataset)?.unchanged());
+        }
+        let name = name.as_ref().or(reports.first().map(|report| &report.dataset_name));
+        file.write(job_file(name.map_or("", String::as_str), suggested, output_config, output.as_ref()).as_bytes())?;
+    }
 
-    let mut report = Report::new(name, reports, notes, Stats::new(start, &timings, &runtime));
+    let only_in = |side| unpaired.iter().filter(|(own, _)| *own == side).map(|(_, table)| table.name.clone()).collect();
+    let mut report = Report::new(name, reports, notes, Stats::new(start, &timings, &runtime))
+        .with_unpaired_tables(Sides::of(SIDES.map(only_in)));
     for publisher in publishers {
         publisher.publish(&mut report, &mut timings)?;
         report.stats = Stats::new(start, &timings, &runtime);

@@ -1,4 +1,4 @@
-//! Writes a comparison as a job file, with the rules that its explanation suggests.
+//! Writes a run as a job file, with the rules that its explanations suggest.
 
 use std::path::PathBuf;
 
@@ -10,50 +10,56 @@ use crate::engine::Timings;
 use crate::error::{Error, Result};
 use crate::input::{Format, Input};
 use crate::plan::SIDES;
-use crate::rules::Rules;
+use crate::report::Output;
 
+/// The text of a job file. `output_config` is that of the job file that was run, if there was one.
+pub(super) fn job_file(
+    name: &str,
+    datasets: Vec<Value>,
+    output_config: Option<Value>,
+    output: Option<&Output>,
+) -> String {
+    let mut job = json!({"job_name": name, "dataset_configs": datasets});
+    let of_flags = output.map(|output| {
+        let format = format!("{:?}", output.format).to_lowercase();
+        json!({"output_dir": output.folder.to_string_lossy(), "output_file_format": format})
+    });
+    if let Some(config) = output_config.or(of_flags) {
+        job["output_config"] = config;
+    }
+    format!("{job:#}\n")
+}
+
+/// One dataset of the job file.
 pub(super) struct Suggestion {
-    name: String,
-    paths: [PathBuf; 2],
-    options: [Vec<(String, String)>; 2],
-    keys: Vec<String>,
-    rules: Rules,
+    dataset: Dataset,
 }
 
 impl Suggestion {
     pub fn of(dataset: &Dataset) -> Result<Self> {
-        let [Some(source), Some(target)] = dataset.inputs.each_ref().map(Input::as_path) else {
-            return Err(Error::usage("a job file can be suggested only for inputs that have a path"));
-        };
-        let options = dataset.inputs.each_ref().map(|input| input.options.clone());
-        Ok(Self {
-            name: dataset.name.clone(),
-            paths: [source.into(), target.into()],
-            options,
-            keys: dataset.keys.clone(),
-            rules: dataset.rules.clone(),
-        })
+        let copy = dataset.repeated();
+        let dataset =
+            copy.ok_or_else(|| Error::usage("a job file can be suggested only for inputs that have a path"))?;
+        Ok(Self { dataset })
     }
 
-    /// The text of the job file.
-    pub fn complete(mut self, compared: &mut Compared, context: Context, timings: &mut Timings) -> Result<String> {
-        let (mut remedies, report) = (compared.remedies.clone(), &mut compared.report);
-        self.rules
-            .renames
-            .extend(report.likely_renames.iter().map(|rename| (rename.source.clone(), rename.target.clone())));
-        let can_be_repeated = compared.readings.iter().all(|reading| reading.can_be_repeated);
-        if !can_be_repeated {
+    /// The entry of a dataset that was not compared. It stays in the job, which would otherwise pass without it.
+    pub fn unchanged(self) -> Value {
+        let reading = |input: &Input| Reading { format: input.likely_format(), separator: None, can_be_repeated: true };
+        self.config(&self.dataset.inputs.each_ref().map(reading))
+    }
+
+    /// The entry with the likely renames and the remedies.
+    pub fn complete(mut self, compared: &mut Compared, context: Context, timings: &mut Timings) -> Result<Value> {
+        let (mut remedies, report, dataset) = (compared.remedies.clone(), &mut compared.report, &mut self.dataset);
+        let renames = report.likely_renames.iter().map(|rename| (rename.source.clone(), rename.target.clone()));
+        dataset.rules.renames.extend(renames);
+        if !compared.readings.iter().all(|reading| reading.can_be_repeated) {
             report.notes.push(
                 "an input is a pipe, so the suggested job needs its path, and has no rules for renamed columns".into(),
             );
-        } else if !report.likely_renames.is_empty() {
-            let inputs = SIDES.map(|side| {
-                self.options[side]
-                    .iter()
-                    .fold(Input::path(&self.paths[side]), |input, (name, value)| input.option(name, value))
-            });
-            let renamed = Dataset::new(self.name.clone(), inputs, self.keys.clone(), self.rules.clone());
-            context.runtime.progress.begin_dataset(0, 1);
+        } else if let Some(renamed) = dataset.repeated().filter(|_| !report.likely_renames.is_empty()) {
+            let renamed = Dataset { checksums: false, row_files: Vec::new(), ..renamed };
             let again = renamed.compare(Context { publishers: &[], ..context }, timings)?;
             let news: Vec<_> = again.report.notes.into_iter().filter(|note| !report.notes.contains(note)).collect();
             report.notes.extend(news);
@@ -61,54 +67,49 @@ impl Suggestion {
             report.suggested_flags.extend(again.report.suggested_flags);
             remedies = again.remedies;
         }
-        self.rules = remedies.iter().fold(self.rules, |rules, remedy| remedy.apply(rules, &mut self.options));
-
-        let [source, target] = SIDES.map(|side| self.input_config(side, &compared.readings[side]));
-        let config = json!({"params": self.params(), "source_config": source, "target_config": target});
-        let mut job = json!({"job_name": self.name, "dataset_configs": [config]});
-        if let Some(output) = context.output {
-            let format = format!("{:?}", output.format).to_lowercase();
-            job["output_config"] = json!({"output_dir": output.folder.to_string_lossy(), "output_file_format": format});
-        }
-        Ok(format!("{job:#}\n"))
+        let mut options = dataset.inputs.each_ref().map(|input| input.options.clone());
+        dataset.rules = remedies.iter().fold(dataset.rules.clone(), |rules, remedy| remedy.apply(rules, &mut options));
+        dataset.inputs.iter_mut().zip(options).for_each(|(input, options)| input.options = options);
+        Ok(self.config(&compared.readings))
     }
 
-    /// One side's entry in the job. A job reads CSV with Spark's defaults, so ours are spelled out.
-    fn input_config(&self, side: usize, reading: &Reading) -> Value {
-        let given = |wanted: &[&str]| {
-            self.options[side]
-                .iter()
-                .rfind(|(name, _)| wanted.iter().any(|wanted| name.trim().eq_ignore_ascii_case(wanted)))
-        };
-        let mut options = Map::new();
-        if reading.format.is_some_and(Format::is_delimited) && given(&["dialect"]).is_none() {
-            let no_escape = given(&["quote"]).map_or("\"", |(_, quote)| quote);
-            let defaults = [
-                (&["header", "columns"][..], "true"),
-                (&["sep", "delimiter"], reading.separator.as_deref().unwrap_or(",")),
-                (&["escape"], no_escape),
-            ];
-            options.extend(
-                defaults
-                    .into_iter()
-                    .filter(|(names, _)| given(names).is_none())
-                    .map(|(names, value)| (names[0].into(), value.into())),
-            );
-        }
-        let (null_values, others): (Vec<_>, Vec<_>) =
-            self.options[side].iter().partition(|(name, _)| name.trim().eq_ignore_ascii_case("nullValue"));
-        let own = others.into_iter().filter(|(name, _)| !name.trim().eq_ignore_ascii_case("format"));
-        options.extend(own.map(|(name, value)| (name.clone(), value.as_str().into())));
-        match null_values[..] {
-            [] => None,
-            [(name, only)] => options.insert(name.clone(), only.as_str().into()),
-            _ => options.insert("nullValue".into(), null_values.iter().map(|(_, value)| value.as_str()).collect()),
-        };
-        json!({"path": self.paths[side].to_string_lossy(), "file_format": reading.format.map(|format| format.name), "spark_options": options})
+    fn config(&self, readings: &[Reading; 2]) -> Value {
+        let Dataset { name, inputs, keys, rules, checksums, row_files, .. } = &self.dataset;
+        let own = [("dataset_name".into(), json!(name)), ("primary_keys".into(), json!(keys))];
+        let mut params: Map<_, _> = own.into_iter().chain(rules_to_json(rules)).collect();
+        params.extend(checksums.then(|| ("checksums".into(), true.into())));
+        params.extend(row_files.iter().map(|(kind, path)| (kind.field().into(), path.to_string_lossy().into())));
+        let [source, target] = SIDES.map(|side| input_config(&inputs[side], &readings[side]));
+        json!({"params": params, "source_config": source, "target_config": target})
     }
+}
 
-    fn params(&self) -> Value {
-        let own = [("dataset_name".into(), json!(self.name)), ("primary_keys".into(), json!(self.keys))];
-        Value::Object(own.into_iter().chain(rules_to_json(&self.rules)).collect())
+/// One side's entry in the job. A job reads CSV with Spark's defaults, so the command's are spelled out.
+fn input_config(input: &Input, reading: &Reading) -> Value {
+    let is_named = |name: &str, wanted: &str| name.trim().eq_ignore_ascii_case(wanted);
+    let given =
+        |wanted: &[&str]| input.options.iter().rfind(|(name, _)| wanted.iter().any(|wanted| is_named(name, wanted)));
+    let mut options = Map::new();
+    if reading.format.is_some_and(Format::is_delimited) && given(&["dialect"]).is_none() && !input.in_job {
+        let no_escape = given(&["quote"]).map_or("\"", |(_, quote)| quote);
+        let by_format = if reading.format.is_some_and(|format| format.name == "tsv") { "\t" } else { "," };
+        let defaults = [
+            (&["header", "columns"][..], "true"),
+            (&["sep", "delimiter"], reading.separator.as_deref().unwrap_or(by_format)),
+            (&["escape"], no_escape),
+        ];
+        let missing = defaults.into_iter().filter(|(names, _)| given(names).is_none());
+        options.extend(missing.map(|(names, value)| (names[0].into(), value.into())));
     }
+    let (null_values, others): (Vec<_>, Vec<_>) =
+        input.options.iter().partition(|(name, _)| is_named(name, "nullValue"));
+    let own = others.into_iter().filter(|(name, _)| !is_named(name, "format"));
+    options.extend(own.map(|(name, value)| (name.clone(), value.as_str().into())));
+    match null_values[..] {
+        [] => None,
+        [(name, only)] => options.insert(name.clone(), only.as_str().into()),
+        _ => options.insert("nullValue".into(), null_values.iter().map(|(_, value)| value.as_str()).collect()),
+    };
+    let path = input.as_path().map(PathBuf::from).unwrap_or_default();
+    json!({"path": path.to_string_lossy(), "file_format": reading.format.map(|format| format.name), "spark_options": options})
 }

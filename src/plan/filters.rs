@@ -6,7 +6,7 @@ use super::pair::{Pair, Role};
 use super::shape::{SIDE_NAMES, SIDES, SOURCE, Shape, TARGET};
 use crate::error::{Error, Result};
 use crate::filter::{Expression, Filter, FilterColumn};
-use crate::rules::{BOTH_SIDES, FILTER_FLAGS, Rules, Scope};
+use crate::rules::{BOTH_SIDES, FILTER_FLAGS, Rules};
 use crate::value::{Domain, Type, Zone};
 use crate::wording::quoted;
 
@@ -34,10 +34,10 @@ pub(super) fn likely_filter(
 
 pub(super) fn filters(shapes: &[Shape; 2], rules: &Rules) -> Result<[Option<Filter>; 2]> {
     let mut filters = [None::<Filter>, None];
-    if rules.filters.iter().all(Option::is_none) {
+    if !rules.has_filter() {
         return Ok(filters);
     }
-    let names = Names::pair(shapes, &rules.renames, rules.mask != Scope::default())?;
+    let names = Names::pair(shapes, &rules.renames, rules.is_discreet())?;
     let column_rules = ColumnRules::resolve(&names, rules, &mut Vec::new())?;
     for side in SIDES {
         for (place, expression) in expressions(rules, side)? {

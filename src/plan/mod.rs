@@ -3,18 +3,20 @@
 mod column_rules;
 mod filters;
 mod names;
+mod narrow;
 mod pair;
 mod shape;
 mod sides;
 
 use column_rules::ColumnRules;
-use names::Names;
+pub(crate) use names::Names;
+pub(crate) use narrow::{Mention, has_key, mentions, narrowed};
 pub(crate) use pair::{Conversion, Pair, Role};
 pub(crate) use shape::{SIDE_NAMES, SIDES, SOURCE, Shape, TARGET};
 pub(crate) use sides::*;
 
 use crate::error::{Error, Result};
-use crate::rules::{Rules, Scope};
+use crate::rules::Rules;
 use crate::value::{Column, Type};
 use crate::wording::{listed, printable, quoted};
 
@@ -51,7 +53,7 @@ impl Side {
 impl Plan {
     pub fn new(shapes: &[Shape; 2], keys: &[String], rules: &Rules) -> Result<Self> {
         let mut notes = Vec::new();
-        let names = Names::pair(shapes, &rules.renames, rules.mask != Scope::default())?;
+        let names = Names::pair(shapes, &rules.renames, rules.is_discreet())?;
         let mut key_entries = Vec::new();
         for key in keys {
             let entry = names.key(key)?;

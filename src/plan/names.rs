@@ -5,10 +5,10 @@ use std::collections::HashMap;
 use super::{SIDE_NAMES, SIDES, SOURCE, Shape, TARGET};
 use crate::error::{Error, Result};
 use crate::input::DIALECT_HINT;
-use crate::value::{Column, loose_name};
+use crate::value::loose_name;
 use crate::wording::{listed, nearest, quoted};
 
-pub(super) struct Names<'a> {
+pub(crate) struct Names<'a> {
     sides: [Index<'a>; 2],
     /// Each column's index on each side: the source's columns in order, then the target's own.
     pub entries: Vec<[Option<usize>; 2]>,
@@ -16,7 +16,7 @@ pub(super) struct Names<'a> {
 }
 
 struct Index<'a> {
-    columns: &'a [Column],
+    names: Vec<&'a str>,
     exact: HashMap<&'a str, usize>,
     loose: HashMap<String, Vec<usize>>,
     /// In a file that lacks its header the names are values, so under a mask errors do not list them.
@@ -26,14 +26,18 @@ struct Index<'a> {
 }
 
 impl<'a> Index<'a> {
-    fn new(Shape { columns, text, .. }: &'a Shape, discreet: bool) -> Self {
-        let may_be_dump = text.is_delimited && !text.has_dialect;
-        let mut index = Self { columns, exact: HashMap::new(), loose: HashMap::new(), discreet, may_be_dump };
-        for (position, column) in columns.iter().enumerate() {
-            index.exact.insert(&column.name, position);
-            index.loose.entry(loose_name(&column.name).into()).or_default().push(position);
+    fn new(names: Vec<&'a str>) -> Self {
+        let (mut exact, mut loose) = (HashMap::new(), HashMap::<_, Vec<_>>::new());
+        for (position, &name) in names.iter().enumerate() {
+            exact.insert(name, position);
+            loose.entry(loose_name(name).into()).or_default().push(position);
         }
-        index
+        Self { names, exact, loose, discreet: false, may_be_dump: false }
+    }
+
+    fn of_columns(Shape { columns, text, .. }: &'a Shape, discreet: bool) -> Self {
+        let names = columns.iter().map(|column| column.name.as_str()).collect();
+        Self { discreet, may_be_dump: text.is_delimited && !text.has_dialect, ..Self::new(names) }
     }
 
     fn loosely(&self, name: &str) -> &[usize] {
@@ -45,20 +49,16 @@ impl<'a> Index<'a> {
             (Some(&position), _) | (None, &[position]) => Ok(Some(position)),
             (None, []) => Ok(None),
             (None, several) => {
-                let names: Vec<_> = several.iter().map(|&position| &self.columns[position].name).collect();
+                let names: Vec<_> = several.iter().map(|&position| self.names[position]).collect();
                 let names = if self.discreet { "one of several columns".into() } else { listed(&names, 4) };
                 Err(Error::usage(format!("{flag}: {} could be {names}; spell it exactly", quoted(name))))
             }
         }
     }
 
-    fn names(&self) -> impl Iterator<Item = &'a str> + use<'a> {
-        self.columns.iter().map(|column| column.name.as_str())
-    }
-
     /// The error for a name that this side lacks.
     fn lacks(&self, name: &str, side: usize, flag: &str) -> Error {
-        let advice = match self.names().collect::<Vec<_>>()[..] {
+        let advice = match self.names[..] {
             ["_c0", "_c1", ..] | ["_c0"] => {
                 "its columns are _c0 and so on; if its first line names them, set the option header to true, or else name them with the option columns or --by-position".into()
             }
@@ -83,10 +83,19 @@ fn suggestion(name: &str, names: &[&str], discreet: bool) -> String {
 }
 
 impl<'a> Names<'a> {
-    /// Pairs by rename, then by exact name, then ignoring case and spaces where only one pairing is possible.
+    /// Pairs two tables' columns.
     pub fn pair(shapes: &'a [Shape; 2], renames: &[(String, String)], discreet: bool) -> Result<Self> {
-        let sides = SIDES.map(|side| Index::new(&shapes[side], discreet));
-        let mut partners = SIDES.map(|side| vec![None; sides[side].columns.len()]);
+        Self::new(shapes.each_ref().map(|shape| Index::of_columns(shape, discreet)), renames)
+    }
+
+    /// Pairs the tables of two sets, as columns are paired.
+    pub fn of_tables(names: [Vec<&'a str>; 2]) -> Result<Self> {
+        Self::new(names.map(Index::new), &[])
+    }
+
+    /// Pairs by rename, then by exact name, then ignoring case and spaces where only one pairing is possible.
+    fn new(sides: [Index<'a>; 2], renames: &[(String, String)]) -> Result<Self> {
+        let mut partners = SIDES.map(|side| vec![None; sides[side].names.len()]);
         for (source_name, target_name) in renames {
             let find = |side: usize, name: &str| {
                 sides[side].lookup(name, "--rename")?.ok_or_else(|| sides[side].lacks(name, side, "--rename"))
@@ -102,7 +111,7 @@ impl<'a> Names<'a> {
             }
         }
         for exactly in [true, false] {
-            for (source, name) in sides[SOURCE].names().enumerate() {
+            for (source, &name) in sides[SOURCE].names.iter().enumerate() {
                 let free = |side: usize| {
                     sides[side]
                         .loosely(name)
@@ -140,7 +149,7 @@ impl<'a> Names<'a> {
 
     /// A column's name in the source or, if the source lacks it, in the target.
     pub fn name(&self, entry: usize) -> &'a str {
-        let spelled = |side: usize| Some(self.sides[side].columns[self.entries[entry][side]?].name.as_str());
+        let spelled = |side: usize| Some(self.sides[side].names[self.entries[entry][side]?]);
         spelled(SOURCE).or_else(|| spelled(TARGET)).unwrap_or_default()
     }
 

@@ -4,7 +4,7 @@ use super::filters::{filters, likely_filter};
 use super::{SIDE_NAMES, SIDES, SOURCE, Shape, TARGET, partners};
 use crate::error::{Error, Result};
 use crate::input::{Input, Purpose, Table};
-use crate::rules::{Rules, Scope};
+use crate::rules::Rules;
 use crate::runtime::Runtime;
 use crate::value::{Column, Type, loose_name};
 use crate::wording::quoted;
@@ -62,6 +62,20 @@ pub(crate) fn open_sides(inputs: [Input; 2], keys: &[String], rules: &Rules, run
     Ok(tables)
 }
 
+/// The columns of two tables, for which no more is read than it takes to name them.
+pub(crate) fn shapes_of(inputs: &[Input; 2], keys: &[String], rules: &Rules, runtime: &Runtime) -> Result<[Shape; 2]> {
+    let open = |side: usize| {
+        let input = inputs[side].repeated().ok_or_else(|| Error::internal("a stream would be read twice"))?;
+        let purpose = Purpose { keys: keys.to_vec(), awaits_names: rules.by_position, ..Purpose::default() };
+        open_untyped(input, side, purpose, rules, runtime).map_err(|error| error.within(SIDE_NAMES[side]))
+    };
+    let mut tables = [open(SOURCE)?, open(TARGET)?];
+    if rules.by_position {
+        name_by_position(&mut tables)?;
+    }
+    Ok(tables.each_ref().map(Shape::of))
+}
+
 /// Settles the names and the types of each table's columns.
 fn reconcile(tables: &mut [Table; 2], keys: &[String], rules: &Rules, runtime: &Runtime) -> Result<()> {
     for side in SIDES {
@@ -73,7 +87,7 @@ fn reconcile(tables: &mut [Table; 2], keys: &[String], rules: &Rules, runtime: &
     if rules.by_position {
         name_by_position(tables)?;
     }
-    if rules.mask != Scope::default() {
+    if rules.is_discreet() {
         SIDES.into_iter().for_each(|side| hide_doubtful_names(tables, side, keys, rules));
     }
     for side in SIDES {
@@ -83,7 +97,7 @@ fn reconcile(tables: &mut [Table; 2], keys: &[String], rules: &Rules, runtime: &
 }
 
 fn open_untyped(input: Input, side: usize, purpose: Purpose, rules: &Rules, runtime: &Runtime) -> Result<Table> {
-    let (keys, discreet) = (own_names(&purpose.keys, rules, side), rules.mask != Scope::default());
+    let (keys, discreet) = (own_names(&purpose.keys, rules, side), rules.is_discreet());
     Table::open(input, Purpose { keys, discreet, ..purpose }, runtime)
 }
 

@@ -22,7 +22,7 @@ const VALUE_CHARS: usize = 200;
 impl Report {
     /// One self-contained web page.
     pub fn html(&self) -> String {
-        render(self)
+        render(&self.with_every_table())
     }
 }
 
@@ -78,7 +78,7 @@ fn overview(datasets: &[&DatasetReport]) -> Markup {
                         td { (badge(dataset.test_status)) }
                         th { @if index < MOST_DETAILED_DATASETS { a href={ "#dataset-" (index) } { (label) } } @else { (label) } }
                         td {
-                            @if index < MOST_DETAILED_DATASETS { (dataset.headline(200)) } @else {
+                            @if index < MOST_DETAILED_DATASETS || dataset.count.is_none() { (dataset.headline(200)) } @else {
                                 details { summary { (dataset.headline(200)) } (inputs(dataset, 1)) (flags(&dataset.settings())) }
                             }
                         }

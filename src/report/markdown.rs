@@ -16,6 +16,10 @@ const MOST_ITEMS: usize = 20;
 impl Report {
     /// The summary as Markdown that fits a GitHub comment.
     pub fn markdown(&self) -> String {
+        self.with_every_table().render_markdown()
+    }
+
+    fn render_markdown(&self) -> String {
         let headline = self.lone_dataset().map_or_else(|| self.headline(), |dataset| dataset.headline(600));
         let mut text = format!("## {}: {}\n\n{}\n", self.test_status, inert(&self.title()), inert(&headline));
         let (datasets, mut left_out) = (self.worst_first(), 0);

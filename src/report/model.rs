@@ -1,5 +1,6 @@
 //! The result of a run. It serializes to what `--json` prints.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::time::Instant;
 
@@ -9,6 +10,7 @@ use serde::Serialize;
 use crate::engine::Timings;
 pub use crate::explain::Sides;
 use crate::explain::{Cause, Rename, UnpairedRows};
+use crate::plan::SIDE_NAMES;
 use crate::rules::Criteria;
 use crate::runtime::Runtime;
 
@@ -45,12 +47,14 @@ pub struct Report {
     /// The job's name. A single comparison has none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub job_name: Option<String>,
-    /// The worst of the datasets' verdicts.
+    /// The worst of the datasets' verdicts. It is not PASSED if a table is on one side only.
     pub test_status: Status,
     /// It passed, and some dataset did so only by its limit.
     pub within_limit: bool,
     /// In the job's order.
     pub datasets: Vec<DatasetReport>,
+    /// The tables that have no partner, where the sides are [sets of tables](crate::Comparison::tables).
+    pub tables_only_in: Sides<Vec<String>>,
     /// Remarks on the job as a whole.
     pub notes: Vec<String>,
     /// What the run cost.
@@ -73,12 +77,36 @@ impl Report {
             test_status: worst.unwrap_or_default(),
             within_limit,
             datasets,
+            tables_only_in: Sides::default(),
             notes,
             stats,
         }
     }
 
-    /// Whether every dataset passed.
+    pub(crate) fn with_unpaired_tables(mut self, tables_only_in: Sides<Vec<String>>) -> Self {
+        if tables_only_in != Sides::default() && (self.passed() || self.datasets.is_empty()) {
+            (self.test_status, self.within_limit) = (Status::Failed, false);
+        }
+        Self { tables_only_in, ..self }
+    }
+
+    /// The report with a failed dataset for each table that has no partner. Every output but the JSON lists these.
+    pub(super) fn with_every_table(&self) -> Cow<'_, Self> {
+        let mut report = Cow::Borrowed(self);
+        for (side, names) in SIDE_NAMES.iter().zip(self.tables_only_in.both()) {
+            for name in names {
+                report.to_mut().datasets.push(DatasetReport {
+                    dataset_name: name.clone(),
+                    test_status: Status::Failed,
+                    error: Some(format!("the table is only in the {side}")),
+                    ..DatasetReport::default()
+                });
+            }
+        }
+        report
+    }
+
+    /// Whether every dataset passed, and no table is on one side only.
     pub fn passed(&self) -> bool {
         self.test_status == Status::Passed
     }

@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::input::Table;
 use crate::output::{Recoder, Reorder, RowWriter, TableWriter, common_type, unique_name};
 use crate::plan::{Pair, Plan, SIDE_NAMES, SIDES, SOURCE, TARGET};
-use crate::rules::{Rules, Scope};
+use crate::rules::Rules;
 use crate::runtime::Runtime;
 use crate::spill::Partitioner;
 use crate::value::{Column, Moment, NANOS_PER_SECOND, TextRules, Type, Value};
@@ -38,7 +38,7 @@ impl<'a> Patch<'a> {
         if !plan.is_keyed() {
             return Err(refusal("needs a key to find the rows by; give one with --key"));
         }
-        if rules.mask != Scope::default() {
+        if rules.is_discreet() {
             return Err(refusal("holds real values, so it cannot go with --mask"));
         }
         for side in SIDES {

@@ -43,11 +43,12 @@ impl Report {
         parts.collect::<Vec<_>>().join(", ") + &malformed_rows(malformed)
     }
 
-    /// Errors first, then failures, and among those the ones with the most keys that differ.
+    /// Errors first, then the tables that a side lacks, and then those with the most keys that differ.
     pub(super) fn worst_first(&self) -> Vec<&DatasetReport> {
         let mut datasets: Vec<_> = self.datasets.iter().collect();
         datasets.sort_by_key(|dataset| {
-            std::cmp::Reverse((dataset.test_status as u8, dataset.different(), !dataset.type_changes.is_empty()))
+            let DatasetReport { test_status, count, type_changes, .. } = dataset;
+            std::cmp::Reverse((*test_status as u8, count.is_none(), dataset.different(), !type_changes.is_empty()))
         });
         datasets
     }

@@ -22,10 +22,8 @@ const VALUE_CHARS: usize = 34;
 impl Report {
     /// The one-screen summary that the command prints.
     pub fn summary(&self) -> String {
-        let lines = match self.lone_dataset() {
-            Some(dataset) => one_dataset(dataset),
-            None => many_datasets(self),
-        };
+        let report = self.with_every_table();
+        let lines = report.lone_dataset().map_or_else(|| many_datasets(&report), one_dataset);
         lines.iter().map(|line| format!("{}\n", line.trim_end())).collect()
     }
 }

@@ -32,6 +32,16 @@ impl Format {
         FORMATS.into_iter().find(|format| format.extensions.iter().any(|own| own.eq_ignore_ascii_case(name)))
     }
 
+    /// Finds the format from a file's name, looking past a compression's extension as in `orders.csv.gz`.
+    pub(in crate::input) fn by_extension(path: &Path) -> Result<Option<&'static Self>> {
+        let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
+        let mut extensions = name.rsplit('.').take(name.matches('.').count());
+        match extensions.find(|extension| !["gz", "gzip", "zst", "zstd"].contains(extension)) {
+            Some("orc") => Err(Error::input("it is ORC; export it as Parquet")),
+            extension => Ok(extension.and_then(Self::named)),
+        }
+    }
+
     /// The format that the option `format` names, if that is given.
     pub(in crate::input) fn asked_for(options: &ReadOptions) -> Result<Option<&'static Self>> {
         let unknown = |name: &str| {
@@ -73,7 +83,7 @@ impl Identified {
             return Err(Error::input(format!("it is {what}")));
         }
         let asked = Format::asked_for(options)?;
-        let mut named = asked.or_else(|| recognised(&magic, false)).or(by_extension(path)?);
+        let mut named = asked.or_else(|| recognised(&magic, false)).or(Format::by_extension(path)?);
         if options.dialect.is_some()
             && asked.is_none()
             && named.is_none_or(|format| format.is_text() && !format.is_delimited())
@@ -140,14 +150,4 @@ fn decoding(options: &ReadOptions) -> Decoding {
 
 fn recognised(start: &[u8], is_text: bool) -> Option<&'static Format> {
     FORMATS.into_iter().find(|format| format.is_text() == is_text && (format.recognises)(start))
-}
-
-/// Finds the format from a file's name, looking past a compression's extension as in `orders.csv.gz`.
-fn by_extension(path: &Path) -> Result<Option<&'static Format>> {
-    let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
-    let mut extensions = name.rsplit('.').take(name.matches('.').count());
-    match extensions.find(|extension| !["gz", "gzip", "zst", "zstd"].contains(extension)) {
-        Some("orc") => Err(Error::input("it is ORC; export it as Parquet")),
-        extension => Ok(extension.and_then(Format::named)),
-    }
 }

@@ -16,7 +16,7 @@ pub(super) use blob::{Blob, OpenBlob};
 pub(super) use faults::{changed_while_read, damaged, read_error};
 pub(crate) use listing::shown_path;
 pub(super) use listing::{Bytes, ListOptions, Listed, PartitionValues};
-pub(super) use local::file_bytes;
+pub(super) use local::{entries, file_bytes};
 pub(crate) use local::{glob_matches, local_path};
 pub(super) use spool::spool;
 pub(super) use stream::{Stream, peek};

@@ -14,6 +14,7 @@ mod prune;
 mod reshape;
 mod scan;
 mod segment;
+mod set;
 
 pub use input::Input;
 pub(crate) use open::Purpose;
@@ -21,3 +22,4 @@ pub(crate) use opened::{Table, TextTraits};
 pub(crate) use reshape::ROW_NUMBER;
 pub(crate) use scan::{Scan, Scanned};
 pub(crate) use segment::{PIECES_IN_MEMORY, Segment, Segmenter};
+pub(crate) use set::NamedTable;

@@ -1,5 +1,6 @@
 //! Lists the files of a folder or a glob, as Spark would, with the values of their `k=v` folders.
 
+mod entries;
 mod file;
 mod glob;
 mod sink_log;
@@ -11,6 +12,7 @@ use std::path::{Component, Path, PathBuf};
 
 use percent_encoding::percent_decode_str;
 
+pub(in crate::input) use self::entries::entries;
 pub(in crate::input) use self::file::file_bytes;
 use self::glob::{Glob, has_wildcard, is_glob};
 use self::walk::{MOST_DEPTH, visible_names};
@@ -29,9 +31,7 @@ pub(super) fn list(
     notes: &mut Vec<String>,
     progress: &Progress,
 ) -> Result<Vec<Listed>> {
-    let filter = options.file_filter.map(Glob::parse).transpose();
-    let filter = filter.map_err(|cause| Error::usage(format!("option pathGlobFilter is not a valid glob: {cause}")))?;
-    let mut lister = Lister { options, filter, files: Vec::new(), filtered: 0, unvisited: 0, copying: 0, committed: 0 };
+    let mut lister = Lister::new(options)?;
     match (path.metadata(), path.to_str().filter(|text| is_glob(text))) {
         (Ok(metadata), _) if !metadata.is_dir() => lister.files.push((path.into(), metadata, Vec::new())),
         (Ok(_), _) => {
@@ -85,7 +85,14 @@ struct Lister<'a> {
     committed: u64,
 }
 
-impl Lister<'_> {
+impl<'a> Lister<'a> {
+    fn new(options: ListOptions<'a>) -> Result<Self> {
+        let filter = options.file_filter.map(Glob::parse).transpose();
+        let filter =
+            filter.map_err(|cause| Error::usage(format!("option pathGlobFilter is not a valid glob: {cause}")))?;
+        Ok(Self { options, filter, files: Vec::new(), filtered: 0, unvisited: 0, copying: 0, committed: 0 })
+    }
+
     fn glob(&mut self, pattern: &str) -> Result<()> {
         let glob = Glob::parse(pattern)
             .map_err(|cause| Error::usage(format!("{} is not a valid glob: {cause}", self.shown(pattern.as_ref()))))?;
@@ -172,7 +179,7 @@ impl Lister<'_> {
         is_unfinished
     }
 
-    fn partition<'a>(&self, folder_names: impl Iterator<Item = &'a OsStr>) -> PartitionValues {
+    fn partition<'b>(&self, folder_names: impl Iterator<Item = &'b OsStr>) -> PartitionValues {
         folder_names.filter_map(|name| self.partition_value(&name.to_string_lossy())).collect()
     }
 

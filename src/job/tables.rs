@@ -1,0 +1,162 @@
+//! Turns a dataset whose sides hold many tables into a dataset for each pair of them.
+
+use std::collections::{HashMap, HashSet};
+
+use super::dataset::Dataset;
+use crate::error::{Error, ErrorKind, Result};
+use crate::input::{Input, NamedTable};
+use crate::plan::{Mention, Names, SIDE_NAMES, SIDES, has_key, mentions, narrowed, shapes_of};
+use crate::runtime::Runtime;
+use crate::wording::{column_names, listed, quoted};
+
+/// What a set of tables comes to.
+pub(super) struct Expansion {
+    pub pairs: Vec<Dataset>,
+    /// The tables that only one side has, each with that side. Their other input is where the table was expected.
+    pub unpaired: Vec<(usize, Dataset)>,
+}
+
+/// Lists both sides, and gives each pair the key and the rules that its columns allow. Each name gets the `prefix`.
+pub(super) fn expand(set: &Dataset, prefix: &str, runtime: &Runtime, notes: &mut Vec<String>) -> Result<Expansion> {
+    set.rules.check(true)?;
+    runtime.progress.begin("listing the tables", 0.0);
+    let [source, target] = SIDES.map(|side| list(set, side, notes));
+    let tables = [source?, target?];
+    if tables.iter().all(Vec::is_empty) {
+        return Err(Error::input("--tables: neither side has a table"));
+    }
+    let names = Names::of_tables(tables.each_ref().map(|own| own.iter().map(|table| &*table.name).collect()))?;
+    let (keys, entries) = (Keys::parse(&set.keys, &names)?, names.entries);
+
+    let mut tables = tables.map(|own| own.into_iter().map(Some).collect::<Vec<_>>());
+    let mut fitter = Fitter { bare_key: &keys.bare, runtime, used: HashSet::new() };
+    let (mut pairs, mut unpaired) = (Vec::new(), Vec::new());
+    for (entry, places) in entries.into_iter().enumerate() {
+        let dataset = |name: &str, inputs: [Input; 2]| Dataset {
+            checksums: set.checksums,
+            row_files: set.row_files.clone(),
+            ..Dataset::new(format!("{prefix}{name}"), inputs, keys.own_of(entry), set.rules.clone())
+        };
+        match SIDES.map(|side| places[side].and_then(|place| tables[side][place].take())) {
+            [Some(source), Some(target)] => {
+                let mut faults = [source.fault, target.fault].into_iter().zip(SIDE_NAMES);
+                let fault = faults.find_map(|(fault, side)| Some(fault?.within(side)));
+                let mut pair = dataset(&source.name, [source.input, target.input]);
+                pair.fault = fault.or_else(|| fitter.fit(&mut pair).err());
+                if let Some(error) = pair.fault.take_if(|error| error.kind() == ErrorKind::Interrupted) {
+                    return Err(error);
+                }
+                pairs.push(pair);
+            }
+            own => {
+                for (side, table) in own.into_iter().enumerate().filter_map(|(side, table)| Some((side, table?))) {
+                    let inputs = SIDES.map(|own| match own == side {
+                        true => set.inputs[own].at(table.input.as_path().unwrap_or("".as_ref())),
+                        false => set.inputs[own].beside(&table.input),
+                    });
+                    unpaired.push((side, dataset(&table.name, inputs)));
+                }
+            }
+        }
+    }
+    let is_complete = unpaired.is_empty() && pairs.iter().all(|pair| pair.fault.is_none());
+    let given = fitter.bare_key_mention().into_iter().chain(mentions(&set.rules));
+    for mention in given.filter(|mention| !fitter.used.contains(mention)) {
+        let message = unused(&mention, is_complete);
+        // The column may be in a table that could not be looked at, and then the run fails anyway. A misspelt mask
+        // would show what it was to hide.
+        match mention.flag == "--mask" || is_complete && mention.flag != "--drop" {
+            true => return Err(Error::usage(message)),
+            false => notes.push(message),
+        }
+    }
+    Ok(Expansion { pairs, unpaired })
+}
+
+fn list(set: &Dataset, side: usize, notes: &mut Vec<String>) -> Result<Vec<NamedTable>> {
+    let mut own = Vec::new();
+    let tables = set.inputs[side].tables(set.rules.is_discreet(), &mut own);
+    notes.extend(own.iter().map(|note| format!("{}: {note}", SIDE_NAMES[side])));
+    tables.map_err(|error| error.within(SIDE_NAMES[side]))
+}
+
+fn unused(Mention { flag, columns }: &Mention, is_complete: bool) -> String {
+    let table = if is_complete { "table" } else { "table that can be compared" };
+    match (*flag, &columns[..]) {
+        ("--rename", [source, target]) => {
+            format!("{flag}: no {table} has {} in the source and {} in the target", quoted(source), quoted(target))
+        }
+        ("--key", _) => {
+            format!("{flag}: no {table} has {} on both sides; TABLE:COLS keys one table", listed(columns, 8))
+        }
+        (_, [column]) => format!("{flag}: no {table} has a column {}", quoted(column)),
+        _ => format!("{flag}: no {table} has all of the columns {}", listed(columns, 8)),
+    }
+}
+
+/// The keys that were given for a set.
+#[derive(Default)]
+struct Keys {
+    /// For every table that has these columns and no key of its own.
+    bare: Vec<String>,
+    /// By the entry of the table among the names.
+    own: HashMap<usize, Vec<String>>,
+}
+
+impl Keys {
+    /// Each of `given` is a column or `TABLE:COLS`. Either name may hold a colon, so the tables' names decide.
+    fn parse(given: &[String], tables: &Names) -> Result<Self> {
+        let mut keys = Self::default();
+        for text in given {
+            let mut splits = text.rmatch_indices(':').map(|(at, _)| (&text[..at], &text[at + 1..]));
+            let named = splits.find_map(|(table, columns)| Some((tables.lookup(table, "--key").transpose()?, columns)));
+            match named {
+                Some((_, "")) => return Err(Error::usage(format!("--key: {} names no column", quoted(text)))),
+                Some((entry, columns)) => keys.own.entry(entry?).or_default().extend(column_names(columns)),
+                None if text.contains(':') => keys.bare.extend(column_names(text)),
+                None => keys.bare.push(text.clone()),
+            }
+        }
+        Ok(keys)
+    }
+
+    fn own_of(&self, entry: usize) -> Vec<String> {
+        self.own.get(&entry).cloned().unwrap_or_default()
+    }
+}
+
+/// Fits the set's key and rules to each pair, and remembers which of them were of use.
+struct Fitter<'a> {
+    bare_key: &'a [String],
+    runtime: &'a Runtime,
+    used: HashSet<Mention>,
+}
+
+impl Fitter<'_> {
+    fn bare_key_mention(&self) -> Option<Mention> {
+        (!self.bare_key.is_empty()).then(|| Mention { flag: "--key", columns: self.bare_key.to_vec() })
+    }
+
+    fn fit(&mut self, pair: &mut Dataset) -> Result<()> {
+        if !self.bare_key.is_empty() || !mentions(&pair.rules).is_empty() {
+            // The bare key must not help to find a header: in a table that lacks it, a row might hold its name.
+            let shapes = shapes_of(&pair.inputs, &pair.keys, &pair.rules, self.runtime)?;
+            pair.rules = narrowed(&pair.rules, &shapes, &mut pair.notes);
+            self.used.extend(mentions(&pair.rules));
+            if has_key(&shapes, self.bare_key, &pair.rules)? {
+                self.used.extend(self.bare_key_mention());
+                if pair.keys.is_empty() {
+                    pair.keys = self.bare_key.to_vec();
+                }
+            }
+        }
+        if pair.keys.is_empty() {
+            let rules = &mut pair.rules;
+            let tolerances = [&mut rules.tolerance, &mut rules.rel_tolerance, &mut rules.time_tolerance];
+            let had_tolerance = tolerances.map(std::mem::take).iter().any(|own| own.values().next().is_some());
+            let exactly = if had_tolerance { ", with no tolerance" } else { "" };
+            pair.notes.push(format!("it has no key, so whole rows are compared{exactly}; --key TABLE:COLS gives one"));
+        }
+        Ok(())
+    }
+}

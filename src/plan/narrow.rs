@@ -27,7 +27,7 @@ pub(crate) fn mentions(rules: &Rules) -> Vec<Mention> {
     all
 }
 
-/// The rules without those whose columns these tables lack. That can only make the comparison stricter.
+/// The rules without those whose columns these tables lack. Nothing is forgiven or left out in their place.
 pub(crate) fn narrowed(all: &Rules, shapes: &[Shape; 2], notes: &mut Vec<String>) -> Rules {
     let names: [HashSet<_>; 2] =
         SIDES.map(|side| shapes[side].columns.iter().map(|column| loose_name(&column.name)).collect());

@@ -192,7 +192,10 @@ fn many_datasets(report: &Report) -> Vec<String> {
     )];
     lines.extend(filters(report));
     lines.push(String::new());
-    let other_lines = lines.len() + 1;
+    let has_remedies = report.datasets.iter().any(|dataset| !dataset.suggested_flags.is_empty());
+    let advice = ["", "  --suggest FILE writes a job that forgives the harmless differences."];
+    let advice = if has_remedies { &advice[..] } else { &[] };
+    let other_lines = lines.len() + advice.len() + 1;
     let datasets = &report.worst_first()[..report.datasets.len().min(MOST_LINES - other_lines)];
     let failing = datasets.iter().filter(|own| !own.differing().is_empty() || !own.type_changes.is_empty()).count();
     let share = |lines: usize| (lines - other_lines - datasets.len()) / failing.max(1);
@@ -205,6 +208,7 @@ fn many_datasets(report: &Report) -> Vec<String> {
     }
     let left_out = (report.datasets.len() - datasets.len()) as u64;
     lines.extend((left_out > 0).then(|| format!("  and {}; --json lists them all", counted(left_out, "more dataset"))));
+    lines.extend(advice.iter().map(ToString::to_string));
     lines
 }
 

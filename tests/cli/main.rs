@@ -22,6 +22,7 @@ mod row_files;
 mod rows;
 mod sameness;
 mod servers;
+mod tables;
 mod text_files;
 mod values;
 mod verdicts;

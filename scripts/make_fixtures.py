@@ -143,6 +143,19 @@ def write_with_pyarrow() -> None:
         pq.write_table(nanos, path, encryption_properties=properties, use_deprecated_int96_timestamps=True)
 
 
+def write_migration() -> None:
+    """The tables of PostgreSQL's export after a migration with two harmless changes and two faults."""
+    old, new = FIXTURES / "migration/old", FIXTURES / "migration/new"
+    amount = "(CASE id WHEN 17 THEN amount * 100 ELSE amount END)::DECIMAL(10, 2) AS amount"
+    queries = {
+        "customers": "SELECT id, trim(name) AS name, email AS email_address, country FROM old",
+        "orders": f"SELECT * REPLACE ({amount}) FROM old WHERE id <= 197",
+        "order_lines": "FROM old",
+    }
+    for name, query in queries.items():
+        duckdb.read_csv(str(old / f"{name}.csv")).query("old", query).write_parquet(str(new / f"{name}.parquet"))
+
+
 def main() -> None:
     rows = orders()
     pq.write_table(pa.Table.from_pylist(rows), FIXTURES / "orders.parquet")
@@ -159,6 +172,7 @@ def main() -> None:
     write_with_pandas()
     write_with_duckdb()
     write_with_pyarrow()
+    write_migration()
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 import datetime
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -17,6 +18,7 @@ import pyarrow as pa
 import pyarrow.dataset
 import pyarrow.parquet as pq
 import pytest
+from conftest import PROJECT
 
 import rowdiff
 
@@ -109,6 +111,44 @@ def test_new_rules_and_results(tmp_path):
         pa.table({"id": [1, 2, 3], "v": [None, None, ""]}), pa.table({"id": [1, 2, 3], "v": ["", "", None]}), "id"
     ).causes
     assert cause.kind == "null_vs_empty" and sorted(cause.by_side.values()) == [1, 2] and cause.where_range is None
+
+
+def test_sign_off_keywords(tmp_path):
+    source = pa.table({"id": [1, 2, 3], "v": [1, 2, 3]})
+    target = pa.table({"id": [1, 2, 3], "v": [1.0, 9.0, 9.0]})
+    files = {"changed_rows": "c.csv", "patch": "p.csv", "markdown": "s.md", "junit": "j.xml", "html": "p.html"}
+    files = {keyword: tmp_path / name for keyword, name in files.items()}
+    result = rowdiff.compare(source, target, "id", where="id < 3", max_different="50%", min_rows=2, **files)
+    assert result and result.within_limit and result.sides["target"]["filter"] == "id < 3"
+    assert [change["column"] for change in result.type_changes] == ["v"]
+    assert files["patch"].read_text() == "row_opern,id,v\nU,2,2\n" and "changed,v,2" in files["changed_rows"].read_text()
+    assert files["junit"].read_text().count("<testcase") == 1 and "PASSED" in files["markdown"].read_text()
+    assert not rowdiff.compare(source, target, "id", where="id = 1", check_types=True)
+    assert not rowdiff.compare(source, target, "id", source_where="id = 1", target_where="v = 1", min_rows=2)
+
+
+def test_many_tables(lab):
+    old, new = lab / "fixtures/migration/old", lab / "fixtures/migration/new"
+    rules = {"trim": ["name"], "rename": {"email": "email_address"}, "max_different": 4}
+    result = rowdiff.compare(old, new, ["id", "order_lines:order_id,line"], tables=True, **rules)
+    assert result and result.within_limit and result.datasets["order_lines"].matched_count == 400
+    (new / "orders.parquet").unlink()
+    result = rowdiff.compare(old, new, "id", tables=True, **rules)
+    assert not result and result.tables_only_in == {"source": ["orders"], "target": []}
+    with pytest.raises(AssertionError, match="only in the source"):
+        rowdiff.assert_equal(old, new, "id", tables=True, **rules)
+
+
+def test_the_migration_guide_ends_with_a_page_that_passes(lab):
+    def shell(command):
+        path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+        return subprocess.run(command, shell=True, env={**os.environ, "PATH": path}, capture_output=True).returncode
+
+    guide = (PROJECT / "docs/migration.md").read_text()
+    (merge,), (sign_off,) = (re.findall(f"```{kind}\n(.*?)```", guide, re.DOTALL) for kind in ("sql", "sh"))
+    assert [shell(command) for command in re.findall(r"^\$ (.*)", guide, re.MULTILINE)] == [0, 1, 0, 1]
+    duckdb.connect().execute(merge)
+    assert shell(sign_off) == 0 and "--trim=name" in Path("sign-off.html").read_text()
 
 
 def test_spark_data_tests_imports_work_with_the_package_renamed():

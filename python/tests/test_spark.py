@@ -244,6 +244,23 @@ def test_json_strings_and_masked_headers_are_read_as_on_one_machine(spark, tmp_p
     assert found["json"].columns == {"v": 1} and found["masked"].columns_only_in["target"] == ["column_2"]
 
 
+def test_limits_and_renderings_work_and_the_rest_is_refused_by_name(spark, tmp_path):
+    source, target = pa.table({"id": [1, 2], "v": [1, 2]}), pa.table({"id": [1, 2], "v": [1.0, 3.0]})
+    limits = {"within": {"max_different": "50%"}, "short": {"max_different": 1, "min_rows": 3}}
+    datasets = [dataset(tmp_path, name, source, target, **rules) for name, rules in limits.items()]
+    found = both_ways(spark, tmp_path, datasets)
+    assert found["within"].within_limit and found["within"].type_changes and not found["short"]
+    files = {"junit": str(tmp_path / "j.xml"), "markdown": str(tmp_path / "s.md")}
+    rowdiff.run_comparison_job(spark, {**job(tmp_path, datasets[1:]), "output_config": files})
+    assert all("fewer than 3 rows" in Path(file).read_text() for file in files.values())
+
+    refused = {"tables": True, "where": "id = 1", "patch": "p.csv", "checksums": True, "check_types": True}
+    datasets = [dataset(tmp_path, field, source, target, **{field: value}) for field, value in refused.items()]
+    with pytest.raises(rowdiff.InputError) as raised:
+        rowdiff.run_comparison_job(spark, job(tmp_path, datasets))
+    assert all(f"{field} is not supported on Spark" in str(raised.value) for field in refused)
+
+
 def test_what_spark_would_misread_is_refused(spark, tmp_path):
     table = pa.table({"id": [1], "v": ["x"]})
     (tmp_path / "delta/_delta_log").mkdir(parents=True)

@@ -19,6 +19,8 @@ pub(crate) struct FilterColumn {
     pub has_doubtful_cells: bool,
     /// It is plain CSV, in which `""` is NULL once the column is read as a type.
     pub is_plain_csv: bool,
+    /// Neither side, and no `--type`, says what it holds.
+    pub is_untyped: bool,
     pub is_masked: bool,
 }
 
@@ -35,6 +37,7 @@ impl FilterColumn {
             interpreter,
             has_doubtful_cells: false,
             is_plain_csv: false,
+            is_untyped: false,
             is_masked: false,
         }
     }
@@ -74,6 +77,15 @@ impl FilterColumn {
         };
         // This is how a filter of one side leaves out the text that is not of the other side's type.
         read(column).or_else(|error| self.as_text().filter(|_| stated.is_none()).map_or(Err(error), read))
+    }
+
+    /// A string that untyped text is ordered against is a date if it is written as one. As text, `25/01/2026` would
+    /// come after `'2026-03-01'`.
+    pub(super) fn for_ordering(&self, literal: &Literal) -> Literal {
+        let is_iso = matches!(literal.text.as_bytes(), [_, _, _, _, b'-', _, _, b'-', _, _, ..]);
+        let moment = Conventions::default().moment(&literal.text).filter(|_| is_iso && self.is_untyped);
+        let domain = moment.map(|moment| if let Moment::Date(_) = moment { Domain::Date } else { Domain::Timestamp });
+        Literal { text: literal.text.clone(), domain: literal.domain.clone().or(domain) }
     }
 
     fn literal(&self, literal: &Literal, zone: Zone) -> Result<Value<'static>> {

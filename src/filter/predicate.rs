@@ -58,7 +58,9 @@ impl Predicate {
     pub fn bind(clause: &Clause, columns: &[FilterColumn], zone: Zone) -> Result<Self> {
         let (column, check) = match clause {
             Clause::Compare(column, operator, literal) => {
-                let (column, mut values) = columns[*column].against(std::slice::from_ref(literal), zone)?;
+                let column = &columns[*column];
+                let literal = if operator.needs_order() { column.for_ordering(literal) } else { literal.clone() };
+                let (column, mut values) = column.against(&[literal], zone)?;
                 (column, Check::Literal(*operator, values.remove(0)))
             }
             Clause::In(column, literals) => {

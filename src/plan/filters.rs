@@ -43,7 +43,14 @@ pub(super) fn filters(shapes: &[Shape; 2], rules: &Rules) -> Result<[Option<Filt
         for (place, expression) in expressions(rules, side)? {
             let flag = FILTER_FLAGS[place];
             let column = |name: &String| {
-                let entry = names.find(name, flag)?;
+                let entry = match names.lookup(name, flag)? {
+                    // It may be a value in the wrong quotes.
+                    None if rules.is_discreet() => {
+                        let advice = "a value goes in single quotes (names are not shown under --mask)";
+                        return Err(Error::usage(format!("{flag} names a column that neither table has; {advice}")));
+                    }
+                    found => found.ok_or_else(|| names.unknown(name, flag))?,
+                };
                 let column = filter_column(side, names.entries[entry], shapes, &column_rules[entry]);
                 let (name, own, other) = (quoted(name), SIDE_NAMES[side], FILTER_FLAGS[1 - side]);
                 match column {
@@ -94,6 +101,7 @@ fn filter_column(
         domain: pair.equality.domain,
         has_doubtful_cells: pair.has_doubtful_cells[side],
         is_plain_csv: own.kind == Type::Untyped && !shape.text.has_dialect,
+        is_untyped: pair.kinds == [Type::Untyped, Type::Untyped] && rules.forced.is_none(),
         is_masked: rules.masked,
     })
 }

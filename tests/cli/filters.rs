@@ -213,3 +213,24 @@ fn a_masked_value_stays_out_of_the_filter_that_is_shown() {
         assert!(done.status == 2 && !done.stderr.contains("secret"), "{done:?}");
     }
 }
+
+#[test]
+fn untyped_text_is_ordered_as_dates_against_a_string_that_is_one() {
+    let lab = Lab::new();
+    let days = lab.texts(["05/03/2026", "06/03/2026", "25/01/2026"]);
+    assert_eq!(kept(&lab, &days, &days, "--option dateFormat=dd/MM/yyyy", "v >= '2026-03-01'"), 2);
+    lab.refused(&format!("compare {days} {days} --where \"v >= '2026-03-01'\""), &["cannot read", "dateFormat"]);
+    assert_eq!(kept(&lab, &days, &days, "--type v=text", "v >= '2026-03-01'"), 1);
+    let times = lab.texts(["2026-03-01 10:00:00", "2026-03-01 08:00:00"]);
+    assert_eq!(kept(&lab, &times, &times, "", "v >= '2026-03-01T09:00:00'"), 1);
+}
+
+#[test]
+fn a_masked_value_in_the_wrong_quotes_is_not_shown_as_a_name() {
+    let lab = Lab::new();
+    let table = lab.file("set/a.csv", "id,v\n1,SECRET\n");
+    for sides in [format!("{table} {table}"), "set set --tables".into()] {
+        let done = lab.run(&format!("compare {sides} --mask v --where 'v = SECRET'"));
+        assert!(done.status == 2 && !done.stderr.contains("SECRET"), "{done:?}");
+    }
+}

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::Int64Array;
 use serde_json::json;
 
-use crate::lab::{Lab, column};
+use crate::lab::{Lab, batch, column, parquet_bytes};
 
 /// A thousand keys, of which one is changed and one is only in the source.
 fn drifted(lab: &Lab) -> [String; 2] {
@@ -108,4 +108,14 @@ fn text_has_no_types_to_check() {
         assert_eq!(lab.same(&typed, &text, "-k id --option inferSchema=true").0["type_changes"], json!([]));
         lab.refused(&format!("compare {typed} {text} -k id --check-types"), &["--check-types", "target is untyped"]);
     }
+}
+
+#[test]
+fn one_file_of_a_narrower_type_is_a_change() {
+    let lab = Lab::new();
+    for (name, kind, cell) in [("parts/0.parquet", "Float64", "1"), ("parts/1.parquet", "Float32", "2")] {
+        lab.file(name, parquet_bytes(&batch(&[("v", column(kind, cell))]), None));
+    }
+    let found = lab.compare(&lab.parquet(&[("v", column("Float64", "1|2"))]), "parts", "--check-types");
+    assert!(!found.passed() && found.0["type_changes"][0]["target"] == "float32 and float64", "{found:?}");
 }

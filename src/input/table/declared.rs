@@ -1,8 +1,10 @@
 //! The types of columns as their input declares them, for telling whether one changed.
 
+use std::collections::BTreeSet;
+
 use arrow::datatypes::{DataType, TimeUnit};
 
-use super::lineup::ColumnOrigin;
+use super::lineup::{ColumnOrigin, Member};
 use super::opened::Table;
 use crate::value::{Column, Type, Zone};
 
@@ -13,23 +15,36 @@ impl Table {
         !text.is_text_format && !text.is_json && self.columns.iter().all(|column| column.kind != Type::Untyped)
     }
 
-    /// A column's type, in words that are the same only for the same type. `None` if only the names of folders hold it.
+    /// A column's type, in words that are the same only for the same type. If its files differ, each of their types is
+    /// named. `None` if only the names of folders hold it.
     pub fn declared_type(&self, column: usize) -> Option<String> {
-        let field = self.members.iter().find_map(|member| match member.origin(column) {
-            ColumnOrigin::Own(own) => Some(member.part.arrow_fields().get(own)),
-            _ => None,
-        })?;
-        let name = plainest(&self.columns[column].kind).to_string();
-        // These are read as milliseconds.
-        Some(match field.map(|field| field.data_type()) {
-            Some(DataType::Date64) => "date64".into(),
-            Some(DataType::Timestamp(unit, _) | DataType::Time32(unit) | DataType::Duration(unit))
-                if *unit == TimeUnit::Second =>
-            {
-                name.replacen("(ms", "(s", 1)
+        let of_member = |member: &Member| match member.origin(column) {
+            ColumnOrigin::Own(own) => {
+                let stored = member.part.arrow_fields().get(own).map(|field| field.data_type());
+                Some(type_name(&member.part.columns()[own].kind, stored))
             }
-            _ => name,
-        })
+            _ => None,
+        };
+        let mut names: BTreeSet<_> = self.members.iter().filter_map(of_member).collect();
+        // Some writers give this type to a file in which the column has only NULLs.
+        if names.len() > 1 {
+            names.remove(&Type::Null.to_string());
+        }
+        names.into_iter().reduce(|all, name| format!("{all} and {name}"))
+    }
+}
+
+fn type_name(kind: &Type, stored: Option<&DataType>) -> String {
+    let name = plainest(kind).to_string();
+    // These are read as milliseconds.
+    match stored {
+        Some(DataType::Date64) => "date64".into(),
+        Some(DataType::Timestamp(unit, _) | DataType::Time32(unit) | DataType::Duration(unit))
+            if *unit == TimeUnit::Second =>
+        {
+            name.replacen("(ms", "(s", 1)
+        }
+        _ => name,
     }
 }
 

@@ -3,7 +3,7 @@
 use super::folder::text_cell;
 use super::model::DatasetReport;
 use super::row_file::{HeldRows, RowFile, RowLayout, RowSink};
-use crate::cell::{Cell, Cells, push_text, store};
+use crate::cell::{Cell, Cells, push_null, push_text, store};
 use crate::engine::{Difference, KeyOutcome, MatchedKeys, Observer, Sink};
 use crate::error::{Error, Result};
 use crate::input::Table;
@@ -12,7 +12,7 @@ use crate::plan::{Pair, Plan, SIDE_NAMES, SIDES, SOURCE, TARGET};
 use crate::rules::Rules;
 use crate::runtime::Runtime;
 use crate::spill::Partitioner;
-use crate::value::{Column, Moment, NANOS_PER_SECOND, TextRules, Type, Value};
+use crate::value::{Column, Domain, Interpreter, Moment, NANOS_PER_SECOND, TextRules, Type, Value, Zone};
 use crate::wording::{listed, quoted};
 
 const OPERATION_COLUMN: &str = "row_opern";
@@ -84,7 +84,16 @@ fn caveats(plan: &Plan, source: &Table) -> Vec<String> {
         .iter()
         .filter(|key| key.equality.interpreters[SOURCE].rules != TextRules::default())
         .map(|key| &key.name);
-    let notes: [(Vec<_>, _); 3] = [
+    let is_moved = |pair: &&Pair| {
+        let [source, target] = pair.equality.interpreters.each_ref().map(|side| side.conventions.zone());
+        let is_zoned = pair.kinds.each_ref().map(|kind| matches!(kind, Type::Timestamp(_, Some(_))));
+        pair.equality.domain == Domain::Timestamp
+            && !is_zoned[SOURCE]
+            && source != if is_zoned[TARGET] { Zone::UTC } else { target }
+    };
+    let moved = plan.pairs().filter(is_moved).map(|pair| &pair.name);
+    let notes: [(Vec<_>, _); 4] = [
+        (moved.collect(), "a time without a zone in the patch is in the source's timeZone, so convert it in"),
         (dropped.collect(), "the patch lacks the columns that are not compared"),
         (one_sided.collect(), "the patch does not mend the columns that are on one side only"),
         (loose.collect(), "an update in the patch has the source's key, so apply it under the same rules for"),
@@ -96,10 +105,41 @@ fn caveats(plan: &Plan, source: &Table) -> Vec<String> {
         .collect()
 }
 
+/// Whether some of a side's text means a value only under that side's reading options.
+fn needs_respelling(pair: &Pair, side: usize) -> bool {
+    let Interpreter { conventions, quoted_empty_is_null, .. } = &pair.equality.interpreters[side];
+    pair.kinds[side].is_text()
+        && (*quoted_empty_is_null || !conventions.has_plain_numbers() || conventions.has_patterns())
+}
+
+/// Appends a cell of text so that a database reads it as the comparison did: `1.000,5` becomes `1000.5`.
+fn push_respelled(pair: &Pair, side: usize, cell: Cell, out: &mut Vec<u8>) {
+    let Interpreter { conventions, quoted_empty_is_null, forced, .. } = &pair.equality.interpreters[side];
+    let value = cell.value(&pair.kinds[side]);
+    let read = value.as_text().and_then(|text| match pair.equality.domain {
+        _ if text.is_empty() && *quoted_empty_is_null => Some(Value::Null),
+        Domain::Number | Domain::Float(_) if !conventions.has_plain_numbers() => {
+            conventions.number(text.trim(), *forced).map(Value::Number)
+        }
+        Domain::Date if conventions.has_patterns() => conventions.date(text.trim()).map(Value::Moment),
+        Domain::Timestamp if conventions.has_patterns() => conventions.moment(text.trim()).map(Value::Moment),
+        _ => None,
+    });
+    match read {
+        Some(Value::Null) => push_null(out),
+        Some(value) => push_text(value, out),
+        None => out.extend_from_slice(cell.0),
+    }
+}
+
 /// Appends one cell of the target's key as a cell of type `kind`, if that can hold it.
 fn push_target_key(pair: &Pair, cell: Cell, kind: &Type, out: &mut Vec<u8>) -> bool {
     let (own, interpreters) = (&pair.kinds[TARGET], &pair.equality.interpreters);
-    if cell == Cell::NULL || own == kind || (own.is_text() && kind.is_text()) {
+    if own.is_text() && kind.is_text() {
+        push_respelled(pair, TARGET, cell, out);
+        return true;
+    }
+    if cell == Cell::NULL || own == kind {
         out.extend_from_slice(cell.0);
         return true;
     }
@@ -167,10 +207,26 @@ struct Layout<'a> {
     recoder: Recoder,
     /// The position and the type of each key column, in the table's order.
     keys: Vec<(usize, Type)>,
+    respells: bool,
+}
+
+impl Layout<'_> {
+    fn respell<'b>(&self, row: &[u8], out: &'b mut Vec<u8>) -> &'b [u8] {
+        out.clear();
+        let mut cells = Cells(row);
+        for pair in self.plan.pairs() {
+            match needs_respelling(pair, SOURCE) {
+                true => push_respelled(pair, SOURCE, cells.cell(), out),
+                false => out.extend_from_slice(cells.cell().0),
+            }
+        }
+        out.extend_from_slice(cells.0);
+        out
+    }
 }
 
 impl RowLayout for Layout<'_> {
-    type Buffers = ((Vec<usize>, Vec<u8>), Vec<u8>);
+    type Buffers = (Vec<u8>, (Vec<usize>, Vec<u8>), Vec<u8>);
 
     fn writer<'t>(&self, partition: usize, table: &'t TableWriter<'t>) -> RowWriter<'t> {
         let blank =
@@ -183,10 +239,11 @@ impl RowLayout for Layout<'_> {
         &self,
         partition: usize,
         (_, row): (&[u8], &[u8]),
-        (ordered, recoded): &mut Self::Buffers,
+        (respelled, ordered, recoded): &mut Self::Buffers,
         writer: &mut RowWriter,
     ) -> Result<()> {
         if partition != DELETE {
+            let row = if self.respells { self.respell(row, respelled) } else { row };
             return writer.push([self.recoder.apply(self.reorder.apply(row, ordered), recoded)?]);
         }
         recoded.clear();
@@ -219,7 +276,8 @@ impl RowSink for Patch<'_> {
             let is_own = name.eq_ignore_ascii_case(OPERATION_COLUMN);
             columns.push(Column::new(if is_own { unique_name(name, taken) } else { name.clone() }, written));
         }
-        let layout = Layout { plan, reorder: Reorder::new(&order), order, recoder, keys };
+        let respells = plan.pairs().any(|pair| needs_respelling(pair, SOURCE));
+        let layout = Layout { plan, reorder: Reorder::new(&order), order, recoder, keys, respells };
         self.held.write(&layout, columns, &file, &format.ok_or_else(|| Error::internal("a patch has no format"))?)?;
         report.notes.extend(self.notes);
         file.commit()

@@ -215,3 +215,17 @@ fn each_dataset_of_a_job_gets_its_own_file() {
         [("orders.csv".into(), 1001), ("partitioned.csv".into(), 1)]
     );
 }
+
+#[test]
+fn a_patch_spells_values_as_a_database_reads_them() {
+    let lab = Lab::new();
+    let source = lab.csv("day;n;at\n03/04/2026;1000,5;2026-01-01 10:00:00\n04/04/2026;\"\";\n");
+    let at = column("Timestamp(ms)", "2026-01-01T09:00:00");
+    let target = lab.parquet(&[("day", column("Date32", "2026-05-06")), ("n", column("Float64", "1")), ("at", at)]);
+    let options = ["dateFormat=dd/MM/yyyy", "decimalSeparator=,", "timeZone=Europe/Paris"].join(" --source-option ");
+    let done = lab.run(&format!("compare {source} {target} -k day --source-option {options} --patch p.csv"));
+    let expected =
+        ["row_opern,day,n,at", "D,2026-05-06,,", "I,2026-04-03,1000.5,2026-01-01T10:00:00", "I,2026-04-04,,"];
+    assert_eq!(sorted(&lab.read("p.csv")), expected);
+    assert!(done.stderr.contains("source's timeZone, so convert it in: 'at'"), "{done:?}");
+}

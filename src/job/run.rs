@@ -120,6 +120,7 @@ pub(super) fn run(mut job: Job) -> Result<Report> {
         runtime.progress.begin_dataset(index, count);
         let (mut report, draft) =
             (dataset.outline(), suggestion.is_some().then(|| Suggestion::of(&dataset)).transpose()?);
+        let row_files = dataset.row_files.clone();
         match dataset.compare(context, &mut timings) {
             Ok(mut compared) => {
                 suggested.extend(draft.map(|draft| draft.complete(&mut compared, context, &mut timings)).transpose()?);
@@ -131,6 +132,8 @@ pub(super) fn run(mut job: Job) -> Result<Report> {
             Err(error) => {
                 suggested.extend(draft.map(Suggestion::unchanged));
                 report.error = Some(error.to_string());
+                let stale = row_files.iter().filter(|(_, path)| path.is_file());
+                report.notes.extend(stale.map(|(_, path)| format!("{} is from an earlier run", path.display())));
             }
         }
         reports.push(report);

@@ -67,6 +67,9 @@ impl Suggestion {
             report.suggested_flags.extend(again.report.suggested_flags);
             remedies = again.remedies;
         }
+        if dataset.rules.is_discreet() && dataset.rules.has_filter() {
+            report.notes.push("the suggested job has the filter as it was given, with any masked values".into());
+        }
         let mut options = dataset.inputs.each_ref().map(|input| input.options.clone());
         dataset.rules = remedies.iter().fold(dataset.rules.clone(), |rules, remedy| remedy.apply(rules, &mut options));
         dataset.inputs.iter_mut().zip(options).for_each(|(input, options)| input.options = options);

@@ -6,7 +6,9 @@ use super::dataset::Dataset;
 use crate::error::{Error, ErrorKind, Result};
 use crate::input::{Input, NamedTable};
 use crate::plan::{Mention, Names, SIDE_NAMES, SIDES, has_key, mentions, narrowed, shapes_of};
+use crate::rules::FILTER_FLAGS;
 use crate::runtime::Runtime;
+use crate::value::loose_name;
 use crate::wording::{column_names, listed, quoted};
 
 /// What a set of tables comes to.
@@ -41,20 +43,21 @@ pub(super) fn expand(set: &Dataset, prefix: &str, runtime: &Runtime, notes: &mut
             [Some(source), Some(target)] => {
                 let mut faults = [source.fault, target.fault].into_iter().zip(SIDE_NAMES);
                 let fault = faults.find_map(|(fault, side)| Some(fault?.within(side)));
-                let mut pair = dataset(&source.name, [source.input, target.input]);
-                pair.fault = fault.or_else(|| fitter.fit(&mut pair).err());
-                if let Some(error) = pair.fault.take_if(|error| error.kind() == ErrorKind::Interrupted) {
-                    return Err(error);
-                }
+                let inputs = [source.input, target.input];
+                let mut pair = Dataset { fault, ..dataset(&source.name, inputs.each_ref().map(again)) };
+                fitter.fit(&mut pair, inputs.each_ref())?;
                 pairs.push(pair);
             }
             own => {
                 for (side, table) in own.into_iter().enumerate().filter_map(|(side, table)| Some((side, table?))) {
-                    let inputs = SIDES.map(|own| match own == side {
-                        true => set.inputs[own].at(table.input.as_path().unwrap_or("".as_ref())),
-                        false => set.inputs[own].beside(&table.input),
-                    });
-                    unpaired.push((side, dataset(&table.name, inputs)));
+                    let inputs =
+                        SIDES.map(
+                            |own| if own == side { again(&table.input) } else { set.inputs[own].beside(&table.input) },
+                        );
+                    // A suggested job lists it, with the key and the rules that it will need.
+                    let mut lone = Dataset { fault: table.fault, ..dataset(&table.name, inputs) };
+                    fitter.fit(&mut lone, [&table.input; 2])?;
+                    unpaired.push((side, lone));
                 }
             }
         }
@@ -62,7 +65,7 @@ pub(super) fn expand(set: &Dataset, prefix: &str, runtime: &Runtime, notes: &mut
     let is_complete = unpaired.is_empty() && pairs.iter().all(|pair| pair.fault.is_none());
     let given = fitter.bare_key_mention().into_iter().chain(mentions(&set.rules));
     for mention in given.filter(|mention| !fitter.used.contains(mention)) {
-        let message = unused(&mention, is_complete);
+        let message = unused(&mention, is_complete, set.rules.is_discreet());
         // The column may be in a table that could not be looked at, and then the run fails anyway. A misspelt mask
         // would show what it was to hide.
         match mention.flag == "--mask" || is_complete && mention.flag != "--drop" {
@@ -73,6 +76,10 @@ pub(super) fn expand(set: &Dataset, prefix: &str, runtime: &Runtime, notes: &mut
     Ok(Expansion { pairs, unpaired })
 }
 
+fn again(table: &Input) -> Input {
+    table.at(table.as_path().unwrap_or("".as_ref()))
+}
+
 fn list(set: &Dataset, side: usize, notes: &mut Vec<String>) -> Result<Vec<NamedTable>> {
     let mut own = Vec::new();
     let tables = set.inputs[side].tables(set.rules.is_discreet(), &mut own);
@@ -80,8 +87,8 @@ fn list(set: &Dataset, side: usize, notes: &mut Vec<String>) -> Result<Vec<Named
     tables.map_err(|error| error.within(SIDE_NAMES[side]))
 }
 
-fn unused(Mention { flag, columns }: &Mention, is_complete: bool) -> String {
-    let table = if is_complete { "table" } else { "table that can be compared" };
+fn unused(Mention { flag, columns }: &Mention, is_complete: bool, discreet: bool) -> String {
+    let table = if is_complete { "table" } else { "table that can be read" };
     match (*flag, &columns[..]) {
         ("--rename", [source, target]) => {
             format!("{flag}: no {table} has {} in the source and {} in the target", quoted(source), quoted(target))
@@ -89,6 +96,8 @@ fn unused(Mention { flag, columns }: &Mention, is_complete: bool) -> String {
         ("--key", _) => {
             format!("{flag}: no {table} has {} on both sides; TABLE:COLS keys one table", listed(columns, 8))
         }
+        // A name may be a value in the wrong quotes.
+        _ if discreet && FILTER_FLAGS.contains(flag) => format!("{flag}: no {table} has all of its columns"),
         (_, [column]) => format!("{flag}: no {table} has a column {}", quoted(column)),
         _ => format!("{flag}: no {table} has all of the columns {}", listed(columns, 8)),
     }
@@ -137,18 +146,16 @@ impl Fitter<'_> {
         (!self.bare_key.is_empty()).then(|| Mention { flag: "--key", columns: self.bare_key.to_vec() })
     }
 
-    fn fit(&mut self, pair: &mut Dataset) -> Result<()> {
-        if !self.bare_key.is_empty() || !mentions(&pair.rules).is_empty() {
-            // The bare key must not help to find a header: in a table that lacks it, a row might hold its name.
-            let shapes = shapes_of(&pair.inputs, &pair.keys, &pair.rules, self.runtime)?;
-            pair.rules = narrowed(&pair.rules, &shapes, &mut pair.notes);
-            self.used.extend(mentions(&pair.rules));
-            if has_key(&shapes, self.bare_key, &pair.rules)? {
-                self.used.extend(self.bare_key_mention());
-                if pair.keys.is_empty() {
-                    pair.keys = self.bare_key.to_vec();
-                }
-            }
+    /// Goes by the columns of `inputs`. If they cannot be read, that becomes the pair's fault.
+    fn fit(&mut self, pair: &mut Dataset, inputs: [&Input; 2]) -> Result<()> {
+        if pair.fault.is_none() && (!self.bare_key.is_empty() || !mentions(&pair.rules).is_empty()) {
+            pair.fault = self.narrow(pair, inputs).err();
+        }
+        if let Some(error) = pair.fault.take_if(|error| error.kind() == ErrorKind::Interrupted) {
+            return Err(error);
+        }
+        if pair.keys.is_empty() && pair.fault.is_some() {
+            pair.keys = self.bare_key.to_vec();
         }
         if pair.keys.is_empty() {
             let rules = &mut pair.rules;
@@ -156,6 +163,26 @@ impl Fitter<'_> {
             let had_tolerance = tolerances.map(std::mem::take).iter().any(|own| own.values().next().is_some());
             let exactly = if had_tolerance { ", with no tolerance" } else { "" };
             pair.notes.push(format!("it has no key, so whole rows are compared{exactly}; --key TABLE:COLS gives one"));
+        }
+        Ok(())
+    }
+
+    fn narrow(&mut self, pair: &mut Dataset, inputs: [&Input; 2]) -> Result<()> {
+        // The bare key must not help to find a header: in a table that lacks it, a row might hold its name.
+        let shapes = shapes_of(inputs, &pair.keys, &pair.rules, self.runtime)?;
+        let selected = pair.rules.select.len();
+        pair.rules = narrowed(&pair.rules, &shapes, &mut pair.notes);
+        self.used.extend(mentions(&pair.rules));
+        if has_key(&shapes, self.bare_key, &pair.rules)? {
+            self.used.extend(self.bare_key_mention());
+            if pair.keys.is_empty() {
+                pair.keys = self.bare_key.to_vec();
+            }
+        }
+        let is_key = |name: &String| pair.keys.iter().any(|key| loose_name(key) == loose_name(name));
+        if pair.rules.select.len() < selected && pair.rules.select.iter().all(is_key) {
+            pair.rules.select.clear();
+            pair.notes.push("--select names none of its columns beside the key, so all of them are compared".into());
         }
         Ok(())
     }

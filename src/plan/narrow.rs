@@ -39,13 +39,11 @@ pub(crate) fn narrowed(all: &Rules, shapes: &[Shape; 2], notes: &mut Vec<String>
         }
         let lacking: Vec<_> = columns.iter().filter(|name| !has(SOURCE, name) && !has(TARGET, name)).collect();
         if !lacking.is_empty() && FILTER_FLAGS.contains(flag) {
-            notes.push(format!("a {flag} does not apply here, since the table lacks {}", listed(&lacking, 4)));
+            let lacking = if all.is_discreet() { "a column of it".into() } else { listed(&lacking, 4) };
+            notes.push(format!("a {flag} does not apply here, since the table lacks {lacking}"));
         }
         lacking.is_empty()
     });
-    if rules.select.is_empty() && !all.select.is_empty() {
-        notes.push("it has none of the columns of --select, so all of its own are compared".into());
-    }
     rules
 }
 

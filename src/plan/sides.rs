@@ -63,7 +63,7 @@ pub(crate) fn open_sides(inputs: [Input; 2], keys: &[String], rules: &Rules, run
 }
 
 /// The columns of two tables, for which no more is read than it takes to name them.
-pub(crate) fn shapes_of(inputs: &[Input; 2], keys: &[String], rules: &Rules, runtime: &Runtime) -> Result<[Shape; 2]> {
+pub(crate) fn shapes_of(inputs: [&Input; 2], keys: &[String], rules: &Rules, runtime: &Runtime) -> Result<[Shape; 2]> {
     let open = |side: usize| {
         let input = inputs[side].repeated().ok_or_else(|| Error::internal("a stream would be read twice"))?;
         let purpose = Purpose { keys: keys.to_vec(), awaits_names: rules.by_position, ..Purpose::default() };

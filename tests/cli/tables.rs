@@ -37,7 +37,7 @@ fn tables_pair_by_name_and_take_the_key_that_fits() {
     let done = lab.run("compare old new --tables -k id -k LINES:id,n -k a:b:c:d --json");
     let expected = ["Orders PASSED id", "_audit PASSED id", "a:b PASSED c:d", "lines PASSED id,n", "plain PASSED"];
     assert_eq!((done.status, outcomes(&done)), (0, expected.map(String::from).into()));
-    assert_eq!(done.json()["notes"], json!(["target: 1 name left out as hidden: \".draft.csv\""]));
+    assert_eq!(done.json()["notes"], json!(["target: 1 name left out as hidden: '.draft.csv'"]));
     assert!(done.stderr.contains("plain: it has no key"), "{done:?}");
     assert_eq!(outcomes(&lab.run("compare 'old/_*' 'new/_*.csv' --tables --json")), ["_audit PASSED"]);
 }
@@ -56,7 +56,7 @@ fn a_table_that_one_side_lacks_fails_every_output() {
     }
     assert_eq!(lab.read("j.xml").matches("<failure").count(), 2);
     assert_eq!(lab.table("out/overall_test_report")[1], "_lost|~|~|~|~|FAILED");
-    assert_eq!(outcomes(&lab.run("run job.json --json")), ["a PASSED id", "_lost ERROR", "extra ERROR"]);
+    assert_eq!(outcomes(&lab.run("run job.json --json")), ["a PASSED id", "_lost ERROR id", "extra ERROR id"]);
 
     std::fs::create_dir(lab.path("none")).unwrap();
     assert_eq!(lab.run("compare old none --tables --out out").status, 1);
@@ -68,11 +68,11 @@ fn a_broken_table_does_not_stop_the_others() {
     let lab = lab_with(&[("a.parquet", "PAR1"), ("b.csv", "id,v\n1,2\n"), ("c.csv", "id\n1\n"), ("d.csv", "id\n1\n")]);
     lab.file("old/c.jsonl", "{\"id\":1}\n");
     let done = lab.run("compare old new --tables -k id -k d:nope --trim=only_in_a --out out --json");
-    assert_eq!(outcomes(&done), ["a ERROR", "b PASSED id", "c ERROR", "d ERROR nope"]);
-    for words in ["cut short", "one table's name", "no table that can be compared has a column \"only_in_a\""] {
+    assert_eq!(outcomes(&done), ["a ERROR id", "b PASSED id", "c ERROR id", "d ERROR nope"]);
+    for words in ["cut short", "one table's name", "no table that can be read has a column 'only_in_a'"] {
         assert!(done.status == 2 && done.stderr.contains(words), "{done:?}");
     }
-    lab.refused("compare old new --tables --mask w", &["--mask", "\"w\""]);
+    lab.refused("compare old new --tables --mask w", &["--mask", "'w'"]);
 }
 
 #[test]
@@ -90,7 +90,7 @@ fn a_rule_applies_where_its_columns_are() {
     assert!(done.stderr.contains("c: a --where does not apply") && done.stderr.contains("with no tolerance"));
     assert_eq!(outcomes(&lab.run("run job.json --json")), outcomes(&done));
     // A table that has none of the selected columns must not pass unseen.
-    let selected = lab.run("compare old new --tables -k id --select day --where 'id = 1' --json");
+    let selected = lab.run("compare old new --tables -k id --select id,day --where 'id = 1' --json");
     assert_eq!(outcomes(&selected), ["a PASSED id", "b FAILED id", "c PASSED"]);
 
     for flag in ["-k nope", "-k nope:id", "--trim=nope", "--select nope", "--where 'nope = 1'", "--rename id=nope"] {
@@ -133,4 +133,25 @@ fn a_job_takes_sets_and_suggests_a_job_that_reads_as_it_did() {
     assert_eq!(outcomes(&first), ["shop.a FAILED _c0", "shop.b PASSED _c0", "one PASSED _c0"]);
     assert_eq!(serde_json::from_str::<Value>(&lab.read("next.json")).unwrap()["output_config"], output);
     assert_eq!(lab.run("run next.json").status, 0);
+}
+
+#[test]
+fn a_suggested_job_has_the_key_and_the_rules_for_a_table_that_is_yet_to_come() {
+    let lab = lab_with(&[("a.csv", "id,v,w\n1,1,x\n")]);
+    for side in ["old", "new"] {
+        lab.file(&format!("{side}/twice.csv"), "id,v\n1,1\n1,2\n");
+        lab.file(&format!("{side}/whole.csv"), "v\n1\n");
+        if side == "old" {
+            assert_eq!(lab.run("compare old new --tables -k id --tolerance 1 --mask w --suggest job.json").status, 1);
+        }
+    }
+    assert_eq!(outcomes(&lab.run("run job.json --json")), ["a PASSED id", "twice FAILED id", "whole PASSED"]);
+}
+
+#[test]
+fn the_patch_of_an_earlier_run_is_named_when_its_table_breaks() {
+    let (lab, command) = (lab_with(&[("a.csv", "id\n1\n")]), "compare old new --tables -k id --patch '{table}.csv'");
+    assert_eq!(lab.run(command).status, 0);
+    lab.file("new/a.csv", "id\n1\n1\n");
+    lab.refused(command, &["a.csv is from an earlier run"]);
 }

@@ -11,6 +11,8 @@ use crate::wording::listed;
 
 /// These may stand before or after a format's suffix, as in `.snappy.parquet` and `.csv.gz`.
 const CODECS: [&str; 8] = ["gz", "gzip", "zst", "zstd", "snappy", "lz4", "br", "bz2"];
+/// The suffixes of exports, beside those of formats. Any other is part of the name, as in `dbo.user`.
+const EXPORTS: [&str; 8] = ["txt", "text", "dat", "data", "tab", "psv", "out", "dump"];
 
 /// One table of a set.
 pub(crate) struct NamedTable {
@@ -28,7 +30,7 @@ impl Input {
         let wanted = ListOptions { file_filter: options.file_filter.as_deref(), recursive: None, discreet };
         let mut by_name = BTreeMap::<String, Vec<PathBuf>>::new();
         for entry in storage::entries(path, wanted, notes)? {
-            let name = table_name(&entry.file_name().unwrap_or_default().to_string_lossy(), entry.is_dir());
+            let name = table_name(&entry.file_name().unwrap_or_default().to_string_lossy());
             if entry.is_dir() && name.contains('=') {
                 let advice = "it has k=v folders, so it is one table; leave out --tables";
                 return Err(Error::usage(advice).within(storage::shown_path(path, discreet)));
@@ -69,15 +71,14 @@ fn fault(paths: &[PathBuf]) -> Option<Error> {
     }
 }
 
-/// `orders` for `orders.csv.gz`, `orders.snappy.parquet` or `orders.dat`. The last part of `public.orders` is too long
-/// for a suffix, and a folder loses only a format's.
-fn table_name(entry: &str, is_folder: bool) -> String {
+/// `orders` for `orders.csv.gz`, `orders.snappy.parquet` or `orders.dat`.
+fn table_name(entry: &str) -> String {
     fn without(name: &str, is_suffix: impl Fn(&str) -> bool) -> &str {
-        name.rsplit_once('.').filter(|(stem, last)| !stem.is_empty() && is_suffix(last)).map_or(name, |(stem, _)| stem)
+        let split = name.rsplit_once('.').filter(|(stem, last)| !stem.is_empty() && is_suffix(&last.to_lowercase()));
+        split.map_or(name, |(stem, _)| stem)
     }
-    let is_codec = |last: &str| CODECS.iter().any(|codec| codec.eq_ignore_ascii_case(last));
-    let is_short = |last: &str| (1..=4).contains(&last.len()) && last.bytes().all(|byte| byte.is_ascii_alphabetic());
-    let stem = without(without(entry, is_codec), |last| Format::named(last).is_some() || !is_folder && is_short(last));
+    let is_codec = |last: &str| CODECS.contains(&last);
+    let stem = without(without(entry, is_codec), |last| Format::named(last).is_some() || EXPORTS.contains(&last));
     without(stem, is_codec).into()
 }
 
@@ -88,11 +89,8 @@ mod tests {
     #[test]
     fn a_table_is_named_without_its_suffixes() {
         for file in ["a", "a.csv", "a.CSV.gz", "a.snappy.parquet", "a.dat", "a.jsonl.zst"] {
-            assert_eq!(table_name(file, false), "a");
+            assert_eq!(table_name(file), "a");
         }
-        assert_eq!(table_name("public.orders", false), "public.orders");
-        assert_eq!(table_name("public.user.csv", false), "public.user");
-        assert_eq!(table_name("sales.2024", false), "sales.2024");
-        assert_eq!(["a.parquet", "public.user"].map(|folder| table_name(folder, true)), ["a", "public.user"]);
+        assert_eq!(["dbo.user", "dbo.user.csv", "sales.2024"].map(table_name), ["dbo.user", "dbo.user", "sales.2024"]);
     }
 }

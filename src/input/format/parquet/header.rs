@@ -36,6 +36,8 @@ pub(super) struct PageHeader {
     /// The encoding of the definition levels in the first version, and the length of all levels in the second.
     pub level_encoding: usize,
     pub level_bytes: usize,
+    /// Some writers give even a flat column repetition levels.
+    pub has_repetition_levels: bool,
     /// A page of the second version may be left uncompressed, whatever its chunk's codec.
     pub is_stored: bool,
 }
@@ -97,7 +99,11 @@ impl PageHeader {
                 (_, 1, I32) => self.values = thrift.size()?,
                 (5, 2, I32) | (8, 4, I32) => self.encoding = thrift.size()?,
                 (5, 3, I32) => self.level_encoding = thrift.size()?,
-                (8, 5 | 6, I32) => self.level_bytes += thrift.size()?,
+                (8, 5 | 6, I32) => {
+                    let bytes = thrift.size()?;
+                    self.level_bytes += bytes;
+                    self.has_repetition_levels |= id == 6 && bytes > 0;
+                }
                 (8, 7, FALSE) => self.is_stored = true,
                 _ => thrift.skip(kind, 8)?,
             }

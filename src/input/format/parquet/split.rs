@@ -51,7 +51,7 @@ impl Splitting {
     pub fn applies_to(self, page: &PageHeader) -> bool {
         let has_usual_levels = match page.kind {
             PageKind::Data => !self.is_nullable || page.level_encoding == RLE,
-            PageKind::DataV2 => self.is_nullable || page.level_bytes == 0,
+            PageKind::DataV2 => !page.has_repetition_levels && (self.is_nullable || page.level_bytes == 0),
             PageKind::Dictionary => false,
         };
         has_usual_levels && page.encoding == PLAIN && page.values > 0 && page.uncompressed > self.memory(page)
@@ -307,4 +307,23 @@ impl LargePage {
 
 fn damage() -> io::Error {
     io::ErrorKind::InvalidData.into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_page_with_repetition_levels_is_left_to_the_library() {
+        let splitting = Splitting { codec: CompressionCodec::UNCOMPRESSED, width: Some(8), is_nullable: true };
+        let page = PageHeader {
+            kind: PageKind::DataV2,
+            uncompressed: 8 << 20,
+            values: 1 << 20,
+            level_bytes: 9,
+            ..Default::default()
+        };
+        assert!(splitting.applies_to(&page));
+        assert!(!splitting.applies_to(&PageHeader { has_repetition_levels: true, ..page }));
+    }
 }

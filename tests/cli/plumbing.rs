@@ -29,6 +29,15 @@ fn the_log_has_the_plan_the_path_and_the_spills_but_no_value() {
 }
 
 #[test]
+fn no_walk_starts_where_a_filter_drops_the_start_of_one_table() {
+    let lab = Lab::new();
+    let rows = |first: usize| (first..6000).map(|row| format!("{row},{:500}\n", "")).collect::<String>();
+    let [all, recent] = [0, 4000].map(|first| lab.csv(format!("id,v\n{}", rows(first))));
+    let log = |least| lab.run(&format!("compare {all} {recent} -k id --memory 64MB -v --where 'id >= {least}'"));
+    assert!(log(4000).status == 0 && !log(4000).stderr.contains("in step") && log(0).stderr.contains("in step"));
+}
+
+#[test]
 fn errors_keep_their_source() {
     let lab = Lab::new();
     let compare =

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::order::KeyOrder;
 use crate::engine::Engine;
 use crate::error::{ErrorKind, Result};
-use crate::input::{PIECES_IN_MEMORY, Scan, Segmenter};
+use crate::input::{PIECES_IN_MEMORY, Scan, Segmenter, Size};
 use crate::plan::{SIDES, SOURCE, TARGET};
 use crate::row::RowCoder;
 use crate::runtime::{Queue, pull};
@@ -59,6 +59,10 @@ impl Engine<'_> {
         heads.sort_by_key(|head| head.side);
         let [source, target] = &heads[..] else { return Ok(None) };
 
+        // A filter that drops the start of a table leaves nothing to go by.
+        if self.is_filtered() && heads.iter().any(|head| head.keys.is_empty()) {
+            return Ok(None);
+        }
         let order = KeyOrder::new(self.plan, &source.keys);
         let ascends = |head: &Head| head.keys.is_sorted_by(|a, b| order.compare(a, b).is_le());
         let rows: HashMap<&[u8], usize> = source.keys.iter().map(Vec::as_slice).zip(0..).collect();
@@ -101,9 +105,15 @@ impl Engine<'_> {
                 Ok(())
             },
         )?;
+        // Under a filter, `rows` are only those that it kept.
+        let size = table.size().filter(|_| self.is_filtered()).unwrap_or(Size { bytes: ticks, rows: rows as u64 });
         let (ticks_per_row, group_rows) =
-            if is_text { (ticks.max(1) as f64 / rows.max(1) as f64, 0) } else { (1.0, ticks) };
+            if is_text { (size.bytes.max(1) as f64 / size.rows.max(1) as f64, 0) } else { (1.0, ticks) };
         Ok(Head { side, keys, ticks_per_row, group_rows })
+    }
+
+    pub(super) fn is_filtered(&self) -> bool {
+        self.sides.iter().any(|side| !side.table.filtered_columns().is_empty())
     }
 }
 

@@ -86,10 +86,12 @@ impl<'a> Shared<'a> {
     }
 
     /// Fails if the walk should be given up. Leftovers are spilled whole, so where most rows are left over,
-    /// digests do better. Sorted tables go on, since what they leave over is what really differs.
+    /// digests do better. Sorted tables go on, since what they leave over is what really differs, unless a filter
+    /// hides the place from the threads.
     pub fn check(&self) -> Result<()> {
         let [settled, leftover] = self.counts();
-        let has_strayed = leftover > 2 * settled + self.allowance && !SIDES.iter().all(|&side| self.ascends(side));
+        let goes_on = SIDES.iter().all(|&side| self.ascends(side)) && !self.engine.is_filtered();
+        let has_strayed = leftover > 2 * settled + self.allowance && !goes_on;
         match has_strayed || !self.engine.runtime.should_continue()? {
             true => Err(Error::resource("the tables are no longer in step")),
             false => Ok(()),

@@ -156,6 +156,11 @@ impl Budget {
         IS_COVERED.set(false);
         result
     }
+
+    /// Fails inside [`Self::with_permit`], whose permit allows for no more than was foreseen.
+    pub fn check_unforeseen(&self) -> Result<()> {
+        if IS_COVERED.get() { Err(Error::resource("a row or a page is larger than was foreseen")) } else { Ok(()) }
+    }
 }
 
 fn past_the_limit() -> Error {

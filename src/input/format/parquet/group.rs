@@ -139,6 +139,9 @@ impl RowGroupSlice<'_> {
                         budget.check_record(heaviest_row)?;
                     }
                     allowance = 3 * heaviest_row;
+                    if budget.for_record(allowance / 2) > 0 {
+                        budget.check_unforeseen()?;
+                    }
                 }
                 Some(Setback::Overweight { end, heaviest_row }) => {
                     rows_at_once = (allowance / heaviest_row.max(1)).min(rows_at_once / 2).max(1);

@@ -224,6 +224,7 @@ impl Part for ParquetPart {
         let mut group = RowGroupSlice { file, footer: &footer, index, rows, splits: true, runtime };
         if let Ending::Unsplittable { done } = self.read(&group, request, each)? {
             log::debug!("a Parquet page cannot be split, so the rest of its row group is read in whole pages");
+            runtime.budget.check_unforeseen()?;
             (group.rows.start, group.splits) = (group.rows.start + done, false);
             self.make_room(&group, request.columns)?;
             let wanted = request.rows.map(|wanted| wanted.slice(done, group.rows.len()));

@@ -108,14 +108,18 @@ impl Comparer<'_> {
         let plan = self.rows.plan;
         // Without a key, the rows of a group are equal already.
         let pairs = if plan.is_keyed() { &plan.values[..] } else { &[] };
-        let (mut first, mut conflicting) = (None, false);
+        let (mut first, mut conflicting, mut canonical) = (None, false, Vec::new());
         rows.for_each(|row| {
+            canonical.clear();
             self.sorter.push(|out| {
                 let start = out.len();
                 for (pair, cell) in pairs.iter().zip(Cells(row).skip(plan.keys.len())) {
-                    pair.equality.read(side, pair.value(side, cell)).write_ordered(out);
+                    let value = pair.equality.canonical(side, pair.value(side, cell));
+                    value.write_ordered(&mut canonical);
+                    pair.equality.as_spelled(side, value).write_ordered(out);
                 }
-                let hash = xxhash_rust::xxh3::xxh3_64(&out[start..]);
+                // Conflicts go by the canonical forms, as they do where digests settle a key.
+                let hash = xxhash_rust::xxh3::xxh3_64(&canonical);
                 conflicting |= *first.get_or_insert(hash) != hash;
                 let length = (out.len() - start) as u32;
                 out.extend_from_slice(row);

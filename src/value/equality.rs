@@ -62,7 +62,7 @@ impl Equality {
     }
 
     /// Under a tolerance, untyped text becomes what it spells.
-    fn as_spelled<'a>(&self, side: usize, value: Value<'a>) -> Value<'a> {
+    pub fn as_spelled<'a>(&self, side: usize, value: Value<'a>) -> Value<'a> {
         let interpreter = &self.interpreters[side];
         match value.as_text() {
             Some(text) if self.both_untyped && self.domain == Domain::Text => {

@@ -134,3 +134,14 @@ fn mistaken_flags_are_named() {
     }
     lab.refused(&format!("compare {table} {}", lab.csv("order_id,qty,qty\n1,4,5\n")), &["two columns named 'qty'"]);
 }
+
+#[test]
+fn duplicates_conflict_whichever_way_the_engine_takes() {
+    let lab = Lab::new();
+    let rows: Vec<_> = (0..100).map(|row| format!("{row},1\n")).collect();
+    let source = lab.csv(format!("id,v\n{}500,1.0\n500,1.00\n", rows.concat()));
+    for others in [rows.concat(), rows.iter().rev().cloned().collect(), rows[0].clone()] {
+        let found = lab.compare(&source, &lab.csv(format!("id,v\n{others}")), "-k id --tolerance 0");
+        assert_eq!(found.0["conflicting_duplicate_count"]["source"], 1);
+    }
+}

@@ -124,7 +124,8 @@ fn from_bytes(bytes: &FixedSizeBinaryArray, wanted: &DataType, rebase: Option<&R
             let unit = if *unit == TimeUnit::Microsecond { Unit::Micro } else { Unit::Nano };
             let mut counts = Vec::with_capacity(bytes.len());
             for words in words {
-                counts.push(words.map_or(Ok(0), |words| unit.count(nanos(words)?).ok_or_else(not_from_spark))?);
+                let count = |words| unit.count(nanos(words)?).or_else(|| overflowed(words)).ok_or_else(not_from_spark);
+                counts.push(words.map_or(Ok(0), count)?);
             }
             let counts = Int64Array::new(counts.into(), bytes.nulls().cloned());
             make_array(counts.into_data().into_builder().data_type(wanted.clone()).build().map_err(invalid)?)
@@ -142,8 +143,29 @@ fn from_bytes(bytes: &FixedSizeBinaryArray, wanted: &DataType, rebase: Option<&R
     })
 }
 
+/// The microseconds of a time after the year 287,000, which overflow when Spark counts them from Julian day 0.
+fn overflowed(words: [u32; 3]) -> Option<i64> {
+    Unit::Micro.count(int96_nanos(words) + (1 << 64) * Unit::Micro.nanos())
+}
+
 fn not_from_spark() -> Error {
     Error::input(
         "its footer says that Spark wrote it, yet an INT96 time is finer than Spark's microseconds or out of their range; rewrite it without Spark's metadata",
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_time_that_overflowed_in_spark_is_read_as_spark_reads_it() {
+        let (micros, micros_per_day) = (9_089_380_393_200_000_000_i64, 86_400_000_000);
+        let julian = micros.wrapping_add(JULIAN_DAY_OF_1970 as i64 * micros_per_day);
+        let stored =
+            [&(julian % micros_per_day * 1000).to_le_bytes()[..], &((julian / micros_per_day) as i32).to_le_bytes()];
+        let bytes = FixedSizeBinaryArray::try_from_iter([stored.concat()].into_iter()).unwrap();
+        let read = from_bytes(&bytes, &DataType::Timestamp(TimeUnit::Microsecond, None), None).unwrap();
+        assert_eq!(read.as_primitive::<arrow::datatypes::TimestampMicrosecondType>().value(0), micros);
+    }
 }

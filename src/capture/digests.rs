@@ -93,7 +93,13 @@ impl<'a> SnapshotWriter<'a> {
     pub fn new(snapshot: &'a NewSnapshot<'a>, fixed: (usize, Vec<u8>)) -> Self {
         let mut rows = RowWriter::new(&snapshot.table, [fixed]);
         rows.placed = Some(Vec::new());
-        Self { snapshot, rows, coder: RowCoder::new(snapshot.plan, SOURCE), builder: None, digests: Vec::new() }
+        Self {
+            snapshot,
+            rows,
+            coder: RowCoder::new(snapshot.plan, SOURCE, snapshot.table.runtime),
+            builder: None,
+            digests: Vec::new(),
+        }
     }
 
     /// Adds a row of the data columns and the operation.

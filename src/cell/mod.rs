@@ -33,7 +33,7 @@ pub(crate) use batch::Batch;
 pub(crate) use build::{BatchBuilder, convert};
 pub(crate) use differ::mark_differences;
 pub(crate) use encode::Rows;
-pub(crate) use values::{float_bits, store};
+pub(crate) use values::{LEAST_COUNTED_BYTES, float_bits, store};
 pub(crate) use vector::{Layout, Vector, weight};
 
 /// Rows are padded to a multiple of this, BLAKE3's block, before they are digested.

@@ -8,6 +8,9 @@ use num_bigint::BigInt;
 use super::{Cell, Cells, DOUBT_MARK, RAW_MARK, push_bytes, push_int, push_null, push_text, push_wide_int, push_with};
 use crate::value::{Decimal, FloatWidth, Interval, Moment, NANOS_PER_DAY, Number, Type, Unit, Value, json};
 
+/// So few bytes hold too few items to matter.
+pub(crate) const LEAST_COUNTED_BYTES: usize = 1024;
+
 impl<'a> Cell<'a> {
     pub fn value(self, kind: &'a Type) -> Value<'a> {
         let Some(body) = self.body() else { return Value::Null };
@@ -59,6 +62,28 @@ impl<'a> Cell<'a> {
                 let mut cells = Cells(body);
                 Value::Map(std::iter::from_fn(|| Some((cells.next()?.value(key), cells.cell().value(value)))).collect())
             }
+        }
+    }
+
+    /// About how many values lie inside this one once it is parsed. A short cell counts for none.
+    #[inline]
+    pub fn items(self, kind: &Type) -> usize {
+        if self.0.len() < LEAST_COUNTED_BYTES { 0 } else { self.count_items(kind) }
+    }
+
+    fn count_items(self, kind: &Type) -> usize {
+        let (body, with_own) = (self.bytes(), |(cell, kind): (Cell, &Type)| 1 + cell.count_items(kind));
+        match kind {
+            Type::Annotated(_, kind) => self.count_items(kind),
+            Type::List(item) => Cells(body).zip(std::iter::repeat(&**item)).map(with_own).sum(),
+            Type::Map(key, value) => Cells(body).zip([&**key, value].into_iter().cycle()).map(with_own).sum(),
+            Type::Struct(fields) => Cells(body).zip(fields.iter().map(|field| &field.kind)).map(with_own).sum(),
+            Type::Json | Type::Document | Type::Text | Type::Untyped
+                if matches!(body.trim_ascii_start(), [b'[' | b'{', ..]) =>
+            {
+                memchr::memchr3_iter(b',', b'[', b':', body).count()
+            }
+            _ => 0,
         }
     }
 

@@ -37,6 +37,8 @@ pub(super) struct RowComparer<'a> {
 impl RowComparer<'_> {
     /// Returns whether the rows are equal.
     pub fn compare(&mut self, rows: [&[u8]; 2]) -> Result<bool> {
+        let items = SIDES.map(|side| self.plan.sides[side].items(rows[side], rows[1 - side]));
+        let _room = self.dispatcher.runtime.room_for_items(items[0] + items[1])?;
         let [mut source, mut target] = rows.map(Cells);
         source.take_bytes(self.plan.keys.len());
         target.take_bytes(self.plan.keys.len());
@@ -105,11 +107,12 @@ impl Comparer<'_> {
     }
 
     fn sort(&mut self, side: usize, rows: &Run) -> Result<()> {
-        let plan = self.rows.plan;
+        let (plan, runtime) = (self.rows.plan, self.rows.dispatcher.runtime);
         // Without a key, the rows of a group are equal already.
         let pairs = if plan.is_keyed() { &plan.values[..] } else { &[] };
         let (mut first, mut conflicting, mut canonical) = (None, false, Vec::new());
         rows.for_each(|row| {
+            let _room = runtime.room_for_items(plan.sides[side].items(row, &[]))?;
             canonical.clear();
             self.sorter.push(|out| {
                 let start = out.len();

@@ -107,7 +107,7 @@ impl Engine<'_> {
                 })?;
             let queue = Queue::new(wanted_in(pieces, scanned, &requests.lists[side * LISTS + round % LISTS])?);
             let fetched = self.runtime.on_each_thread(|| {
-                let (mut coder, mut dispatcher) = (RowCoder::new(self.plan, side), self.dispatcher());
+                let (mut coder, mut dispatcher) = (RowCoder::new(self.plan, side, self.runtime), self.dispatcher());
                 let mut suspects = idle.lock().pop().unwrap_or_else(|| partitions.partitioner(self.runtime));
                 while let Some(Wanted { piece, mut rows, unpaired }) = queue.next(self.runtime)? {
                     let rows = rows.finish();

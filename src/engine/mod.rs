@@ -253,6 +253,6 @@ impl<'a> Engine<'a> {
     }
 
     fn dispatcher(&self) -> Dispatcher<'a> {
-        Dispatcher::new(self.sinks, self.plan)
+        Dispatcher::new(self.sinks, self.plan, self.runtime)
     }
 }

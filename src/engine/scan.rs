@@ -50,7 +50,7 @@ impl<'a> Engine<'a> {
         let scan = Scan::new(self.sides[side].table, &first, Some(read), self.runtime)
             .pre_encoding(if takes_pre_encoded { self.plan.values.len() } else { 0 });
         let shares = self.runtime.on_each_thread(|| {
-            let (mut coder, mut dispatcher) = (RowCoder::new(self.plan, side), self.dispatcher());
+            let (mut coder, mut dispatcher) = (RowCoder::new(self.plan, side, self.runtime), self.dispatcher());
             let (mut records, mut row_bytes) = (partitions.partitioner(self.runtime), 0);
             let mut sifter = Sifter::new(sieve, self.runtime);
             scan.read(|batch, start| {
@@ -115,7 +115,7 @@ impl<'a> Engine<'a> {
         let finds_conflicts = !is_small && self.plan.is_keyed() && self.sinks.iter().any(|sink| sink.wants_conflicts());
         let is_unique = self.sides[side].has_unique_keys;
         let shares = self.runtime.on_each_thread(|| {
-            let (mut coder, mut dispatcher) = (RowCoder::new(self.plan, side), self.dispatcher());
+            let (mut coder, mut dispatcher) = (RowCoder::new(self.plan, side, self.runtime), self.dispatcher());
             let mut tally = Tally::default();
             let [mut rows, mut lone_keys] = partitions.each_ref().map(|fanout| fanout.partitioner(self.runtime));
             scan.read(|batch, _| {

@@ -7,6 +7,7 @@ use arrow::array::ArrayRef;
 use crate::cell::{Cell, Rows};
 use crate::error::Result;
 use crate::plan::{Plan, SIDES, SOURCE};
+use crate::runtime::Runtime;
 
 /// Something that wants the results. Each thread gets its own observer in each phase.
 pub(crate) trait Sink: Sync {
@@ -121,21 +122,22 @@ impl Tally {
 pub(super) struct Dispatcher<'a> {
     pub observers: Vec<Box<dyn Observer + 'a>>,
     pub tally: Tally,
-    keyed: bool,
+    pub runtime: &'a Runtime,
+    plan: &'a Plan,
 }
 
 impl<'a> Dispatcher<'a> {
-    pub fn new(sinks: &[&'a dyn Sink], plan: &Plan) -> Self {
+    pub fn new(sinks: &[&'a dyn Sink], plan: &'a Plan, runtime: &'a Runtime) -> Self {
         let zeros = vec![0; plan.values.len()];
         let tally = Tally { different: zeros.clone(), tolerated: zeros, ..Tally::default() };
-        Self { observers: sinks.iter().map(|sink| sink.observer()).collect(), tally, keyed: plan.is_keyed() }
+        Self { observers: sinks.iter().map(|sink| sink.observer()).collect(), tally, runtime, plan }
     }
 
     /// Settles a key. `cells` is the key as it was read, on the first side that has it.
     #[inline]
     pub fn key(&mut self, cells: &[u8], rows: [u64; 2], matched: bool) -> Result<()> {
         let tally = &mut self.tally;
-        if !self.keyed {
+        if !self.plan.is_keyed() {
             let common = rows[0].min(rows[1]);
             tally.matched += common;
             SIDES.into_iter().for_each(|side| tally.only_in[side] += rows[side] - common);
@@ -158,6 +160,7 @@ impl<'a> Dispatcher<'a> {
     }
 
     pub fn unpaired(&mut self, side: usize, row: &[u8], surplus: bool) -> Result<()> {
+        let _room = self.runtime.room_for_items(self.plan.sides[side].items(row, &[]))?;
         self.observers.iter_mut().try_for_each(|observer| observer.unpaired(side, row, surplus))
     }
 

@@ -36,7 +36,7 @@ pub(crate) struct TableWriter<'a> {
     pub(super) encoder: Option<Encoder>,
     /// What each thread's writer may buffer.
     pub(super) buffer_bytes: usize,
-    pub(super) runtime: &'a Runtime,
+    pub runtime: &'a Runtime,
     destination: Destination,
     state: Mutex<State>,
 }

@@ -15,6 +15,7 @@ pub(crate) use pair::{Conversion, Pair, Role};
 pub(crate) use shape::{SIDE_NAMES, SIDES, SOURCE, Shape, TARGET};
 pub(crate) use sides::*;
 
+use crate::cell::{Cells, LEAST_COUNTED_BYTES};
 use crate::error::{Error, Result};
 use crate::rules::Rules;
 use crate::value::{Column, Type};
@@ -42,6 +43,16 @@ pub(crate) struct Side {
 }
 
 impl Side {
+    /// The items of a row's lists and documents, but for the cells that the `other` row has too.
+    #[inline]
+    pub fn items(&self, row: &[u8], other: &[u8]) -> usize {
+        if row.len() < LEAST_COUNTED_BYTES {
+            return 0;
+        }
+        let (cells, mut others) = (Cells(row).zip(&self.columns), Cells(other));
+        cells.filter(|(cell, _)| others.next() != Some(*cell)).map(|(cell, column)| cell.items(&column.kind)).sum()
+    }
+
     /// The positions of a row's cells, in the order of the table's own columns.
     pub fn table_order(&self) -> Vec<usize> {
         let mut order: Vec<usize> = (0..self.read.len()).collect();

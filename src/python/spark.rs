@@ -70,7 +70,7 @@ impl Router {
     fn routes(&self, side: usize, batch: Batch, partitions: u32) -> Result<Vec<u32>> {
         let (plan, mut routes) = (&self.plan, Vec::with_capacity(batch.rows));
         let columns = &plan.sides[side].read[..if plan.is_keyed() { plan.keys.len() } else { plan.paired() }];
-        let mut coder = RowCoder::new(plan, side);
+        let mut coder = RowCoder::new(plan, side, &self.runtime);
         self.tables[side].decode_batch(batch, columns, &self.runtime, &mut |batch| {
             coder.load(&batch)?;
             routes.extend((0..batch.rows).map(|row| xxh3_64_with_seed(coder.key(row), SEED) as u32 % partitions));

@@ -6,7 +6,7 @@ use arrow::buffer::{BooleanBuffer, NullBuffer};
 
 use crate::cell::{ByteList, Cell, DOUBT_MARK, Layout, Vector, float_bits, push_foreign, push_null, store};
 use crate::plan::{Conversion, Pair};
-use crate::value::{FloatWidth, Value};
+use crate::value::{Domain, FloatWidth, Value};
 
 /// Returns the column in its canonical form, or `None` if it is in that form already.
 pub(super) fn convert(pair: &Pair, side: usize, vector: &Vector) -> Option<Vector> {
@@ -16,6 +16,22 @@ pub(super) fn convert(pair: &Pair, side: usize, vector: &Vector) -> Option<Vecto
         .then(|| null_where(vector, |text| (is_empty_null && text.is_empty()) || text.starts_with(&[DOUBT_MARK])))
         .flatten();
     apply_conversion(pair, side, with_nulls.as_ref().unwrap_or(vector)).or(with_nulls)
+}
+
+/// The most items that converting one cell of the column will parse.
+pub(super) fn most_items(pair: &Pair, side: usize, vector: &Vector) -> usize {
+    use Domain::*;
+    let is_parsed = matches!(pair.equality.domain, Any | Json | List(_) | Struct { .. } | Map(..));
+    if pair.conversions[side] != Conversion::Interpret || !is_parsed {
+        return 0;
+    }
+    let mut cell = Vec::new();
+    let items = |row: usize| {
+        cell.clear();
+        vector.push_cell(row, &mut cell);
+        Cell(&cell).items(&pair.kinds[side])
+    };
+    (0..vector.len()).map(items).max().unwrap_or(0)
 }
 
 /// A column of text with some of its cells made NULL. `None` if there are no such cells.

@@ -13,6 +13,7 @@ use crate::cell::{Batch, Cells, Rows, Vector, mark_differences};
 use crate::error::Result;
 use crate::input::LineFormat;
 use crate::plan::{Pair, Plan};
+use crate::runtime::Runtime;
 
 /// Goes up whenever a row's canonical bytes change, so that stored digests are computed again.
 pub(crate) const ENCODING_VERSION: u32 = 2;
@@ -30,6 +31,7 @@ pub(crate) fn key_hash(key: &[u8]) -> u64 {
 pub(crate) struct RowCoder<'a> {
     plan: &'a Plan,
     side: usize,
+    runtime: &'a Runtime,
     vectors: Vec<Vector>,
     values: Values,
     line_format: Option<&'a dyn LineFormat>,
@@ -53,11 +55,12 @@ enum Values {
 }
 
 impl<'a> RowCoder<'a> {
-    pub fn new(plan: &'a Plan, side: usize) -> Self {
+    pub fn new(plan: &'a Plan, side: usize, runtime: &'a Runtime) -> Self {
         let (keys, digested, as_read) = Default::default();
         Self {
             plan,
             side,
+            runtime,
             vectors: Vec::new(),
             values: Values::Vectors,
             line_format: None,
@@ -103,8 +106,15 @@ impl<'a> RowCoder<'a> {
         (self.values, self.rows) = (values, rows);
         self.digests.clear();
         self.converted.clear();
+        let pairs = self.plan.pairs().zip(&self.vectors);
+        let items = pairs.map(|(pair, vector)| canonical::most_items(pair, self.side, vector)).max();
+        let room = self.runtime.room_for_items(items.unwrap_or(0))?;
         self.convert(&self.plan.keys);
         self.keys_are_converted = self.converted.iter().any(Option::is_some);
+        if room.is_some() {
+            self.convert_values();
+        }
+        drop(room);
         if self.plan.is_keyed() {
             let mut keys = std::mem::take(&mut self.keys);
             keys.encode(&(0..self.plan.keys.len()).map(|key| self.canonical(key)).collect::<Vec<_>>(), rows);
@@ -160,8 +170,9 @@ impl<'a> RowCoder<'a> {
 
     /// Brings the compared columns to their canonical form.
     pub fn convert_values(&mut self) {
-        self.converted.truncate(self.plan.keys.len());
-        self.convert(&self.plan.values);
+        if self.converted.len() == self.plan.keys.len() {
+            self.convert(&self.plan.values);
+        }
     }
 
     /// Converts the next columns, which are those of `pairs`.

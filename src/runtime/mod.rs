@@ -11,6 +11,8 @@ mod scratch;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
+use parking_lot::{Mutex, MutexGuard};
+
 pub(crate) use allocator::{in_huge_pages, tune_allocator};
 pub(crate) use budget::{Budget, Permit};
 pub(crate) use positioned::{read_at, write_at};
@@ -21,7 +23,10 @@ pub(crate) use resources::parse_size;
 pub(crate) use scratch::{Block, BlockList, CompressedBlock, PAGE_BYTES, Page, Reservation, Scratch, SpillWriter};
 
 use crate::error::{Error, Result, catch_panic};
-use crate::wording::mebibytes;
+use crate::wording::{counted, mebibytes};
+
+/// What one item of a list takes once it is parsed, with the copies that comparing and explaining it make.
+const BYTES_PER_ITEM: usize = 160;
 
 /// The budget, scratch space and worker threads that every stage of one run shares.
 pub(crate) struct Runtime {
@@ -30,6 +35,8 @@ pub(crate) struct Runtime {
     pub progress: Progress,
     workers: rayon::ThreadPool,
     a_worker_failed: AtomicBool,
+    /// Held by the one thread that may parse a long list.
+    parsing: Mutex<()>,
 }
 
 impl Runtime {
@@ -41,7 +48,8 @@ impl Runtime {
         let workers = rayon::ThreadPoolBuilder::new().num_threads(budget.threads).build().map_err(|cause| {
             Error::resource(format!("cannot start {} threads: {cause}", budget.threads)).caused_by(cause)
         })?;
-        Ok(Self { budget, scratch, progress: resources.progress.clone(), workers, a_worker_failed: false.into() })
+        let progress = resources.progress.clone();
+        Ok(Self { budget, scratch, progress, workers, a_worker_failed: false.into(), parsing: Mutex::default() })
     }
 
     pub fn spill_writer(&self) -> SpillWriter {
@@ -59,6 +67,20 @@ impl Runtime {
     pub fn charge(&self, bytes: usize, what: impl FnOnce() -> String) -> Result<Reservation> {
         self.budget.check_permit(bytes.saturating_mul(4), what)?;
         Ok(self.scratch.charge(bytes))
+    }
+
+    /// Makes room for the values of lists and documents with so many items, until the result is dropped. They take up to
+    /// a hundred times as much as their cells, so threads take turns at long ones. The holder must ask for no permit.
+    #[inline]
+    pub fn room_for_items(&self, items: usize) -> Result<Option<(Reservation, MutexGuard<'_, ()>)>> {
+        let bytes = items.saturating_mul(BYTES_PER_ITEM);
+        if bytes <= self.budget.per_thread / 2 {
+            return Ok(None);
+        }
+        let what = || format!("a row whose lists or documents have {}", counted(items as u64, "item"));
+        self.budget.check_permit(bytes.saturating_add(bytes / 2), what)?;
+        let turn = self.parsing.lock();
+        Ok(Some((self.scratch.charge(bytes), turn)))
     }
 
     /// Runs `work` once on every thread, and returns all their results or the first failure.
@@ -87,7 +109,7 @@ impl Runtime {
 
 /// Hands each of a list of tasks to one worker, in order.
 pub(crate) struct Queue<T> {
-    tasks: parking_lot::Mutex<std::vec::IntoIter<T>>,
+    tasks: Mutex<std::vec::IntoIter<T>>,
     total: usize,
     taken: AtomicUsize,
 }

@@ -137,3 +137,21 @@ fn the_cap_holds_for_long_texts_in_a_huge_page_or_in_a_tiny_one() {
         assert_capped(texts.clone(), properties.build());
     }
 }
+
+/// Runs within the least cap or else within the one that its error names.
+#[track_caller]
+fn capped_or_as_named(lab: &Lab, arguments: &str) -> Done {
+    let done = capped(lab, "", arguments);
+    let named = done.stderr.split("--memory ").nth(1).and_then(|rest| rest.split("MiB").next()?.parse::<u64>().ok());
+    named.map_or(done, |mebibytes| capped_at(mebibytes << 20, lab, "", arguments))
+}
+
+#[test]
+fn the_cap_holds_for_a_long_list_that_must_be_parsed() {
+    let lab = Lab::new();
+    let [source, target] =
+        [0, 1].map(|last| lab.file("#.jsonl", format!("{{\"id\":1,\"v\":[{}{last}]}}\n", "0,".repeat(300_000))));
+    for key in ["-k id", ""] {
+        assert_eq!(capped_or_as_named(&lab, &format!("compare {source} {target} {key}")).status, 1);
+    }
+}

@@ -126,7 +126,7 @@ impl Engine<'_> {
                 bytes.as_chunks().0.iter().try_for_each(|&hash| add(u64::from_le_bytes(hash)))?;
             }
             if let Some(scan) = &again {
-                let mut coder = RowCoder::new(self.plan, SOURCE);
+                let mut coder = RowCoder::new(self.plan, SOURCE, self.runtime);
                 scan.read(|batch, _| {
                     coder.load(&batch)?;
                     (0..batch.rows).try_for_each(|row| add(key_hash(coder.key(row))))?;

@@ -146,9 +146,9 @@ impl Pass<'_, '_, '_> {
             window.end();
             return Ok(());
         };
-        let mut loaded = walker.spare[side]
-            .pop()
-            .unwrap_or_else(|| Loaded::new(RowCoder::new(plan, side).with_lines(shared.line_format.as_deref())));
+        let mut loaded = walker.spare[side].pop().unwrap_or_else(|| {
+            Loaded::new(RowCoder::new(plan, side, shared.engine.runtime).with_lines(shared.line_format.as_deref()))
+        });
         loaded.load(batch, shared.is_pre_encoded)?;
         let (sampler, dispatcher) = (&shared.samplers[side], &mut walker.comparer.dispatcher);
         let threshold = sampler.threshold(loaded.rows());

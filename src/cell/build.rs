@@ -1,8 +1,9 @@
 //! From cells back to Arrow arrays.
 
 use std::mem::take;
+use std::sync::Arc;
 
-use arrow::array::{ArrayData, ArrayRef, NullBufferBuilder, make_array};
+use arrow::array::{ArrayData, ArrayRef, NullArray, NullBufferBuilder, make_array};
 use arrow::buffer::{BooleanBuffer, Buffer};
 use arrow::datatypes::{DataType, i256};
 use arrow::error::ArrowError;
@@ -18,12 +19,20 @@ pub(crate) struct BatchBuilder {
     pub rows: usize,
     /// About the memory in use.
     pub bytes: usize,
+    /// The columns that [`Self::set`] has given a cell.
+    pub columns_in_use: usize,
 }
 
 impl BatchBuilder {
     pub fn new<'a>(kinds: impl IntoIterator<Item = &'a Type>) -> Self {
         let columns = kinds.into_iter().map(|kind| kind.field("").data_type().clone());
-        Self { columns: columns.map(|kind| (Builder::new(&kind), kind)).collect(), next_column: 0, rows: 0, bytes: 0 }
+        Self {
+            columns: columns.map(|kind| (Builder::new(&kind), kind)).collect(),
+            next_column: 0,
+            rows: 0,
+            bytes: 0,
+            columns_in_use: 0,
+        }
     }
 
     /// Adds cells to the row in hand.
@@ -40,6 +49,32 @@ impl BatchBuilder {
     pub fn end_row(&mut self) {
         self.bytes += 8 * take(&mut self.next_column);
         self.rows += 1;
+    }
+
+    /// Gives one column of the row in hand its cell, for rows in which most are NULL. False if it has one already.
+    /// Such rows are ended by adding to `rows`, and collected with [`Self::finish_sparse`].
+    pub fn set(&mut self, column: usize, cell: Cell) -> bool {
+        let builder = &mut self.columns[column].0;
+        self.columns_in_use += usize::from(builder.nulls.is_empty());
+        (builder.nulls.len()..self.rows).for_each(|_| builder.push(Cell::NULL));
+        (builder.nulls.len() == self.rows).then(|| builder.push(cell)).is_some()
+    }
+
+    /// A column that got no cell is a `NullArray`, which takes no work to make.
+    pub fn finish_sparse(&mut self) -> Result<Batch> {
+        let (rows, mut columns) = (take(&mut self.rows), Vec::with_capacity(self.columns.len()));
+        let nulls: ArrayRef = Arc::new(NullArray::new(rows));
+        self.columns_in_use = 0;
+        for (builder, kind) in &mut self.columns {
+            columns.push(match builder.nulls.len() {
+                0 => nulls.clone(),
+                filled => {
+                    (filled..rows).for_each(|_| builder.push(Cell::NULL));
+                    make_array(builder.finish(kind).map_err(Error::input)?)
+                }
+            });
+        }
+        Ok(Batch { columns, rows })
     }
 
     /// Adds whole rows.

@@ -1,7 +1,7 @@
 //! Arrow's many layouts, reduced to the few that the encoder has a loop for.
 
 use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, BinaryViewArray, OffsetSizeTrait};
-use arrow::buffer::{NullBuffer, ScalarBuffer};
+use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer, ScalarBuffer};
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{self as types, ArrowNativeType, DataType, IntervalUnit, TimeUnit};
 
@@ -39,7 +39,7 @@ impl Vector {
             Int64 | Float64 | Date64 | Decimal64(..) | Time64(_) | Timestamp(..) | Duration(_) => {
                 Layout::Wide(native(array))
             }
-            Null => Layout::Narrow(vec![0; array.len()].into()),
+            Null => return Ok(Self::of_nulls(array.len())),
             Boolean => widen(&mut array.as_boolean().values().iter().map(i64::from)),
             Int8 => widened::<i8>(array),
             Int16 | Float16 => widened::<i16>(array),
@@ -82,6 +82,14 @@ impl Vector {
             Union(..) => return Err(Error::input("Arrow unions are not supported")),
         };
         Ok(Self { layout, nulls: array.logical_nulls().filter(|nulls| nulls.null_count() > 0) })
+    }
+
+    /// A table of sparse fields has thousands of these in each batch, so they share their memory.
+    fn of_nulls(rows: usize) -> Self {
+        thread_local!(static ZEROS: Buffer = Buffer::from_vec(vec![0i32; 4096]));
+        let zeros = if rows <= 4096 { ZEROS.with(Buffer::clone) } else { Buffer::from_vec(vec![0i32; rows]) };
+        let nulls = (rows > 0).then(|| NullBuffer::new(BooleanBuffer::new(zeros.clone(), 0, rows)));
+        Self { layout: Layout::Narrow(ScalarBuffer::new(zeros, 0, rows)), nulls }
     }
 
     fn cast(array: &dyn Array, to: DataType) -> Result<Self> {
@@ -209,6 +217,7 @@ pub(crate) fn weight(array: &dyn Array) -> usize {
     let by_row =
         |of_row: &dyn Fn(usize) -> usize| (0..array.len()).filter(|&row| array.is_valid(row)).map(of_row).sum();
     let bodies = match array.data_type() {
+        DataType::Null => return array.len(),
         DataType::Utf8View => viewed(array.as_string_view().views(), array.as_string_view().data_buffers().len()),
         DataType::BinaryView => viewed(array.as_binary_view().views(), array.as_binary_view().data_buffers().len()),
         DataType::List(_) => spanned(array.as_list::<i32>().offsets(), array.as_list::<i32>().values()),

@@ -15,7 +15,7 @@ use super::part::{Cutter, Decoded, EachBatch, Part, Piece, Request, Size, all_dr
 use super::part::{MOST_COLUMNS, too_many_columns};
 use super::reader::{Format, HEAD_BYTES, Open, Opening, TextFile};
 use super::text::{TextSource, error_at};
-use crate::cell::{BatchBuilder, push_bytes, push_null, store};
+use crate::cell::{BatchBuilder, Cell, push_bytes, store};
 use crate::error::Result;
 use crate::input::storage::changed_while_read;
 use crate::runtime::Runtime;
@@ -91,35 +91,31 @@ impl Part for JsonPart {
             return Err(wrong_piece());
         };
         let mut builder = BatchBuilder::new(request.columns.iter().map(|&index| &schema.columns[index].kind));
-        let most_rows = batch_rows(request.columns.len() * 13, request.columns.len(), &runtime.budget);
-        let (mut cells, mut row) = (Vec::new(), 0);
+        let mut places = vec![None; schema.columns.len()];
+        request.columns.iter().enumerate().for_each(|(place, &index)| places[index] = Some(place));
+        let (columns, mut cell, mut row) = (request.columns.len(), Vec::new(), 0);
         let irregular = each_object(&bytes, line, self.mode, |Members(members), _| {
             row += 1;
             if request.rows.is_some_and(|wanted| row > wanted.len() || !wanted.value(row - 1)) {
                 return Ok(());
             }
-            let mut values = vec![None; schema.columns.len()];
             for (place, (name, raw)) in members.into_iter().enumerate() {
                 let in_order = schema.columns.get(place).is_some_and(|column| column.name == name);
                 let index =
                     if in_order { place } else { *schema.positions.get(&*name).ok_or_else(changed_while_read)? };
-                values[index] = Some(raw).filter(|&raw| raw != "null");
-            }
-            cells.clear();
-            for &index in request.columns {
-                match (values[index], &schema.columns[index].kind) {
-                    (None, _) => push_null(&mut cells),
-                    (Some(raw), Type::Json) => push_bytes(raw.as_bytes(), &mut cells),
-                    (Some(raw), kind) => {
-                        store(&shallow(raw), kind, &mut cells).then_some(()).ok_or_else(changed_while_read)?
-                    }
+                let Some(column) = places[index].filter(|_| raw != "null") else { continue };
+                cell.clear();
+                match &schema.columns[index].kind {
+                    Type::Json => push_bytes(raw.as_bytes(), &mut cell),
+                    kind => store(&shallow(raw), kind, &mut cell).then_some(()).ok_or_else(changed_while_read)?,
                 }
+                builder.set(column, Cell(&cell)).then_some(()).ok_or_else(changed_while_read)?;
             }
-            builder.push(&cells);
-            builder.end_row();
-            if builder.rows == most_rows { each(builder.finish()?) } else { Ok(()) }
+            builder.rows += 1;
+            let is_full = builder.rows >= batch_rows(columns + builder.columns_in_use * 12, columns, &runtime.budget);
+            if is_full { each(builder.finish_sparse()?) } else { Ok(()) }
         })?;
-        each(builder.finish()?)?;
+        each(builder.finish_sparse()?)?;
         Ok(Decoded { irregular, stretches: None })
     }
 }

@@ -18,12 +18,22 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::{ColumnDescPtr, SchemaDescPtr};
 
+use crate::cell::Batch;
 use crate::value::Column;
 
 /// A table with more columns gets no dictionaries, since each starts with a hash table of some 40 KB.
 const MOST_DICTIONARIES: usize = 100;
+/// About what the writer of one column takes before it has a value.
+const BYTES_PER_WRITER: usize = 8 << 10;
+/// The columns that are encoded at once, where not all can be.
+pub(super) const STRIPE: usize = 32;
+
+/// Finished column chunks, each with the index of its column.
+pub(super) type Chunks = Vec<(usize, ArrowColumnChunk)>;
 
 pub(super) struct Encoder {
+    /// The writers of all the columns would not fit in memory at once.
+    pub is_wide: bool,
     schema: SchemaRef,
     properties: WriterProperties,
     factory: ArrowRowGroupWriterFactory,
@@ -49,7 +59,8 @@ impl Encoder {
         let (file, factory) = writer.into_serialized_writer()?;
         let leaves = file.schema_descr();
         let roots = (0..leaves.num_columns()).map(|leaf| leaves.get_column_root_idx(leaf)).collect();
-        Ok(Self { schema, properties, factory, descriptor: leaves.clone().into(), roots })
+        let is_wide = leaves.num_columns() > (memory / BYTES_PER_WRITER).max(2 * STRIPE);
+        Ok(Self { is_wide, schema, properties, factory, descriptor: leaves.clone().into(), roots })
     }
 
     pub fn leaves(&self) -> usize {
@@ -65,6 +76,18 @@ impl Encoder {
         let writers = self.factory.create_column_writers(0)?.into_iter().zip(&self.roots);
         let writers = writers.filter(|&(_, &root)| varies(root)).map(|(writer, &root)| (root, writer)).collect();
         Ok(OpenGroup { schema: self.schema.clone(), writers, rows: 0 })
+    }
+
+    /// Encodes a batch of the columns at `indices` as their chunks of a row group.
+    pub fn stripe(&self, indices: &[usize], batch: &Batch) -> Result<Chunks> {
+        let schema = Arc::new(self.schema.project(indices)?);
+        let writer = ArrowWriter::try_new(std::io::sink(), schema, Some(self.properties.clone()))?;
+        let (file, factory) = writer.into_serialized_writer()?;
+        let roots = (0..).map(|leaf| indices[file.schema_descr().get_column_root_idx(leaf)]);
+        let writers = factory.create_column_writers(0)?.into_iter().zip(roots).map(|(writer, root)| (root, writer));
+        let mut group = OpenGroup { schema: self.schema.clone(), writers: writers.collect(), rows: 0 };
+        group.write(&batch.columns, batch.rows)?;
+        Ok(group.close(None)?.chunks)
     }
 
     /// Encodes `rows` copies of one row of the columns at `indices`.
@@ -105,12 +128,15 @@ impl Encoder {
         Ok(())
     }
 
-    pub fn append(&self, group: RowGroupBuffer, file: &mut SerializedFileWriter<impl Write + Send>) -> Result<()> {
+    pub fn append(&self, mut group: RowGroupBuffer, file: &mut SerializedFileWriter<impl Write + Send>) -> Result<()> {
         let mut writer = file.next_row_group()?;
         let mut varying = group.chunks.into_iter().peekable();
         let mut constant = group.constants.iter().flat_map(|all| all.chunks.iter().map(|chunk| (&all.bytes, chunk)));
         let mut copied = group.copied.1.iter().peekable();
         for (leaf, root) in self.roots.iter().enumerate() {
+            if varying.peek().is_none() {
+                varying = group.stripes.next().transpose()?.unwrap_or_default().into_iter().peekable();
+            }
             let copy = copied.next_if(|(own, _)| *own == leaf).map(|(_, chunk)| (&group.copied.0, chunk));
             if let Some((_, chunk)) = varying.next_if(|(own, _)| own == root) {
                 chunk.append_to_row_group(&mut writer)?;
@@ -157,11 +183,23 @@ pub(super) struct OpenGroup {
 }
 
 pub(super) struct RowGroupBuffer<'a> {
-    chunks: Vec<(usize, ArrowColumnChunk)>,
+    chunks: Chunks,
+    /// Further chunks, which are encoded only as they are appended.
+    stripes: Box<dyn Iterator<Item = Result<Chunks>> + 'a>,
     constants: Option<&'a Constants>,
     /// The chunks of copies and of their originals, by leaf, and the bytes that they lie in.
     copied: (Bytes, Vec<(usize, ColumnChunkMetaData)>),
     rows: usize,
+}
+
+impl<'a> RowGroupBuffer<'a> {
+    pub fn of_stripes(
+        stripes: impl Iterator<Item = Result<Chunks>> + 'a,
+        constants: Option<&'a Constants>,
+        rows: usize,
+    ) -> Self {
+        Self { chunks: Vec::new(), stripes: Box::new(stripes), constants, copied: Default::default(), rows }
+    }
 }
 
 impl OpenGroup {
@@ -189,11 +227,7 @@ impl OpenGroup {
 
     pub fn close(self, constants: Option<&Constants>) -> Result<RowGroupBuffer<'_>> {
         let chunks = self.writers.into_iter().map(|(root, writer)| Ok::<_, ParquetError>((root, writer.close()?)));
-        Ok(RowGroupBuffer {
-            chunks: chunks.collect::<Result<_>>()?,
-            constants,
-            copied: Default::default(),
-            rows: self.rows,
-        })
+        let chunks = chunks.collect::<Result<_>>()?;
+        Ok(RowGroupBuffer { chunks, ..RowGroupBuffer::of_stripes(std::iter::empty(), constants, self.rows) })
     }
 }

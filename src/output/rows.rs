@@ -1,8 +1,10 @@
 //! One thread's buffer for a table.
 
+use parquet::errors::ParquetError;
+
 use super::files::{Placement, TableWriter};
-use super::parquet::{Constants, Encoder, OpenGroup};
-use crate::cell::{Batch, BatchBuilder, Cell, Cells};
+use super::parquet::{Constants, Encoder, OpenGroup, RowGroupBuffer, STRIPE};
+use crate::cell::{Batch, BatchBuilder, ByteList, Cell, Cells};
 use crate::error::Result;
 
 const BATCH_ROWS: usize = 2048;
@@ -20,6 +22,8 @@ pub(crate) struct RowWriter<'a> {
     text: String,
     builder: Option<BatchBuilder>,
     group: Option<OpenGroup>,
+    /// In place of those two, the rows of the next row group of a table that is too wide for them.
+    wide_rows: Option<ByteList>,
     constants: Option<Constants>,
     /// The row groups written since the caller last took them, with their sizes.
     pub placed: Option<Vec<(Placement, usize)>>,
@@ -43,7 +47,8 @@ impl<'a> RowWriter<'a> {
         let mut varies: Vec<bool> = cells.iter().map(Option::is_none).collect();
         copies.iter().for_each(|&(_, copy)| varies[copy] = false);
         let varying = table.columns.iter().zip(&varies).filter(|(_, varies)| **varies).map(|(column, _)| &column.kind);
-        let builder = table.encoder.is_some().then(|| BatchBuilder::new(varying));
+        let is_wide = table.encoder.as_ref().is_some_and(|encoder| encoder.is_wide) && copies.is_empty();
+        let builder = (table.encoder.is_some() && !is_wide).then(|| BatchBuilder::new(varying));
         Self {
             table,
             fixed: cells,
@@ -52,6 +57,7 @@ impl<'a> RowWriter<'a> {
             text: String::new(),
             builder,
             group: None,
+            wide_rows: is_wide.then(ByteList::default),
             constants: None,
             placed: None,
         }
@@ -60,13 +66,21 @@ impl<'a> RowWriter<'a> {
     /// Adds a row whose other cells are those of `parts`, end to end.
     #[inline]
     pub fn push<const N: usize>(&mut self, parts: [&[u8]; N]) -> Result<()> {
-        let Some(builder) = &mut self.builder else { return self.push_line(&parts) };
+        let Some(builder) = &mut self.builder else { return self.push_whole(&parts) };
         parts.into_iter().for_each(|part| builder.push(part));
         builder.end_row();
         if builder.rows == BATCH_ROWS || builder.bytes > self.table.buffer_bytes / 4 {
             self.encode_rows()?;
         }
         Ok(())
+    }
+
+    /// Adds a row to a table that is written row by row.
+    fn push_whole(&mut self, parts: &[&[u8]]) -> Result<()> {
+        let Some(rows) = &mut self.wide_rows else { return self.push_line(parts) };
+        parts.iter().for_each(|part| rows.bytes.extend_from_slice(part));
+        rows.close();
+        if rows.bytes.len() > self.table.buffer_bytes { self.flush() } else { Ok(()) }
     }
 
     fn push_line(&mut self, parts: &[&[u8]]) -> Result<()> {
@@ -90,10 +104,10 @@ impl<'a> RowWriter<'a> {
     /// Adds rows whose other columns are those of `batch`.
     pub fn push_batch(&mut self, batch: &Batch) -> Result<()> {
         let table = self.table;
-        let Some(encoder) = &table.encoder else {
+        let Some(encoder) = table.encoder.as_ref().filter(|_| self.wide_rows.is_none()) else {
             let mut rows = crate::cell::Rows::default();
             rows.encode(&batch.vectors()?.iter().collect::<Vec<_>>(), batch.rows);
-            return (0..batch.rows).try_for_each(|row| self.push_line(&[rows.row(row)]));
+            return (0..batch.rows).try_for_each(|row| self.push_whole(&[rows.row(row)]));
         };
         let group = match &mut self.group {
             Some(group) => group,
@@ -115,10 +129,10 @@ impl<'a> RowWriter<'a> {
         Ok(())
     }
 
-    fn close_group(&mut self, encoder: &Encoder) -> Result<()> {
-        let (table, Some(group)) = (self.table, self.group.take()) else { return Ok(()) };
+    /// Encodes the columns that are the same in every row, for a row group of so many.
+    fn encode_constants(&mut self, encoder: &Encoder, rows: usize) -> Result<()> {
+        let table = self.table;
         table.runtime.progress.check()?;
-        let rows = group.rows;
         let indices: Vec<usize> = (0..self.fixed.len()).filter(|&column| self.fixed[column].is_some()).collect();
         if !indices.is_empty() && self.constants.as_ref().is_none_or(|constants| constants.rows != rows) {
             let mut row = BatchBuilder::new(indices.iter().map(|&column| &table.columns[column].kind));
@@ -127,6 +141,32 @@ impl<'a> RowWriter<'a> {
             let constants = encoder.constants(&indices, &row.finish()?.columns, rows);
             self.constants = Some(constants.map_err(|cause| table.failure(cause))?);
         }
+        Ok(())
+    }
+
+    /// Encodes a few columns at a time, each as the file takes them.
+    fn close_wide_group(&mut self, encoder: &Encoder) -> Result<()> {
+        let Some(held) = self.wide_rows.as_mut().filter(|rows| rows.len() > 0).map(std::mem::take) else {
+            return Ok(());
+        };
+        let (table, rows) = (self.table, held.len());
+        self.encode_constants(encoder, rows)?;
+        let varying: Vec<usize> = (0..self.varies.len()).filter(|&column| self.varies[column]).collect();
+        let mut rests: Vec<Cells> = (0..rows).map(|row| Cells(held.get(row))).collect();
+        let stripes = varying.chunks(STRIPE).map(|indices| {
+            let mut builder = BatchBuilder::new(indices.iter().map(|&column| &table.columns[column].kind));
+            rests.iter_mut().for_each(|rest| builder.push_rows(Cells(rest.take_bytes(indices.len()))));
+            encoder.stripe(indices, &builder.finish().map_err(|error| ParquetError::External(error.into()))?)
+        });
+        let placement = table.append_group(RowGroupBuffer::of_stripes(stripes, self.constants.as_ref(), rows), rows)?;
+        self.placed.iter_mut().for_each(|placed| placed.push((placement, rows)));
+        Ok(())
+    }
+
+    fn close_group(&mut self, encoder: &Encoder) -> Result<()> {
+        let (table, Some(group)) = (self.table, self.group.take()) else { return Ok(()) };
+        let rows = group.rows;
+        self.encode_constants(encoder, rows)?;
         let mut group = group.close(self.constants.as_ref()).map_err(|cause| table.failure(cause))?;
         if !self.copies.is_empty() {
             encoder.add_copies(&mut group, &self.copies).map_err(|cause| table.failure(cause))?;
@@ -140,6 +180,7 @@ impl<'a> RowWriter<'a> {
     pub fn flush(&mut self) -> Result<()> {
         self.encode_rows()?;
         match &self.table.encoder {
+            Some(encoder) if self.wide_rows.is_some() => self.close_wide_group(encoder),
             Some(encoder) => self.close_group(encoder),
             None if self.text.is_empty() => Ok(()),
             None => self.table.append_text(std::mem::take(&mut self.text)),

@@ -99,7 +99,8 @@ impl Store {
             for column in columns.iter_mut().filter(|column| column.kind == Type::Document && format.is_json()) {
                 column.kind = Type::Json;
             }
-            let out = TableWriter::new(columns, &format, destination, runtime.budget.per_thread / 2, runtime)?;
+            let mut out = TableWriter::new(columns, &format, destination, runtime.budget.per_thread / 2, runtime)?;
+            out.expected_rows = table.size().map_or(0, |size| size.rows);
             let is_wanted = |row| alive.as_ref().is_none_or(|alive| alive.contains(row));
             read_rows(&table, stored.columns.len(), is_wanted, runtime, || RowWriter::new(&out, []))?;
             out.finish(true)?;

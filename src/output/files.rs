@@ -32,6 +32,8 @@ pub(crate) enum Destination {
 /// One output table, which all threads share. Each thread writes to it through its own [`RowWriter`](super::RowWriter).
 pub(crate) struct TableWriter<'a> {
     pub columns: Vec<Column>,
+    /// How many rows it will get at most, if that is known.
+    pub expected_rows: u64,
     pub(super) format: &'a TableFormat,
     pub(super) encoder: Option<Encoder>,
     /// What each thread's writer may buffer.
@@ -71,8 +73,16 @@ impl<'a> TableWriter<'a> {
         buffer_bytes: usize,
         runtime: &'a Runtime,
     ) -> Result<Self> {
-        let mut this =
-            Self { columns, format, encoder: None, buffer_bytes, runtime, destination, state: Mutex::default() };
+        let mut this = Self {
+            columns,
+            expected_rows: 0,
+            format,
+            encoder: None,
+            buffer_bytes,
+            runtime,
+            destination,
+            state: Mutex::default(),
+        };
         if format.format == OutputFormat::Parquet {
             let encoder = Encoder::new(&this.columns, format.compression, format.statistics, buffer_bytes);
             this.encoder = Some(encoder.map_err(|cause| this.failure(cause))?);
@@ -112,8 +122,11 @@ impl<'a> TableWriter<'a> {
             self.turn_file(state).map_err(|cause| self.failure(cause))?;
             if let (Some(OpenFile::Parquet(file)), Some(encoder)) = (&mut state.open, &self.encoder) {
                 encoder.append(group, file).map_err(|cause| self.failure(cause))?;
-                let footer = self.footer_bytes(file);
-                state.footer = Some(self.runtime.charge(footer, || "the index of so large a Parquet file".into())?);
+                let (footer, what) = (self.footer_bytes(file), || "the index of so large a Parquet file".into());
+                // An error names enough memory for the whole file.
+                let times = self.expected_rows.div_ceil((state.rows_in_file + rows as u64).max(1)) as usize + 1;
+                let whole = |error| self.runtime.charge(footer.saturating_mul(times), what).err().unwrap_or(error);
+                state.footer = Some(self.runtime.charge(footer, what).map_err(whole)?);
             }
             state.rows_in_file += rows as u64;
             Ok(Placement { file: state.paths.len() - 1, row: state.rows_in_file - rows as u64 })

@@ -102,7 +102,9 @@ impl<'a> HeldRows<'a> {
         let (runtime, budget) = (self.runtime, &self.runtime.budget);
         // A writer holds a row group, a copy of it, and the next rows.
         let buffer_bytes = ((budget.fair_permit() + budget.per_thread / 2) / 3).min(MOST_BUFFER_BYTES);
-        let table = TableWriter::new(columns, format, Destination::File(file.draft().into()), buffer_bytes, runtime)?;
+        let mut table =
+            TableWriter::new(columns, format, Destination::File(file.draft().into()), buffer_bytes, runtime)?;
+        table.expected_rows = self.partitions().iter().map(|partition| partition.records).sum();
         for (index, partition) in self.partitions().iter().enumerate().filter(|(_, own)| own.records > 0) {
             let queue = Queue::new(partition.block_lists());
             runtime.on_each_thread(|| {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow::array::{RecordBatch, UInt32Array};
-use arrow::compute::concat_batches;
+use arrow::compute::{cast, concat_batches};
 use arrow::datatypes::Schema;
 use pyo3::prelude::*;
 use pyo3_arrow::{PyArray, PyRecordBatch};
@@ -137,7 +137,12 @@ pub(super) fn read_json(
         let mut batches = Vec::new();
         if with_rows {
             Scan::new(&table, &(0..table.columns.len()).collect::<Vec<_>>(), None, &runtime).read(|batch, _| {
-                batches.push(RecordBatch::try_new(schema.clone(), batch.columns).map_err(Error::internal)?);
+                // A field that the batch lacks has no type yet.
+                let typed = batch.columns.iter().zip(schema.fields()).map(|(own, field)| cast(own, field.data_type()));
+                let typed = typed.collect::<std::result::Result<_, _>>();
+                batches.push(
+                    typed.and_then(|typed| RecordBatch::try_new(schema.clone(), typed)).map_err(Error::internal)?,
+                );
                 Ok(())
             })?;
         }

@@ -25,6 +25,9 @@ use crate::runtime::{Queue, Runtime};
 use crate::value::BinaryFormat;
 use crate::wording::{counted, grouped};
 
+/// What a load keeps for each column: in its plans, and in the schemas of the tables that it reads and writes.
+const BYTES_PER_COLUMN: usize = 6 << 10;
+
 pub(super) fn load(input: Input, request: &LoadRequest) -> Result<Load> {
     let (start, mut timings, root, now) = (Start::now(), Timings::default(), &*request.store, chrono::Utc::now());
     let date = request.date.clone().unwrap_or_else(|| now.date_naive().to_string());
@@ -55,6 +58,9 @@ pub(super) fn load(input: Input, request: &LoadRequest) -> Result<Load> {
     }
     let schema =
         Schema::evolve(stored.as_ref().map_or(&[], |stored| &stored.columns), &incoming, &settings, &rules, &runtime)?;
+    let columns = schema.columns.len();
+    let _memory =
+        runtime.charge(columns * BYTES_PER_COLUMN, || format!("a store of {}", counted(columns as u64, "column")))?;
     let plan = schema.plan(true, false)?;
     settings.settle_key(&plan, stored.is_none())?;
     let loaded_at = now.to_rfc3339_opts(chrono::SecondsFormat::Secs, true);

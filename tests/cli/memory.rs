@@ -162,7 +162,7 @@ fn the_cap_holds_for_a_store_of_very_many_columns() {
     let line = |row: usize| (0..2000).map(|column| (row + column).to_string()).collect::<Vec<_>>().join(",") + "\n";
     let table = lab.csv((0..600).map(line).collect::<String>());
     for day in [1, 2] {
-        assert_eq!(capped(&lab, "", &format!("capture store {table} -k 0 --date 2026-01-0{day}")).status, 0);
+        assert_eq!(capped_or_as_named(&lab, &format!("capture store {table} -k 0 --date 2026-01-0{day}")).status, 0);
     }
     assert_eq!(capped_or_as_named(&lab, "export store --out e.parquet").status, 0);
     assert_eq!(lab.same(&table, "e.parquet", "-k 0").tally()[0], 599);

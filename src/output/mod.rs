@@ -9,6 +9,7 @@ mod recode;
 mod rows;
 mod streams;
 mod text;
+mod wide;
 mod workbook;
 
 pub(crate) use files::{Destination, TableWriter};

@@ -18,6 +18,7 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::{ColumnDescPtr, SchemaDescPtr};
 
+use super::wide::STRIPE;
 use crate::cell::Batch;
 use crate::value::Column;
 
@@ -25,8 +26,8 @@ use crate::value::Column;
 const MOST_DICTIONARIES: usize = 100;
 /// About what the writer of one column takes before it has a value.
 const BYTES_PER_WRITER: usize = 8 << 10;
-/// The columns that are encoded at once, where not all can be.
-pub(super) const STRIPE: usize = 32;
+/// A reader holds a page of every column, so a wide table's are small.
+const BYTES_OF_ALL_PAGES: usize = 4 << 20;
 
 /// Finished column chunks, each with the index of its column.
 pub(super) type Chunks = Vec<(usize, ArrowColumnChunk)>;
@@ -46,7 +47,7 @@ impl Encoder {
     /// `memory` is what one row group may take.
     pub fn new(columns: &[Column], compression: Compression, statistics: bool, memory: usize) -> Result<Self> {
         let schema = Arc::new(Schema::new(columns.iter().map(Column::to_arrow).collect::<Vec<_>>()));
-        let properties = WriterProperties::builder()
+        let mut properties = WriterProperties::builder()
             .set_compression(compression)
             .set_created_by(concat!("rowdiff version ", env!("CARGO_PKG_VERSION")).into())
             .set_statistics_enabled(if statistics { EnabledStatistics::Chunk } else { EnabledStatistics::None })
@@ -60,6 +61,11 @@ impl Encoder {
         let leaves = file.schema_descr();
         let roots = (0..leaves.num_columns()).map(|leaf| leaves.get_column_root_idx(leaf)).collect();
         let is_wide = leaves.num_columns() > (memory / BYTES_PER_WRITER).max(2 * STRIPE);
+        if is_wide {
+            let page_bytes = (BYTES_OF_ALL_PAGES / leaves.num_columns()).max(1 << 10);
+            properties =
+                properties.into_builder().set_data_page_size_limit(page_bytes).set_write_batch_size(128).build();
+        }
         Ok(Self { is_wide, schema, properties, factory, descriptor: leaves.clone().into(), roots })
     }
 
@@ -78,15 +84,18 @@ impl Encoder {
         Ok(OpenGroup { schema: self.schema.clone(), writers, rows: 0 })
     }
 
-    /// Encodes a batch of the columns at `indices` as their chunks of a row group.
-    pub fn stripe(&self, indices: &[usize], batch: &Batch) -> Result<Chunks> {
+    /// Encodes batches of the columns at `indices` as their chunks of a row group.
+    pub fn stripe(&self, indices: &[usize], batches: impl Iterator<Item = crate::Result<Batch>>) -> Result<Chunks> {
         let schema = Arc::new(self.schema.project(indices)?);
         let writer = ArrowWriter::try_new(std::io::sink(), schema, Some(self.properties.clone()))?;
         let (file, factory) = writer.into_serialized_writer()?;
         let roots = (0..).map(|leaf| indices[file.schema_descr().get_column_root_idx(leaf)]);
         let writers = factory.create_column_writers(0)?.into_iter().zip(roots).map(|(writer, root)| (root, writer));
         let mut group = OpenGroup { schema: self.schema.clone(), writers: writers.collect(), rows: 0 };
-        group.write(&batch.columns, batch.rows)?;
+        for batch in batches {
+            let batch = batch.map_err(|error| ParquetError::External(error.into()))?;
+            group.write(&batch.columns, batch.rows)?;
+        }
         Ok(group.close(None)?.chunks)
     }
 

@@ -1,10 +1,9 @@
 //! One thread's buffer for a table.
 
-use parquet::errors::ParquetError;
-
 use super::files::{Placement, TableWriter};
-use super::parquet::{Constants, Encoder, OpenGroup, RowGroupBuffer, STRIPE};
-use crate::cell::{Batch, BatchBuilder, ByteList, Cell, Cells};
+use super::parquet::{Constants, Encoder, OpenGroup, RowGroupBuffer};
+use super::wide::{STRIPE, WideRows};
+use crate::cell::{Batch, BatchBuilder, Cell, Cells};
 use crate::error::Result;
 
 const BATCH_ROWS: usize = 2048;
@@ -23,7 +22,7 @@ pub(crate) struct RowWriter<'a> {
     builder: Option<BatchBuilder>,
     group: Option<OpenGroup>,
     /// In place of those two, the rows of the next row group of a table that is too wide for them.
-    wide_rows: Option<ByteList>,
+    wide_rows: Option<WideRows>,
     constants: Option<Constants>,
     /// The row groups written since the caller last took them, with their sizes.
     pub placed: Option<Vec<(Placement, usize)>>,
@@ -48,6 +47,7 @@ impl<'a> RowWriter<'a> {
         copies.iter().for_each(|&(_, copy)| varies[copy] = false);
         let varying = table.columns.iter().zip(&varies).filter(|(_, varies)| **varies).map(|(column, _)| &column.kind);
         let is_wide = table.encoder.as_ref().is_some_and(|encoder| encoder.is_wide) && copies.is_empty();
+        let wide_rows = is_wide.then(|| WideRows::new(&varying.clone().cloned().collect::<Vec<_>>(), table.runtime));
         let builder = (table.encoder.is_some() && !is_wide).then(|| BatchBuilder::new(varying));
         Self {
             table,
@@ -57,7 +57,7 @@ impl<'a> RowWriter<'a> {
             text: String::new(),
             builder,
             group: None,
-            wide_rows: is_wide.then(ByteList::default),
+            wide_rows,
             constants: None,
             placed: None,
         }
@@ -78,9 +78,7 @@ impl<'a> RowWriter<'a> {
     /// Adds a row to a table that is written row by row.
     fn push_whole(&mut self, parts: &[&[u8]]) -> Result<()> {
         let Some(rows) = &mut self.wide_rows else { return self.push_line(parts) };
-        parts.iter().for_each(|part| rows.bytes.extend_from_slice(part));
-        rows.close();
-        if rows.bytes.len() > self.table.buffer_bytes { self.flush() } else { Ok(()) }
+        if rows.push(parts, self.table.buffer_bytes)? || rows.rows == GROUP_ROWS { self.flush() } else { Ok(()) }
     }
 
     fn push_line(&mut self, parts: &[&[u8]]) -> Result<()> {
@@ -146,18 +144,14 @@ impl<'a> RowWriter<'a> {
 
     /// Encodes a few columns at a time, each as the file takes them.
     fn close_wide_group(&mut self, encoder: &Encoder) -> Result<()> {
-        let Some(held) = self.wide_rows.as_mut().filter(|rows| rows.len() > 0).map(std::mem::take) else {
+        let (table, Some(rows @ 1..)) = (self.table, self.wide_rows.as_ref().map(|held| held.rows)) else {
             return Ok(());
         };
-        let (table, rows) = (self.table, held.len());
         self.encode_constants(encoder, rows)?;
+        self.wide_rows.iter_mut().try_for_each(WideRows::cut)?;
         let varying: Vec<usize> = (0..self.varies.len()).filter(|&column| self.varies[column]).collect();
-        let mut rests: Vec<Cells> = (0..rows).map(|row| Cells(held.get(row))).collect();
-        let stripes = varying.chunks(STRIPE).map(|indices| {
-            let mut builder = BatchBuilder::new(indices.iter().map(|&column| &table.columns[column].kind));
-            rests.iter_mut().for_each(|rest| builder.push_rows(Cells(rest.take_bytes(indices.len()))));
-            encoder.stripe(indices, &builder.finish().map_err(|error| ParquetError::External(error.into()))?)
-        });
+        let stripes = self.wide_rows.iter_mut().flat_map(WideRows::drain).zip(varying.chunks(STRIPE));
+        let stripes = stripes.map(|(batches, indices)| encoder.stripe(indices, batches));
         let placement = table.append_group(RowGroupBuffer::of_stripes(stripes, self.constants.as_ref(), rows), rows)?;
         self.placed.iter_mut().for_each(|placed| placed.push((placement, rows)));
         Ok(())

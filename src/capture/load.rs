@@ -11,7 +11,7 @@ use super::manifest::{
 };
 use super::request::LoadRequest;
 use super::schema::Schema;
-use super::tables::{self, FileFormat, Stored, read_rows, writable};
+use super::tables::{self, FileFormat, Stored, charge_columns, read_rows, writable};
 use super::{disk, settings};
 use crate::cell::push_int;
 use crate::engine::{Outcome, Timings};
@@ -24,9 +24,6 @@ use crate::rules::ColumnType;
 use crate::runtime::{Queue, Runtime};
 use crate::value::BinaryFormat;
 use crate::wording::{counted, grouped};
-
-/// What a load keeps for each column: in its plans, and in the schemas of the tables that it reads and writes.
-const BYTES_PER_COLUMN: usize = 6 << 10;
 
 pub(super) fn load(input: Input, request: &LoadRequest) -> Result<Load> {
     let (start, mut timings, root, now) = (Start::now(), Timings::default(), &*request.store, chrono::Utc::now());
@@ -56,11 +53,9 @@ pub(super) fn load(input: Input, request: &LoadRequest) -> Result<Load> {
     if stored.is_none() {
         settings.text_is_raw = incoming.conventions.binary_format == Some(BinaryFormat::Raw);
     }
-    let schema =
-        Schema::evolve(stored.as_ref().map_or(&[], |stored| &stored.columns), &incoming, &settings, &rules, &runtime)?;
-    let columns = schema.columns.len();
-    let _memory =
-        runtime.charge(columns * BYTES_PER_COLUMN, || format!("a store of {}", counted(columns as u64, "column")))?;
+    let stored_columns = stored.as_ref().map_or(&[][..], |stored| &stored.columns);
+    let schema = Schema::evolve(stored_columns, &incoming, &settings, &rules, &runtime)?;
+    let _memory = charge_columns(schema.columns.len(), stored_columns.len(), &runtime)?;
     let plan = schema.plan(true, false)?;
     settings.settle_key(&plan, stored.is_none())?;
     let loaded_at = now.to_rfc3339_opts(chrono::SecondsFormat::Secs, true);

@@ -15,16 +15,27 @@ use crate::runtime::{Queue, Reservation, Runtime};
 use crate::value::{Column, Type};
 use crate::wording::counted;
 
+/// What work on a store keeps for each column: in its plans, and in the schemas of the tables that it reads and writes.
+const BYTES_PER_COLUMN: usize = 6 << 10;
+
+/// Charges for a store of `columns`, of which `charged` are paid for.
+pub(super) fn charge_columns(columns: usize, charged: usize, runtime: &Runtime) -> Result<Reservation> {
+    let what = || format!("a store of {}", counted(columns as u64, "column"));
+    runtime.charge(columns.saturating_sub(charged) * BYTES_PER_COLUMN, what)
+}
+
 /// The store's folder, and what its files hold.
 pub(super) struct Stored<'a> {
     pub root: &'a Path,
     pub manifest: &'a Manifest,
     pub columns: Vec<Column>,
     pub runtime: &'a Runtime,
+    _memory: Reservation,
 }
 
 impl<'a> Stored<'a> {
     pub fn open(root: &'a Path, manifest: &'a Manifest, runtime: &'a Runtime) -> Result<Self> {
+        let _memory = charge_columns(manifest.columns.len(), 0, runtime)?;
         let first = manifest.files_in(SNAPSHOT).into_iter().take(1).map(|file| (root.join(&file.path), None));
         let in_file = Table::of_files(first.collect(), runtime)?.columns;
         if !manifest
@@ -40,7 +51,8 @@ impl<'a> Stored<'a> {
                 [Type::Null, Type::Untyped, Type::Json].into_iter().find(|kind| kind.to_string() == stored.kind);
             Column { kind: meant.filter(|_| in_file.kind == Type::Text).unwrap_or(in_file.kind), ..in_file }
         };
-        Ok(Self { root, manifest, columns: manifest.columns.iter().zip(in_file).map(column).collect(), runtime })
+        let columns = manifest.columns.iter().zip(in_file).map(column).collect();
+        Ok(Self { root, manifest, columns, runtime, _memory })
     }
 
     pub fn paths(&self, folder: &str) -> Vec<PathBuf> {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, Int64Array, ListArray, StringViewArray, UInt32Array};
 use arrow::datatypes::Int64Type;
 use parquet::basic::{Compression, Encoding};
+use parquet::file::metadata::ParquetMetaDataReader;
 use parquet::file::properties::WriterProperties;
 
 use crate::lab::{Done, Lab, batch, parquet_bytes};
@@ -154,6 +155,18 @@ fn the_cap_holds_for_a_long_list_that_must_be_parsed() {
     for key in ["-k id", ""] {
         assert_eq!(capped_or_as_named(&lab, &format!("compare {source} {target} {key}")).status, 1);
     }
+}
+
+#[test]
+fn a_wide_table_gets_row_groups_that_are_larger_than_its_buffers() {
+    let lab = Lab::new();
+    let line = |row: usize| (0..400).map(|column| format!("{:08}", row + column)).collect::<Vec<_>>().join(",") + "\n";
+    let table = lab.csv((0..2001).map(line).collect::<String>());
+    assert_eq!(capped(&lab, "", &format!("capture store {table} -k 00000000 --threads 1")).status, 0);
+    let groups = |bytes: Vec<u8>| {
+        ParquetMetaDataReader::new().parse_and_finish(&bytes::Bytes::from(bytes)).unwrap().num_row_groups()
+    };
+    assert!((1..=2).contains(&lab.files("store/snapshot").into_values().map(groups).sum::<usize>()));
 }
 
 #[test]

@@ -27,7 +27,8 @@ fn like(text: &[char], pattern: &[char]) -> bool {
 }
 
 fn predicate(keys: &[i32], random: &mut Rng) -> Model {
-    let operators: [(&str, fn(Ordering) -> bool); 6] = [
+    type Holds = fn(Ordering) -> bool;
+    let operators: [(&str, Holds); 6] = [
         ("=", Ordering::is_eq),
         ("<>", Ordering::is_ne),
         ("<", Ordering::is_lt),

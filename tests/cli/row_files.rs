@@ -157,7 +157,8 @@ fn a_patch_mends_the_target_on_every_path_through_the_engine() {
         [(20_000, false, false), (20_000, true, false), (300, false, false), (20_000, false, true)]
     {
         let mut table = |rows: u32| {
-            (0..rows).filter_map(|id| (random.u8(..50) > 0).then(|| (id, random.u8(..40) / 39))).collect::<Vec<_>>()
+            let ids: Vec<_> = (0..rows).filter(|_| random.u8(..50) > 0).collect();
+            ids.into_iter().map(|id| (id, random.u8(..40) / 39)).collect::<Vec<_>>()
         };
         let (source, mut target) = (table(20_000), table(rows));
         if is_shuffled {

@@ -121,7 +121,8 @@ def test_sign_off_keywords(tmp_path):
     result = rowdiff.compare(source, target, "id", where="id < 3", max_different="50%", min_rows=2, **files)
     assert result and result.within_limit and result.sides["target"]["filter"] == "id < 3"
     assert [change["column"] for change in result.type_changes] == ["v"]
-    assert files["patch"].read_text() == "row_opern,id,v\nU,2,2\n" and "changed,v,2" in files["changed_rows"].read_text()
+    assert files["patch"].read_text() == "row_opern,id,v\nU,2,2\n"
+    assert "changed,v,2" in files["changed_rows"].read_text()
     assert files["junit"].read_text().count("<testcase") == 1 and "PASSED" in files["markdown"].read_text()
     assert not rowdiff.compare(source, target, "id", where="id = 1", check_types=True)
     assert not rowdiff.compare(source, target, "id", source_where="id = 1", target_where="v = 1", min_rows=2)

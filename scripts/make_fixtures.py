@@ -153,7 +153,8 @@ def write_migration() -> None:
         "order_lines": "FROM old",
     }
     for name, query in queries.items():
-        duckdb.read_csv(str(old / f"{name}.csv")).query("old", query).write_parquet(str(new / f"{name}.parquet"))
+        duckdb.read_csv(str(old / f"{name}.csv")).create_view("old")
+        duckdb.sql(f"COPY ({query}) TO '{new / name}.parquet'")
 
 
 def main() -> None:

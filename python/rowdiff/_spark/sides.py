@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -34,6 +35,12 @@ class Side:
 
     def source(self, batches: Sequence[pa.RecordBatch] = ()) -> Source:
         return Source(None, pa.RecordBatchReader.from_batches(self.schema, batches), self.options, self.surveys)
+
+    def source_at(self, path: Path) -> Source:
+        """The rows of an Arrow file. The option `format` would be taken for the file's own, so it needs a stream."""
+        if "format" in dict(self.options):
+            return Source(None, pa.ipc.open_stream(pa.OSFile(str(path))), self.options, self.surveys)
+        return Source(path, None, self.options, self.surveys)
 
     def keeping(self, columns: Sequence[int]) -> "Side":
         """The other columns keep their names, for rules to refer to, but carry nothing."""

@@ -16,7 +16,7 @@ from pyspark import TaskContext
 
 from rowdiff import _native
 from rowdiff._settings import Json, Limits, job_of, to_json
-from rowdiff._sources import Source, option_pairs
+from rowdiff._sources import option_pairs
 from rowdiff._spark import fragments
 from rowdiff._spark.scratch import scratch_folder
 from rowdiff._spark.sides import Side
@@ -77,8 +77,7 @@ class Work:
                 for side, data in fragments.pairs(batches, "side"):
                     (target if side else source).write(data)
             inputs = [[side.source() for side in sides] for sides in self.sides]
-            own = zip(paths, self.sides[dataset], strict=True)
-            inputs[dataset] = [Source(path, None, side.options, side.surveys) for path, side in own]
+            inputs[dataset] = [side.source_at(path) for path, side in zip(paths, self.sides[dataset], strict=True)]
             job = job_of("job", self.params, self.output and {**self.output, "output_dir": scratch})
             report = json.loads(
                 _native.run(to_json(job), inputs, self.limits._replace(temp_dir=scratch), salt=self.salt)

@@ -311,7 +311,7 @@ def test_a_dataset_that_cannot_be_read_raises_after_the_others_are_written(lab):
 
 def test_the_command_is_installed(lab):
     done = subprocess.run([Path(sys.executable).with_name("rowdiff"), "run", "fixtures/job.json"], capture_output=True)
-    assert done.returncode == 1 and b"amount: 20 cells (scaled)" in done.stdout
+    assert done.returncode == 1 and b"amount: 20 cells (20 scaled)" in done.stdout
 
 
 def test_the_examples_in_the_manual_run(lab):

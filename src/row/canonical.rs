@@ -38,8 +38,10 @@ pub(super) fn most_items(pair: &Pair, side: usize, vector: &Vector) -> usize {
 fn null_where(vector: &Vector, is_null: impl Fn(&[u8]) -> bool) -> Option<Vector> {
     let (layout, kept) = match &vector.layout {
         Layout::Views(texts) => {
-            // The first bytes are in the view itself, so this reads no data buffer.
-            (Layout::Views(texts.clone()), texts.prefix_bytes_iter(1).map(|start| !is_null(start)).collect())
+            // The first byte is in the view itself, so this reads no data buffer.
+            let is_kept = |view: u128| if view as u32 == 0 { !is_null(&[]) } else { !is_null(&[(view >> 32) as u8]) };
+            let views = texts.views();
+            (Layout::Views(texts.clone()), BooleanBuffer::collect_bool(views.len(), |row| is_kept(views[row])))
         }
         Layout::Offsets(texts) => {
             (Layout::Offsets(texts.clone()), BooleanBuffer::collect_bool(texts.len(), |row| !is_null(texts.value(row))))
@@ -73,7 +75,11 @@ fn apply_conversion(pair: &Pair, side: usize, vector: &Vector) -> Option<Vector>
             values.iter().map(|&bits| float_bits(f32::from_bits(bits as u32).into(), width)).collect(),
         )),
         (Conversion::Floats(width @ FloatWidth::Double), Layout::Wide(values)) => {
-            Some(with_values(values.iter().map(|&bits| float_bits(f64::from_bits(bits as u64), width)).collect()))
+            let canonical = |&bits: &i64| float_bits(f64::from_bits(bits as u64), width);
+            if values.iter().fold(0, |changes, bits| changes | (canonical(bits) ^ bits)) == 0 {
+                return None;
+            }
+            Some(with_values(values.iter().map(canonical).collect()))
         }
         (Conversion::Interpret, _) if pair.kinds[side].is_text() => pair
             .anchor

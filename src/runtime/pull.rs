@@ -3,6 +3,8 @@
 //! Every format hands its batches to a callback. To read two tables by turns, each runs as a coroutine on the
 //! thread that asks, so its batches are still in that core's cache and no format needs a second interface.
 
+use std::cell::RefCell;
+
 use corosensei::stack::DefaultStack;
 use corosensei::{CoroutineResult, ScopedCoroutine};
 
@@ -10,6 +12,11 @@ use crate::error::{Error, Result};
 
 /// As large as a worker's own. Only the part that is used is resident.
 const STACK_BYTES: usize = 2 << 20;
+
+thread_local! {
+    /// Mapping a stack for each stretch of text would take a fiftieth of a walk's time.
+    static IDLE_STACKS: RefCell<Vec<DefaultStack>> = RefCell::default();
+}
 
 /// Gives the next item, or `None` once there are no more.
 pub(crate) type Next<'a, T> = &'a mut dyn FnMut() -> Result<Option<T>>;
@@ -20,11 +27,12 @@ pub(crate) fn pull<T, R>(
     produce: impl FnOnce(&mut dyn FnMut(T) -> Result<()>) -> Result<()>,
     consume: impl FnOnce(Next<T>) -> Result<R>,
 ) -> Result<R> {
-    let stack = DefaultStack::new(STACK_BYTES).map_err(Error::resource)?;
-    let producer = ScopedCoroutine::with_stack(stack, |yielder, _is_wanted: bool| {
+    let idle = IDLE_STACKS.with_borrow_mut(Vec::pop);
+    let mut stack = idle.map_or_else(|| DefaultStack::new(STACK_BYTES), Ok).map_err(Error::resource)?;
+    let producer = ScopedCoroutine::with_stack(&mut stack, |yielder, _is_wanted: bool| {
         produce(&mut |item| yielder.suspend(item).then_some(()).ok_or_else(|| Error::internal("no more is wanted")))
     });
-    producer.scope(|mut producer| {
+    let result = producer.scope(|mut producer| {
         let result = consume(&mut || match (!producer.done()).then(|| producer.resume(true)) {
             Some(CoroutineResult::Yield(item)) => Ok(Some(item)),
             Some(CoroutineResult::Return(end)) => end.map(|()| None),
@@ -34,7 +42,9 @@ pub(crate) fn pull<T, R>(
             producer.resume(false);
         }
         result
-    })
+    });
+    IDLE_STACKS.with_borrow_mut(|idle| idle.push(stack));
+    result
 }
 
 #[cfg(test)]

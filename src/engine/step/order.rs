@@ -57,10 +57,12 @@ impl KeyOrder {
                 (_, Vector { nulls: Some(_), .. }) => return None,
                 (Collation::Integer, Vector { layout: Layout::Narrow(values), .. }) => refine(&mut orders, values),
                 (Collation::Integer, Vector { layout: Layout::Wide(values), .. }) => refine(&mut orders, values),
-                (Collation::Digits, Vector { layout: Layout::Views(texts), .. }) => {
+                (Collation::Digits, Vector { layout: Layout::Views(texts), .. })
+                    if texts.lengths().all(|length| length <= 12) =>
+                {
                     // A view of up to 12 bytes is the length and then the text. Reversed, it sorts by those.
-                    let rank = |&view: &u128| Some(view.swap_bytes() >> (8 * 12u32.checked_sub(view as u32)?));
-                    refine(&mut orders, &texts.views().iter().map(rank).collect::<Option<Vec<_>>>()?);
+                    let rank = |&view: &u128| view.swap_bytes() >> (8 * (12 - view as u32));
+                    refine(&mut orders, &texts.views().iter().map(rank).collect::<Vec<_>>());
                 }
                 _ => return None,
             }

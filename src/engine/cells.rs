@@ -42,9 +42,20 @@ impl RowComparer<'_> {
         let [mut source, mut target] = rows.map(Cells);
         source.take_bytes(self.plan.keys.len());
         target.take_bytes(self.plan.keys.len());
-        let mut differences = Vec::new();
+        // `alike` counts the next bytes that both rows share. Most cells lie within them, and need no look of their own.
+        let (mut differences, mut alike) = (Vec::new(), common_prefix(source.0, target.0));
         for (column, pair) in self.plan.values.iter().enumerate() {
-            let cells = [source.cell(), target.cell()];
+            let mut cells = [source.cell(); 2];
+            let length = cells[0].0.len();
+            if length > alike {
+                cells[1] = target.cell();
+                alike = common_prefix(source.0, target.0);
+            } else {
+                (alike, target.0) = (alike - length, &target.0[length..]);
+                if pair.same_bytes_are_equal {
+                    continue;
+                }
+            }
             match pair.verdict(cells[0], cells[1]) {
                 Verdict::Equal => {}
                 Verdict::Tolerated => self.dispatcher.tally.tolerated[column] += 1,
@@ -63,6 +74,14 @@ impl RowComparer<'_> {
     pub fn key_of<'b>(&self, row: &'b [u8]) -> &'b [u8] {
         Cells(row).take_bytes(self.plan.keys.len())
     }
+}
+
+/// How many bytes both start with.
+#[inline]
+fn common_prefix(a: &[u8], b: &[u8]) -> usize {
+    let words = a.as_chunks::<8>().0.iter().zip(b.as_chunks::<8>().0);
+    let known = 8 * words.take_while(|(a, b)| a == b).count();
+    known + a[known..].iter().zip(&b[known..]).take_while(|(a, b)| a == b).count()
 }
 
 struct Comparer<'a> {

@@ -49,7 +49,7 @@ pub(crate) struct Pair {
     pub masked: bool,
     pub forced: Option<ColumnType>,
     /// Cells with the same bytes are read alike on both sides.
-    same_bytes_are_equal: bool,
+    pub same_bytes_are_equal: bool,
 }
 
 impl Pair {

@@ -149,11 +149,10 @@ impl<V: Visitor> Joiner<'_, V> {
     fn visit_table(&mut self) -> Result<()> {
         let HashTable { records, entries, repeats, .. } = &mut self.table;
         repeats.sort_unstable();
-        let mut repeats = &repeats[..];
+        let (mut repeats, reach) = (&repeats[..], (records.len() / (2 * entries.len()).max(1)).min(192));
         for (index, entry) in entries.iter().enumerate() {
             if let Some(later) = entries.get(index + AHEAD) {
-                prefetch(records, later[1] as usize);
-                prefetch(records, later[1] as usize + 31);
+                [0, reach / 2, reach].into_iter().for_each(|offset| prefetch(records, later[1] as usize + offset));
             }
             let firsts = [record_at(records, entry[0]), record_at(records, entry[1])];
             let key = firsts[0].or(firsts[1]).unwrap_or_default().0;

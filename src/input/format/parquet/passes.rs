@@ -8,15 +8,17 @@ use arrow::buffer::BooleanBuffer;
 use super::estimate::MemoryEstimate;
 use super::faults::invalid;
 use super::group::{Ending, RowGroupSlice};
-use crate::cell::{BatchBuilder, Cells, Rows};
+use crate::cell::{BatchBuilder, Cells, Rows, push_bytes};
 use crate::error::Result;
 use crate::input::format::part::EachBatch;
 use crate::runtime::CompressedBlock;
 use crate::value::Column;
 
-/// Some columns' cells for every row, in blocks of whole rows.
+/// More columns would leave room for batches of only a few rows, and each batch has a cost for every column.
+const MOST_COLUMNS_IN_A_PASS: usize = 128;
+
+/// Some columns' cells for every row, in blocks of whole rows. Each row is wrapped as one cell, which gives its length.
 struct Pass {
-    columns: usize,
     blocks: std::vec::IntoIter<CompressedBlock>,
     block: Vec<u8>,
     position: usize,
@@ -28,9 +30,9 @@ impl Pass {
             self.block = self.blocks.next().ok_or_else(|| invalid("its columns differ in length"))?.decompress()?;
             self.position = 0;
         }
-        let row = Cells(&self.block[self.position..]).take_bytes(self.columns);
-        self.position += row.len();
-        Ok(row)
+        let row = Cells(&self.block[self.position..]).cell();
+        self.position += row.0.len();
+        Ok(row.bytes())
     }
 }
 
@@ -59,7 +61,7 @@ pub(super) fn read_in_passes(
                 batch.in_slices(budget, &mut |batch| {
                     rows.encode(&batch.vectors()?.iter().collect::<Vec<_>>(), batch.rows);
                     for row in (0..batch.rows).map(|row| rows.row(row)) {
-                        block.extend_from_slice(row);
+                        push_bytes(row, &mut block);
                         largest_row = largest_row.max(row.len());
                         if block.len() >= block_bytes {
                             blocks.push(spill_writer.store_compressed(&std::mem::take(&mut block))?);
@@ -74,7 +76,7 @@ pub(super) fn read_in_passes(
             return Ok(Ending::Unsplittable { done: 0 });
         }
         blocks.push(spill_writer.store_compressed(&block)?);
-        passes.push(Pass { columns: range.len(), blocks: blocks.into_iter(), block: Vec::new(), position: 0 });
+        passes.push(Pass { blocks: blocks.into_iter(), block: Vec::new(), position: 0 });
         largest_rows += largest_row;
     }
     drop(rows);
@@ -97,7 +99,7 @@ fn divide(estimates: &[MemoryEstimate], memory: usize) -> Vec<Range<usize>> {
     for (column, estimate) in estimates.iter().enumerate() {
         total = total.saturating_add(estimate.pages);
         match ranges.last_mut() {
-            Some(range) if total <= memory => range.end += 1,
+            Some(range) if total <= memory && range.len() < MOST_COLUMNS_IN_A_PASS => range.end += 1,
             _ => {
                 ranges.push(column..column + 1);
                 total = estimate.pages;

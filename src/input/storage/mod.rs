@@ -4,6 +4,7 @@
 
 mod blob;
 mod faults;
+mod folder;
 mod listing;
 mod local;
 mod spool;
@@ -14,10 +15,11 @@ use std::path::Path;
 
 pub(super) use blob::{Blob, OpenBlob};
 pub(super) use faults::{changed_while_read, damaged, read_error};
+pub(super) use folder::entries;
+pub(crate) use folder::{glob_matches, local_path};
 pub(crate) use listing::shown_path;
 pub(super) use listing::{Bytes, ListOptions, Listed, PartitionValues};
-pub(super) use local::{entries, file_bytes};
-pub(crate) use local::{glob_matches, local_path};
+pub(super) use local::file_bytes;
 pub(super) use spool::spool;
 pub(super) use stream::{Stream, peek};
 pub(super) use text::{Decoding, Text};
@@ -44,6 +46,6 @@ pub(super) fn list(
             Err(Error::input("cannot open it: only local files are read; copy it here, or pipe it in")
                 .within(shown_path(path, options.discreet)))
         }
-        _ => local::list(path, options, notes, progress),
+        _ => folder::list(path, options, notes, progress),
     }
 }

@@ -1,7 +1,6 @@
 //! Lists the files of a folder or a glob, as Spark would, with the values of their `k=v` folders.
 
 mod entries;
-mod file;
 mod glob;
 mod sink_log;
 mod walk;
@@ -13,10 +12,10 @@ use std::path::{Component, Path, PathBuf};
 use percent_encoding::percent_decode_str;
 
 pub(in crate::input) use self::entries::entries;
-pub(in crate::input) use self::file::file_bytes;
 use self::glob::{Glob, has_wildcard, is_glob};
 use self::walk::{MOST_DEPTH, visible_names};
 use super::listing::{ListOptions, Listed, PartitionValues, shown_path};
+use super::local::file_bytes;
 use crate::error::{Error, Reason, Result};
 use crate::runtime::Progress;
 use crate::wording::counted;

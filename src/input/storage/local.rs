@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use super::blob::{Blob, BlobSource, ReadAt};
+use super::faults::{changed_while_read, read_error};
+use super::listing::Bytes;
+use super::stream::Pipe;
 use crate::error::Result;
-use crate::input::storage::blob::{Blob, BlobSource, ReadAt};
-use crate::input::storage::faults::{changed_while_read, read_error};
-use crate::input::storage::listing::Bytes;
-use crate::input::storage::stream::Pipe;
 use crate::runtime::{Progress, read_at};
 
 /// Whatever is not a regular file is read as a pipe.

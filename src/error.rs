@@ -100,6 +100,10 @@ impl Error {
         Self::new(ErrorKind::Resource, message)
     }
 
+    pub(crate) fn missing_feature(feature: &str) -> Self {
+        Self::input(format!("this build of rowdiff cannot read it, since it lacks the cargo feature {feature}"))
+    }
+
     pub(crate) fn output(path: &std::path::Path, cause: impl Reason) -> Self {
         Self::new(ErrorKind::Output, format!("cannot write {}: {cause}", path.display())).caused_by(cause)
     }

@@ -17,6 +17,11 @@
 //! at the debug level. No cell's value is.
 
 #![warn(missing_docs)]
+// What the optional readers share is of no use in a build without them.
+#![cfg_attr(
+    not(all(feature = "avro", feature = "databases", feature = "delta", feature = "excel")),
+    allow(dead_code, unused)
+)]
 
 // In the order in which data flows. Each module imports only from those above it.
 mod error;

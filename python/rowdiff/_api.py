@@ -80,8 +80,8 @@ def compare(
 ) -> Result | JobResult:
     """Compares two tables by key or, without one, as multisets of whole rows.
 
-    Each is a path, anything that exports an Arrow stream, or a Spark DataFrame. `out` is a folder for the reports.
-    With `tables`, each is a folder of tables, and the result is a job's.
+    Each is a path, a URL, anything that exports an Arrow stream, or a Spark DataFrame. `out` is a folder for the
+    reports. With `tables`, each is a folder of tables, and the result is a job's.
     """
     sides, own_options = (source, target), (source_options, target_options)
     output = None if out is None else {"output_dir": out}
@@ -199,10 +199,18 @@ def _compare(
 ) -> str:
     rules, options, limits = split(settings, CompareSettings)
     output = {**(output or {}), **{field: rules.pop(field) for field in RENDERINGS if field in rules}} or None
-    stem = Path(tables[0]).stem if isinstance(tables[0], str | os.PathLike) else None
-    params = {"dataset_name": name or stem or "dataset", "primary_keys": names(key), "tables": is_set, **rules}
     each_side = [with_defaults(own or {}, options) for own in own_options]
+    name = name or _stem(tables[0], each_side[0]) or "dataset"
+    params = {"dataset_name": name, "primary_keys": names(key), "tables": is_set, **rules}
     return _run(job_of("lone", [params], output), tables, each_side, limits, lone=True)
+
+
+def _stem(table: object, options: Json) -> str | None:
+    if not isinstance(table, str | os.PathLike):
+        return None
+    # A URL or a connection string may hold a password.
+    is_address = ":/" in os.fspath(table) or any(name.lower() in ("dbtable", "query", "driver") for name in options)
+    return _native.stem(source_of(table, options, "source")) if is_address else Path(table).stem
 
 
 def _run(job: Json, tables: tuple[Any, Any], options: list[Json], limits: Limits, *, lone: bool) -> str:

@@ -23,7 +23,7 @@ use crate::report::{Start, Stats};
 use crate::rules::ColumnType;
 use crate::runtime::{Queue, Runtime};
 use crate::value::BinaryFormat;
-use crate::wording::{counted, grouped};
+use crate::wording::{counted, grouped, listed};
 
 pub(super) fn load(input: Input, request: &LoadRequest) -> Result<Load> {
     let (start, mut timings, root, now) = (Start::now(), Timings::default(), &*request.store, chrono::Utc::now());
@@ -35,13 +35,18 @@ pub(super) fn load(input: Input, request: &LoadRequest) -> Result<Load> {
     let writing = (!request.dry_run).then(|| Writing::begin(root, &runtime.progress)).transpose()?;
     let manifest =
         writing.as_ref().map_or_else(|| reading.as_ref()?.manifest.clone(), |writing| writing.manifest.clone());
+    let needs_key = manifest.is_none() && request.keys.is_empty();
+    let primary_key = if needs_key { input.primary_key(false, &runtime)? } else { Vec::new() };
+    let key_note = (!primary_key.is_empty())
+        .then(|| format!("the store's key is the table's primary key, {}", listed(&primary_key, 8)));
+    let request = &LoadRequest { keys: [&request.keys[..], &primary_key].concat(), ..request.clone() };
     let (mut settings, rules) = settings::resolve(request, manifest.as_ref().map(|manifest| &manifest.settings))?;
     runtime.progress.begin("checking the store", 0.0);
     let stored = timings.measure("open", || {
         manifest.as_ref().map(|manifest| open_store(root, manifest, &date, &runtime)).transpose()
     })?;
 
-    let path = input.as_path().map_or("an Arrow stream".into(), |path| path.display().to_string());
+    let path = input.shown(false);
     let purpose = Purpose {
         keys: settings.key_names(),
         is_read_twice: rules.types.iter().any(|(_, kind)| *kind == ColumnType::Number),
@@ -60,7 +65,7 @@ pub(super) fn load(input: Input, request: &LoadRequest) -> Result<Load> {
     settings.settle_key(&plan, stored.is_none())?;
     let loaded_at = now.to_rfc3339_opts(chrono::SecondsFormat::Secs, true);
     let replaced = manifest.as_ref().map(|manifest| settings.replacements(&manifest.settings)).unwrap_or_default();
-    let notes = [&incoming.notes[..], &schema.notes, &replaced].concat();
+    let notes = [&incoming.notes[..], &schema.notes, &replaced, key_note.as_slice()].concat();
     let load = Load { date, partial: request.partial, input: path, loaded_at, notes, ..Load::default() };
 
     let loader = Loader { request, stored, incoming, schema, plan, settings, date_cell, runtime: &runtime };

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use crate::rules::Rules;
 use crate::runtime::Resources;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct LoadRequest {
     pub store: PathBuf,
     pub keys: Vec<String>,

@@ -10,7 +10,7 @@ use arrow::error::ArrowError;
 
 use super::{Batch, Cell, Cells, Vector, store};
 use crate::error::{Error, Result};
-use crate::value::Type;
+use crate::value::{Type, Value};
 
 /// Collects rows, or the cells of rows, into a batch.
 pub(crate) struct BatchBuilder {
@@ -236,10 +236,17 @@ fn children(kind: &DataType) -> impl Iterator<Item = &DataType> {
 
 /// The same values under another type. Unlike Arrow's casts, this never rounds and never makes a NULL.
 pub(crate) fn convert(array: &ArrayRef, from: &Type, to: &Type) -> Result<ArrayRef> {
+    convert_with(array, from, to, |_| {})
+}
+
+/// Like [`convert`], with each value passed through `adjust` on the way.
+pub(crate) fn convert_with(array: &ArrayRef, from: &Type, to: &Type, adjust: fn(&mut Value)) -> Result<ArrayRef> {
     let (mut builder, mut stored) = (BatchBuilder::new([to]), Vec::new());
     for cell in Vector::new(array)?.into_cells().cells() {
         stored.clear();
-        if !store(&cell.value(from), to, &mut stored) {
+        let mut value = cell.value(from);
+        adjust(&mut value);
+        if !store(&value, to, &mut stored) {
             return Err(Error::input(format!("a value of type {from} does not fit the type {to}")));
         }
         builder.push(&stored);

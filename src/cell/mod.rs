@@ -30,7 +30,7 @@ mod vector;
 use std::io::Write;
 
 pub(crate) use batch::Batch;
-pub(crate) use build::{BatchBuilder, convert};
+pub(crate) use build::{BatchBuilder, convert, convert_with};
 pub(crate) use differ::mark_differences;
 pub(crate) use encode::Rows;
 pub(crate) use values::{LEAST_COUNTED_BYTES, float_bits, store};

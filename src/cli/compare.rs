@@ -15,14 +15,14 @@ use crate::rules::Rules;
 
 #[derive(Args)]
 pub(super) struct CompareCommand {
-    /// A file, folder, glob or pipe, or - for standard input
+    /// A file, folder, glob, pipe, URL or database URI, or - for standard input
     source: PathBuf,
     /// The table to hold against it
     target: PathBuf,
-    /// Pair rows by these columns, comma-separated [default: compare whole rows]
+    /// Pair rows by these columns, comma-separated [default: a database's primary key, or whole rows]
     #[arg(short, long, value_name = "COLS")]
     key: Vec<String>,
-    /// Compare two folders of tables, paired by name. --key TABLE:COLS keys one of them
+    /// Compare the tables of two folders, schemas or workbooks, paired by name. --key TABLE:COLS keys one of them
     #[arg(long)]
     tables: bool,
     #[command(flatten)]

@@ -6,12 +6,14 @@ mod flags;
 mod terminal;
 
 use std::ffi::OsString;
+use std::io::Write;
 use std::sync::LazyLock;
 
 use clap::{Parser, Subcommand};
 
 use self::terminal::{Terminal, remark};
 use crate::error::{Error, catch_panic};
+use crate::input::without_secrets;
 use crate::value::Zone;
 
 static VERSION: LazyLock<String> =
@@ -49,9 +51,10 @@ enum Command {
 ///
 /// It takes over the process: its signals, its panic hook, its logger and the settings of its allocator.
 pub fn run_command(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
-    let Arguments { command, verbose } = match Arguments::try_parse_from(arguments) {
+    let arguments: Vec<OsString> = arguments.into_iter().map(Into::into).collect();
+    let Arguments { command, verbose } = match Arguments::try_parse_from(&arguments) {
         Ok(arguments) => arguments,
-        Err(error) => return if error.print().is_ok() && error.exit_code() == 0 { 0 } else { 2 },
+        Err(error) => return refuse(&error, &arguments),
     };
     if verbose {
         // It fails only if the calling program has a logger already, which then gets the lines.
@@ -72,4 +75,13 @@ pub fn run_command(arguments: impl IntoIterator<Item = impl Into<OsString> + Clo
         remark("error", &error.to_string());
         2
     })
+}
+
+/// Prints the help, or what is wrong with the arguments. That may repeat a URL, and so its password.
+fn refuse(error: &clap::Error, arguments: &[OsString]) -> u8 {
+    let message = error.to_string();
+    let shown =
+        arguments.iter().fold(message.clone(), |text, argument| without_secrets(&text, &argument.to_string_lossy()));
+    let printed = if shown == message { error.print() } else { std::io::stderr().write_all(shown.as_bytes()) };
+    if printed.is_ok() && error.exit_code() == 0 { 0 } else { 2 }
 }

@@ -1,6 +1,6 @@
 //! Inputs as streams of Arrow batches, cut into pieces that threads decode at the same time.
 //!
-//! An [`Input`] opens as a [`Table`] of one or more parts: files, a pipe, or a caller's batches.
+//! An [`Input`] opens as a [`Table`] of one or more parts: files, a pipe, a query, or a caller's batches.
 //! A [`Scan`] reads every piece once, and keeps what it needs to read chosen rows again.
 
 // Each module imports only from those above it.
@@ -13,8 +13,10 @@ mod table;
 #[cfg(feature = "python")]
 pub(crate) use format::Guess;
 pub(crate) use format::{DIALECT_HINT, Format, LineFormat, ReadOptions, Size, all_dropped};
-pub(crate) use storage::{glob_matches, local_path, shown_path};
+pub(crate) use storage::{glob_matches, local_path, names_a_secret, shown_path, without_secrets};
 pub use table::Input;
+#[cfg(feature = "python")]
+pub(crate) use table::PYTHON;
 pub(crate) use table::{
     NamedTable, PIECES_IN_MEMORY, Purpose, ROW_NUMBER, Scan, Scanned, Segment, Segmenter, Table, TextTraits,
 };

@@ -8,14 +8,14 @@ use crate::error::{Error, Result};
 use crate::explain::{Explainer, Explanation, Remedy};
 use crate::input::{Format, Input, Table, shown_path};
 use crate::output::Mask;
-use crate::plan::{Plan, SIDE_NAMES, SIDES, SOURCE, Shape, TARGET, open_sides};
+use crate::plan::{Plan, SIDE_NAMES, SIDES, SOURCE, Shape, TARGET, has_key, open_sides, primary_key};
 use crate::report::{
     ChangedRows, ColumnReport, DatasetReport, DatasetSink, Output, OutputFile, Patch, Publisher, RowFile, RowSink,
     Sides, TypeChange, check_outside,
 };
 use crate::rules::Rules;
 use crate::runtime::Runtime;
-use crate::wording::{printable, quoted, shell_word, shortened};
+use crate::wording::{listed, printable, quoted, shell_word, shortened};
 
 /// One pair of tables to compare, with its keys and rules.
 #[derive(Debug)]
@@ -71,7 +71,7 @@ impl Dataset {
 
     /// The dataset's report as far as it is known before anything is read.
     pub fn outline(&self) -> DatasetReport {
-        let sides = SIDES.map(|side| record::outline(&self.inputs[side], self.rules.shown_filter(side)));
+        let sides = SIDES.map(|side| record::outline(&self.inputs[side], &self.rules, side));
         DatasetReport {
             dataset_name: self.name.clone(),
             inputs: Sides::of(sides.each_ref().map(|side| side.path.clone())),
@@ -85,9 +85,13 @@ impl Dataset {
     }
 
     pub(super) fn compare(self, context: Context, timings: &mut Timings) -> Result<Compared> {
-        let (mut report, Self { name, inputs, keys, rules, checksums, row_files, fault, .. }) = (self.outline(), self);
+        let (mut report, Self { name, inputs, mut keys, rules, checksums, row_files, fault, .. }) =
+            (self.outline(), self);
         let Context { runtime, mask, output, publishers } = context;
-        fault.map_or_else(|| rules.check(!keys.is_empty()), Err)?;
+        fault.map_or(Ok(()), Err)?;
+        let primary = if keys.is_empty() { primary_key(inputs.each_ref(), &rules, runtime)? } else { None };
+        keys.extend(primary.iter().flat_map(|(_, key)| key.clone()));
+        rules.check(!keys.is_empty())?;
         let row_files =
             row_files.iter().map(|(kind, path)| RowFile::create(*kind, path)).collect::<Result<Vec<_>>>()?;
         runtime.progress.begin("opening the inputs", 0.0);
@@ -99,7 +103,17 @@ impl Dataset {
                 check_outside(&output.folder, file).map_err(|error| error.reworded(hide))?;
             }
         }
-        let plan = Plan::new(&tables.each_ref().map(Shape::of), &keys, &rules)?;
+        let shapes = tables.each_ref().map(Shape::of);
+        if let Some((side, key)) = primary {
+            let (side, key, is_shared) = (SIDE_NAMES[side], listed(&key, 8), has_key(&shapes, &key, &rules)?);
+            keys.retain(|_| is_shared);
+            rules.check(is_shared)?;
+            report.notes.push(match is_shared {
+                true => format!("rows are paired by the {side}'s primary key, {key}"),
+                false => format!("the other table lacks the {side}'s primary key, {key}, so whole rows are compared"),
+            });
+        }
+        let plan = Plan::new(&shapes, &keys, &rules)?;
         find_type_changes(&mut report, &tables, &plan)?;
         for (side, own) in [&mut report.sides.source, &mut report.sides.target].into_iter().enumerate() {
             let recorded = timings.measure("open", || record::complete(own, &tables[side], checksums, runtime));
@@ -146,7 +160,7 @@ impl Dataset {
         };
 
         for side in SIDES {
-            let has_no_file = checksums && tables[side].files().next().is_none();
+            let has_no_file = checksums && tables[side].file_sizes().next().is_none();
             let no_checksum = has_no_file.then(|| "it is a stream, so it has no checksum".to_string());
             let notes = tables[side].notes.iter().chain(&outcome.notes[side]).chain(&no_checksum);
             report.notes.extend(notes.map(|note| format!("{}: {note}", SIDE_NAMES[side])));
@@ -165,7 +179,7 @@ impl Dataset {
         let reading = |table: &Table| Reading {
             format: table.format,
             separator: table.separator(),
-            can_be_repeated: table.files().next().is_some(),
+            can_be_repeated: !table.is_stream(),
         };
         Ok(Compared { report, remedies, readings: tables.each_ref().map(reading) })
     }
@@ -177,7 +191,7 @@ fn find_type_changes(report: &mut DatasetReport, tables: &[Table; 2], plan: &Pla
         Some(side) if is_checked => {
             let side = SIDE_NAMES[side];
             return Err(Error::usage(format!(
-                "--check-types: the {side} is untyped, as CSV and JSON are; leave the flag out"
+                "--check-types: the {side} is untyped, as CSV, JSON, workbooks and SQLite are; leave the flag out"
             )));
         }
         Some(_) => return Ok(()),

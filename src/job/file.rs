@@ -121,7 +121,10 @@ fn dataset(
             }
         }
     }
-    rules.check(is_set || !keys.is_empty()).map_err(|error| error.within(format!("dataset {}", quoted(&name))))?;
+    let may_bring_key = [&source, &target].iter().any(|input| input.as_ref().is_ok_and(Input::is_database));
+    rules
+        .check(is_set || may_bring_key || !keys.is_empty())
+        .map_err(|error| error.within(format!("dataset {}", quoted(&name))))?;
     let row_files = files(&mut fields, &[OutputFile::ChangedRows, OutputFile::Patch])?;
     Ok(Dataset {
         checksums: fields.switch("checksums")?,

@@ -31,9 +31,10 @@ pub struct Comparison {
 }
 
 impl Comparison {
-    /// Compares every column exactly, as multisets of whole rows until a [`key`](Self::key) is given.
+    /// Compares every column exactly, as multisets of whole rows until a [`key`](Self::key) is given. A database's table
+    /// brings its primary key.
     pub fn new(source: Input, target: Input) -> Self {
-        let name = source.as_path().and_then(stem).unwrap_or_else(|| "dataset".into());
+        let name = source.stem().unwrap_or_else(|| "dataset".into());
         let dataset = Dataset::new(name, [source, target], Vec::new(), Rules::default());
         Self { job: Job::new(None, vec![dataset], None, Vec::new()) }
     }
@@ -44,7 +45,7 @@ impl Comparison {
         self
     }
 
-    /// Takes each side for a folder of tables, which pair by name. The report has a dataset for each pair, and
+    /// Takes each side for a folder, a workbook or a schema, whose tables pair by name. The report has a dataset for each pair, and
     /// [`Report::tables_only_in`] has the rest. A key serves the tables that have its columns, unless it is written
     /// `TABLE:COLS`. See `docs/tables.md`.
     pub fn tables(mut self) -> Self {
@@ -95,13 +96,6 @@ impl Comparison {
     pub fn run(self) -> Result<Report> {
         self.job.run()
     }
-}
-
-/// `orders` for `old/orders.csv.gz`, and `old` for `old/*.csv`.
-fn stem(path: &Path) -> Option<String> {
-    let plain = path.iter().rev().map(|part| part.to_string_lossy()).find(|part| !part.contains(['*', '?']))?;
-    let uncompressed = [".gz", ".zst"].iter().find_map(|suffix| plain.strip_suffix(suffix)).unwrap_or(&plain);
-    Some(Path::new(uncompressed).file_stem()?.to_string_lossy().into_owned()).filter(|stem| stem != "-")
 }
 
 /// Several comparisons with one set of reports, as a job file describes them. See `docs/jobs.md`.

@@ -5,24 +5,27 @@ use std::collections::BTreeMap;
 use crate::error::Result;
 use crate::input::{Input, ReadOptions, Table};
 use crate::report::{Checksum, SideReport};
+use crate::rules::Rules;
 use crate::runtime::Runtime;
 use crate::wording::column_list;
 
 /// What is known of a side before it is opened. Unknown options are left out: they have no effect, and may be secrets.
-pub(super) fn outline(input: &Input, filter: Option<String>) -> SideReport {
+pub(super) fn outline(input: &Input, rules: &Rules, side: usize) -> SideReport {
     let mut values = BTreeMap::<&str, Vec<&str>>::new();
     for (name, value) in input.options.iter().filter_map(|(name, value)| Some((ReadOptions::known_name(name)?, value)))
     {
         let earlier = values.entry(name).or_default();
         earlier.retain(|_| name == "nullValue");
-        earlier.push(value);
+        // A query may spell a masked value.
+        let is_sql = name == "query" || name == "dbtable" && value.contains('(');
+        earlier.push(if is_sql && rules.is_discreet() { "…" } else { value });
     }
     let joined = |values: Vec<&str>| if let [only] = values[..] { only.into() } else { column_list(values) };
     SideReport {
-        path: input.as_path().map_or("an Arrow stream".into(), |path| path.display().to_string()),
+        path: input.shown(false),
         format: values.remove("format").map(joined),
         options: values.into_iter().map(|(name, values)| (name.into(), joined(values))).collect(),
-        filter,
+        filter: rules.shown_filter(side),
         ..SideReport::default()
     }
 }

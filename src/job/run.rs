@@ -91,8 +91,8 @@ impl Job {
 
 /// The inputs' paths, and what their globs match.
 fn input_paths<'a>(datasets: impl Iterator<Item = &'a Dataset>) -> impl Iterator<Item = PathBuf> {
-    let paths = datasets.flat_map(|dataset| &dataset.inputs).filter_map(|input| input.as_path());
-    paths.flat_map(|path| glob_matches(path).chain([path.to_path_buf()]))
+    let paths = datasets.flat_map(|dataset| &dataset.inputs).filter_map(|input| input.local_path());
+    paths.flat_map(|path| glob_matches(&path).chain([path]))
 }
 
 pub(super) fn run(mut job: Job) -> Result<Report> {

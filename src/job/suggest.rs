@@ -1,14 +1,12 @@
 //! Writes a run as a job file, with the rules that its explanations suggest.
 
-use std::path::PathBuf;
-
 use serde_json::{Map, Value, json};
 
 use super::dataset::{Compared, Context, Dataset, Reading};
 use super::params::rules_to_json;
 use crate::engine::Timings;
 use crate::error::{Error, Result};
-use crate::input::{Format, Input};
+use crate::input::{Format, Input, names_a_secret};
 use crate::plan::SIDES;
 use crate::report::Output;
 
@@ -67,8 +65,19 @@ impl Suggestion {
             report.suggested_flags.extend(again.report.suggested_flags);
             remedies = again.remedies;
         }
-        if dataset.rules.is_discreet() && dataset.rules.has_filter() {
-            report.notes.push("the suggested job has the filter as it was given, with any masked values".into());
+        let has_query = dataset.inputs.iter().any(|input| input.given("query").is_some());
+        for (what, is_there) in [("filter", dataset.rules.has_filter()), ("query", has_query)] {
+            let is_told = is_there && dataset.rules.is_discreet();
+            report.notes.extend(
+                is_told.then(|| format!("the suggested job has the {what} as it was given, with any masked values")),
+            );
+        }
+        let has_secret = |input: &Input| {
+            input.as_path().is_some_and(|path| path.to_string_lossy() != input.shown(false))
+                || input.options.iter().any(|(name, _)| may_be_secret(name))
+        };
+        if dataset.inputs.iter().any(has_secret) {
+            report.notes.push("the suggested job has no password or token; PGPASSWORD can give PostgreSQL's".into());
         }
         let mut options = dataset.inputs.each_ref().map(|input| input.options.clone());
         dataset.rules = remedies.iter().fold(dataset.rules.clone(), |rules, remedy| remedy.apply(rules, &mut options));
@@ -85,6 +94,10 @@ impl Suggestion {
         let [source, target] = SIDES.map(|side| input_config(&inputs[side], &readings[side]));
         json!({"params": params, "source_config": source, "target_config": target})
     }
+}
+
+fn may_be_secret(option: &str) -> bool {
+    names_a_secret(option) || option.trim().eq_ignore_ascii_case("url")
 }
 
 /// One side's entry in the job. A job reads CSV with Spark's defaults, so the command's are spelled out.
@@ -106,13 +119,12 @@ fn input_config(input: &Input, reading: &Reading) -> Value {
     }
     let (null_values, others): (Vec<_>, Vec<_>) =
         input.options.iter().partition(|(name, _)| is_named(name, "nullValue"));
-    let own = others.into_iter().filter(|(name, _)| !is_named(name, "format"));
+    let own = others.into_iter().filter(|(name, _)| !is_named(name, "format") && !may_be_secret(name));
     options.extend(own.map(|(name, value)| (name.clone(), value.as_str().into())));
     match null_values[..] {
         [] => None,
         [(name, only)] => options.insert(name.clone(), only.as_str().into()),
         _ => options.insert("nullValue".into(), null_values.iter().map(|(_, value)| value.as_str()).collect()),
     };
-    let path = input.as_path().map(PathBuf::from).unwrap_or_default();
-    json!({"path": path.to_string_lossy(), "file_format": reading.format.map(|format| format.name), "spark_options": options})
+    json!({"path": input.shown(false), "file_format": reading.format.map(|format| format.name), "spark_options": options})
 }

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::dataset::Dataset;
 use crate::error::{Error, ErrorKind, Result};
 use crate::input::{Input, NamedTable};
-use crate::plan::{Mention, Names, SIDE_NAMES, SIDES, has_key, mentions, narrowed, shapes_of};
+use crate::plan::{Mention, Names, SIDE_NAMES, SIDES, has_key, mentions, narrowed, primary_key, shapes_of};
 use crate::rules::FILTER_FLAGS;
 use crate::runtime::Runtime;
 use crate::value::loose_name;
@@ -22,7 +22,7 @@ pub(super) struct Expansion {
 pub(super) fn expand(set: &Dataset, prefix: &str, runtime: &Runtime, notes: &mut Vec<String>) -> Result<Expansion> {
     set.rules.check(true)?;
     runtime.progress.begin("listing the tables", 0.0);
-    let [source, target] = SIDES.map(|side| list(set, side, notes));
+    let [source, target] = SIDES.map(|side| list(set, side, notes, runtime));
     let tables = [source?, target?];
     if tables.iter().all(Vec::is_empty) {
         return Err(Error::input("--tables: neither side has a table"));
@@ -51,9 +51,7 @@ pub(super) fn expand(set: &Dataset, prefix: &str, runtime: &Runtime, notes: &mut
             own => {
                 for (side, table) in own.into_iter().enumerate().filter_map(|(side, table)| Some((side, table?))) {
                     let inputs =
-                        SIDES.map(
-                            |own| if own == side { again(&table.input) } else { set.inputs[own].beside(&table.input) },
-                        );
+                        SIDES.map(|own| if own == side { again(&table.input) } else { set.inputs[own].beside(&table) });
                     // A suggested job lists it, with the key and the rules that it will need.
                     let mut lone = Dataset { fault: table.fault, ..dataset(&table.name, inputs) };
                     fitter.fit(&mut lone, [&table.input; 2])?;
@@ -80,9 +78,9 @@ fn again(table: &Input) -> Input {
     table.at(table.as_path().unwrap_or("".as_ref()))
 }
 
-fn list(set: &Dataset, side: usize, notes: &mut Vec<String>) -> Result<Vec<NamedTable>> {
+fn list(set: &Dataset, side: usize, notes: &mut Vec<String>, runtime: &Runtime) -> Result<Vec<NamedTable>> {
     let mut own = Vec::new();
-    let tables = set.inputs[side].tables(set.rules.is_discreet(), &mut own);
+    let tables = set.inputs[side].tables(set.rules.is_discreet(), &mut own, runtime);
     notes.extend(own.iter().map(|note| format!("{}: {note}", SIDE_NAMES[side])));
     tables.map_err(|error| error.within(SIDE_NAMES[side]))
 }
@@ -151,13 +149,20 @@ impl Fitter<'_> {
         if pair.fault.is_none() && (!self.bare_key.is_empty() || !mentions(&pair.rules).is_empty()) {
             pair.fault = self.narrow(pair, inputs).err();
         }
+        let mut has_primary_key = false;
+        if pair.fault.is_none() && pair.keys.is_empty() {
+            match primary_key(inputs, &pair.rules, self.runtime) {
+                Ok(key) => has_primary_key = key.is_some(),
+                Err(error) => pair.fault = Some(error),
+            }
+        }
         if let Some(error) = pair.fault.take_if(|error| error.kind() == ErrorKind::Interrupted) {
             return Err(error);
         }
         if pair.keys.is_empty() && pair.fault.is_some() {
             pair.keys = self.bare_key.to_vec();
         }
-        if pair.keys.is_empty() {
+        if pair.keys.is_empty() && !has_primary_key {
             let rules = &mut pair.rules;
             let tolerances = [&mut rules.tolerance, &mut rules.rel_tolerance, &mut rules.time_tolerance];
             let had_tolerance = tolerances.map(std::mem::take).iter().any(|own| own.values().next().is_some());

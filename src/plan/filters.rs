@@ -32,6 +32,11 @@ pub(super) fn likely_filter(
     filter
 }
 
+/// The names that a side's conditions use.
+pub(super) fn filtered_names(rules: &Rules, side: usize) -> Vec<String> {
+    expressions(rules, side).into_iter().flatten().flat_map(|(_, expression)| expression.names).collect()
+}
+
 pub(super) fn filters(shapes: &[Shape; 2], rules: &Rules) -> Result<[Option<Filter>; 2]> {
     let mut filters = [None::<Filter>, None];
     if !rules.has_filter() {

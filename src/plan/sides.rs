@@ -1,6 +1,6 @@
 //! Opens the tables, telling each reader what the keys, the rules and the other table say of its columns.
 
-use super::filters::{filters, likely_filter};
+use super::filters::{filtered_names, filters, likely_filter};
 use super::{SIDE_NAMES, SIDES, SOURCE, Shape, TARGET, partners};
 use crate::error::{Error, Result};
 use crate::input::{Input, Purpose, Table};
@@ -26,8 +26,14 @@ pub(crate) fn open_sides(inputs: [Input; 2], keys: &[String], rules: &Rules, run
     let open = |input: Input, side: usize, spares_folders: bool| {
         let likely_filter =
             likely_filter(rules, side, |names| own_names(names, rules, side)).filter(|_| spares_folders);
-        let purpose =
-            Purpose { keys: keys.to_vec(), awaits_names: rules.by_position, likely_filter, ..Purpose::default() };
+        let filtered = own_names(&filtered_names(rules, side), rules, side);
+        let purpose = Purpose {
+            keys: keys.to_vec(),
+            awaits_names: rules.by_position,
+            likely_filter,
+            filtered,
+            ..Purpose::default()
+        };
         open_untyped(input, side, purpose, rules, runtime).map_err(|error| error.within(SIDE_NAMES[side]))
     };
     let (mut repeats, [source, target]) = (inputs.each_ref().map(Input::repeated), inputs);
@@ -60,6 +66,24 @@ pub(crate) fn open_sides(inputs: [Input; 2], keys: &[String], rules: &Rules, run
             .map_err(|error| error.within(SIDE_NAMES[side]))?;
     }
     Ok(tables)
+}
+
+/// The first side that has a primary key, with that key, unless the rules drop one of its columns.
+pub(crate) fn primary_key(
+    inputs: [&Input; 2],
+    rules: &Rules,
+    runtime: &Runtime,
+) -> Result<Option<(usize, Vec<String>)>> {
+    for side in SIDES {
+        let key =
+            inputs[side].primary_key(rules.is_discreet(), runtime).map_err(|error| error.within(SIDE_NAMES[side]))?;
+        let dropped = own_names(&rules.drop, rules, side);
+        let is_dropped = |column: &String| dropped.iter().any(|name| loose_name(name) == loose_name(column));
+        if !key.is_empty() && !key.iter().any(is_dropped) {
+            return Ok(Some((side, key)));
+        }
+    }
+    Ok(None)
 }
 
 /// The columns of two tables, for which no more is read than it takes to name them.

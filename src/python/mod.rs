@@ -183,6 +183,12 @@ fn junit(report: &str) -> PyResult<String> {
     Ok(from_json::<Report>(report)?.junit())
 }
 
+/// The name that a comparison of this table gets, unless it is given one.
+#[pyfunction]
+fn stem(source: Source) -> PyResult<Option<String>> {
+    Ok(source.into_input()?.stem())
+}
+
 /// The folders that these names get, side by side.
 #[pyfunction]
 fn folder_names(names: Vec<String>) -> Vec<String> {
@@ -202,7 +208,15 @@ mod _native {
     #[pymodule_export]
     use super::swap::{Staging, replaced_folders};
     #[pymodule_export]
-    use super::{capture, folder_names, html, junit, markdown, run, run_command, summary};
+    use super::{capture, folder_names, html, junit, markdown, run, run_command, stem, summary};
+
+    #[pymodule_init]
+    fn init(module: &super::Bound<'_, super::PyModule>) -> super::PyResult<()> {
+        use pyo3::prelude::*;
+        let python = module.py().import("sys")?.getattr("executable")?.extract();
+        python.into_iter().for_each(|python| _ = crate::input::PYTHON.set(python));
+        Ok(())
+    }
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

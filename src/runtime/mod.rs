@@ -8,6 +8,7 @@ mod pull;
 mod resources;
 mod scratch;
 
+use std::any::Any;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
@@ -37,6 +38,7 @@ pub(crate) struct Runtime {
     a_worker_failed: AtomicBool,
     /// Held by the one thread that may parse a long list.
     parsing: Mutex<()>,
+    services: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
 }
 
 impl Runtime {
@@ -49,7 +51,19 @@ impl Runtime {
             Error::resource(format!("cannot start {} threads: {cause}", budget.threads)).caused_by(cause)
         })?;
         let progress = resources.progress.clone();
-        Ok(Self { budget, scratch, progress, workers, a_worker_failed: false.into(), parsing: Mutex::default() })
+        let (a_worker_failed, parsing, services) = Default::default();
+        Ok(Self { budget, scratch, progress, workers, a_worker_failed, parsing, services })
+    }
+
+    /// The run's one `T`, such as its connections, which is made when it is first needed.
+    pub fn shared<T: Any + Send + Sync>(&self, make: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
+        let mut services = self.services.lock();
+        if let Some(known) = services.iter().find_map(|service| service.clone().downcast().ok()) {
+            return Ok(known);
+        }
+        let made = Arc::new(make()?);
+        services.push(made.clone());
+        Ok(made)
     }
 
     pub fn spill_writer(&self) -> SpillWriter {

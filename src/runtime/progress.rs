@@ -3,10 +3,12 @@
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result, catch_panic};
 
 /// Lets another thread watch a run and cancel it. Clones share their state.
 #[derive(Clone, Debug, Default)]
@@ -55,6 +57,28 @@ impl Progress {
             true => Err(Error::new(ErrorKind::Interrupted, "interrupted")),
             false => Ok(()),
         }
+    }
+
+    /// The next message, or `None` once there are no more. Cancelling the run ends the wait.
+    pub(crate) fn wait_for<T>(&self, messages: &Receiver<T>) -> Result<Option<T>> {
+        loop {
+            self.check()?;
+            match messages.recv_timeout(Duration::from_millis(50)) {
+                Err(RecvTimeoutError::Timeout) => {}
+                message => return Ok(message.ok()),
+            }
+        }
+    }
+
+    /// Runs a library's `work` on a thread of its own, which is left behind if the run is cancelled.
+    pub(crate) fn cancellable<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (sender, result) = sync_channel(1);
+        let run = move || drop(sender.send(catch_panic(Error::input, work)));
+        std::thread::Builder::new().spawn(run).map_err(Error::resource)?;
+        self.wait_for(&result)?.ok_or_else(|| Error::internal("a thread ended"))?
     }
 
     pub(crate) fn begin_dataset(&self, index: usize, count: usize) {

@@ -83,7 +83,13 @@ impl Scratch {
         reservation
     }
 
-    fn failure(&self, cause: io::Error) -> Error {
+    /// A new spill file, which is deleted when it is dropped.
+    pub fn file(&self) -> Result<File> {
+        log::debug!("spilling to a new file in {}", printable(&self.folder.to_string_lossy()));
+        tempfile::tempfile_in(&self.folder).map_err(|cause| self.failure(cause))
+    }
+
+    pub fn failure(&self, cause: io::Error) -> Error {
         let folder = self.folder.display();
         Error::new(
             ErrorKind::Output,
@@ -279,11 +285,7 @@ impl SpillWriter {
     fn write(&mut self, bytes: &[u8]) -> Result<(Arc<File>, FileRange)> {
         let file = match &self.file {
             Some(file) => file,
-            None => {
-                let file = tempfile::tempfile_in(&self.scratch.folder).map_err(|cause| self.scratch.failure(cause))?;
-                log::debug!("spilling to a new file in {}", printable(&self.scratch.folder.to_string_lossy()));
-                self.file.insert(Arc::new(file))
-            }
+            None => self.file.insert(Arc::new(self.scratch.file()?)),
         };
         if Arc::strong_count(file) == 1 {
             // No block points into the file any more, so its space can be used again.

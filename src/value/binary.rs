@@ -20,7 +20,7 @@ impl BinaryFormat {
         if after_prefix(text).is_some_and(is_hex) { Self::Hex } else { Self::Raw }
     }
 
-    pub(super) fn decode(self, text: &str) -> Option<Vec<u8>> {
+    pub fn decode(self, text: &str) -> Option<Vec<u8>> {
         match self {
             Self::Raw => Some(text.into()),
             Self::Hex => {

@@ -29,7 +29,7 @@ impl BatchesPart {
         let fields = annotations::fields(&reader.schema(), options.ignores_annotations);
         let columns = columns_of(&fields);
         if options.ignores_annotations {
-            notes.extend(annotations::ignored(&columns, &columns_of(&annotations::fields(&reader.schema(), false))));
+            notes.extend(annotations::ignored(&columns, &annotations::annotated(&reader.schema()).1));
         }
         Ok(Self { fields, columns, reader: Some(reader).into() })
     }
@@ -50,7 +50,16 @@ impl Part for BatchesPart {
 
     fn cutter<'a>(&'a self, runtime: &'a Runtime) -> Result<Box<dyn Cutter<'a> + 'a>> {
         let reader = self.reader.lock().take().ok_or_else(|| Error::internal("an Arrow stream was read twice"))?;
-        Ok(Box::new(Slicer { reader, rest: Batch { columns: Vec::new(), rows: 0 }, runtime }))
+        let declared = reader.schema();
+        let checked = reader.map(move |batch| {
+            let batch = batch.map_err(Error::input)?;
+            let types = batch.columns().iter().map(|column| column.data_type());
+            match types.eq(declared.fields().iter().map(|field| field.data_type())) {
+                true => Ok(Batch { columns: batch.columns().to_vec(), rows: batch.num_rows() }),
+                false => Err(Error::input("a batch does not have the schema of its stream")),
+            }
+        });
+        Ok(Box::new(Slicer::new(checked, runtime)))
     }
 
     fn decode(&self, piece: Piece, request: Request, _: &Runtime, each: EachBatch) -> Result<Decoded> {
@@ -62,27 +71,24 @@ impl Part for BatchesPart {
     }
 }
 
-/// Cuts a caller's batches into slices, since one batch may be a whole table.
-struct Slicer<'a> {
-    reader: Box<dyn RecordBatchReader + Send>,
+/// Cuts a stream's batches into slices, since one batch may be a whole table.
+pub(in crate::input) struct Slicer<'a> {
+    batches: Box<dyn Iterator<Item = Result<Batch>> + Send + 'a>,
     rest: Batch,
     runtime: &'a Runtime,
+}
+
+impl<'a> Slicer<'a> {
+    pub fn new(batches: impl Iterator<Item = Result<Batch>> + Send + 'a, runtime: &'a Runtime) -> Self {
+        Self { batches: Box::new(batches), rest: Batch { columns: Vec::new(), rows: 0 }, runtime }
+    }
 }
 
 impl<'a> Cutter<'a> for Slicer<'a> {
     fn next(&mut self, bytes: usize) -> Result<Option<(Piece, Option<Permit<'a>>)>> {
         while self.rest.rows == 0 {
-            let Some(batch) = self.reader.next().transpose().map_err(Error::input)? else { return Ok(None) };
-            let declared = self.reader.schema();
-            let same_types = batch
-                .columns()
-                .iter()
-                .zip(declared.fields())
-                .all(|(column, field)| column.data_type() == field.data_type());
-            if !same_types || batch.num_columns() != declared.fields().len() {
-                return Err(Error::input("a batch does not have the schema of its stream"));
-            }
-            self.rest = Batch { columns: batch.columns().to_vec(), rows: batch.num_rows() };
+            let Some(batch) = self.batches.next().transpose()? else { return Ok(None) };
+            self.rest = batch;
         }
         let mut slice = self.rest.slice(0, self.rest.rows.min(bytes / 8 / self.rest.columns.len().max(1)).max(1));
         while slice.rows > 1 && slice.weight() > bytes * 2 {

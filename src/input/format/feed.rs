@@ -69,8 +69,7 @@ impl<'a> Feed<'a> {
                 unstarted => unstarted.insert(part.cutter(self.runtime)?).next(bytes),
             });
             match cut {
-                Ok(Some((Piece::Rows { group, .. }, _))) if matches!(skipped, Skipped::Groups(groups, _) if groups.binary_search(&group).is_ok()) =>
-                    {}
+                Ok(Some((Piece::Rows { group, .. }, _))) if skipped.has_group(group) => {}
                 Ok(Some((piece, permit))) => {
                     state.pieces += 1;
                     return Ok(Some((Cut { index: state.pieces - 1, part: state.part, piece }, permit)));

@@ -3,13 +3,16 @@
 //! A new format is a module with a [`Format`] whose files open as [`Part`]s, and an entry in `registry::FORMATS`.
 
 mod annotations;
+mod avro;
 mod batches;
 mod csv;
 mod dialect;
+mod excel;
 mod feed;
 mod guess;
 mod ipc;
 mod json;
+mod mixed;
 mod options;
 mod parquet;
 mod part;
@@ -18,19 +21,23 @@ mod registry;
 mod stretches;
 mod text;
 
-pub(super) use batches::BatchesPart;
+pub(super) use annotations::{annotated, honour};
+pub(super) use batches::{BatchesPart, Slicer};
 pub(crate) use dialect::DIALECT_HINT;
+pub(super) use excel::sheets;
 pub(super) use feed::{Cut, Feed, blame};
 pub(crate) use guess::Guess;
 pub(crate) use json::JsonFields;
 pub(super) use json::survey as survey_json;
+pub(super) use mixed::MixedRows;
 pub(crate) use options::ReadOptions;
+pub(super) use parquet::ParquetPart;
 pub(super) use part::{
-    Decoded, EachBatch, Irregular, MOST_COLUMNS, Part, Piece, Request, Skipped, keep_wanted, too_many_columns,
-    wrong_piece,
+    Cutter, Decoded, EachBatch, GroupStatistics, Irregular, MOST_COLUMNS, Part, Piece, Request, Skipped, keep_wanted,
+    too_many_columns, wrong_piece,
 };
 pub(crate) use part::{LineFormat, Size, all_dropped};
 pub(crate) use reader::Format;
 pub(super) use reader::{Opening, Shared};
-pub(super) use registry::Identified;
+pub(super) use registry::{DATABASE, DELTA, Identified};
 pub(super) use stretches::Stretches;

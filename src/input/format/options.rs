@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::value::{BinaryFormat, Conventions, Pattern, Zone};
 use crate::wording::{nearest, quoted};
 
-const NAMES: [&str; 31] = [
+const NAMES: [&str; 37] = [
     "format",
     "dialect",
     "columns",
@@ -39,6 +39,12 @@ const NAMES: [&str; 31] = [
     "skipRows",
     "decimalSeparator",
     "thousandsSeparator",
+    "sheet",
+    "versionAsOf",
+    "timestampAsOf",
+    "driver",
+    "dbtable",
+    "query",
 ];
 
 /// What to do with a row that does not parse.
@@ -69,6 +75,8 @@ pub(crate) struct ReadOptions {
     /// This matters only in the dialects where a carriage return can be data.
     pub line_end: Option<LineEnd>,
     pub header: bool,
+    /// An option says so. A workbook has a header otherwise, also in a job, where CSV has none.
+    pub denies_header: bool,
     /// Found from the header if not given.
     pub separator: Option<String>,
     /// The separator to use, without looking at the header, if `separator` is not given.
@@ -88,6 +96,14 @@ pub(crate) struct ReadOptions {
     pub recursive: Option<bool>,
     pub skip_rows: u64,
     pub conventions: Conventions,
+    pub sheet: Option<String>,
+    /// Which state of a Delta table to read, if not the latest.
+    pub version: Option<u64>,
+    pub timestamp: Option<String>,
+    /// How to reach a database, and what to read of it.
+    pub driver: Option<String>,
+    pub table: Option<String>,
+    pub query: Option<String>,
     /// A column is masked, so errors show no names from files and no values of `k=v` folders.
     pub discreet: bool,
     /// Columns keep their storage types. This is for loads into a store that was made before annotations were read.
@@ -134,6 +150,12 @@ impl ReadOptions {
             return Err(Error::usage(
                 "under this dialect the option escape must differ from quote and sep, or NULL cannot be told from text; export with the default escape",
             ));
+        }
+        if options.version.is_some() && options.timestamp.is_some() {
+            return Err(Error::usage("give the option versionAsOf or timestampAsOf, not both"));
+        }
+        if options.table.is_some() && options.query.is_some() {
+            return Err(Error::usage("give the option dbtable or query, not both"));
         }
         let Conventions { decimal_separator, thousands_separator, .. } = options.conventions;
         if thousands_separator == Some(decimal_separator.unwrap_or('.')) {
@@ -185,7 +207,7 @@ impl ReadOptions {
             }
             "columns" => {
                 let names = names(value).ok_or_else(|| wrong("a list of different names, such as id,name,\"a,b\""))?;
-                (self.columns, self.header) = (Some(names), false);
+                (self.columns, self.header, self.denies_header) = (Some(names), false, true);
             }
             "linesep" => {
                 self.line_end = Some(match unescaped(value).as_str() {
@@ -203,7 +225,7 @@ impl ReadOptions {
                     _ => return Err(wrong("hex, base64 or raw")),
                 })
             }
-            "header" => self.header = flag()?,
+            "header" => (self.header, self.denies_header) = (flag()?, !flag()?),
             "sep" | "delimiter" => {
                 let separator = Some(unescaped(value)).filter(|text| !text.is_empty() && !text.contains(['\n', '\r']));
                 self.separator = Some(separator.ok_or_else(|| wrong("a separator"))?);
@@ -245,6 +267,12 @@ impl ReadOptions {
             "pathglobfilter" => self.file_filter = Some(value.into()),
             "recursivefilelookup" => self.recursive = Some(flag()?),
             "skiprows" => self.skip_rows = value.trim().parse().map_err(|_| wrong("a number of lines"))?,
+            "sheet" => self.sheet = Some(value.into()),
+            "versionasof" => self.version = Some(value.trim().parse().map_err(|_| wrong("a version's number"))?),
+            "timestampasof" => self.timestamp = Some(value.trim().into()),
+            "driver" => self.driver = Some(value.into()),
+            "dbtable" => self.table = Some(value.into()),
+            "query" => self.query = Some(value.into()),
             _ => return Ok(false),
         }
         Ok(true)

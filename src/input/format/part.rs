@@ -17,6 +17,8 @@ use crate::value::Column;
 use crate::wording::grouped;
 
 pub(in crate::input) const MOST_COLUMNS: usize = 20_000;
+/// How far down a header is looked for.
+pub(super) const MOST_TITLE_LINES: usize = 100;
 
 /// One file or stream of a table.
 pub(in crate::input) trait Part: Any + Send + Sync {
@@ -25,6 +27,16 @@ pub(in crate::input) trait Part: Any + Send + Sync {
     /// The Arrow fields of its first columns, if it is Arrow. They tell apart a few types that a [`Column`] does not.
     fn arrow_fields(&self) -> &[FieldRef] {
         &[]
+    }
+
+    /// Whether its types come from a schema, and not from a look at its values.
+    fn declares_types(&self) -> bool {
+        true
+    }
+
+    /// Whether a column of JSON may have a string that spells a value of another kind.
+    fn may_have_lookalikes(&self, _column: usize) -> bool {
+        true
     }
 
     /// A guess at the size of the rows once encoded, if there is anything to go by.
@@ -53,6 +65,16 @@ pub(in crate::input) trait Part: Any + Send + Sync {
     /// Makes room in the budget for decoding these columns, and returns the largest permit that a piece will need.
     fn prepare(&self, _columns: &[usize], _runtime: &Runtime) -> Result<usize> {
         Ok(0)
+    }
+
+    /// The bytes of its file that decoding these columns will read, if not all.
+    fn ranges(&self, _columns: &[usize], _skipped: &Skipped, _runtime: &Runtime) -> Result<Option<Vec<Range<u64>>>> {
+        Ok(None)
+    }
+
+    /// What is known of a column without opening the file.
+    fn extent(&self, _column: usize) -> Extent {
+        Extent::UNKNOWN
     }
 
     /// What the part records of these columns in each of its row groups, if it has such statistics.
@@ -95,6 +117,12 @@ pub(in crate::input) enum Skipped {
     Everything,
 }
 
+impl Skipped {
+    pub fn has_group(&self, group: usize) -> bool {
+        matches!(self, Self::Groups(groups, _) if groups.binary_search(&group).is_ok())
+    }
+}
+
 /// Cuts a part into pieces. One thread at a time does this, so it does as little as it can.
 pub(in crate::input) trait Cutter<'a>: Send {
     /// A piece of about `bytes`, or of the format's own size, with the permit for one that is unusually large.
@@ -109,7 +137,7 @@ impl<'a> Cutter<'a> for std::vec::IntoIter<Piece> {
 
 /// A run of rows that one thread decodes, independently of the others.
 pub(in crate::input) enum Piece {
-    /// Rows of a Parquet row group or an Arrow message.
+    /// Rows of a Parquet row group, an Arrow message or some other block.
     Rows {
         group: usize,
         rows: Range<usize>,

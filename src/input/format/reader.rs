@@ -32,6 +32,8 @@ pub(super) enum Open {
     Binary(fn(Blob, &mut Opening) -> Result<Arc<dyn Part>>),
     /// The files may be compressed, and in any encoding. An empty one may open as `None`.
     Text { open: OpenText, is_read_twice: bool, is_delimited: bool },
+    /// No file is in this format: a whole table is, which is this kind of thing.
+    Table(&'static str),
 }
 
 pub(super) type OpenText = fn(TextFile, &mut Opening) -> Result<Option<Arc<dyn Part>>>;

@@ -7,23 +7,44 @@ use encoding_rs::UTF_8;
 
 use super::options::ReadOptions;
 use super::part::Part;
-use super::reader::{Format, HEAD_BYTES, Open, Opening, Shared, TextFile};
-use super::{annotations, csv, ipc, json, parquet};
+use super::reader::{Format, HEAD_BYTES, Open, Opening, Shared, TextFile, has_magic};
+use super::{annotations, avro, csv, excel, ipc, json, parquet};
 use crate::error::{Error, Result};
-use crate::input::storage::{Blob, Bytes, Decoding, Stream, Text, peek, spool};
+use crate::input::storage::{Blob, Bytes, Decoding, Stream, Text, peek, read_in_python, spool};
 use crate::runtime::Runtime;
 use crate::wording::quoted;
 
-const FORMATS: [&Format; 5] = [&parquet::FORMAT, &csv::CSV, &csv::TSV, &json::FORMAT, &ipc::FORMAT];
+const FORMATS: [&Format; 9] = [
+    &parquet::FORMAT,
+    &csv::CSV,
+    &csv::TSV,
+    &json::FORMAT,
+    &ipc::FORMAT,
+    &avro::FORMAT,
+    &excel::FORMAT,
+    &DELTA,
+    &DATABASE,
+];
 
-const UNSUPPORTED: [(&[u8], &str); 7] = [
-    (b"PK\x03\x04", "a zip archive or an Excel workbook; unpack it, or save it as CSV"),
-    (b"\xd0\xcf\x11\xe0", "an Excel workbook; save it as CSV"),
+pub(in crate::input) const DELTA: Format = Format {
+    name: "delta",
+    extensions: &["delta"],
+    recognises: |_| false,
+    open: Open::Table("a Delta Lake table, which is a folder with a _delta_log"),
+};
+
+pub(in crate::input) const DATABASE: Format = Format {
+    name: "database",
+    extensions: &["database", "jdbc"],
+    recognises: |_| false,
+    open: Open::Table("a database, whose path is a URI such as postgresql://HOST/NAME or sqlite:FILE"),
+};
+
+const UNSUPPORTED: [(&[u8], &str); 4] = [
     (b"BZh91AY", "compressed with bzip2; unpack it into a pipe"),
     (b"\xfd7zXZ", "compressed with xz; unpack it into a pipe"),
     (b"\x04\x22\x4d\x18", "compressed with LZ4; unpack it into a pipe"),
-    (b"Obj\x01", "Avro; export it as Parquet"),
-    (b"SQLite format 3\0", "a SQLite database; export a table as CSV"),
+    (b"SQLite format 3\0", "a SQLite database; put sqlite: before its path, and name a table with the option dbtable"),
 ];
 
 impl Format {
@@ -36,10 +57,11 @@ impl Format {
     pub(in crate::input) fn by_extension(path: &Path) -> Result<Option<&'static Self>> {
         let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
         let mut extensions = name.rsplit('.').take(name.matches('.').count());
-        match extensions.find(|extension| !["gz", "gzip", "zst", "zstd"].contains(extension)) {
-            Some("orc") => Err(Error::input("it is ORC; export it as Parquet")),
-            extension => Ok(extension.and_then(Self::named)),
-        }
+        let extension = extensions.find(|extension| !["gz", "gzip", "zst", "zstd"].contains(extension));
+        // Many programs write text under the name of a workbook, so only its first bytes tell.
+        let is_sure = |format: &&Self| format.name != excel::FORMAT.name && !matches!(format.open, Open::Table(_));
+        let refusal = extension.filter(|extension| *extension == "orc").and_then(read_in_python);
+        refusal.map_or_else(|| Ok(extension.and_then(Self::named).filter(is_sure)), Err)
     }
 
     /// The format that the option `format` names, if that is given.
@@ -49,7 +71,11 @@ impl Format {
             let (name, others) = (quoted(name), others.join(", "));
             Error::usage(format!("option format: {name} is not a format that rowdiff reads: {others} or {last}"))
         };
-        options.format.as_deref().map(|name| Self::named(name).ok_or_else(|| unknown(name))).transpose()
+        options
+            .format
+            .as_deref()
+            .map(|name| Self::named(name).ok_or_else(|| read_in_python(name).unwrap_or_else(|| unknown(name))))
+            .transpose()
     }
 }
 
@@ -83,6 +109,11 @@ impl Identified {
             return Err(Error::input(format!("it is {what}")));
         }
         let asked = Format::asked_for(options)?;
+        let is_orc = has_magic(&magic, b"ORC") && options.separator.is_none() && !asked.is_some_and(Format::is_text);
+        read_in_python("orc").filter(|_| is_orc).map_or(Ok(()), Err)?;
+        if let Some(Open::Table(what)) = asked.map(|format| format.open) {
+            return Err(Error::input(format!("it is not {what}")));
+        }
         let mut named = asked.or_else(|| recognised(&magic, false)).or(Format::by_extension(path)?);
         if options.dialect.is_some()
             && asked.is_none()
@@ -100,7 +131,9 @@ impl Identified {
         let mut text = Text::new(stream, decoding(options), runtime)?;
         let head = text.head(HEAD_BYTES)?;
         if recognised(&head, false).is_some() {
-            return Err(Error::input("it is Parquet or Arrow, not text; unpack it, or correct the option format"));
+            return Err(Error::input(
+                "it is Parquet, Arrow, Avro or a workbook, not text; unpack it, or correct the option format",
+            ));
         }
         let format = named.or_else(|| recognised(&head, true)).unwrap_or(&csv::CSV);
         if blob.is_none() && (is_read_twice || matches!(format.open, Open::Text { is_read_twice: true, .. })) {

@@ -46,7 +46,10 @@ impl TextSource {
         runtime: &'a Runtime,
     ) -> Result<Box<dyn Cutter<'a> + 'a>> {
         let mut text = match &self.blob {
-            Some(blob) => Text::new(Box::new(blob.open()?), self.decoding, runtime)?,
+            Some(blob) => {
+                blob.read_ahead(0..blob.len());
+                Text::new(Box::new(blob.open()?), self.decoding, runtime)?
+            }
             None => self.pipe.lock().take().ok_or_else(|| Error::internal("a pipe was read twice"))?,
         };
         text.skip(self.preamble.0)?;

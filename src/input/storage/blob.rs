@@ -1,11 +1,18 @@
 //! Bytes that can be read by range, again and again, wherever they are.
 
-use std::io::{self, Read};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
 use super::faults::read_error;
 use crate::error::{Error, Result};
+
+/// What opening a file reads of its start, and usually of its end.
+const END_BYTES: u64 = 128 << 10;
+
+/// Waits for the answer to [`Blob::confirm`].
+pub(in crate::input) type Confirmation<'a> = Box<dyn FnOnce() -> Result<()> + 'a>;
 
 /// A file that has been listed but not opened. It holds no handle, since a table may have thousands of files.
 pub(super) trait BlobSource: Send + Sync {
@@ -21,9 +28,21 @@ pub(super) trait BlobSource: Send + Sync {
         false
     }
 
-    /// Fails if the file has been written to or replaced since it was listed.
-    fn check_unchanged(&self) -> Result<()> {
-        Ok(())
+    fn is_remote(&self) -> bool {
+        false
+    }
+
+    /// Why a read of it has failed, if that was not for what it holds.
+    fn failure(&self) -> Option<Error> {
+        None
+    }
+
+    /// Says that these bytes will be read, after those that were named before.
+    fn read_ahead(&self, _range: Range<u64>) {}
+
+    /// Starts to check that the file has not been written to or replaced since it was listed.
+    fn confirm(&self) -> Confirmation<'_> {
+        Box::new(|| Ok(()))
     }
 
     fn open(self: Arc<Self>) -> Result<Arc<dyn ReadAt>>;
@@ -55,12 +74,42 @@ impl Blob {
         self.0.is_spooled()
     }
 
-    pub fn check_unchanged(&self) -> Result<()> {
-        self.0.check_unchanged()
+    pub fn is_remote(&self) -> bool {
+        self.0.is_remote()
+    }
+
+    pub fn read_ahead(&self, range: Range<u64>) {
+        self.0.read_ahead(range);
+    }
+
+    /// Ranges that lie close together are asked for as one.
+    pub fn read_ranges_ahead(&self, mut ranges: Vec<Range<u64>>) {
+        ranges.sort_by_key(|range| range.start);
+        ranges.dedup_by(|next, last| {
+            let is_near = next.start <= last.end.saturating_add(END_BYTES);
+            last.end = if is_near { last.end.max(next.end) } else { last.end };
+            is_near
+        });
+        ranges.into_iter().for_each(|range| self.read_ahead(range));
+    }
+
+    /// Says that the file will be opened.
+    pub fn read_ends_ahead(&self) {
+        let is_small = self.len() <= 8 * END_BYTES;
+        self.read_ahead(0..if is_small { self.len() } else { END_BYTES });
+        self.read_ahead(self.len().saturating_sub(END_BYTES)..self.len());
+    }
+
+    /// A decoder takes any failed read for damage. If a download failed, this gives that error instead.
+    pub fn explain(&self, error: Error) -> Error {
+        self.0.failure().unwrap_or(error)
+    }
+
+    pub fn confirm(&self) -> Confirmation<'_> {
+        self.0.confirm()
     }
 
     pub fn open(&self) -> Result<OpenBlob> {
-        self.check_unchanged()?;
         Ok(OpenBlob { file: self.0.clone().open()?, length: self.len(), position: 0 })
     }
 }
@@ -105,5 +154,17 @@ impl Read for OpenBlob {
         let count = if most == 0 { 0 } else { self.file.read_at(self.position, &mut buffer[..most])? };
         self.position += count as u64;
         Ok(count)
+    }
+}
+
+impl Seek for OpenBlob {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let position = match to {
+            SeekFrom::Start(position) => Some(position),
+            SeekFrom::End(offset) => self.length.checked_add_signed(offset),
+            SeekFrom::Current(offset) => self.position.checked_add_signed(offset),
+        };
+        self.position = position.ok_or(io::ErrorKind::InvalidInput)?;
+        Ok(self.position)
     }
 }

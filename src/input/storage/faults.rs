@@ -23,3 +23,19 @@ pub(in crate::input) fn damaged(cause: String) -> Error {
 pub(in crate::input) fn changed_while_read() -> Error {
     Error::input("it changed while it was being read; compare a copy that nothing writes to")
 }
+
+/// The refusal of a format that rowdiff reads only through Python, if `format` is one.
+pub(in crate::input) fn read_in_python(format: &str) -> Option<Error> {
+    let (name, table) = match &*format.to_ascii_lowercase() {
+        "orc" => ("ORC", r#"pyarrow.dataset.dataset(PATH, format="orc")"#),
+        "iceberg" => {
+            ("an Iceberg table", "pyiceberg.table.StaticTable.from_metadata(PATH).scan().to_arrow_batch_reader()")
+        }
+        "hudi" => (
+            "a Hudi table",
+            "pyarrow.Table.from_batches(hudi.HudiTableBuilder.from_base_uri(PATH).build().read_snapshot())",
+        ),
+        _ => return None,
+    };
+    Some(Error::input(format!("it is {name}, which is read from Python: rowdiff.compare({table}, OTHER)")))
+}

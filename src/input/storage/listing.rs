@@ -1,7 +1,6 @@
 //! The options for listing a table's files, and the entries of the list.
 
-use std::ffi::OsStr;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::blob::Blob;
 use super::stream::Stream;
@@ -34,11 +33,8 @@ pub(in crate::input) enum Bytes {
     Stream(Stream),
 }
 
-/// A path as an error names it. Under a mask, the values of its `k=v` folders are left out.
-pub(crate) fn shown_path(path: &Path, discreet: bool) -> String {
-    let hide = |part: &OsStr| match part.to_string_lossy().split_once('=') {
-        Some((name, _)) => format!("{name}=…").into(),
-        None => part.to_os_string(),
-    };
-    if discreet { path.iter().map(hide).collect::<PathBuf>().display().to_string() } else { path.display().to_string() }
+impl Bytes {
+    pub fn blob(&self) -> Option<&Blob> {
+        if let Self::Blob(blob) = self { Some(blob) } else { None }
+    }
 }

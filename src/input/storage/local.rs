@@ -1,17 +1,50 @@
-//! One local file.
+//! The local file system.
 
+use std::ffi::OsString;
 use std::fs::{File, Metadata};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use super::blob::{Blob, BlobSource, ReadAt};
+use super::blob::{Blob, BlobSource, Confirmation, ReadAt};
 use super::faults::{changed_while_read, read_error};
 use super::listing::Bytes;
 use super::stream::Pipe;
-use crate::error::Result;
+use super::tree::Tree;
+use crate::error::{Error, Result};
 use crate::runtime::{Progress, read_at};
+
+pub(super) struct LocalFiles(pub Progress);
+
+impl Tree for LocalFiles {
+    fn is_folder(&self, path: &Path) -> io::Result<bool> {
+        path.metadata().map(|metadata| metadata.is_dir())
+    }
+
+    fn has_folder(&self, path: &Path) -> io::Result<bool> {
+        Ok(path.is_dir())
+    }
+
+    fn has(&self, path: &Path) -> io::Result<bool> {
+        // No file has the name of a glob that is too long for one, or that Windows does not allow.
+        let is_absent =
+            |cause: io::Error| matches!(cause.kind(), io::ErrorKind::NotFound | io::ErrorKind::InvalidFilename);
+        Ok(!path.symlink_metadata().is_err_and(is_absent))
+    }
+
+    fn names(&self, folder: &Path) -> io::Result<Vec<OsString>> {
+        folder.read_dir()?.map(|entry| Ok(entry?.file_name())).collect()
+    }
+
+    fn bytes(&self, file: &Path) -> Result<Bytes> {
+        file_bytes(file, &file.metadata().map_err(Error::input)?, &self.0)
+    }
+
+    fn real_path(&self, path: &Path) -> PathBuf {
+        path.canonicalize().unwrap_or_default()
+    }
+}
 
 /// Whatever is not a regular file is read as a pipe.
 pub(in crate::input) fn file_bytes(path: &Path, metadata: &Metadata, progress: &Progress) -> Result<Bytes> {
@@ -57,12 +90,13 @@ impl BlobSource for LocalFile {
         Some(&self.path)
     }
 
-    fn check_unchanged(&self) -> Result<()> {
+    fn confirm(&self) -> Confirmation<'_> {
         let is_same = self.path.metadata().is_ok_and(|now| Stamp::of(&now) == self.stamp);
-        if is_same { Ok(()) } else { Err(changed_while_read()) }
+        Box::new(move || if is_same { Ok(()) } else { Err(changed_while_read()) })
     }
 
     fn open(self: Arc<Self>) -> Result<Arc<dyn ReadAt>> {
+        self.confirm()()?;
         Ok(Arc::new(File::open(&self.path).map_err(read_error)?))
     }
 }

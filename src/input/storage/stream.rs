@@ -3,8 +3,7 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::PathBuf;
-use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
-use std::time::Duration;
+use std::sync::mpsc::{Receiver, sync_channel};
 
 use super::faults::read_error;
 use crate::error::{Error, Result};
@@ -45,12 +44,8 @@ impl Pipe {
 impl Read for Pipe {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while self.chunk.position() == self.chunk.get_ref().len() as u64 {
-            self.progress.check().map_err(io::Error::other)?;
-            match self.chunks.recv_timeout(Duration::from_millis(50)) {
-                Ok(chunk) => self.chunk = io::Cursor::new(chunk?),
-                Err(RecvTimeoutError::Timeout) => {}
-                Err(RecvTimeoutError::Disconnected) => break,
-            }
+            let Some(chunk) = self.progress.wait_for(&self.chunks).map_err(io::Error::other)? else { break };
+            self.chunk = io::Cursor::new(chunk?);
         }
         self.chunk.read(buffer)
     }

@@ -9,10 +9,13 @@ use super::opened::Table;
 use crate::value::{Column, Type, Zone};
 
 impl Table {
-    /// Whether the input declares its types. Those of CSV and JSON are only what their text looks like.
+    /// Whether the input declares its types. Those of CSV, JSON, workbooks and SQLite are only what their values look like.
     pub fn is_typed(&self) -> bool {
         let text = self.text_traits();
-        !text.is_text_format && !text.is_json && self.columns.iter().all(|column| column.kind != Type::Untyped)
+        self.members.iter().all(|member| member.part.declares_types())
+            && !text.is_text_format
+            && !text.is_json
+            && self.columns.iter().all(|column| column.kind != Type::Untyped)
     }
 
     /// A column's type, in words that are the same only for the same type. If its files differ, each of their types is

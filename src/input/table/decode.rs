@@ -131,6 +131,7 @@ impl Table {
                 &mut conform,
             )
         })
+        .map_err(|error| member.explain(error))
     }
 }
 

@@ -1,9 +1,14 @@
 //! The public description of a table to read: a path or an Arrow reader, with options.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use arrow::array::RecordBatchReader;
 
+use super::database::{self, Vendor, is_subquery, sqlite_file};
+use crate::error::Result;
+use crate::input::format::ReadOptions;
+use crate::input::storage::{Address, local_path, shown_path};
+use crate::runtime::Runtime;
 use crate::value::Type;
 
 /// One of the two tables to compare.
@@ -24,9 +29,11 @@ pub(super) enum Origin {
 }
 
 impl Input {
-    /// A file, a folder, a glob or a pipe; `-` is standard input.
+    /// A file, a folder, a glob or a pipe; `-` is standard input. It may also be the URL of an object store or a web
+    /// server, or a database's URI. See `docs/sources.md`.
     pub fn path(path: impl Into<PathBuf>) -> Self {
-        Self::of(Origin::Path(path.into()))
+        let path = path.into();
+        Self::of(Origin::Path(path.to_str().filter(|text| text.starts_with("file://")).map(local_path).unwrap_or(path)))
     }
 
     /// Arrow batches, which are read once.
@@ -55,16 +62,75 @@ impl Input {
         self.as_path().map(|path| self.at(path))
     }
 
-    pub(crate) fn as_path(&self) -> Option<&std::path::Path> {
+    pub(crate) fn as_path(&self) -> Option<&Path> {
         match &self.origin {
             Origin::Path(path) => Some(path),
             Origin::Batches(_) => None,
         }
     }
+
+    /// The last value that was given for an option.
+    pub(crate) fn given(&self, option: &str) -> Option<&str> {
+        self.options.iter().rfind(|(name, _)| name.trim().eq_ignore_ascii_case(option)).map(|(_, value)| &**value)
+    }
+
+    /// Its options, checked. Notes on them come when it is opened.
+    pub(super) fn read_options(&self, discreet: bool) -> Result<ReadOptions> {
+        Ok(ReadOptions { discreet, ..ReadOptions::parse(&self.options, self.in_job, &mut Vec::new())? })
+    }
+
+    pub(super) fn vendor(&self) -> Option<Vendor> {
+        Vendor::of(self.as_path()?, self.given("driver"))
+    }
+
+    pub(crate) fn is_database(&self) -> bool {
+        self.vendor().is_some()
+    }
+
+    /// The path by which it may be found on this machine, so that no output replaces it.
+    pub(crate) fn local_path(&self) -> Option<PathBuf> {
+        self.as_path().map(sqlite_file)
+    }
+
+    /// Its path or URL as outputs name it, with no password or token. Under a mask, it has no values of `k=v` folders.
+    pub(crate) fn shown(&self, discreet: bool) -> String {
+        match (self.as_path(), self.vendor()) {
+            (None, _) => "an Arrow stream".into(),
+            (Some(path), None | Some(Vendor::Sqlite)) => shown_path(path, discreet),
+            (Some(uri), Some(_)) => Address::new(&uri.to_string_lossy()).shown,
+        }
+    }
+
+    /// `orders` for `old/orders.csv.gz` or a table of that name, and `old` for `old/*.csv`.
+    pub(crate) fn stem(&self) -> Option<String> {
+        if let Some(table) = self.given("dbtable").filter(|table| self.is_database() && !is_subquery(table)) {
+            return Some(table.trim_end_matches(".*").replace('"', ""));
+        }
+        let shown = self.as_path().map(|_| self.shown(false))?;
+        let shown = shown.split_once('?').filter(|_| self.is_database()).map_or(&*shown, |(start, _)| start);
+        let mut parts = Path::new(shown.trim_start_matches("sqlite:")).iter().rev().map(|part| part.to_string_lossy());
+        let plain = parts.find(|part| !part.contains(['*', '?']))?;
+        let uncompressed = [".gz", ".zst"].iter().find_map(|suffix| plain.strip_suffix(suffix)).unwrap_or(&plain);
+        Some(Path::new(uncompressed).file_stem()?.to_string_lossy().into_owned()).filter(|stem| stem != "-")
+    }
+
+    /// The columns of its primary key, if it is a database's table and has one.
+    pub(crate) fn primary_key(&self, discreet: bool, runtime: &Runtime) -> Result<Vec<String>> {
+        let table = self.given("dbtable").filter(|table| !is_subquery(table));
+        let (Some(uri), Some(vendor), Some(table)) = (self.as_path(), self.vendor(), table) else {
+            return Ok(Vec::new());
+        };
+        let key = database::connect(uri, vendor, &self.read_options(discreet)?, runtime)
+            .and_then(|own| own.primary_key(table));
+        key.map_err(|error| error.within(self.shown(discreet)))
+    }
 }
 
 impl std::fmt::Debug for Input {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Input").field("path", &self.as_path()).field("options", &self.options).finish_non_exhaustive()
+        // An option that is not ours may be a secret.
+        let options: Vec<_> = self.options.iter().filter(|(name, _)| ReadOptions::known_name(name).is_some()).collect();
+        let path = self.as_path().map(|_| self.shown(false));
+        f.debug_struct("Input").field("path", &path).field("options", &options).finish_non_exhaustive()
     }
 }

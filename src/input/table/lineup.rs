@@ -6,8 +6,12 @@ use std::sync::Arc;
 use crate::error::{Error, Result};
 use crate::input::format::{DIALECT_HINT, MOST_COLUMNS, Part, Skipped, too_many_columns};
 use crate::input::storage::{Blob, PartitionValues};
+use crate::runtime::Runtime;
 use crate::value::{Column, Type, loose_name};
 use crate::wording::quoted;
+
+/// What is kept of each file, beside its path and its columns.
+pub(super) const BYTES_PER_FILE: usize = 900;
 
 /// A part of a table, with the mapping from its columns to the table's.
 pub(super) struct Member {
@@ -52,6 +56,23 @@ impl Member {
     /// Whether this is an empty file that `--by-position` will name. It has no columns, but that needs no note.
     pub fn is_empty_dump(&self) -> bool {
         self.part.can_pre_encode() && self.part.columns().is_empty()
+    }
+
+    /// Prepares the part for decoding its own `columns`, and starts to download them if it is remote.
+    pub fn prepare(&self, columns: &[usize], runtime: &Runtime) -> Result<usize> {
+        let permit = self.part.prepare(columns, runtime)?;
+        if let Some(blob) = self.blob.as_ref().filter(|blob| blob.is_remote()) {
+            match self.part.ranges(columns, &self.skipped, runtime)? {
+                Some(ranges) => blob.read_ranges_ahead(ranges),
+                None => blob.read_ahead(0..blob.len()),
+            }
+        }
+        Ok(permit)
+    }
+
+    /// Names the failed download, if one is behind an error of its reader.
+    pub fn explain(&self, error: Error) -> Error {
+        self.blob.iter().fold(error, |error, blob| blob.explain(error))
     }
 
     pub fn origin(&self, column: usize) -> ColumnOrigin {

@@ -1,7 +1,10 @@
 //! Which files, rows and columns make a table.
 
+mod database;
 mod declared;
 mod decode;
+#[cfg(feature = "delta")]
+mod delta;
 mod infer;
 mod input;
 mod inventory;
@@ -16,6 +19,8 @@ mod scan;
 mod segment;
 mod set;
 
+#[cfg(feature = "python")]
+pub(crate) use database::PYTHON;
 pub use input::Input;
 pub(crate) use open::Purpose;
 pub(crate) use opened::{Table, TextTraits};

@@ -5,22 +5,20 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use super::database::{self, Vendor};
 use super::input::{Input, Origin};
-use super::lineup::Member;
+use super::lineup::{BYTES_PER_FILE, Member};
 use super::opened::Table;
 use super::prune::leave_unopened;
 use crate::error::{Error, Result, catch_panic};
 use crate::filter::Filter;
 use crate::input::format::{
-    BatchesPart, Feed, Format, Identified, JsonFields, Opening, ReadOptions, Shared, survey_json,
+    BatchesPart, DATABASE, DELTA, Feed, Format, Identified, JsonFields, Opening, ReadOptions, Shared, survey_json,
 };
-use crate::input::storage::{self, ListOptions, Listed, STANDARD_INPUT, damaged, file_bytes, shown_path};
-use crate::runtime::Runtime;
+use crate::input::storage::{ListOptions, Listed, Location, PartitionValues, STANDARD_INPUT, damaged, file_bytes};
+use crate::runtime::{Reservation, Runtime};
 use crate::value::loose_name;
 use crate::wording::counted;
-
-/// What is kept of each file, beside its path and its columns.
-const BYTES_PER_FILE: usize = 900;
 
 /// What a table is opened for, as far as its readers need to know.
 #[derive(Default)]
@@ -38,6 +36,8 @@ pub(crate) struct Purpose {
     pub json_fields: JsonFields,
     /// The filter, as far as it is known before any column's type is. The folders that it rules out are not opened.
     pub likely_filter: Option<Filter>,
+    /// The columns that the filter reads, for which a Delta table's statistics are kept.
+    pub filtered: Vec<String>,
 }
 
 impl Table {
@@ -52,32 +52,34 @@ impl Table {
             is_read_twice,
             json_fields,
             likely_filter,
+            filtered,
         } = purpose;
-        let (mut notes, mut unopened) = (Vec::new(), Vec::new());
+        let (mut notes, mut name) = (Vec::new(), input.shown(discreet));
         let given = ReadOptions::parse(&input.options, input.in_job, &mut notes)?;
         let options = ReadOptions { discreet, ignores_annotations, has_quoted_nulls, awaits_names, ..given };
         Format::asked_for(&options)?;
         let is_read_twice = is_read_twice || options.infer_schema;
         let mut opener = Opener { keys: &keys, notes, is_read_twice, ..Opener::new(&options, runtime) };
-        let (name, memory) = match input.origin {
-            Origin::Batches(reader) => {
-                let name = "the Arrow stream".to_string();
+        match (input.vendor(), input.origin) {
+            (_, Origin::Batches(reader)) => {
+                name = "the Arrow stream".into();
                 let part = Arc::new(BatchesPart::new(reader, &options, &mut opener.notes)?);
                 opener.members.push(Member::new(name.clone(), part, None, Vec::new()));
-                (name, None)
             }
-            Origin::Path(path) => {
-                let wanted =
-                    ListOptions { file_filter: options.file_filter.as_deref(), recursive: options.recursive, discreet };
-                let mut files = storage::list(&path, wanted, &mut opener.notes, &runtime.progress)?;
-                let bytes = files.iter().map(|file| BYTES_PER_FILE + 2 * file.path.as_os_str().len()).sum();
-                let memory = runtime.charge(bytes, || format!("a list of {}", counted(files.len() as u64, "file")))?;
-                unopened.extend(likely_filter.iter().flat_map(|filter| leave_unopened(&mut files, filter)));
-                opener.add_all(files)?;
-                (if path == Path::new("-") { STANDARD_INPUT.into() } else { shown_path(&path, discreet) }, Some(memory))
+            (Some(vendor), Origin::Path(uri)) => {
+                opener.add_query(&uri, vendor, &name).map_err(|error| error.within(&name))?
             }
-        };
-        let Opener { members, mut notes, format, empty_files, .. } = opener;
+            (None, Origin::Path(path)) => {
+                let location = Location::new(&path, discreet, runtime)?;
+                match location.is_delta_table()? {
+                    true => opener.add_delta(&path, &filtered, &name).map_err(|error| error.within(&name))?,
+                    false => opener.add_files(&location, likely_filter.as_ref())?,
+                }
+                name = if path == Path::new("-") { STANDARD_INPUT.into() } else { name };
+            }
+        }
+        let Opener { members, mut notes, format, empty_files, unopened, memory, .. } = opener;
+        notes.extend(idle_options(&options, format.as_ref().map_or("", |(format, _)| format.name)));
         let feed = Feed::new(members.iter().map(Member::for_feed).collect(), runtime);
         let json_fields = survey_json(&feed, json_fields, runtime)?;
         drop(feed);
@@ -111,6 +113,18 @@ impl Table {
     }
 }
 
+/// Notes on the options that choose what to read, where this format has no such choice.
+fn idle_options(options: &ReadOptions, format: &str) -> impl Iterator<Item = String> {
+    let given = [
+        ("versionAsOf", options.version.is_some(), DELTA.name),
+        ("timestampAsOf", options.timestamp.is_some(), DELTA.name),
+        ("dbtable", options.table.is_some(), DATABASE.name),
+        ("query", options.query.is_some(), DATABASE.name),
+    ];
+    let idle = given.into_iter().filter(move |&(_, is_given, owner)| is_given && owner != format);
+    idle.map(|(name, ..)| format!("the option {name} has no effect on it"))
+}
+
 struct Opener<'a> {
     options: &'a ReadOptions,
     keys: &'a [String],
@@ -122,12 +136,59 @@ struct Opener<'a> {
     empty_files: u64,
     is_read_twice: bool,
     shared: Shared,
+    unopened: Vec<PartitionValues>,
+    /// The charge for the list of files.
+    memory: Option<Reservation>,
 }
 
 impl<'a> Opener<'a> {
     fn new(options: &'a ReadOptions, runtime: &'a Runtime) -> Self {
-        let (members, notes, shared) = Default::default();
-        Self { options, keys: &[], runtime, members, notes, format: None, empty_files: 0, is_read_twice: false, shared }
+        let (members, notes, format, empty_files, is_read_twice, shared, unopened, memory) = Default::default();
+        Self {
+            options,
+            keys: &[],
+            runtime,
+            members,
+            notes,
+            format,
+            empty_files,
+            is_read_twice,
+            shared,
+            unopened,
+            memory,
+        }
+    }
+
+    fn add_query(&mut self, uri: &Path, vendor: Vendor, name: &str) -> Result<()> {
+        let part =
+            database::part(database::connect(uri, vendor, self.options, self.runtime)?, self.options, self.runtime)?;
+        self.members.push(Member::new(name.into(), part, None, Vec::new()));
+        self.format = Some((&DATABASE, name.into()));
+        Ok(())
+    }
+
+    #[cfg(feature = "delta")]
+    fn add_delta(&mut self, path: &Path, filtered: &[String], name: &str) -> Result<()> {
+        let (members, memory) = super::delta::members(path, self.options, filtered, &mut self.notes, self.runtime)?;
+        (self.members, self.memory, self.format) = (members, Some(memory), Some((&DELTA, name.into())));
+        Ok(())
+    }
+
+    #[cfg(not(feature = "delta"))]
+    fn add_delta(&mut self, _: &Path, _: &[String], _: &str) -> Result<()> {
+        Err(Error::missing_feature("delta"))
+    }
+
+    fn add_files(&mut self, location: &Location, likely_filter: Option<&Filter>) -> Result<()> {
+        let ReadOptions { ref file_filter, recursive, discreet, .. } = *self.options;
+        let wanted = ListOptions { file_filter: file_filter.as_deref(), recursive, discreet };
+        let mut files = location.files(wanted, &mut self.notes, &self.runtime.progress)?;
+        let bytes = files.iter().map(|file| BYTES_PER_FILE + 2 * file.name.len()).sum();
+        self.memory =
+            Some(self.runtime.charge(bytes, || format!("a list of {}", counted(files.len() as u64, "file")))?);
+        self.unopened.extend(likely_filter.iter().flat_map(|filter| leave_unopened(&mut files, filter)));
+        files.iter().filter_map(|file| file.bytes.blob()).for_each(|blob| blob.read_ends_ahead());
+        self.add_all(files)
     }
 
     /// Opens the files on all threads. Their order, their notes and the first error are as if one thread had.
@@ -155,13 +216,15 @@ impl<'a> Opener<'a> {
         runtime.progress.check()?;
         let is_in_file = |key: &&String| !partition.iter().any(|(folder, _)| loose_name(folder) == loose_name(key));
         let keys: Vec<String> = self.keys.iter().filter(is_in_file).cloned().collect();
+        let listed = bytes.blob().cloned();
         let opened = catch_panic(damaged, || {
             let file = Identified::new(&path, bytes, options, self.is_read_twice, runtime)?;
             let (format, blob) = (file.format, file.blob());
             let part = file.open(&mut Opening { options, keys: &keys, notes: &mut notes, shared, runtime })?;
             Ok(part.map(|part| (format, part, blob)))
         });
-        let opened = opened.map_err(|error| error.within(&name))?;
+        let opened =
+            opened.map_err(|error| listed.iter().fold(error, |error, blob| blob.explain(error)).within(&name))?;
         let member = opened.map(|(format, part, blob)| (format, Member::new(name, part, blob, partition)));
         Ok(OpenedFile { member, notes })
     }

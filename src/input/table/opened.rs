@@ -6,11 +6,14 @@ use std::sync::Arc;
 use super::lineup::{ColumnOrigin, Lineup, Member};
 use crate::error::{Result, catch_panic};
 use crate::filter::Filter;
-use crate::input::format::{Feed, Format, JsonFields, ReadOptions, Size, Skipped, blame};
+use crate::input::format::{DATABASE, DELTA, Feed, Format, JsonFields, ReadOptions, Size, Skipped, blame};
 use crate::input::storage::{Blob, PartitionValues, damaged};
 use crate::runtime::{Reservation, Runtime};
 use crate::value::{Column, Conventions, Type};
 use crate::wording::{counted, grouped, listed};
+
+/// How many remote files are asked at once whether they have changed.
+const CHECKS_AT_ONCE: usize = 16;
 
 /// An opened input: one list of columns over one or more parts. A [`Scan`](super::Scan) reads its rows.
 pub(crate) struct Table {
@@ -120,7 +123,11 @@ impl Table {
     /// The JSON columns of mixed kinds in which no string could be taken for a value of another kind.
     pub fn columns_with_plain_strings(&self) -> Vec<String> {
         let plain = self.json_fields.iter().filter(|(_, guess)| guess.kind().is_none() && !guess.has_lookalike);
-        plain.map(|(name, _)| name.clone()).collect()
+        let is_plain = |column: usize, member: &Member| matches!(member.origin(column), ColumnOrigin::Own(own) if !member.part.may_have_lookalikes(own));
+        let others = self.columns.iter().enumerate().filter(|&(index, column)| {
+            column.kind == Type::Json && self.members.iter().all(|member| is_plain(index, member))
+        });
+        plain.map(|(name, _)| name).chain(others.map(|(_, column)| &column.name)).cloned().collect()
     }
 
     /// Whether the header of some file has every name in quotes.
@@ -147,10 +154,17 @@ impl Table {
     /// Returns the largest permit that a piece will need.
     pub fn prepare(&self, columns: &[usize], runtime: &Runtime) -> Result<usize> {
         let columns = &[columns, self.filtered_columns()].concat();
+        self.members_to_read().filter_map(|member| member.blob.as_ref()).for_each(Blob::read_ends_ahead);
         self.members_to_read().try_fold(0, |largest: usize, member| {
-            let own = catch_panic(damaged, || member.part.prepare(&member.own_columns(columns), runtime));
-            Ok(largest.max(own.map_err(|error| blame(error, &member.name))?))
+            let own = catch_panic(damaged, || member.prepare(&member.own_columns(columns), runtime));
+            Ok(largest.max(own.map_err(|error| blame(member.explain(error), &member.name))?))
         })
+    }
+
+    /// Whether it is a pipe or a caller's batches, which another run cannot find again.
+    pub fn is_stream(&self) -> bool {
+        let is_whole = self.format.is_some_and(|format| [DELTA.name, DATABASE.name].contains(&format.name));
+        !is_whole && self.file_sizes().next().is_none() && self.members_to_read().next().is_some()
     }
 
     /// Whether it can be read from the start again, as a pipe or a caller's batches cannot.
@@ -159,10 +173,12 @@ impl Table {
     }
 
     pub fn check_unchanged(&self) -> Result<()> {
-        let check = |member: &Member| {
-            member.blob.iter().try_for_each(Blob::check_unchanged).map_err(|error| error.within(&member.name))
-        };
-        self.members.iter().try_for_each(check)
+        for members in self.members.chunks(CHECKS_AT_ONCE) {
+            let checks: Vec<_> =
+                members.iter().filter_map(|member| Some((&member.name, member.blob.as_ref()?.confirm()))).collect();
+            checks.into_iter().try_for_each(|(name, wait)| wait().map_err(|error| error.within(name)))?;
+        }
+        Ok(())
     }
 
     pub(super) fn feed<'a>(&'a self, runtime: &'a Runtime) -> Feed<'a> {

@@ -55,7 +55,10 @@ impl Table {
             let mut share = Vec::new();
             while let Some((index, member)) = queue.next(runtime)? {
                 let skipped = catch_panic(damaged, || self.skippable(member, &filter, runtime));
-                share.push((index, skipped.map_err(|error| blame(error, &member.name).ranked(index as u64))?));
+                share.push((
+                    index,
+                    skipped.map_err(|error| blame(member.explain(error), &member.name).ranked(index as u64))?,
+                ));
             }
             Ok(share)
         };
@@ -85,7 +88,7 @@ impl Table {
                 ColumnOrigin::Own(own) if member.part.columns()[own].kind.shares_cells_with(kind) => {
                     places.push(place);
                     own_columns.push(own);
-                    Extent::UNKNOWN
+                    member.part.extent(own)
                 }
                 _ => Extent::UNKNOWN,
             });

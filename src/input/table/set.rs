@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use super::database;
 use super::input::Input;
-use crate::error::{Error, Result};
-use crate::input::format::{Format, ReadOptions};
-use crate::input::storage::{self, ListOptions};
+use crate::error::{Error, Result, catch_panic};
+use crate::input::format::{Format, sheets};
+use crate::input::storage::{ListOptions, Location, damaged};
+use crate::runtime::Runtime;
 use crate::wording::listed;
 
 /// These may stand before or after a format's suffix, as in `.snappy.parquet` and `.csv.gz`.
@@ -24,18 +26,50 @@ pub(crate) struct NamedTable {
 
 impl Input {
     /// The tables that it holds, in the order of their names. Each has this input's options.
-    pub(crate) fn tables(&self, discreet: bool, notes: &mut Vec<String>) -> Result<Vec<NamedTable>> {
+    pub(crate) fn tables(&self, discreet: bool, notes: &mut Vec<String>, runtime: &Runtime) -> Result<Vec<NamedTable>> {
         let path = self.as_path().ok_or_else(|| Error::usage("--tables needs a folder of tables, not a stream"))?;
-        let options = ReadOptions::parse(&self.options, self.in_job, &mut Vec::new())?;
+        let options = self.read_options(discreet)?;
+        let chosen = |name: String, option: &str, value: &str| NamedTable {
+            name,
+            input: self.at(path).option(option, value),
+            fault: None,
+        };
+        let within = |error: Error| error.within(self.shown(discreet));
+        if options.query.is_some() || options.sheet.is_some() && path.is_file() {
+            return Err(Error::usage("--tables reads every table, so it takes no option query or sheet"));
+        }
+        if let Some(vendor) = self.vendor() {
+            let schema = options.table.as_deref().map(|schema| schema.trim_end_matches(".*"));
+            let tables = database::connect(path, vendor, &options, runtime).and_then(|own| own.tables(schema, notes));
+            return Ok(tables
+                .map_err(within)?
+                .into_iter()
+                .map(|table| chosen(table.name, "dbtable", &table.option))
+                .collect());
+        }
+        let location = Location::new(path, discreet, runtime)?;
         let wanted = ListOptions { file_filter: options.file_filter.as_deref(), recursive: None, discreet };
+        if let Some(blob) = location.blob()?
+            && let Some(names) =
+                catch_panic(damaged, || sheets(&blob, runtime)).map_err(|error| within(blob.explain(error)))?
+        {
+            return Ok(names.into_iter().map(|name| chosen(name.clone(), "sheet", &name)).collect());
+        }
+        if location.is_delta_table()? {
+            return Err(within(Error::usage("it is one Delta Lake table; leave out --tables")));
+        }
+        self.in_folder(&location, wanted, notes)
+    }
+
+    fn in_folder(&self, location: &Location, wanted: ListOptions, notes: &mut Vec<String>) -> Result<Vec<NamedTable>> {
         let mut by_name = BTreeMap::<String, Vec<PathBuf>>::new();
-        for entry in storage::entries(path, wanted, notes)? {
-            let name = table_name(&entry.file_name().unwrap_or_default().to_string_lossy());
-            if entry.is_dir() && name.contains('=') {
+        for entry in location.entries(wanted, notes)? {
+            let name = table_name(&entry.address.file_name().unwrap_or_default().to_string_lossy());
+            if entry.is_folder && name.contains('=') {
                 let advice = "it has k=v folders, so it is one table; leave out --tables";
-                return Err(Error::usage(advice).within(storage::shown_path(path, discreet)));
+                return Err(Error::usage(advice).within(self.shown(wanted.discreet)));
             }
-            by_name.entry(name).or_default().push(entry);
+            by_name.entry(name).or_default().push(entry.address);
         }
         let table = |(name, paths): (String, Vec<PathBuf>)| NamedTable {
             name,
@@ -46,16 +80,29 @@ impl Input {
     }
 
     /// Where this set would hold a table that another set has.
-    pub(crate) fn beside(&self, table: &Self) -> Self {
-        let [set, table] = [self, table].map(|input| input.as_path().unwrap_or("".as_ref()));
-        let folder = set.parent().filter(|_| !set.is_dir()).unwrap_or(set);
-        self.at(folder.join(table.file_name().unwrap_or_default()))
+    pub(crate) fn beside(&self, table: &NamedTable) -> Self {
+        let [set, other] = [self, &table.input].map(|input| input.as_path().unwrap_or("".as_ref()));
+        let last = set.file_name().unwrap_or_default().to_string_lossy();
+        let is_glob = last.contains(['*', '?', '[', '{']) && !set.exists();
+        if self.is_database() {
+            let schema =
+                self.given("dbtable").map_or(String::new(), |schema| format!("{}.", schema.trim_end_matches(".*")));
+            return self.at(set).option("dbtable", &format!("{schema}{}", table.name));
+        }
+        if !is_glob && !set.is_dir() && table_name(&last) != last {
+            return self.at(set).option("sheet", &table.name);
+        }
+        let is_file = !table.input.is_database() && table.input.given("sheet").is_none();
+        let name = other.file_name().filter(|_| is_file).unwrap_or(table.name.as_ref());
+        self.at(set.parent().filter(|_| is_glob).unwrap_or(set).join(name))
     }
 
     /// The format that its options or its name give, before anything is read.
     pub(crate) fn likely_format(&self) -> Option<&'static Format> {
-        let options = ReadOptions::parse(&self.options, self.in_job, &mut Vec::new()).ok()?;
-        Format::asked_for(&options).ok()?.or_else(|| Format::by_extension(self.as_path()?).ok()?)
+        let by_name = || Format::named(self.as_path()?.extension()?.to_str()?);
+        Format::asked_for(&self.read_options(false).ok()?)
+            .ok()?
+            .or_else(|| Format::by_extension(self.as_path()?).ok()?.or_else(by_name))
     }
 }
 

@@ -82,6 +82,13 @@ pub(in crate::input) fn fields(schema: &Schema, ignores_annotations: bool) -> Fi
     schema.fields().iter().map(annotate).collect()
 }
 
+/// Those fields, and the columns that they make.
+pub(in crate::input) fn annotated(schema: &Schema) -> (Fields, Vec<Column>) {
+    let fields = fields(schema, false);
+    let columns = fields.iter().map(|field| column(field)).collect();
+    (fields, columns)
+}
+
 /// Notes on what is lost where columns are read `as_stored`, and not as they are `annotated`.
 pub(in crate::input) fn ignored(as_stored: &[Column], annotated: &[Column]) -> Vec<String> {
     let reason = "since an earlier release made the store so";

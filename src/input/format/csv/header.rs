@@ -5,7 +5,7 @@ use super::syntax::Syntax;
 use crate::error::{Error, Result};
 use crate::input::format::dialect::{DIALECT_HINT, Dialect};
 use crate::input::format::options::{LineEnd, ReadOptions};
-use crate::input::format::part::{MOST_COLUMNS, too_many_columns};
+use crate::input::format::part::{MOST_COLUMNS, MOST_TITLE_LINES, too_many_columns};
 use crate::input::format::text::{check_utf8, count_lines, error_at};
 use crate::input::storage::Text;
 use crate::value::{Column, Type, loose_name};
@@ -14,7 +14,6 @@ use crate::wording::counted;
 const SEPARATORS: [&str; 4] = [",", ";", "\t", "|"];
 const FIRST_LOOK: usize = 64 << 10;
 const LONGEST_LOOK: usize = 4 << 20;
-const MOST_TITLE_LINES: usize = 100;
 
 /// What the start of a file tells: its syntax, its columns, and where its rows begin.
 pub(super) struct Header {

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use ::parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use ::parquet::errors::ParquetError;
 use ::parquet::file::metadata::{
-    ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader, ParquetStatisticsPolicy, RowGroupMetaData,
+    ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader, ParquetStatisticsPolicy,
+    RowGroupMetaData,
 };
 use ::parquet::schema::types::SchemaDescPtr;
 use arrow::datatypes::Schema;
@@ -129,13 +130,20 @@ pub(super) fn footer_length(file: &OpenBlob) -> Result<usize> {
     }
 }
 
+fn first_page(chunk: &ColumnChunkMetaData) -> i64 {
+    chunk.dictionary_page_offset().filter(|&offset| offset > 0).unwrap_or(chunk.data_page_offset())
+}
+
+/// Where a chunk's pages lie.
+pub(super) fn pages(chunk: &ColumnChunkMetaData) -> std::ops::Range<u64> {
+    first_page(chunk).max(0) as u64..first_page(chunk).saturating_add(chunk.compressed_size()).max(0) as u64
+}
+
 /// The offset after the last byte that the footer points to.
 fn data_end(metadata: &ParquetMetaData) -> u64 {
     let ends = metadata.row_groups().iter().flat_map(|group| group.columns()).flat_map(|chunk| {
-        let first_page =
-            chunk.dictionary_page_offset().filter(|&offset| offset > 0).unwrap_or(chunk.data_page_offset());
         [
-            Some((first_page, chunk.compressed_size())),
+            Some((first_page(chunk), chunk.compressed_size())),
             chunk.column_index_offset().zip(chunk.column_index_length().map(i64::from)),
             chunk.offset_index_offset().zip(chunk.offset_index_length().map(i64::from)),
             chunk.bloom_filter_offset().zip(chunk.bloom_filter_length().map(i64::from)),

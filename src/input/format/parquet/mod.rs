@@ -17,12 +17,14 @@ mod split;
 mod statistics;
 mod thrift;
 
+use std::ops::Range;
 use std::sync::{Arc, Weak};
 
+use arrow::datatypes::Fields;
 use parking_lot::Mutex;
 
 use super::annotations::{self, RangeIndex};
-use super::part::{Cutter, Decoded, EachBatch, Part, Piece, Request, Size, keep_wanted, wrong_piece};
+use super::part::{Cutter, Decoded, EachBatch, Part, Piece, Request, Size, Skipped, keep_wanted, wrong_piece};
 use super::reader::{Format, Open, Opening, has_magic};
 use crate::cell::Batch;
 use crate::error::{Error, Result};
@@ -60,7 +62,7 @@ impl LastFooter {
     }
 }
 
-struct ParquetPart {
+pub(in crate::input) struct ParquetPart {
     blob: Blob,
     /// Alive while a thread reads the file, or while it is the table's last.
     footer: Mutex<Weak<Footer>>,
@@ -75,7 +77,7 @@ struct ParquetPart {
 }
 
 impl ParquetPart {
-    fn open(blob: Blob, opening: &mut Opening) -> Result<Self> {
+    pub fn open(blob: Blob, opening: &mut Opening) -> Result<Self> {
         let Opening { options, runtime, .. } = *opening;
         let last_footer = opening.shared.state::<LastFooter>();
         let zone = options.conventions.zone.unwrap_or(Zone::UTC);
@@ -105,6 +107,11 @@ impl ParquetPart {
             size,
             largest_estimate,
         })
+    }
+
+    /// The fields of its columns, with the numbers that the file gives them.
+    pub fn fields(&self, runtime: &Runtime) -> Result<Fields> {
+        Ok(self.footer(&self.blob.open()?, runtime)?.layout.fields.clone())
     }
 
     fn footer(&self, file: &OpenBlob, runtime: &Runtime) -> Result<Arc<Footer>> {
@@ -140,6 +147,18 @@ impl ParquetPart {
             true => group.read(request.columns, total, request.rows, each),
             false => read_in_passes(group, &self.columns, request.columns, &estimates, request.rows, each),
         }
+    }
+
+    pub fn pieces(&self, runtime: &Runtime) -> Result<Vec<Piece>> {
+        let threads = runtime.budget.threads;
+        let is_shared = threads > 1 && self.group_rows.len() < 3 * threads;
+        let mut pieces = Vec::new();
+        for (group, &rows) in self.group_rows.iter().enumerate().filter(|&(_, &rows)| rows > 0) {
+            let mut bounds = if is_shared { self.starts_of_shares(group, runtime)? } else { vec![0] };
+            bounds.push(rows);
+            pieces.extend(bounds.windows(2).map(|ends| Piece::Rows { group, rows: ends[0]..ends[1] }));
+        }
+        Ok(pieces)
     }
 
     /// The first row of each piece of a row group that all threads share.
@@ -188,20 +207,20 @@ impl Part for ParquetPart {
         Ok(largest)
     }
 
+    fn ranges(&self, columns: &[usize], skipped: &Skipped, runtime: &Runtime) -> Result<Option<Vec<Range<u64>>>> {
+        let footer = self.footer(&self.blob.open()?, runtime)?;
+        let leaves: Vec<_> =
+            columns.iter().filter_map(|&column| footer.layout.leaves.get(column).cloned()).flatten().collect();
+        let groups = footer.groups().iter().enumerate().filter(|&(index, _)| !skipped.has_group(index));
+        Ok(Some(groups.flat_map(|(_, group)| leaves.iter().map(|&leaf| footer::pages(group.column(leaf)))).collect()))
+    }
+
     fn statistics(&self, columns: &[usize], runtime: &Runtime) -> Result<Vec<super::part::GroupStatistics>> {
         statistics::read(&self.blob.open()?, &self.columns, columns, runtime)
     }
 
     fn cutter<'a>(&'a self, runtime: &'a Runtime) -> Result<Box<dyn Cutter<'a> + 'a>> {
-        let threads = runtime.budget.threads;
-        let is_shared = threads > 1 && self.group_rows.len() < 3 * threads;
-        let mut pieces = Vec::new();
-        for (group, &rows) in self.group_rows.iter().enumerate().filter(|&(_, &rows)| rows > 0) {
-            let mut bounds = if is_shared { self.starts_of_shares(group, runtime)? } else { vec![0] };
-            bounds.push(rows);
-            pieces.extend(bounds.windows(2).map(|ends| Piece::Rows { group, rows: ends[0]..ends[1] }));
-        }
-        Ok(Box::new(pieces.into_iter()))
+        Ok(Box::new(self.pieces(runtime)?.into_iter()))
     }
 
     fn first_row(&self, piece: &Piece, _: &Runtime) -> Result<u64> {

@@ -1,44 +1,58 @@
 //! Lists a folder in which each entry is a table.
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::glob::{Glob, is_glob};
 use super::{COPYING, ListOptions, Lister};
 use crate::error::{Error, Result};
+use crate::input::storage::tree::Tree;
 use crate::wording::{counted, listed};
 
 /// What Hadoop, Spark and Databricks leave beside their data. Any other name that starts with `_` may be a table's.
 const MARKERS: [&str; 4] = ["_SUCCESS", "_temporary", "_metadata", "_common_metadata"];
 const MARKER_PREFIXES: [&str; 2] = ["_committed_", "_started_"];
 
+pub(in crate::input) struct Entry {
+    /// Its path or its URL.
+    pub address: PathBuf,
+    pub is_folder: bool,
+}
+
 /// The entries of a folder, or those that the last part of a glob matches, in order. A note names any other that
 /// could have been a table.
-pub(in crate::input) fn entries(path: &Path, options: ListOptions, notes: &mut Vec<String>) -> Result<Vec<PathBuf>> {
-    let lister = Lister::new(options)?;
-    let last = path.file_name().and_then(|name| name.to_str()).filter(|name| is_glob(name) && !path.exists());
+pub(in crate::input::storage) fn entries(
+    tree: &dyn Tree,
+    path: &Path,
+    options: ListOptions,
+    notes: &mut Vec<String>,
+) -> Result<Vec<Entry>> {
+    let lister = Lister::new(tree, options)?;
+    let is_there = tree.has(path).map_err(|cause| lister.unreadable(path, cause))?;
+    let last = path.file_name().and_then(|name| name.to_str()).filter(|name| is_glob(name) && !is_there);
     let glob = last.map(Glob::parse).transpose();
     let glob = glob.map_err(|cause| Error::usage(format!("{} is not a valid glob: {cause}", lister.shown(path))))?;
     let folder = path.parent().filter(|_| glob.is_some()).unwrap_or(path);
     let place = Path::new(".").join(folder);
-    if path == Path::new("-") || place.metadata().is_ok_and(|metadata| !metadata.is_dir()) {
-        return Err(Error::usage("--tables needs a folder of tables").within(lister.shown(path)));
+    if path == Path::new("-") || !tree.is_folder(&place).map_err(|cause| lister.unreadable(folder, cause))? {
+        return Err(
+            Error::usage("--tables needs a folder of tables, a workbook or a database").within(lister.shown(path))
+        );
     }
+    let mut names = tree.names(&place).map_err(|cause| lister.unreadable(folder, cause))?;
     lister.refuse_inside_managed_table(&place)?;
-    let names = place.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect());
-    let mut names: Vec<OsString> = names.map_err(|cause| lister.unreadable(folder, cause))?;
     names.sort();
 
     let (mut entries, mut hidden, mut copying, mut filtered) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for name in &names {
         let (entry, name) = (folder.join(name), name.to_string_lossy());
-        let is_filtered = lister.filter.as_ref().is_some_and(|filter| !entry.is_dir() && !filter.matches_name(&name));
+        let is_folder = lister.has_folder(&entry)?;
+        let is_filtered = lister.filter.as_ref().is_some_and(|filter| !is_folder && !filter.matches_name(&name));
         match () {
             () if is_marker(&name) || glob.as_ref().is_some_and(|glob| !glob.matches_name(&name)) => {}
             () if name.starts_with('.') => hidden.push(name),
             () if name.ends_with(COPYING) => copying.push(name),
             () if is_filtered => filtered.push(name),
-            () => entries.push(entry),
+            () => entries.push(Entry { address: tree.address(&entry), is_folder }),
         }
     }
     for (names, why) in [(hidden, "as hidden"), (copying, "for ending in ._COPYING_"), (filtered, "by pathGlobFilter")]

@@ -5,40 +5,40 @@ mod glob;
 mod sink_log;
 mod walk;
 
-use std::ffi::OsStr;
-use std::fs::Metadata;
+use std::ffi::{OsStr, OsString};
+use std::io;
 use std::path::{Component, Path, PathBuf};
 
 use percent_encoding::percent_decode_str;
 
-pub(in crate::input) use self::entries::entries;
+pub(in crate::input) use self::entries::Entry;
+pub(super) use self::entries::entries;
 use self::glob::{Glob, has_wildcard, is_glob};
 use self::walk::{MOST_DEPTH, visible_names};
-use super::listing::{ListOptions, Listed, PartitionValues, shown_path};
-use super::local::file_bytes;
-use crate::error::{Error, Reason, Result};
-use crate::runtime::Progress;
+use super::address::shown_path;
+use super::faults::read_in_python;
+use super::listing::{ListOptions, Listed, PartitionValues};
+use super::local::LocalFiles;
+use super::tree::Tree;
+use crate::error::{Error, Result};
 use crate::wording::counted;
 
+pub(super) const DELTA_LOG: &str = "_delta_log";
 const NULL_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
 /// What Hadoop adds to the name of a file until it has copied all of it.
 const COPYING: &str = "._COPYING_";
 
-pub(super) fn list(
-    path: &Path,
-    options: ListOptions,
-    notes: &mut Vec<String>,
-    progress: &Progress,
-) -> Result<Vec<Listed>> {
-    let mut lister = Lister::new(options)?;
-    match (path.metadata(), path.to_str().filter(|text| is_glob(text))) {
-        (Ok(metadata), _) if !metadata.is_dir() => lister.files.push((path.into(), metadata, Vec::new())),
-        (Ok(_), _) => {
+pub(super) fn list(tree: &dyn Tree, path: &Path, options: ListOptions, notes: &mut Vec<String>) -> Result<Vec<Listed>> {
+    let mut lister = Lister::new(tree, options)?;
+    match (tree.is_folder(path), path.to_str().filter(|text| is_glob(text))) {
+        (Ok(false), _) => lister.files.push((path.into(), Vec::new())),
+        (Ok(true), _) => {
+            lister.names(path)?;
             lister.refuse_inside_managed_table(path)?;
             lister.folder(path, &Vec::new(), 0)?;
         }
-        (Err(_), Some(pattern)) => lister.glob(pattern)?,
-        (Err(cause), None) => return Err(lister.unreadable(path, cause)),
+        (Err(cause), Some(pattern)) if cause.kind() != io::ErrorKind::Other => lister.glob(pattern)?,
+        (Err(cause), _) => return Err(lister.unreadable(path, cause)),
     }
     for (count, noun, what) in [
         (lister.filtered, "file", "left out by pathGlobFilter"),
@@ -53,31 +53,30 @@ pub(super) fn list(
     if lister.files.is_empty() {
         return Err(Error::input("no data files there").within(lister.shown(path)));
     }
-    let listed = |(path, metadata, partition): (PathBuf, Metadata, _)| {
-        let (name, bytes) = (shown_path(&path, options.discreet), file_bytes(&path, &metadata, progress)?);
+    let listed = |(path, partition): (PathBuf, _)| {
+        let name = lister.shown(&path);
+        let bytes = tree.bytes(&path).map_err(|error| error.within(&name))?;
         Ok(Listed { name, path, bytes, partition })
     };
-    lister.files.into_iter().map(listed).collect()
+    lister.files.iter().cloned().map(listed).collect()
 }
 
-/// The files and folders that `path` matches, if it is a valid glob and not itself a name.
+/// The local files and folders that `path` matches, if it is a valid glob and not itself a name.
 pub(crate) fn glob_matches(path: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let glob = path.to_str().filter(|text| is_glob(text) && !path.exists()).and_then(|text| Glob::parse(text).ok());
-    glob.and_then(|glob| walk::matches(&glob).ok()).into_iter().flatten()
+    glob.and_then(|glob| walk::matches(&LocalFiles(Default::default()), &glob).ok()).into_iter().flatten()
 }
 
-/// Spark's jobs often write a local path as a `file:` URL.
-pub(crate) fn local_path(text: &str) -> PathBuf {
-    text.strip_prefix("file://")
-        .or_else(|| text.strip_prefix("file:").filter(|rest| rest.starts_with('/')))
-        .unwrap_or(text)
-        .into()
+/// Words the failure to list a folder or to find a file. An error of ours is unwrapped unchanged.
+pub(super) fn unreadable(cause: io::Error) -> Error {
+    cause.downcast().unwrap_or_else(|cause| Error::input(format!("cannot open it: {cause}")).caused_by(cause))
 }
 
 struct Lister<'a> {
+    tree: &'a dyn Tree,
     options: ListOptions<'a>,
     filter: Option<Glob>,
-    files: Vec<(PathBuf, Metadata, PartitionValues)>,
+    files: Vec<(PathBuf, PartitionValues)>,
     filtered: u64,
     unvisited: u64,
     copying: u64,
@@ -85,11 +84,11 @@ struct Lister<'a> {
 }
 
 impl<'a> Lister<'a> {
-    fn new(options: ListOptions<'a>) -> Result<Self> {
+    fn new(tree: &'a dyn Tree, options: ListOptions<'a>) -> Result<Self> {
         let filter = options.file_filter.map(Glob::parse).transpose();
         let filter =
             filter.map_err(|cause| Error::usage(format!("option pathGlobFilter is not a valid glob: {cause}")))?;
-        Ok(Self { options, filter, files: Vec::new(), filtered: 0, unvisited: 0, copying: 0, committed: 0 })
+        Ok(Self { tree, options, filter, files: Vec::new(), filtered: 0, unvisited: 0, copying: 0, committed: 0 })
     }
 
     fn glob(&mut self, pattern: &str) -> Result<()> {
@@ -99,44 +98,45 @@ impl<'a> Lister<'a> {
         let names = Path::new(pattern).components().filter(|name| *name != Component::CurDir);
         let root = names.take_while(|name| !has_wildcard(&name.as_os_str().to_string_lossy())).count();
         let (mut last_folder, mut last_parent) = (None::<PathBuf>, PathBuf::new());
-        for path in walk::matches(&glob).map_err(|(path, cause)| self.unreadable(&path, cause))? {
+        for path in walk::matches(self.tree, &glob).map_err(|(path, cause)| self.unreadable(&path, cause))? {
             // A glob may match a folder and also what is in it.
             if last_folder.as_ref().is_some_and(|folder| path.starts_with(folder)) || self.is_being_copied(&path) {
                 continue;
             }
-            let metadata = path.metadata().map_err(|cause| self.unreadable(&path, cause))?;
-            let folder = if metadata.is_dir() { &path } else { path.parent().unwrap_or(&path) };
+            let is_folder = self.is_folder(&path)?;
+            let folder = if is_folder { &path } else { path.parent().unwrap_or(&path) };
             let (partition, parent) = (self.partition(folder.iter().skip(root)), Path::new(".").join(folder));
             if parent != last_parent {
                 self.refuse_inside_managed_table(&parent)?;
                 last_parent = parent;
             }
-            if metadata.is_dir() {
+            if is_folder {
                 self.folder(&path, &partition, 0)?;
                 last_folder = Some(path);
             } else {
-                self.file(path, metadata, &partition);
+                self.file(path, &partition);
             }
         }
         Ok(())
     }
 
     fn folder(&mut self, folder: &Path, partition: &PartitionValues, depth: usize) -> Result<()> {
-        self.refuse_managed_table(folder)?;
         if depth > MOST_DEPTH {
-            return Err(self.unreadable(folder, "its links form a loop"));
+            return Err(self.unreadable(folder, io::Error::other("its links form a loop")));
         }
-        if folder.join(sink_log::FOLDER).is_dir() {
+        let names = self.names(folder)?;
+        self.refuse_managed_table(folder)?;
+        if self.has_folder(&folder.join(sink_log::FOLDER))? {
             return self.sink(folder, partition);
         }
-        for name in visible_names(folder).map_err(|cause| self.unreadable(folder, cause))? {
+        for name in names {
             let path = folder.join(&name);
             if self.is_being_copied(&path) {
                 continue;
             }
-            let metadata = path.metadata().map_err(|cause| self.unreadable(&path, cause))?;
+            let is_folder = self.is_folder(&path)?;
             match (self.partition_value(&name.to_string_lossy()), self.options.recursive) {
-                _ if !metadata.is_dir() => self.file(path, metadata, partition),
+                _ if !is_folder => self.file(path, partition),
                 (Some(value), _) => self.folder(&path, &[&partition[..], &[value]].concat(), depth + 1)?,
                 (None, Some(true)) => self.folder(&path, partition, depth + 1)?,
                 (None, Some(false)) => self.unvisited += 1,
@@ -152,22 +152,20 @@ impl<'a> Lister<'a> {
     /// Lists the files that a streaming query has committed. Its folder also holds what failed attempts left.
     fn sink(&mut self, folder: &Path, partition: &PartitionValues) -> Result<()> {
         let listed = self.files.len();
-        for below in sink_log::committed(folder, &|path| self.shown(path))? {
-            let path = folder.join(&below);
-            let metadata = path.metadata().map_err(|cause| self.unreadable(&path, cause))?;
+        for below in sink_log::committed(self.tree, folder, &|path| self.shown(path))? {
             let own = self.partition(below.parent().into_iter().flatten());
-            self.file(path, metadata, &[&partition[..], &own].concat());
+            self.file(folder.join(&below), &[&partition[..], &own].concat());
         }
         self.committed += (self.files.len() - listed) as u64;
         Ok(())
     }
 
-    fn file(&mut self, path: PathBuf, metadata: Metadata, partition: &PartitionValues) {
+    fn file(&mut self, path: PathBuf, partition: &PartitionValues) {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         if self.filter.as_ref().is_some_and(|filter| !filter.matches_name(&name)) {
             self.filtered += 1;
         } else {
-            self.files.push((path, metadata, partition.clone()));
+            self.files.push((path, partition.clone()));
         }
     }
 
@@ -192,7 +190,15 @@ impl<'a> Lister<'a> {
 
     /// Refuses a partition of a Delta, Hudi or Iceberg table, or Iceberg's `data` folder, as well as the table itself.
     fn refuse_inside_managed_table(&self, folder: &Path) -> Result<()> {
-        for ancestor in folder.canonicalize().unwrap_or_default().ancestors() {
+        for ancestor in self.tree.real_path(folder).ancestors() {
+            // One may be allowed into a table's folder, and into none above it.
+            if self
+                .tree
+                .has_folder(&ancestor.join(DELTA_LOG))
+                .is_err_and(|cause| cause.kind() == io::ErrorKind::PermissionDenied)
+            {
+                break;
+            }
             self.refuse_managed_table(ancestor)?;
             if !ancestor.file_name().is_some_and(|name| name == "data" || name.to_string_lossy().contains('=')) {
                 break;
@@ -201,26 +207,39 @@ impl<'a> Lister<'a> {
         Ok(())
     }
 
-    /// Refuses a Delta, Hudi or Iceberg table, whose files still hold deleted and rewritten rows.
+    /// Refuses the files of a Delta, Hudi or Iceberg table, which still hold deleted and rewritten rows.
     fn refuse_managed_table(&self, folder: &Path) -> Result<()> {
-        let mut metadata_files = folder.join("metadata").read_dir().into_iter().flatten().flatten();
-        let format = match () {
-            () if folder.join("_delta_log").is_dir() => "a Delta Lake table (it has a _delta_log)",
-            () if folder.join(".hoodie").is_dir() => "a Hudi table",
-            () if metadata_files.any(|entry| entry.file_name().to_string_lossy().contains(".metadata.json")) => {
-                "an Iceberg table"
-            }
-            () => return Ok(()),
+        let has = |name: &str| self.has_folder(&folder.join(name));
+        let is_iceberg =
+            |names: Vec<OsString>| names.iter().any(|name| name.to_string_lossy().contains(".metadata.json"));
+        let refusal = match () {
+            () if has(DELTA_LOG)? => Some(Error::input(
+                "it is a Delta Lake table, whose files are not its rows; name this folder itself, and choose rows with --where",
+            )),
+            () if has(".hoodie")? => read_in_python("hudi"),
+            () if has("metadata")? && is_iceberg(self.names(&folder.join("metadata"))?) => read_in_python("iceberg"),
+            () => None,
         };
-        Err(Error::input(format!("it is {format}, whose files are not its rows; export it to plain Parquet first"))
-            .within(self.shown(folder)))
+        refusal.map_or(Ok(()), |error| Err(error.within(self.shown(folder))))
+    }
+
+    fn is_folder(&self, path: &Path) -> Result<bool> {
+        self.tree.is_folder(path).map_err(|cause| self.unreadable(path, cause))
+    }
+
+    fn has_folder(&self, path: &Path) -> Result<bool> {
+        self.tree.has_folder(path).map_err(|cause| self.unreadable(path, cause))
+    }
+
+    fn names(&self, folder: &Path) -> Result<Vec<OsString>> {
+        visible_names(self.tree, folder).map_err(|cause| self.unreadable(folder, cause))
     }
 
     fn shown(&self, path: &Path) -> String {
-        shown_path(path, self.options.discreet)
+        shown_path(&self.tree.address(path), self.options.discreet)
     }
 
-    fn unreadable(&self, path: &Path, cause: impl Reason) -> Error {
-        Error::input(format!("cannot open it: {cause}")).caused_by(cause).within(self.shown(path))
+    fn unreadable(&self, path: &Path, cause: io::Error) -> Error {
+        unreadable(cause).within(self.shown(path))
     }
 }

@@ -4,14 +4,16 @@
 //! Every few batches the file is `N.compact` instead, and holds all the entries so far.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::path::{Component, Path, PathBuf};
 
 use percent_encoding::percent_decode_str;
 
+use super::unreadable;
 use super::walk::visible_names;
 use crate::error::{Error, Result};
+use crate::input::storage::listing::Bytes;
+use crate::input::storage::tree::Tree;
 
 pub(super) const FOLDER: &str = "_spark_metadata";
 
@@ -25,13 +27,13 @@ struct LogEntry {
 }
 
 /// The committed files, by their paths below `folder`. `shown` is how an error names a path.
-pub(super) fn committed(folder: &Path, shown: &dyn Fn(&Path) -> String) -> Result<BTreeSet<PathBuf>> {
+pub(super) fn committed(tree: &dyn Tree, folder: &Path, shown: &dyn Fn(&Path) -> String) -> Result<BTreeSet<PathBuf>> {
     let (log, mut written) = (folder.join(FOLDER), BTreeSet::new());
-    for batch in batches(&log).map_err(|error| error.within(shown(&log)))? {
-        replay(&batch, &mut written).map_err(|error| error.within(shown(&batch)))?;
+    for batch in batches(tree, &log).map_err(|error| error.within(shown(&log)))? {
+        replay(tree, &batch, &mut written).map_err(|error| error.within(shown(&batch)))?;
     }
     let find = |url: &String| {
-        below(folder, url).ok_or_else(|| {
+        below(tree, folder, url).map_err(|error| error.within(shown(folder)))?.ok_or_else(|| {
             let name = shown(Path::new(&*percent_decode_str(url).decode_utf8_lossy()));
             Error::input(format!("it lacks {name}, which its {FOLDER} commits; copy it again")).within(shown(folder))
         })
@@ -40,10 +42,10 @@ pub(super) fn committed(folder: &Path, shown: &dyn Fn(&Path) -> String) -> Resul
 }
 
 /// The latest compacted batch, and those after it.
-fn batches(log: &Path) -> Result<Vec<PathBuf>> {
+fn batches(tree: &dyn Tree, log: &Path) -> Result<Vec<PathBuf>> {
     let mut numbered = BTreeMap::new();
     // `N.compact` sorts after `N`, and so replaces it.
-    for name in visible_names(log).map_err(Error::input)? {
+    for name in visible_names(tree, log).map_err(unreadable)? {
         let text = name.to_string_lossy();
         let compacted = text.strip_suffix(".compact");
         if let Ok(number) = compacted.unwrap_or(&text).parse::<u64>() {
@@ -60,8 +62,9 @@ fn batches(log: &Path) -> Result<Vec<PathBuf>> {
     numbered.split_off(&first).into_iter().zip(first..=u64::MAX).map(check).collect()
 }
 
-fn replay(batch: &Path, written: &mut BTreeSet<String>) -> Result<()> {
-    let mut lines = BufReader::new(File::open(batch).map_err(Error::input)?).lines();
+fn replay(tree: &dyn Tree, batch: &Path, written: &mut BTreeSet<String>) -> Result<()> {
+    let Bytes::Blob(blob) = tree.bytes(batch)? else { return Err(Error::input("it is not a file")) };
+    let mut lines = BufReader::new(blob.open()?).lines();
     if lines.next().transpose().map_err(Error::input)?.is_none_or(|version| version.trim() != "v1") {
         return Err(Error::input("it is not version 1 of Spark's log of files"));
     }
@@ -80,9 +83,17 @@ fn replay(batch: &Path, written: &mut BTreeSet<String>) -> Result<()> {
 
 /// Finds a logged file below `folder`. The folder may have moved since, so this takes the longest end of the URL that
 /// names a file there.
-fn below(folder: &Path, url: &str) -> Option<PathBuf> {
+fn below(tree: &dyn Tree, folder: &Path, url: &str) -> Result<Option<PathBuf>> {
     let ends = std::iter::once(url).chain(url.match_indices('/').map(|(at, _)| &url[at + 1..]));
-    ends.flat_map(|end| [&*percent_decode_str(end).decode_utf8_lossy(), end].map(PathBuf::from))
-        .filter(|end| end.components().all(|part| matches!(part, Component::Normal(_))))
-        .find(|end| folder.join(end).is_file())
+    let ends = ends.flat_map(|end| [&*percent_decode_str(end).decode_utf8_lossy(), end].map(PathBuf::from));
+    for end in ends.filter(|end| end.components().all(|part| matches!(part, Component::Normal(_)))) {
+        // The folder has been listed, so looking at the first name costs no request.
+        let first = folder.join(end.iter().next().unwrap_or_default());
+        match tree.is_folder(&first).and_then(|_| tree.is_folder(&folder.join(&end))) {
+            Ok(false) => return Ok(Some(end)),
+            Err(cause) if cause.kind() == std::io::ErrorKind::Other => return Err(unreadable(cause)),
+            _ => {}
+        }
+    }
+    Ok(None)
 }

@@ -6,6 +6,7 @@ use std::io;
 use std::path::{MAIN_SEPARATOR_STR, Path, PathBuf};
 
 use super::glob::{Glob, Segment};
+use crate::input::storage::tree::Tree;
 
 /// Folders that are nested deeper than this are taken for a loop of links.
 pub(super) const MOST_DEPTH: usize = 40;
@@ -19,51 +20,55 @@ pub(super) fn is_hidden(name: &str) -> bool {
 }
 
 /// The names in a folder that are not hidden, in order.
-pub(super) fn visible_names(folder: &Path) -> io::Result<Vec<OsString>> {
-    let entries = Path::new(".").join(folder).read_dir()?;
-    let mut names = entries.map(|entry| Ok(entry?.file_name())).collect::<io::Result<Vec<_>>>()?;
+pub(super) fn visible_names(tree: &dyn Tree, folder: &Path) -> io::Result<Vec<OsString>> {
+    let mut names = tree.names(&Path::new(".").join(folder))?;
     names.retain(|name| !is_hidden(&name.to_string_lossy()));
     names.sort();
     Ok(names)
 }
 
 /// The matching paths, sorted so that a folder comes just before its contents. A wildcard matches no hidden name.
-pub(super) fn matches(glob: &Glob) -> Result<BTreeSet<PathBuf>, Failure> {
+pub(super) fn matches(tree: &dyn Tree, glob: &Glob) -> Result<BTreeSet<PathBuf>, Failure> {
     let mut found = BTreeSet::new();
     for segments in &glob.alternatives {
         let mut paths = BTreeSet::from([PathBuf::new()]);
         for (index, segment) in segments.iter().enumerate() {
             let (mut next, is_last) = (BTreeSet::new(), index + 1 == segments.len());
-            for path in paths.into_iter().filter(|path| Path::new(".").join(path).is_dir()) {
+            for path in paths {
                 match segment.literal().as_deref() {
+                    // Only a folder that is listed need be looked at, so those above it may be closed to us.
+                    literal if (literal.is_none() || is_last) && !has_folder(tree, &path)? => {}
                     Some("") if index == 0 && !is_last => next.extend([MAIN_SEPARATOR_STR.into()]),
                     Some("" | ".") => next.extend([path]),
                     Some(name) if is_last && is_hidden(name) => {}
                     // Without its separator, a drive stands for its current folder.
                     Some(drive) if cfg!(windows) && drive.ends_with(':') => next.extend([format!("{drive}\\").into()]),
                     Some(name) => next.extend([path.join(name)]),
-                    None if segment.is_any_depth() && !is_last => add_folders(path, 0, &mut next)?,
-                    None => next.extend(children(&path, segment)?),
+                    None if segment.is_any_depth() && !is_last => add_folders(tree, path, 0, &mut next)?,
+                    None => next.extend(children(tree, &path, segment)?),
                 }
             }
             paths = next;
         }
         for path in paths {
-            match path.symlink_metadata() {
-                Err(cause) if cause.kind() == io::ErrorKind::NotFound => {}
-                _ => drop(found.insert(path)),
+            if tree.has(&path).map_err(|cause| (path.clone(), cause))? {
+                found.insert(path);
             }
         }
     }
     Ok(found)
 }
 
-fn children(folder: &Path, segment: &Segment) -> Result<Vec<PathBuf>, Failure> {
-    let names = visible_names(folder).map_err(|cause| (folder.into(), cause))?;
+fn has_folder(tree: &dyn Tree, path: &Path) -> Result<bool, Failure> {
+    tree.has_folder(&Path::new(".").join(path)).map_err(|cause| (path.into(), cause))
+}
+
+fn children(tree: &dyn Tree, folder: &Path, segment: &Segment) -> Result<Vec<PathBuf>, Failure> {
+    let names = visible_names(tree, folder).map_err(|cause| (folder.into(), cause))?;
     Ok(names.iter().filter(|name| segment.matches(&name.to_string_lossy())).map(|name| folder.join(name)).collect())
 }
 
-fn add_folders(folder: PathBuf, depth: usize, found: &mut BTreeSet<PathBuf>) -> Result<(), Failure> {
+fn add_folders(tree: &dyn Tree, folder: PathBuf, depth: usize, found: &mut BTreeSet<PathBuf>) -> Result<(), Failure> {
     if found.contains(&folder) {
         return Ok(());
     }
@@ -71,9 +76,11 @@ fn add_folders(folder: PathBuf, depth: usize, found: &mut BTreeSet<PathBuf>) -> 
     if depth >= MOST_DEPTH {
         return Err((folder, io::Error::other("its links form a loop")));
     }
-    let names = visible_names(&folder).map_err(|cause| (folder.clone(), cause))?;
-    for path in names.iter().map(|name| folder.join(name)).filter(|path| path.is_dir()) {
-        add_folders(path, depth + 1, found)?;
+    let names = visible_names(tree, &folder).map_err(|cause| (folder.clone(), cause))?;
+    for path in names.iter().map(|name| folder.join(name)) {
+        if has_folder(tree, &path)? {
+            add_folders(tree, path, depth + 1, found)?;
+        }
     }
     found.insert(folder);
     Ok(())

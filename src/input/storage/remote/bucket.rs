@@ -1,0 +1,101 @@
+//! Connects to a bucket, with the settings of each cloud's own environment variables.
+
+use std::sync::Arc;
+
+use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
+use object_store::azure::{AzureConfigKey, MicrosoftAzureBuilder};
+use object_store::gcp::{GoogleCloudStorageBuilder, GoogleConfigKey};
+use object_store::path::Path as Key;
+use object_store::{ClientConfigKey, ObjectStore};
+
+use super::network::Network;
+use super::object::{Downloads, Object, Server, in_words};
+use crate::error::{Error, Result};
+use crate::input::storage::address::Address;
+use crate::input::storage::blob::Blob;
+use crate::runtime::Runtime;
+
+/// The library's own limit is 30 s for a whole request, which several downloads on a slow line would pass.
+pub(super) const TIMEOUTS: [(ClientConfigKey, &str); 2] =
+    [(ClientConfigKey::Timeout, "1h"), (ClientConfigKey::ReadTimeout, "30s")];
+
+/// A bucket or a container, for the files of one table.
+pub(in crate::input) struct Bucket {
+    /// Such as `s3://lake`.
+    pub url: String,
+    pub(super) network: Arc<Network>,
+    pub(super) downloads: Arc<Downloads>,
+}
+
+impl Bucket {
+    /// The bucket of a URL, and the key that follows it. As in each cloud's own tools, the key is not percent-encoded.
+    pub fn of<'a>(scheme: &str, rest: &'a str, runtime: &Runtime) -> Result<(Self, &'a str)> {
+        if Address::new(&format!("{scheme}://{rest}")).has_secrets() {
+            return Err(Error::usage("give its credentials in environment variables, not in the URL"));
+        }
+        let (name, key) = rest.split_once('/').unwrap_or((rest, ""));
+        let (url, network) = (format!("{scheme}://{name}"), Network::of(runtime)?);
+        let known = network.stores.lock().get(&url).cloned();
+        let store = known.map_or_else(|| connect(scheme, &url), Ok)?;
+        network.stores.lock().insert(url.clone(), store.clone());
+        let server = Server { store, address: Address::default(), serves_ranges: true };
+        Ok((Self { url, downloads: Downloads::new(server, &network, runtime), network }, key))
+    }
+
+    pub fn store(&self) -> Arc<dyn ObjectStore> {
+        self.downloads.server.store.clone()
+    }
+
+    /// An object whose size is known from elsewhere. It is pinned to the version of its first download.
+    pub fn blob(&self, key: Key, size: u64) -> Blob {
+        Blob::new(Object::new(key, size, None, &self.downloads, &self.network))
+    }
+}
+
+fn connect(scheme: &str, url: &str) -> Result<Arc<dyn ObjectStore>> {
+    let store: object_store::Result<Arc<dyn ObjectStore>> = match scheme {
+        "s3" | "s3a" => {
+            let set =
+                |builder: AmazonS3Builder, (key, value)| builder.with_config(AmazonS3ConfigKey::Client(key), value);
+            let builder = TIMEOUTS.into_iter().fold(AmazonS3Builder::from_env(), set);
+            check_amazon(&builder)?;
+            builder.with_url(url).build().map(|store| Arc::new(store) as _)
+        }
+        "gs" => {
+            let set = |builder: GoogleCloudStorageBuilder, (key, value)| {
+                builder.with_config(GoogleConfigKey::Client(key), value)
+            };
+            let builder = TIMEOUTS.into_iter().fold(GoogleCloudStorageBuilder::from_env(), set);
+            builder.with_url(url).build().map(|store| Arc::new(store) as _)
+        }
+        _ => {
+            let set =
+                |builder: MicrosoftAzureBuilder, (key, value)| builder.with_config(AzureConfigKey::Client(key), value);
+            let builder = TIMEOUTS.into_iter().fold(MicrosoftAzureBuilder::from_env(), set);
+            builder.with_url(url).build().map(|store| Arc::new(store) as _)
+        }
+    };
+    store.map_err(|cause| Error::usage(in_words(&cause)))
+}
+
+/// Names two mistakes for which the library would wait long, or say little.
+fn check_amazon(builder: &AmazonS3Builder) -> Result<()> {
+    use AmazonS3ConfigKey::*;
+    let value = |key| builder.get_config_value(&key).unwrap_or_default().to_ascii_lowercase();
+    let is_on = |key| ["true", "1", "on", "yes", "y"].contains(&&*value(key));
+    let endpoint = [S3Endpoint, Endpoint].map(value).into_iter().find(|endpoint| !endpoint.is_empty());
+    if endpoint.is_some_and(|endpoint| endpoint.starts_with("http:")) && !is_on(Client(ClientConfigKey::AllowHttp)) {
+        return Err(Error::usage("its endpoint is not encrypted; set AWS_ALLOW_HTTP=true to use it"));
+    }
+    let sources = [AccessKeyId, WebIdentityTokenFile, ContainerCredentialsRelativeUri, ContainerCredentialsFullUri];
+    let has_credentials = is_on(SkipSignature) || sources.map(value).iter().any(|value| !value.is_empty());
+    // The library would ask the instance for its role, which is not what either setting means.
+    let has_no_role = std::env::var_os("AWS_PROFILE").is_some()
+        || std::env::var("AWS_EC2_METADATA_DISABLED").is_ok_and(|value| value.eq_ignore_ascii_case("true"));
+    if !has_credentials && has_no_role {
+        return Err(Error::usage(
+            "there are no credentials; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, which `aws configure export-credentials --format env` prints for a profile, or AWS_SKIP_SIGNATURE=true for a public bucket",
+        ));
+    }
+    Ok(())
+}

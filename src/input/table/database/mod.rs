@@ -1,0 +1,132 @@
+//! Tables and queries of databases, through ADBC. Nothing is ever written to one.
+
+#[cfg(feature = "databases")]
+mod driver;
+#[cfg(feature = "databases")]
+mod generic;
+#[cfg(feature = "databases")]
+mod postgres;
+#[cfg(feature = "databases")]
+mod query;
+#[cfg(feature = "databases")]
+mod session;
+#[cfg(feature = "databases")]
+mod sqlite;
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use crate::error::{Error, Result};
+use crate::input::format::{Format, Part, ReadOptions};
+use crate::input::storage::{is_object_store, split_url};
+use crate::runtime::Runtime;
+use crate::wording::listed;
+
+/// The Python that has loaded this library, if one has. Its packages are searched for drivers first.
+pub(crate) static PYTHON: OnceLock<PathBuf> = OnceLock::new();
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Vendor {
+    Postgres,
+    Sqlite,
+    Other,
+}
+
+impl Vendor {
+    /// Whose database `path` is, if it is one. A `driver` that is given for both sides leaves a table of files as it is.
+    pub fn of(path: &Path, driver: Option<&str>) -> Option<Self> {
+        let (text, url) = (path.to_str()?, split_url(path));
+        let scheme = url.as_ref().map_or("", |(scheme, _)| scheme.trim_start_matches("jdbc:"));
+        let is_file = || {
+            let has_format = scheme.is_empty() && !matches!(Format::by_extension(path), Ok(None));
+            text == "-" || path.is_dir() || is_object_store(scheme) || has_format
+        };
+        match driver.map(|driver| Path::new(driver).file_name().unwrap_or_default().to_string_lossy()) {
+            _ if matches!(scheme, "postgresql" | "postgres") => Some(Self::Postgres),
+            _ if text.starts_with("sqlite:") && !path.exists() => Some(Self::Sqlite),
+            Some(_) if is_file() => None,
+            Some(driver) if driver.contains("postgres") => Some(Self::Postgres),
+            Some(driver) if driver.contains("sqlite") => Some(Self::Sqlite),
+            driver => driver.map(|_| Self::Other),
+        }
+    }
+}
+
+/// The file of a `sqlite:` URI. After three slashes, SQLAlchemy means a relative path and others an absolute one.
+pub(super) fn sqlite_file(uri: &Path) -> PathBuf {
+    let Some(rest) = uri.to_str().and_then(|text| text.strip_prefix("sqlite:")) else { return uri.into() };
+    let relative = rest.strip_prefix("///").map(Path::new).filter(|path| path.exists());
+    let plain = Path::new(rest.strip_prefix("//").unwrap_or(rest));
+    relative.filter(|_| !plain.exists()).unwrap_or(plain).into()
+}
+
+/// A table, by its name among the others and by the value of the option `dbtable` that reads it.
+pub(super) struct TableName {
+    pub name: String,
+    pub option: String,
+}
+
+/// What each vendor's database does in its own way.
+pub(super) trait Database {
+    /// The tables of a schema, or of the usual one. A note names what else it has.
+    fn tables(&self, schema: Option<&str>, notes: &mut Vec<String>) -> Result<Vec<TableName>>;
+
+    /// The columns of a table's primary key, if it has one.
+    fn primary_key(&self, table: &str) -> Result<Vec<String>>;
+
+    /// A query for all the rows of a table.
+    fn select(&self, table: &str) -> Result<String>;
+
+    fn part(self: Box<Self>, query: &str, runtime: &Runtime) -> Result<Arc<dyn Part>>;
+}
+
+#[cfg(feature = "databases")]
+pub(super) fn connect(
+    uri: &Path,
+    vendor: Vendor,
+    options: &ReadOptions,
+    runtime: &Runtime,
+) -> Result<Box<dyn Database>> {
+    let session = |uri: &str| session::Session::connect(uri, vendor, options, runtime);
+    Ok(match (vendor, uri.to_string_lossy()) {
+        (Vendor::Postgres, uri) => Box::new(postgres::Postgres::new(session(uri.trim_start_matches("jdbc:"))?)?),
+        (Vendor::Sqlite, _) => Box::new(sqlite::Sqlite(session(&sqlite::read_only_uri(&sqlite_file(uri))?)?)),
+        (Vendor::Other, uri) => Box::new(generic::Generic::new(session(&uri)?)),
+    })
+}
+
+#[cfg(not(feature = "databases"))]
+pub(super) fn connect(_: &Path, _: Vendor, _: &ReadOptions, _: &Runtime) -> Result<Box<dyn Database>> {
+    Err(Error::missing_feature("databases"))
+}
+
+/// The rows that the option `dbtable` or `query` names.
+pub(super) fn part(database: Box<dyn Database>, options: &ReadOptions, runtime: &Runtime) -> Result<Arc<dyn Part>> {
+    let query = match (&options.table, &options.query) {
+        (Some(table), _) if is_subquery(table) => format!("SELECT * FROM {table}"),
+        (Some(table), _) => database.select(table)?,
+        (None, Some(query)) => query.trim_end_matches(|c: char| c == ';' || c.is_whitespace()).into(),
+        (None, None) => {
+            let names: Vec<_> = database.tables(None, &mut Vec::new())?.into_iter().map(|table| table.name).collect();
+            let names = if names.is_empty() { String::new() } else { format!("; it has {}", listed(&names, 8)) };
+            return Err(Error::usage(format!("name a table with the option dbtable, or give the option query{names}")));
+        }
+    };
+    // A comment at its end must not swallow what is put after it.
+    database.part(&format!("{query}\n"), runtime)
+}
+
+/// As in Spark, the option `dbtable` may be a query in brackets with an alias.
+pub(super) fn is_subquery(table: &str) -> bool {
+    let inside = table.trim_start().strip_prefix('(').map(|rest| rest.trim_start().to_ascii_lowercase());
+    inside.is_some_and(|inside| ["select", "with", "values"].iter().any(|word| inside.starts_with(word)))
+}
+
+/// A note on what `--tables` does not compare.
+fn left_out(names: &[String], what: &str) -> Option<String> {
+    (!names.is_empty()).then(|| format!("{what} are left out: {}", listed(names, 5)))
+}
+
+fn identifier(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
+}

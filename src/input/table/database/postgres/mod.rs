@@ -1,0 +1,130 @@
+//! PostgreSQL: its catalog, and the query that reads a table without loss.
+
+mod columns;
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+
+use self::columns::Reading;
+use super::query::QueryPart;
+use super::session::Session;
+use super::{Database, TableName, left_out};
+use crate::cell::Batch;
+use crate::error::{Error, Result};
+use crate::input::format::Part;
+use crate::runtime::Runtime;
+use crate::value::Column;
+use crate::wording::quoted;
+
+/// One transaction that cannot write, with settings under which the server's text is the same everywhere.
+const BEGIN: [&str; 2] = [
+    "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
+    "SELECT set_config(name, value, true) FROM (VALUES ('client_encoding', 'UTF8'), ('extra_float_digits', '3'),
+        ('DateStyle', 'ISO'), ('IntervalStyle', 'postgres'), ('bytea_output', 'hex'),
+        ('idle_in_transaction_session_timeout', '0')) AS settings (name, value)",
+];
+const RELATIONS: &str = "pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace";
+const FULL_NAME: &str = "format('%I.%I', nspname, relname)";
+
+pub(super) struct Postgres(Session);
+
+impl Postgres {
+    pub fn new(session: Session) -> Result<Self> {
+        BEGIN.iter().try_for_each(|sql| session.execute(sql)).map(|()| Self(session))
+    }
+
+    /// A table's full name in SQL. It may be given just as the catalog has it, or as SQL spells it.
+    fn resolve(&self, table: &str) -> Result<String> {
+        let name = literal(table);
+        let exact = format!("relname = {name} AND pg_table_is_visible(c.oid) OR nspname || '.' || relname = {name}");
+        let find = |condition: &str| {
+            let kinds = "relkind IN ('r', 'p', 'v', 'm', 'f')";
+            self.0
+                .texts(&format!("SELECT {FULL_NAME} FROM {RELATIONS} WHERE {kinds} AND ({condition})"))
+                .map(|rows| rows.concat())
+        };
+        let mut found = find(&exact)?;
+        if found.is_empty() && (table.contains('"') || !table.contains(' ')) {
+            found = find(&format!("c.oid = to_regclass({name})"))?;
+        }
+        match &found[..] {
+            [only] => Ok(only.clone()),
+            [] => Err(Error::usage(format!("it has no table {}", quoted(table)))),
+            _ => Err(Error::usage(format!("{} could name two tables; put its parts in double quotes", quoted(table)))),
+        }
+    }
+}
+
+impl Database for Postgres {
+    fn tables(&self, schema: Option<&str>, notes: &mut Vec<String>) -> Result<Vec<TableName>> {
+        let wanted = schema.map_or("current_schema()".into(), |schema| literal(schema.trim_matches('"')));
+        if self.0.texts(&format!("SELECT 1 FROM pg_catalog.pg_namespace WHERE nspname = {wanted}"))?.is_empty() {
+            return Err(Error::usage(format!("it has no schema {}", quoted(schema.unwrap_or("on the search path")))));
+        }
+        let rows = self.0.texts(&format!(
+            "SELECT CASE WHEN nspname <> {wanted} THEN 'elsewhere' WHEN relkind IN ('r', 'p') THEN 'table' ELSE 'view' END,
+                nspname, relname, {FULL_NAME}
+            FROM {RELATIONS} WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT relispartition
+                AND nspname !~ '^pg_' AND nspname <> 'information_schema' ORDER BY 2, 3"
+        ))?;
+        let of_kind = |kind: &'static str| rows.iter().filter(move |row| row[0] == kind);
+        let mut schemas: Vec<_> = of_kind("elsewhere").map(|row| row[1].clone()).collect();
+        schemas.dedup();
+        notes.extend(left_out(&schemas, "other schemas").filter(|_| schema.is_none()));
+        notes.extend(left_out(
+            &of_kind("view").map(|row| row[2].clone()).collect::<Vec<_>>(),
+            "views and foreign tables",
+        ));
+        Ok(of_kind("table").map(|row| TableName { name: row[2].clone(), option: row[3].clone() }).collect())
+    }
+
+    fn primary_key(&self, table: &str) -> Result<Vec<String>> {
+        let rows = self.0.texts(&format!(
+            "SELECT attname FROM pg_catalog.pg_constraint JOIN pg_catalog.pg_attribute ON attrelid = conrelid AND attnum = ANY (conkey)
+            WHERE contype = 'p' AND conrelid = {}::regclass ORDER BY array_position(conkey, attnum)",
+            literal(&self.resolve(table)?)
+        ))?;
+        Ok(rows.concat())
+    }
+
+    fn select(&self, table: &str) -> Result<String> {
+        // As for pg_dump, a policy that would hide rows is then an error.
+        self.0.execute("SET LOCAL row_security = off")?;
+        Ok(format!("SELECT * FROM {}", self.resolve(table)?))
+    }
+
+    fn part(self: Box<Self>, query: &str, runtime: &Runtime) -> Result<Arc<dyn Part>> {
+        let schema = self.0.schema(&format!("SELECT * FROM ({query}) AS t LIMIT 0"))?;
+        let readings: Arc<[Reading]> = schema.fields().iter().map(|field| Reading::of(field)).collect::<Result<_>>()?;
+        let columns: Vec<Column> = readings.iter().map(|reading| reading.column.clone()).collect();
+        let aliases: Vec<_> = (0..columns.len()).map(|column| format!("c{column}")).collect();
+        let from = format!("({query}) AS t ({})", aliases.join(", "));
+        let start = move |wanted: &[bool]| {
+            let selected = readings.iter().zip(&aliases).zip(wanted).filter(|(_, is_wanted)| **is_wanted);
+            let selected: Vec<_> =
+                selected.map(|((reading, alias), _)| reading.select(alias)).chain(["NULL::boolean".into()]).collect();
+            // With no column, the driver would not count the rows.
+            let selected = &selected[..(selected.len() - 1).max(1)];
+            let (readings, wanted) = (readings.clone(), wanted.to_vec());
+            self.0.batches(&format!("SELECT {} FROM {from}", selected.join(", ")), move |batch| {
+                restore(&batch, &readings, &wanted)
+            })
+        };
+        Ok(Arc::new(QueryPart::new(columns, Box::new(start), runtime)))
+    }
+}
+
+fn restore(batch: &RecordBatch, readings: &[Reading], wanted: &[bool]) -> Result<Batch> {
+    let (mut arrays, rows) = (batch.columns().iter(), batch.num_rows());
+    let column = |(reading, &is_wanted): (&Reading, &bool)| match is_wanted {
+        true => reading.restore(&mut arrays),
+        false => Ok(Arc::new(arrow::array::NullArray::new(rows)) as _),
+    };
+    Ok(Batch { columns: readings.iter().zip(wanted).map(column).collect::<Result<_>>()?, rows })
+}
+
+/// A string in SQL, whatever the server's `standard_conforming_strings`.
+fn literal(text: &str) -> String {
+    format!("E'{}'", text.replace('\\', r"\\").replace('\'', "''"))
+}

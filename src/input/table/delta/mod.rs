@@ -1,0 +1,49 @@
+//! Delta Lake. `delta_kernel` replays the log, and each file that it names is read as any Parquet file is.
+
+mod log;
+mod part;
+mod schema;
+mod statistics;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use self::log::Log;
+use self::part::{Common, DeltaPart};
+use super::lineup::{BYTES_PER_FILE, Member};
+use crate::error::Result;
+use crate::input::format::{MixedRows, ReadOptions};
+use crate::runtime::{Reservation, Runtime};
+use crate::wording::counted;
+
+/// The files of the version that `options` ask for, none of them opened yet. Each knows what the log records of the
+/// `filtered` columns.
+pub(super) fn members(
+    path: &Path,
+    options: &ReadOptions,
+    filtered: &[String],
+    notes: &mut Vec<String>,
+    runtime: &Runtime,
+) -> Result<(Vec<Member>, Reservation)> {
+    let log = Log::open(path, options, runtime)?;
+    notes.push(format!("version {} of the Delta table is read", log.version()));
+    let bytes_per_file = 2 * BYTES_PER_FILE + 200 * filtered.len();
+    let (files, count) = log.files(filtered, runtime.budget.largest_permit() / 4 / bytes_per_file, runtime)?;
+    let memory = runtime.charge(count * bytes_per_file, || format!("a list of {}", counted(count as u64, "file")))?;
+    let common = Arc::new(Common::new(log, options, runtime));
+    let mut members = Vec::new();
+    for file in files {
+        let (name, blob) = common.log.blob(&file, runtime)?;
+        members.push(Member::new(
+            name,
+            Arc::new(DeltaPart::new(file, blob.clone(), common.clone())),
+            Some(blob),
+            Vec::new(),
+        ));
+    }
+    if members.is_empty() {
+        let part = MixedRows::none(common.log.schema.columns.clone(), runtime);
+        members.push(Member::new(common.log.name.clone(), Arc::new(part), None, Vec::new()));
+    }
+    Ok((members, memory))
+}

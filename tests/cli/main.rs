@@ -22,6 +22,7 @@ mod row_files;
 mod rows;
 mod sameness;
 mod servers;
+mod sources;
 mod tables;
 mod text_files;
 mod values;

@@ -1,0 +1,141 @@
+"""Times `shuffled` from an S3 server with and without a delay, and from PostgreSQL against its own COPY.
+
+`scripts/bench --sources` installs what this needs, but for GNU time and PostgreSQL. Both servers are on 127.0.0.1.
+"""
+
+import argparse
+import os
+import shlex
+import socket
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from statistics import median
+
+from race import PROJECT, ROWDIFF, Json, Stopwatch, check
+from workloads import DATASETS, make
+
+DELAY = 0.03
+LINEITEM = """CREATE UNLOGGED TABLE lineitem (l_orderkey bigint, l_partkey bigint, l_suppkey bigint, l_linenumber int,
+    l_quantity numeric(15,2), l_extendedprice numeric(15,2), l_discount numeric(15,2), l_tax numeric(15,2),
+    l_returnflag text, l_linestatus text, l_shipdate date, l_commitdate date, l_receiptdate date,
+    l_shipinstruct text, l_shipmode text, l_comment text)"""
+
+
+class Bucket(ThreadingHTTPServer):
+    """S3's HEAD and ranged GET. A full server would take the cores from rowdiff, and so hide the delay."""
+
+    request_queue_size = 128
+    folder: Path
+    delay = 0.0
+    sent: list[int]
+
+
+class Request(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+    server: Bucket
+
+    def log_message(self, format: str, *arguments: object) -> None:
+        pass
+
+    def do_GET(self) -> None:
+        time.sleep(self.server.delay)
+        file = self.server.folder / Path(self.path).name
+        size = file.stat().st_size
+        first, last = map(int, self.headers.get("Range", f"bytes=0-{size - 1}").removeprefix("bytes=").split("-"))
+        self.send_response(206 if "Range" in self.headers else 200)
+        headers = {"Content-Length": last + 1 - first, "Content-Range": f"bytes {first}-{last}/{size}", "ETag": '"1"'}
+        for name, value in {**headers, "Last-Modified": self.date_time_string(0)}.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        if self.command == "GET":
+            with file.open("rb") as content:
+                self.server.sent.append(self.connection.sendfile(content, first, last + 1 - first))
+
+    do_HEAD = do_GET
+
+
+def compare(runner: str, inputs: list[object], truth: Json, watch: Stopwatch) -> None:
+    flags = ["-k", DATASETS["sf1"].keys, "--json", "--memory=512MiB", "--out", watch.scratch / "out"]
+    (answer,) = watch.run(runner, [ROWDIFF, "compare", *inputs, *flags])["datasets"]
+    columns = {column["name"]: count for column in answer["columns"] if (count := column["unmatched_rows_count"])}
+    check(runner, {**answer, "columns": columns}, truth)
+
+
+def s3(folder: Path, truth: Json, runs: int, watch: Stopwatch) -> None:
+    server, files = Bucket(("127.0.0.1", 0), Request), ["source.parquet", "shuffled.parquet"]
+    server.folder, server.sent = folder, []
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        del os.environ[name]
+    os.environ.update(AWS_ACCESS_KEY_ID="dummy", AWS_SECRET_ACCESS_KEY="dummy", AWS_ALLOW_HTTP="true")
+    os.environ["AWS_ENDPOINT_URL"] = f"http://127.0.0.1:{server.server_port}"
+    for _ in range(runs):
+        for runner, server.delay in [("rowdiff", 0), ("rowdiff, delayed", DELAY)]:
+            compare(runner, [f"s3://lake/{file}" for file in files], truth, watch)
+    share = sum(server.sent) / 2 / runs / sum((folder / file).stat().st_size for file in files)
+    row(f"S3, with 30 ms on each request; {share:.3f} of the bytes downloaded", "rowdiff, delayed", "rowdiff", watch)
+
+
+@contextmanager
+def database(scratch: Path) -> Iterator[str]:
+    tools = max(Path("/usr/lib/postgresql").glob("*/bin"))
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+
+    def call(line: str) -> None:
+        program, *words = shlex.split(line)
+        user = "nobody" if os.geteuid() == 0 else None
+        subprocess.run([tools / program, *words], cwd=scratch, user=user, env={}, check=True, capture_output=True)
+
+    scratch.chmod(0o777)
+    call("initdb -D data -U tester -A trust -E UTF8 --no-locale --no-sync")
+    call(f"pg_ctl -w -D data -l log -o '-p {port} -h 127.0.0.1 -k {scratch} -F' start")
+    try:
+        yield f"postgresql://tester@127.0.0.1:{port}/postgres"
+    finally:
+        call("pg_ctl -D data -m immediate stop")
+
+
+def postgres(folder: Path, truth: Json, runs: int, watch: Stopwatch) -> None:
+    with tempfile.TemporaryDirectory() as scratch, database(Path(scratch)) as uri:
+        psql = ["psql", "-XqAt", "-vON_ERROR_STOP=1", uri]
+        load = ["-c", LINEITEM, "-c", "COPY lineitem FROM STDIN (FORMAT csv, HEADER)", "-c", "VACUUM FREEZE lineitem"]
+        with (folder / "source.csv").open() as rows:
+            subprocess.run([*psql, *load], stdin=rows, check=True)
+        dump = f"\\copy lineitem TO '{watch.scratch}/dump' (FORMAT binary)"
+        for _ in range(runs):
+            watch.run("COPY", [*psql, "-c", dump, "-c", "SELECT '{}'"])
+            inputs: list[object] = [uri, folder / "shuffled.parquet", "--source-option=dbtable=lineitem"]
+            compare("rowdiff, PostgreSQL", inputs, truth, watch)
+    row("PostgreSQL, against `\\copy` to a binary file", "rowdiff, PostgreSQL", "COPY", watch)
+
+
+def row(title: str, runner: str, baseline: str, watch: Stopwatch) -> None:
+    seconds = median(watch.seconds[baseline])
+    print(f"| {title} | {watch.figures(runner)} | {seconds:.2f} s | {median(watch.seconds[runner]) / seconds:.2f} |")
+
+
+def main() -> None:
+    races = {"s3": s3, "postgres": postgres}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sources", nargs="*", help="s3 or postgres; both by default")
+    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--data", type=Path, default=PROJECT / "target/bench-data")
+    arguments = parser.parse_args()
+    truth = make("sf1", arguments.data)
+    print("| source | rowdiff | baseline | ratio |\n|---|---|---|---|")
+    for name in arguments.sources or races:
+        with tempfile.TemporaryDirectory(dir=arguments.data) as scratch:
+            races[name](arguments.data / "sf1", truth, arguments.runs, Stopwatch(Path(scratch)))
+
+
+if __name__ == "__main__":
+    main()

@@ -68,7 +68,7 @@ mod fuzz;
 
 /// The version of Arrow whose batches [`Input::arrow`] takes.
 pub use arrow;
-pub use capture::{Capture, Load, Store, Version};
+pub use capture::{Capture, Load, Mending, Store, Version};
 pub use cli::run_command;
 pub use error::{Error, ErrorKind, Result};
 pub use explain::{Cause, CauseKind, Example, KeyRange, Location, Rename, UnpairedRows, ValueRange};

@@ -34,12 +34,14 @@ pub(super) enum Route<'a> {
     /// That comparison includes the operation. Only this load's rows are N on both sides, so new rules cannot undo an
     /// earlier load's update.
     Aside { snapshot: &'a NewSnapshot<'a>, before: &'a TableWriter<'a>, after: &'a TableWriter<'a> },
+    /// A backfill, which writes only its changes, as history would have them.
+    Changes(&'a TableWriter<'a>),
 }
 
 /// One comparison of stored rows with incoming ones, and where its results go.
 pub(super) struct Advance<'a> {
     pub stored: &'a Table,
-    pub digests: Option<&'a StoredDigests>,
+    pub digests: Option<&'a StoredDigests<'a>>,
     pub incoming: &'a Table,
     pub plan: &'a Plan,
     /// A plan that also pairs the ignored columns.
@@ -115,7 +117,7 @@ impl Advance<'_> {
     /// Copies the stored rows that did not change to the new snapshot.
     pub fn keep_the_rest(&self, gone: &RowSet) -> Result<()> {
         let (snapshot, after) = match self.route {
-            Route::Nowhere => return Ok(()),
+            Route::Nowhere | Route::Changes(_) => return Ok(()),
             Route::Tables { snapshot, .. } => (snapshot, None),
             Route::Aside { snapshot, after, .. } => (snapshot, Some(after)),
         };
@@ -128,7 +130,7 @@ impl Advance<'_> {
 }
 
 struct Keeper<'a> {
-    digests: Option<&'a StoredDigests>,
+    digests: Option<&'a StoredDigests<'a>>,
     snapshot: SnapshotWriter<'a>,
     after: Option<RowWriter<'a>>,
 }
@@ -169,6 +171,7 @@ impl Sink for ChangeSink<'_> {
             Route::Tables { snapshot, history, replaced } => {
                 (Some(SnapshotWriter::new(snapshot, date)), writer(history), writer(replaced))
             }
+            Route::Changes(history) => (None, writer(history), None),
             Route::Aside { before, after, .. } => (None, Some(RowWriter::new(after, [date])), writer(before)),
         };
         Box::new(ChangeWriter { router: self, snapshot, new, old, row: Vec::new() })
@@ -206,8 +209,8 @@ impl ChangeWriter<'_> {
                 }
             }
         }
-        let letter = match (&self.snapshot, stored) {
-            (None, _) => b"N",
+        let letter = match (&self.router.advance.route, stored) {
+            (Route::Aside { .. }, _) => b"N",
             (_, Some(_)) => b"U",
             (_, None) => b"I",
         };
@@ -224,7 +227,7 @@ impl ChangeWriter<'_> {
         self.router.gone.insert(number.int());
         self.row.clear();
         self.router.columns.iter().for_each(|([own, _], _)| self.row.extend_from_slice(cells[*own].0));
-        let is_first_of_date = self.snapshot.is_some();
+        let is_first_of_date = !matches!(self.router.advance.route, Route::Aside { .. });
         if is_first_of_date || was.bytes() == b"N" {
             self.old.iter_mut().try_for_each(|old| old.push([&self.row, &operation("N"), date.0]))?;
         }

@@ -16,6 +16,10 @@ pub(super) fn rename(from: &Path, to: &Path) -> io::Result<()> {
     advance().and_then(|()| fs::rename(from, to))
 }
 
+pub(super) fn remove_file(path: &Path) -> io::Result<()> {
+    if path.exists() { advance().and_then(|()| fs::remove_file(path)) } else { Ok(()) }
+}
+
 pub(super) fn remove_folder(path: &Path) -> io::Result<()> {
     if path.exists() { advance().and_then(|()| fs::remove_dir_all(path)) } else { Ok(()) }
 }
@@ -28,13 +32,6 @@ pub(super) fn sync(path: &Path) -> io::Result<()> {
         true => File::open(path)?.sync_all(),
         false => File::options().write(true).open(path)?.sync_all(),
     }
-}
-
-pub(super) fn sync_tree(path: &Path) -> io::Result<()> {
-    if path.is_dir() {
-        fs::read_dir(path)?.try_for_each(|entry| sync_tree(&entry?.path()))?;
-    }
-    sync(path)
 }
 
 #[cfg(not(test))]

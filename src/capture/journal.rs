@@ -1,15 +1,16 @@
 //! Locks, and the commit that takes a store from one whole state to the next.
 //!
-//! A load writes its folders under `.pending/`, syncs them, and then gives them their manifest. That rename is the
-//! commit: before it, `.pending/` is thrown away; after it, whichever command comes next moves the folders into place.
+//! A revision writes its files under `.pending/`, syncs them, and then gives them their manifest. That rename is the
+//! commit: before it, `.pending/` is thrown away; after it, whichever command comes next moves the files into place.
 
+use std::collections::{BTreeSet, HashSet};
 use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::disk;
-use super::manifest::{DIGESTS, HISTORY, MANIFEST, Manifest, REPLACED, SNAPSHOT};
+use super::manifest::{DIGESTS, HISTORY, MANIFEST, Manifest, SNAPSHOT};
 use crate::error::{Error, Result};
 use crate::runtime::Progress;
 use crate::wording::quoted;
@@ -17,8 +18,31 @@ use crate::wording::quoted;
 const PENDING: &str = ".pending";
 /// Held by the one writer for the whole load.
 const WRITER_LOCK: &str = ".writer.lock";
-/// Shared by readers, and held alone while folders are moved.
+/// Shared by readers, and held alone while files are moved.
 const TABLES_LOCK: &str = ".tables.lock";
+
+/// The lock under which a command works.
+pub(super) enum Access {
+    Read(ReadLock),
+    Write(Writing),
+}
+
+impl Access {
+    pub fn begin(root: &Path, only_reads: bool, progress: &Progress) -> Result<Self> {
+        if only_reads {
+            ReadLock::begin(root, progress).map(Self::Read)
+        } else {
+            Writing::begin(root, progress).map(Self::Write)
+        }
+    }
+
+    pub fn manifest(&self) -> Option<&Manifest> {
+        match self {
+            Self::Read(lock) => lock.manifest.as_ref(),
+            Self::Write(writing) => writing.manifest.as_ref(),
+        }
+    }
+}
 
 /// A shared lock, which keeps the tables from being replaced while they are read.
 pub(super) struct ReadLock {
@@ -92,34 +116,45 @@ fn lock_tables(root: &Path, progress: &Progress) -> Result<File> {
 fn finish_commit(root: &Path, progress: &Progress) -> Result<()> {
     let _lock = lock_tables(root, progress)?;
     match Manifest::read(&root.join(PENDING))? {
-        Some(_) => move_into_place(root).map_err(|cause| {
-            Error::output(root, format!("its last load cannot be completed: {cause}")).caused_by(cause)
+        Some(new) => move_into_place(root, Manifest::read(root)?.as_ref(), &new).map_err(|cause| {
+            Error::output(root, format!("its last change cannot be completed: {cause}")).caused_by(cause)
         }),
         None => Ok(()),
     }
 }
 
-/// Moves a committed load's folders into place. It can be repeated after it was cut short at any point.
-fn move_into_place(root: &Path) -> io::Result<()> {
-    let (pending, old) = (root.join(PENDING), root.join(PENDING).join("old"));
-    let mut folders: Vec<PathBuf> = [SNAPSHOT, DIGESTS, REPLACED].map(PathBuf::from).into();
-    for entry in fs::read_dir(pending.join(HISTORY)).into_iter().flatten() {
-        folders.push(Path::new(HISTORY).join(entry?.file_name()));
-    }
+/// Moves a committed revision's files into place, and deletes those that it drops. It can be repeated after it was cut
+/// short at any point.
+fn move_into_place(root: &Path, old: Option<&Manifest>, new: &Manifest) -> io::Result<()> {
+    let (pending, mut folders) = (root.join(PENDING), BTreeSet::from([root.join(HISTORY), root.into()]));
     disk::make_folder(&root.join(HISTORY))?;
-    for folder in folders.iter().filter(|folder| pending.join(folder).exists()) {
-        if root.join(folder).exists() {
-            disk::remove_folder(&old.join(folder))?;
-            disk::rename(&root.join(folder), &old.join(folder))?;
+    for path in new.files.iter().map(|file| Path::new(&file.path)).filter(|path| pending.join(path).exists()) {
+        let folder = root.join(path.parent().unwrap_or(path));
+        if !folder.exists() {
+            disk::make_folder(&folder)?;
         }
-        disk::rename(&pending.join(folder), &root.join(folder))?;
+        disk::rename(&pending.join(path), &root.join(path))?;
     }
-    [&root.join(HISTORY), &pending.join(HISTORY), &pending, root].into_iter().try_for_each(disk::sync)?;
+    let listed: HashSet<&str> = new.files.iter().map(|file| &*file.path).collect();
+    let earlier: HashSet<&str> = old.iter().flat_map(|old| &old.files).map(|file| &*file.path).collect();
+    for path in earlier.symmetric_difference(&listed) {
+        if !listed.contains(path) {
+            disk::remove_file(&root.join(path))?;
+        }
+        folders.extend(root.join(path).parent().map(PathBuf::from));
+    }
+    // The innermost come first, so that a date's folder is gone before that of the history is synced.
+    for folder in folders.iter().rev().filter(|folder| folder.exists()) {
+        let is_of_date = folder.parent() == Some(&root.join(HISTORY));
+        let is_empty = is_of_date && fs::read_dir(folder)?.next().is_none();
+        if is_empty { disk::remove_folder(folder) } else { disk::sync(folder) }?;
+    }
+    // Rows that were only on their way must not outlive an erasure.
+    for entry in fs::read_dir(&pending)?.collect::<io::Result<Vec<_>>>()?.iter().filter(|entry| entry.path().is_dir()) {
+        disk::remove_folder(&entry.path())?;
+    }
     disk::rename(&pending.join(MANIFEST), &root.join(MANIFEST))?;
-    [&pending, root].into_iter().try_for_each(disk::sync)?;
-    // The state is whole now, and the next load clears whatever is left.
-    let _ = disk::remove_folder(&old);
-    Ok(())
+    [&pending, root].into_iter().try_for_each(disk::sync)
 }
 
 /// The writer's lock and its pending folder. Dropping this without a commit leaves the store as it was.
@@ -156,8 +191,7 @@ impl Writing {
         let manifest = ReadLock::begin(root, progress)?.manifest;
         let this = Self { root: root.into(), manifest, created, _lock: lock };
         disk::remove_folder(&this.pending()).map_err(failure)?;
-        let folders = [SNAPSHOT, DIGESTS, REPLACED, HISTORY, "old/history"];
-        folders.iter().try_for_each(|folder| disk::make_folder(&this.pending().join(folder))).map_err(failure)?;
+        disk::make_folder(&this.pending().join(DIGESTS)).map_err(failure)?;
         Ok(this)
     }
 
@@ -170,18 +204,25 @@ impl Writing {
         let (pending, failure) = (self.pending(), |cause| Error::output(&self.root, cause));
         let (draft, text) =
             (pending.join("draft.json"), serde_json::to_string_pretty(manifest).map_err(Error::internal)? + "\n");
-        disk::write(&draft, text.as_bytes()).and_then(|()| disk::sync_tree(&pending)).map_err(failure)?;
+        disk::write(&draft, text.as_bytes()).and_then(|()| disk::sync(&draft)).map_err(failure)?;
+        // Temporary tables need no syncing.
+        let added = manifest.files.iter().map(|file| pending.join(&file.path)).filter(|path| path.exists());
+        let with_folders = added.flat_map(|path| {
+            path.ancestors().take_while(|own| own.starts_with(&pending)).map(PathBuf::from).collect::<Vec<_>>()
+        });
+        let paths: BTreeSet<PathBuf> = with_folders.chain([pending.clone()]).collect();
+        paths.iter().rev().try_for_each(|path| disk::sync(path)).map_err(failure)?;
         let parents =
             self.created.iter().filter_map(|folder| folder.parent()).map(|parent| Path::new(".").join(parent));
         parents.chain([self.root.clone()]).try_for_each(|folder| disk::sync(&folder)).map_err(failure)?;
         let _lock = lock_tables(&self.root, progress)?;
         progress.check()?;
         disk::rename(&draft, &pending.join(MANIFEST)).map_err(failure)?;
-        let moved = disk::sync(&pending).and_then(|()| move_into_place(&self.root));
+        let moved = disk::sync(&pending).and_then(|()| move_into_place(&self.root, self.manifest.as_ref(), manifest));
         moved.map_err(|cause| {
             Error::output(
                 &self.root,
-                format!("{cause}; the load is recorded, and the next command on the store completes it"),
+                format!("{cause}; the change is recorded, and the next command on the store completes it"),
             )
         })
     }
@@ -213,7 +254,7 @@ fn is_same_file(_: &File, path: &Path) -> bool {
 
 /// The files in the two tables' folders that a query would read, but that the manifest does not list.
 pub(super) fn strays(root: &Path, manifest: &Manifest) -> Vec<String> {
-    let listed: std::collections::HashSet<&str> = manifest.files.iter().map(|file| file.path.as_str()).collect();
+    let listed: HashSet<&str> = manifest.files.iter().map(|file| file.path.as_str()).collect();
     let (mut folders, mut strays) = (vec![SNAPSHOT.to_string(), HISTORY.to_string()], Vec::new());
     while let Some(folder) = folders.pop() {
         for entry in root.join(&folder).read_dir().into_iter().flatten().flatten() {

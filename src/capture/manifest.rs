@@ -13,7 +13,7 @@ use crate::rules::ColumnType;
 use crate::runtime::{Queue, Runtime};
 use crate::wording::quoted;
 
-pub(super) const FORMAT_VERSION: u64 = 1;
+pub(super) const FORMAT_VERSION: u64 = 2;
 pub(super) const MANIFEST: &str = "rowdiff-store.json";
 pub(super) const SNAPSHOT: &str = "snapshot";
 pub(super) const HISTORY: &str = "history";
@@ -21,15 +21,46 @@ pub(super) const DIGESTS: &str = "_digests";
 /// The rows that the latest date updated or deleted, as they were before it.
 pub(super) const REPLACED: &str = "_replaced";
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Manifest {
     pub format_version: u64,
+    /// Counts the commits, from 0.
+    #[serde(default)]
+    pub revision: u64,
     #[serde(flatten)]
     pub settings: Settings,
     pub columns: Vec<StoredColumn>,
-    pub digests: DigestBasis,
-    pub loads: Vec<Load>,
+    /// In the order of their dates. Format 1 may have several of one date.
+    pub loads: Vec<Day>,
+    /// In the order in which they were made.
+    #[serde(default)]
+    pub setups: Vec<Setup>,
+    #[serde(default)]
+    pub mendings: Vec<Mending>,
     pub files: Vec<StoredFile>,
+}
+
+/// One date of the history.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Day {
+    #[serde(flatten)]
+    pub load: Load,
+    /// An index into the setups.
+    #[serde(default)]
+    pub setup: usize,
+    /// The date's own was not recorded.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_later_setup: bool,
+}
+
+/// The settings and the columns of one or more dates, which an undo goes back to.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Setup {
+    #[serde(flatten)]
+    pub settings: Settings,
+    pub columns: Vec<StoredColumn>,
+    /// The schema that the files had, as Parquet's `ARROW:schema` would hold it.
+    pub arrow_schema: String,
 }
 
 /// What a store remembers from one load to the next.
@@ -69,15 +100,7 @@ pub(super) struct StoredColumn {
     pub kind: String,
 }
 
-/// What the stored digests were computed from. A load that would compute them otherwise does not use them.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct DigestBasis {
-    pub encoding: u32,
-    pub columns: Vec<String>,
-    pub rules_hash: String,
-}
-
-/// One load, with its counts against the snapshot that it found.
+/// One load, with its counts against the snapshot that it found. In a store's log, it is all the loads of one date.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Load {
@@ -100,9 +123,55 @@ pub struct Load {
     /// Whatever was skipped, assumed or changed in the schema.
     #[serde(default)]
     pub notes: Vec<String>,
+    /// The stored columns that its date lacks, since they are retired.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub retired: Vec<String>,
+    /// The inputs of the date's earlier loads, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub earlier_inputs: Vec<String>,
     /// What it cost. The store does not keep this.
     #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
     pub stats: Option<Stats>,
+}
+
+/// A change to a store, other than the load of its next date.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Mending {
+    /// `undo`, `backfill`, `retire` or `forget`.
+    pub action: String,
+    /// What it did, for people. It never names a key.
+    pub detail: String,
+    /// When it ran, in UTC.
+    pub mended_at: String,
+    /// Whatever could not be as it was.
+    #[serde(default)]
+    pub notes: Vec<String>,
+}
+
+impl Mending {
+    pub(super) fn new(action: &str, detail: String) -> Self {
+        Self { action: action.into(), detail, mended_at: now(), notes: Vec::new() }
+    }
+}
+
+impl Load {
+    /// Inserted, updated and deleted.
+    pub(super) fn set_counts(&mut self, counts: [u64; 3]) {
+        [self.inserted, self.updated, self.deleted] = counts;
+    }
+
+    /// This load together with the `earlier` ones of its date. The counts are still its own.
+    pub(super) fn after(self, earlier: &Self) -> Self {
+        let inputs = earlier.earlier_inputs.iter().chain([&earlier.input]);
+        let notes = earlier
+            .notes
+            .iter()
+            .chain(self.notes.iter().filter(|note| !earlier.notes.contains(note)))
+            .cloned()
+            .collect();
+        Self { partial: self.partial && earlier.partial, earlier_inputs: inputs.cloned().collect(), notes, ..self }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -135,20 +204,59 @@ impl Manifest {
         let stays_inside =
             |file: &StoredFile| Path::new(&file.path).components().all(|part| matches!(part, Component::Normal(_)));
         let is_sound = manifest.files.iter().all(stays_inside)
-            && manifest.loads.iter().all(|load| parse_date(&load.date).is_ok())
-            && !manifest.loads.is_empty()
+            && manifest.loads.iter().all(|day| parse_date(&day.load.date).is_ok())
+            && manifest.loads.is_sorted_by_key(|day| &day.load.date)
+            && match manifest.format_version {
+                ..=1 => !manifest.loads.is_empty(),
+                _ => manifest.loads.iter().all(|day| day.setup < manifest.setups.len()),
+            }
             && !manifest.settings.key.is_empty();
         if is_sound { Ok(Some(manifest)) } else { Err(damaged(&"its key, its loads or its files make no sense")) }
     }
 
     pub fn latest_date(&self) -> &str {
-        self.loads.last().map_or("", |load| &load.date)
+        self.loads.last().map_or("", |day| &day.load.date)
     }
 
     pub fn dates(&self) -> Vec<&str> {
-        let mut dates: Vec<&str> = self.loads.iter().map(|load| load.date.as_str()).collect();
+        let mut dates: Vec<&str> = self.loads.iter().map(|day| day.load.date.as_str()).collect();
         dates.dedup();
         dates
+    }
+
+    /// The dates up to `last`, and that one too.
+    pub fn dates_until(&self, last: &str) -> Vec<&str> {
+        self.dates().into_iter().take_while(|date| *date <= last).collect()
+    }
+
+    /// The rows of the snapshot.
+    pub fn rows(&self) -> u64 {
+        self.loads
+            .last()
+            .map_or(0, |Day { load, .. }| load.inserted.saturating_add(load.updated).saturating_add(load.unchanged))
+    }
+
+    /// Format 1 numbered its files by their loads.
+    pub fn next_revision(&self) -> u64 {
+        if self.format_version > 1 { self.revision.saturating_add(1) } else { self.loads.len() as u64 }
+    }
+
+    /// Works out each date's unchanged rows from the other counts.
+    pub fn count_unchanged(&mut self) {
+        let mut rows = 0u64;
+        for Day { load, .. } in &mut self.loads {
+            load.unchanged = rows.saturating_sub(load.updated).saturating_sub(load.deleted);
+            rows = rows.saturating_add(load.inserted).saturating_sub(load.deleted);
+        }
+    }
+
+    pub fn drop_unused_setups(&mut self) {
+        for setup in (0..self.setups.len()).rev() {
+            if self.loads.iter().all(|day| day.setup != setup) {
+                self.setups.remove(setup);
+                self.loads.iter_mut().for_each(|day| day.setup -= usize::from(day.setup > setup));
+            }
+        }
     }
 
     /// The files below a folder of the store, in the order of their rows.
@@ -204,4 +312,14 @@ pub(super) fn require_whole(root: &Path, files: Vec<&StoredFile>, runtime: &Runt
 pub(super) fn parse_date(text: &str) -> Result<NaiveDate> {
     let date = text.parse::<NaiveDate>().ok().filter(|date| text.len() == 10 && date.to_string() == text);
     date.ok_or_else(|| Error::usage(format!("{} is not a date; write it as YYYY-MM-DD", quoted(text))))
+}
+
+/// The days from 1970 to a date.
+pub(super) fn day_number(date: &str) -> Result<i32> {
+    parse_date(date).map(|date| date.to_epoch_days())
+}
+
+/// The time in UTC, which starts with the date.
+pub(super) fn now() -> String {
+    chrono::Utc::now().to_rfc3339_opts(chrono::SecondsFormat::Secs, true)
 }

@@ -1,23 +1,31 @@
 //! Keeps a snapshot table and a history table from repeated exports. The format is in `docs/store-format.md`.
 
+mod absent;
 mod advance;
 mod conversion;
 mod digests;
 mod disk;
+mod export;
 mod journal;
 mod load;
+mod loader;
 mod manifest;
+mod mend;
+mod rebuild;
 mod replay;
 mod request;
+mod revision;
 mod schema;
 mod settings;
 mod store;
 mod tables;
+mod timeline;
+mod upgrade;
 mod versions;
 
 use std::path::PathBuf;
 
-pub use manifest::Load;
+pub use manifest::{Load, Mending};
 pub use store::Store;
 pub use versions::Version;
 
@@ -43,7 +51,12 @@ impl Capture {
     pub fn new(store: impl Into<PathBuf>, incoming: Input) -> Self {
         Self {
             input: incoming,
-            request: LoadRequest { store: store.into(), max_deleted: 50.0, ..LoadRequest::default() },
+            request: LoadRequest {
+                store: store.into(),
+                max_deleted: 50.0,
+                max_updated: 100.0,
+                ..LoadRequest::default()
+            },
         }
     }
 
@@ -74,6 +87,24 @@ impl Capture {
     /// Refuses a load that deletes more than this percentage of the rows. The default is 50.
     pub fn max_deleted(mut self, percent: f64) -> Self {
         self.request.max_deleted = percent;
+        self
+    }
+
+    /// Refuses a load that updates more than this percentage of the rows. By default there is no limit.
+    pub fn max_updated(mut self, percent: f64) -> Self {
+        self.request.max_updated = percent;
+        self
+    }
+
+    /// Lets the [`date`](Self::date) be before the store's latest. Every other date still exports as it did.
+    pub fn backfill(mut self, backfill: bool) -> Self {
+        self.request.backfill = backfill;
+        self
+    }
+
+    /// Stored columns that the input no longer has. That updates no row, and exports from this date on lack them.
+    pub fn retire(mut self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.request.retire.extend(columns.into_iter().map(Into::into));
         self
     }
 

@@ -31,15 +31,9 @@ impl Entry {
 }
 
 impl Stored<'_> {
-    pub fn key_columns(&self) -> Result<Vec<usize>> {
-        let position = |name: &String| self.columns.iter().position(|column| column.name == *name);
-        let positions: Option<_> = self.manifest.settings.key.iter().map(|key| position(&key.name)).collect();
-        positions.ok_or_else(|| Error::input("the store is damaged: its key is not among its columns"))
-    }
-
     /// Partitions a table's rows by key. A key is spelled alike throughout its history, so it needs no canonical form.
     fn entries(&self, table: &Table, with_hashes: bool, partitions: &Fanout) -> Result<Vec<Partition>> {
-        let (keys, data, runtime) = (self.key_columns()?, self.columns.len(), self.runtime);
+        let (keys, data, runtime) = (self.keys_among(&self.columns)?, self.columns.len(), self.runtime);
         let others = (0..data).filter(|column| with_hashes && !keys.contains(column));
         let columns: Vec<usize> = keys.iter().copied().chain(data..data + 3).chain(others).collect();
         table.prepare(&columns, runtime)?;
@@ -68,7 +62,8 @@ impl Stored<'_> {
         self.runtime.progress.begin("reading the snapshot", 0.6);
         let current = snapshot.map(|table| self.entries(table, true, partitions)).transpose()?.unwrap_or_default();
         self.runtime.progress.begin("replaying the history", 0.75);
-        let today = super::manifest::parse_date(self.manifest.latest_date())?.to_epoch_days().into();
+        // A store without loads has no row for it to matter to.
+        let today = super::manifest::day_number(self.manifest.latest_date()).unwrap_or_default().into();
         let replayer = || {
             Ok(Replayer { alive, today: snapshot.map(|_| today), entries: Default::default(), faults: BTreeMap::new() })
         };

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::manifest::{Settings, StoredColumn};
+use super::manifest::Settings;
 use crate::error::{Error, Result};
 use crate::input::{ROW_NUMBER, Table, TextTraits};
 use crate::output::common_type;
@@ -10,7 +10,7 @@ use crate::plan::{Plan, SOURCE, Shape, TARGET, partners};
 use crate::rules::{ColumnType, Rules};
 use crate::runtime::Runtime;
 use crate::value::{BinaryFormat, Column, Conventions, Type, Unit, loose_name};
-use crate::wording::{listed, quoted, shell_word};
+use crate::wording::{column_list, listed, quoted, shell_word};
 
 /// Internal names for the audit columns. The zero byte keeps them apart from the input's names.
 pub(super) const OPERATION: &str = "\0operation";
@@ -30,11 +30,13 @@ pub(super) struct Schema {
 }
 
 impl Schema {
+    /// The input has the `absent` columns as NULLs.
     pub fn evolve(
         stored: &[Column],
         input: &Table,
         settings: &Settings,
         rules: &Rules,
+        absent: &[String],
         runtime: &Runtime,
     ) -> Result<Self> {
         let (mut incoming, mut rules) = (Shape::of(input), rules.clone());
@@ -68,13 +70,17 @@ impl Schema {
         let unmatched = partners(&shapes, &rules.renames)?.into_iter().filter(|entry| entry[TARGET].is_none());
         let missing: Vec<_> = unmatched.filter_map(|entry| Some(&columns[entry[SOURCE]?].name)).collect();
         if !missing.is_empty() {
-            let advice = "if it has another name now, give --rename STORED_NAME=NEW_NAME";
+            let advice = format!(
+                "if it has another name now, give --rename STORED_NAME=NEW_NAME, and if it is gone for good, --retire {}",
+                shell_word(&column_list(missing.iter().take(20)))
+            );
             return Err(Error::input(format!(
                 "the input is missing the store's column {}; {advice}",
                 listed(&missing, 5)
             )));
         }
-        let mut plan = Plan::new(&shapes, &keys, &Rules { carried: settings.ignore.clone(), ..rules.clone() })?;
+        let mut plan =
+            Plan::new(&shapes, &keys, &Rules { carried: [&settings.ignore, absent].concat(), ..rules.clone() })?;
         let ignored: Vec<String> = plan.only_in(SOURCE).iter().map(|column| column.name.clone()).collect();
         let mut notes: Vec<String> =
             std::mem::take(&mut plan.notes).into_iter().filter(|note| note.starts_with("--drop")).collect();
@@ -132,13 +138,6 @@ impl Schema {
             Arc::make_mut(&mut conventions).binary_format.get_or_insert(BinaryFormat::Raw);
         }
         Ok(Self { columns, incoming, conventions, rules: by_stored_name(&plan, ignored), keys, notes })
-    }
-
-    pub fn described(&self) -> Vec<StoredColumn> {
-        self.columns
-            .iter()
-            .map(|column| StoredColumn { name: column.name.clone(), kind: column.kind.to_string() })
-            .collect()
     }
 
     /// The columns of a stored table as a load reads them.

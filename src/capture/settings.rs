@@ -22,8 +22,10 @@ pub(super) fn resolve(request: &LoadRequest, stored: Option<&Settings>) -> Resul
     if request.rules.has_filter() {
         return Err(Error::usage("a load takes no filter, since the rows that it hides would be deleted"));
     }
-    if !(0.0..=100.0).contains(&request.max_deleted) {
-        return Err(Error::usage("--max-deleted must be from 0% to 100%"));
+    for (flag, percent) in [("--max-deleted", request.max_deleted), ("--max-updated", request.max_updated)] {
+        if !(0.0..=100.0).contains(&percent) {
+            return Err(Error::usage(format!("{flag} must be from 0% to 100%")));
+        }
     }
     let mut settings = stored.cloned().map_or_else(|| first_settings(request), Ok)?;
     let audit = [
@@ -68,7 +70,7 @@ fn may_hold_lists(key: &Pair) -> bool {
 fn first_settings(request: &LoadRequest) -> Result<Settings> {
     if request.keys.is_empty() {
         return Err(Error::usage(format!(
-            "there is no store at {} yet, and its first load needs --key",
+            "nothing is loaded at {} yet, and the first load needs --key",
             request.store.display()
         )));
     }

@@ -1,15 +1,16 @@
-//! Reading a store: its loads, its rows on any date, and its soundness.
+//! A store that exists: reading it, checking it and mending it.
 
 use std::path::{Path, PathBuf};
 
-use super::journal::{ReadLock, strays};
-use super::manifest::{HISTORY, Load, Manifest, SNAPSHOT, damage, parse_date, require_whole};
-use super::tables::{Stored, read_rows, writable};
+use super::export::Export;
+use super::journal::{Access, strays};
+use super::manifest::{HISTORY, Load, Manifest, Mending, SNAPSHOT, damage, parse_date, require_whole};
+use super::mend::{self, open_for_change};
+use super::tables::Stored;
 use super::versions::Version;
 use crate::error::{Error, ErrorKind, Result, catch_panic};
-use crate::output::{Destination, PendingFile, RowWriter, TableFormat, TableWriter};
+use crate::output::TableFormat;
 use crate::runtime::{Resources, Runtime};
-use crate::value::Type;
 
 /// A snapshot table and a history table that [`Capture`](super::Capture) keeps.
 #[derive(Clone, Debug)]
@@ -17,13 +18,14 @@ use crate::value::Type;
 pub struct Store {
     root: PathBuf,
     resources: Resources,
+    dry_run: bool,
     pub(crate) export_options: Vec<(String, String)>,
 }
 
 impl Store {
     /// The store in this folder. Nothing is read until it is asked for.
     pub fn at(folder: impl Into<PathBuf>) -> Self {
-        Self { root: folder.into(), resources: Resources::default(), export_options: Vec::new() }
+        Self { root: folder.into(), resources: Resources::default(), dry_run: false, export_options: Vec::new() }
     }
 
     /// The memory, threads and scratch space to use.
@@ -32,21 +34,40 @@ impl Store {
         self
     }
 
-    fn read<T>(&self, work: impl FnOnce(&Manifest, &Runtime) -> Result<T>) -> Result<T> {
+    /// Makes [`undo`](Self::undo) and [`forget`](Self::forget) say what they would do, and the exports check what they
+    /// would read. Nothing is written.
+    pub fn dry_run(mut self, dry_run: bool) -> Self {
+        self.dry_run = dry_run;
+        self
+    }
+
+    fn open<T>(&self, only_reads: bool, work: impl FnOnce(&Manifest, Access, &Runtime) -> Result<T>) -> Result<T> {
         catch_panic(Error::internal, || {
             let runtime = Runtime::new(&self.resources)?;
-            let reading = ReadLock::begin(&self.root, &runtime.progress)?;
-            let manifest = reading
-                .manifest
-                .as_ref()
-                .ok_or_else(|| Error::usage(format!("there is no store at {}", self.root.display())))?;
-            work(manifest, &runtime)
+            let access = Access::begin(&self.root, only_reads || !self.root.exists(), &runtime.progress)?;
+            let absent = || Error::usage(format!("there is no store at {}", self.root.display()));
+            work(&access.manifest().ok_or_else(absent)?.clone(), access, &runtime)
         })
     }
 
-    /// Every load, oldest first.
+    fn read<T>(&self, work: impl FnOnce(&Manifest, &Runtime) -> Result<T>) -> Result<T> {
+        self.open(true, |manifest, _lock, runtime| work(manifest, runtime))
+    }
+
+    /// Each date's load, oldest first. Several loads of one date are one, with the date's net change.
     pub fn loads(&self) -> Result<Vec<Load>> {
-        self.read(|manifest, _| Ok(manifest.loads.clone()))
+        self.read(|manifest, runtime| {
+            let days = match manifest.dates().len() < manifest.loads.len() {
+                true => Stored::open(&self.root, manifest, runtime)?.upgraded()?.loads,
+                false => manifest.loads.clone(),
+            };
+            Ok(days.into_iter().map(|day| day.load).collect())
+        })
+    }
+
+    /// Every undo, backfill, retirement and erasure, oldest first.
+    pub fn mendings(&self) -> Result<Vec<Mending>> {
+        self.read(|manifest, _| Ok(manifest.mendings.clone()))
     }
 
     /// One key's versions, oldest first. `key` has each key column's name with its value as text.
@@ -60,51 +81,35 @@ impl Store {
     /// Writes the data columns as they were at the end of a date, `YYYY-MM-DD`, or as they are now.
     /// The file's name gives its format: `.parquet`, or `.csv`, `.tsv` or `.jsonl` with or without `.gz` or `.zst`.
     pub fn export(&self, file: impl AsRef<Path>, as_of: Option<&str>) -> Result<()> {
-        let file = file.as_ref();
-        as_of.map(parse_date).transpose()?;
-        let format = TableFormat::for_file(file, &self.export_options)?;
-        self.read(|manifest, runtime| {
-            let folder = Path::new(".").join(file).ancestors().find_map(|part| part.canonicalize().ok());
-            if self.root.canonicalize().is_ok_and(|root| folder.is_some_and(|folder| folder.starts_with(root))) {
-                return Err(Error::output(file, "it is inside the store"));
-            }
-            let dates: Vec<&str> =
-                manifest.dates().into_iter().filter(|date| as_of.is_none_or(|as_of| *date <= as_of)).collect();
-            let latest = *dates.last().ok_or_else(|| {
-                Error::usage(format!("--as-of: the store's first load is of {}", manifest.loads[0].date))
-            })?;
-            let is_current = latest == manifest.latest_date();
-            let folders = if is_current {
-                vec![SNAPSHOT.into()]
-            } else {
-                dates.iter().map(|date| manifest.settings.history_folder(date)).collect()
-            };
-            require_whole(
-                &self.root,
-                folders.iter().flat_map(|folder: &String| manifest.files_in(folder)).collect(),
-                runtime,
-            )?;
+        self.write(file.as_ref(), as_of, false)
+    }
 
-            let (stored, pending) = (Stored::open(&self.root, manifest, runtime)?, PendingFile::create(file)?);
-            let table = if is_current {
-                stored.table(SNAPSHOT, &stored.columns)?
-            } else {
-                stored.history(&dates, &stored.columns)?
-            };
-            let alive = (!is_current).then(|| stored.alive(&table)).transpose()?;
-            runtime.progress.begin("writing the export", 1.0);
-            let destination = Destination::File(pending.draft().into());
-            let mut columns = writable(&stored.columns);
-            // In JSON, a document that was written as a string would read back as that string.
-            for column in columns.iter_mut().filter(|column| column.kind == Type::Document && format.is_json()) {
-                column.kind = Type::Json;
-            }
-            let mut out = TableWriter::new(columns, &format, destination, runtime.budget.per_thread / 2, runtime)?;
-            out.expected_rows = table.size().map_or(0, |size| size.rows);
-            let is_wanted = |row| alive.as_ref().is_none_or(|alive| alive.contains(row));
-            read_rows(&table, stored.columns.len(), is_wanted, runtime, || RowWriter::new(&out, []))?;
-            out.finish(true)?;
-            pending.commit()
+    /// Like [`export`](Self::export), but writes each version of each key up to that date, with `valid_from` and
+    /// `valid_to`. That one is the first date on which the version no longer held, or NULL while it does.
+    pub fn export_scd2(&self, file: impl AsRef<Path>, as_of: Option<&str>) -> Result<()> {
+        self.write(file.as_ref(), as_of, true)
+    }
+
+    fn write(&self, file: &Path, as_of: Option<&str>, has_every_version: bool) -> Result<()> {
+        as_of.map(parse_date).transpose()?;
+        let format = &TableFormat::for_file(file, &self.export_options)?;
+        let export = Export { file, format, as_of, has_every_version, dry_run: self.dry_run };
+        self.read(|manifest, runtime| Stored::open(&self.root, manifest, runtime)?.export(export))
+    }
+
+    /// Takes back every date after `to`, `YYYY-MM-DD`, or else the latest. The tables, the columns and the rules are then
+    /// as they were.
+    pub fn undo(&self, to: Option<&str>) -> Result<Mending> {
+        self.open(self.dry_run, |manifest, access, runtime| {
+            mend::undo(&open_for_change(&self.root, manifest, runtime)?, to, access)
+        })
+    }
+
+    /// Removes every version of a key from every file. `key` is as for [`versions`](Self::versions). It is an error if
+    /// the store has none.
+    pub fn forget(&self, key: &[(&str, &str)]) -> Result<Mending> {
+        self.open(self.dry_run, |manifest, access, runtime| {
+            mend::forget(&open_for_change(&self.root, manifest, runtime)?, key, access)
         })
     }
 

@@ -1,16 +1,18 @@
-//! Reads and writes the store's Parquet tables.
+//! Reads the store's Parquet tables.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use arrow::buffer::BooleanBuffer;
+use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::manifest::{Manifest, SNAPSHOT, Settings};
+use super::manifest::{Manifest, SNAPSHOT, Settings, Setup, StoredColumn, require_whole};
 use super::schema::{DATE, OPERATION, Schema};
-use crate::cell::Batch;
+use crate::cell::{Batch, Cells, Rows};
 use crate::error::{Error, Result};
 use crate::input::{Scan, Table};
-use crate::output::{Destination, OutputFormat, TableFormat, TableWriter, common_type};
+use crate::output::common_type;
 use crate::runtime::{Queue, Reservation, Runtime};
 use crate::value::{Column, Type};
 use crate::wording::counted;
@@ -46,12 +48,7 @@ impl<'a> Stored<'a> {
         {
             return Err(Error::input("the store is damaged: its snapshot does not have the columns of its manifest"));
         }
-        let column = |(stored, in_file): (&super::manifest::StoredColumn, Column)| {
-            let meant =
-                [Type::Null, Type::Untyped, Type::Json].into_iter().find(|kind| kind.to_string() == stored.kind);
-            Column { kind: meant.filter(|_| in_file.kind == Type::Text).unwrap_or(in_file.kind), ..in_file }
-        };
-        let columns = manifest.columns.iter().zip(in_file).map(column).collect();
+        let columns = as_meant(&manifest.columns, in_file);
         Ok(Self { root, manifest, columns, runtime, _memory })
     }
 
@@ -77,6 +74,21 @@ impl<'a> Stored<'a> {
         };
         open(dates.iter().flat_map(of_date).collect(), columns, settings, self.runtime)
     }
+
+    /// The history up to the end of a date, once its files are known to be whole.
+    pub fn checked_history(&self, last: &str, columns: &[Column]) -> Result<Table> {
+        let dates = self.manifest.dates_until(last);
+        let files = dates.iter().flat_map(|date| self.manifest.files_in(&self.manifest.settings.history_folder(date)));
+        require_whole(self.root, files.collect(), self.runtime)?;
+        self.history(&dates, columns)
+    }
+
+    /// The places of the key's columns.
+    pub fn keys_among(&self, columns: &[Column]) -> Result<Vec<usize>> {
+        let position = |name: &String| columns.iter().position(|column| column.name == *name);
+        let positions: Option<_> = self.manifest.settings.key.iter().map(|key| position(&key.name)).collect();
+        positions.ok_or_else(|| Error::input("the store is damaged: its key is not among its columns"))
+    }
 }
 
 /// Files of the store as a table of the data `columns`, the operation, the date and the row's number.
@@ -95,35 +107,44 @@ pub(super) fn open(
     Ok(table)
 }
 
-pub(super) fn format() -> Result<TableFormat> {
-    let mut format = TableFormat::new(OutputFormat::Parquet, &[], &mut Vec::new())?;
-    format.statistics = true;
-    Ok(format)
+/// The columns of a file, with the types that their strings stand for.
+fn as_meant(described: &[StoredColumn], in_file: Vec<Column>) -> Vec<Column> {
+    let column = |(stored, in_file): (&StoredColumn, Column)| {
+        let meant = [Type::Null, Type::Untyped, Type::Json].into_iter().find(|kind| kind.to_string() == stored.kind);
+        Column { kind: meant.filter(|_| in_file.kind == Type::Text).unwrap_or(in_file.kind), ..in_file }
+    };
+    described.iter().zip(in_file).map(column).collect()
+}
+
+pub(super) fn described(columns: &[Column]) -> Vec<StoredColumn> {
+    columns.iter().map(|column| StoredColumn { name: column.name.clone(), kind: column.kind.to_string() }).collect()
+}
+
+impl Setup {
+    pub fn new(settings: &Settings, columns: &[Column]) -> Self {
+        let schema = arrow::datatypes::Schema::new(writable(columns).iter().map(Column::to_arrow).collect::<Vec<_>>());
+        Self {
+            settings: settings.clone(),
+            columns: described(columns),
+            arrow_schema: parquet::arrow::encode_arrow_schema(&schema),
+        }
+    }
+
+    pub fn columns(&self) -> Result<Vec<Column>> {
+        let bytes = BASE64_STANDARD.decode(&self.arrow_schema).ok();
+        let schema = bytes.and_then(|bytes| arrow::ipc::convert::try_schema_from_ipc_buffer(&bytes).ok());
+        let schema = schema.filter(|schema| {
+            schema.fields().iter().map(|field| field.name()).eq(self.columns.iter().map(|column| &column.name))
+        });
+        let schema = schema
+            .ok_or_else(|| Error::input("the store is damaged: an earlier schema in its manifest cannot be read"))?;
+        Ok(as_meant(&self.columns, schema.fields().iter().map(|field| Column::from_arrow(field)).collect()))
+    }
 }
 
 /// A column of nothing but NULLs is stored as strings, since few readers take Parquet's own type for it.
 pub(super) fn writable(columns: &[Column]) -> Vec<Column> {
     columns.iter().map(|column| Column::new(&column.name, common_type([&column.kind]))).collect()
-}
-
-pub(super) struct FileFormat<'a> {
-    pub columns: &'a [Column],
-    pub settings: &'a Settings,
-    pub format: &'a TableFormat,
-    /// Files are named after their load, so that no reader mistakes one for a file that it has cached.
-    pub load: usize,
-    pub runtime: &'a Runtime,
-}
-
-impl<'a> FileFormat<'a> {
-    /// Starts a table in `folder`. Each thread's writer may take `1 / share` of that thread's memory.
-    pub fn writer(&self, folder: PathBuf, has_date: bool, share: usize) -> Result<TableWriter<'a>> {
-        let mut columns = writable(self.columns);
-        columns.push(Column::new(&self.settings.operation_column, Type::Text));
-        columns.extend(has_date.then(|| Column::new(&self.settings.date_column, Type::Date)));
-        let destination = Destination::Parts { folder, stem: format!("part-{:05}", self.load), most_files: None };
-        TableWriter::new(columns, self.format, destination, self.runtime.budget.per_thread / share, self.runtime)
-    }
 }
 
 /// A bit for each row of a table, which threads may set at once.
@@ -143,9 +164,53 @@ impl RowSet {
         self.words[row as usize / 64].fetch_or(1 << (row % 64), Ordering::Relaxed);
     }
 
+    pub fn insert_all(&self, rows: Range<u64>) {
+        self.spans(rows).for_each(|(word, mask)| _ = word.fetch_or(mask, Ordering::Relaxed));
+    }
+
+    pub fn has_any(&self, rows: Range<u64>) -> bool {
+        self.spans(rows).any(|(word, mask)| word.load(Ordering::Relaxed) & mask != 0)
+    }
+
+    /// The words that hold some rows, each with their bits.
+    fn spans(&self, rows: Range<u64>) -> impl Iterator<Item = (&AtomicU64, u64)> {
+        (rows.start / 64..rows.end.div_ceil(64)).map(move |word| {
+            let below = |row: u64| {
+                u64::MAX.checked_shl(row.saturating_sub(word * 64).min(64) as u32).map_or(u64::MAX, |above| !above)
+            };
+            (&self.words[word as usize], below(rows.end) & !below(rows.start))
+        })
+    }
+
     pub fn contains(&self, row: u64) -> bool {
         self.words[row as usize / 64].load(Ordering::Relaxed) >> (row % 64) & 1 == 1
     }
+}
+
+/// The rows of a stored table whose cells in `columns` pass a test.
+pub(super) fn find_rows(
+    table: &Table,
+    columns: &[usize],
+    runtime: &Runtime,
+    test: impl Fn(Cells) -> bool + Sync,
+) -> Result<RowSet> {
+    let (columns, found) = ([&[table.columns.len() - 1], columns].concat(), RowSet::new(table, runtime)?);
+    table.prepare(&columns, runtime)?;
+    let scan = Scan::new(table, &columns, None, runtime);
+    runtime.on_each_thread(|| {
+        let mut rows = Rows::default();
+        scan.read(|batch, _| {
+            rows.encode(&batch.vectors()?.iter().collect::<Vec<_>>(), batch.rows);
+            for mut cells in (0..batch.rows).map(|row| Cells(rows.row(row))) {
+                let number = cells.cell();
+                if test(cells) {
+                    found.insert(number.int());
+                }
+            }
+            Ok(())
+        })
+    })?;
+    Ok(found)
 }
 
 /// Takes one thread's share of some rows.

@@ -4,10 +4,10 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use super::tables::{BatchSink, RowSet, Stored, read_rows};
+use super::tables::{BatchSink, RowSet, Stored, find_rows, read_rows};
 use crate::cell::{Batch, Cell, Cells, Rows, push_bytes};
 use crate::error::{Error, Result};
-use crate::input::Scan;
+use crate::input::Table;
 use crate::plan::{Plan, Shape};
 use crate::rules::Rules;
 use crate::runtime::Reservation;
@@ -30,8 +30,9 @@ pub struct Version {
 }
 
 impl Stored<'_> {
-    pub fn versions(&self, key: &[(&str, &str)]) -> Result<Vec<Version>> {
-        let (settings, keys, runtime) = (&self.manifest.settings, self.key_columns()?, self.runtime);
+    /// The rows of a stored table that have this key.
+    pub fn rows_of_key(&self, table: &Table, key: &[(&str, &str)]) -> Result<RowSet> {
+        let (settings, keys) = (&self.manifest.settings, self.keys_among(&self.columns)?);
         let cell_for = |name: &String| {
             let (_, value) = key
                 .iter()
@@ -50,9 +51,7 @@ impl Stored<'_> {
             ))
         })?;
 
-        let history = self.history(&self.manifest.dates(), &self.columns)?;
-        let typed =
-            Shape { columns: keys.iter().map(|&key| self.columns[key].clone()).collect(), ..Shape::of(&history) };
+        let typed = Shape { columns: keys.iter().map(|&key| self.columns[key].clone()).collect(), ..Shape::of(table) };
         let typed_in = Shape {
             columns: typed.columns.iter().map(|column| Column::new(&column.name, Type::Untyped)).collect(),
             ..typed.clone()
@@ -63,25 +62,18 @@ impl Stored<'_> {
             &settings.key_names(),
             &settings.key_rules(Rules::default().empty_is_null(None)),
         )?;
-        let (columns, found) = ([&keys[..], &[self.columns.len() + 2]].concat(), RowSet::new(&history, runtime)?);
-        history.prepare(&columns, runtime)?;
-        let scan = Scan::new(&history, &columns, None, runtime);
-        runtime.progress.begin("searching the history", 0.9);
         let sought: Vec<_> = plan.keys.iter().zip(wanted.iter().map(|cell| Cell(cell).value(&Type::Untyped))).collect();
-        runtime.on_each_thread(|| {
-            let mut rows = Rows::default();
-            scan.read(|batch, _| {
-                rows.encode(&batch.vectors()?.iter().collect::<Vec<_>>(), batch.rows);
-                for mut cells in (0..batch.rows).map(|row| Cells(rows.row(row))) {
-                    if sought.iter().all(|(pair, value)| {
-                        pair.equality.verdict(cells.cell().value(&pair.kinds[0]), value.clone()) == Verdict::Equal
-                    }) {
-                        found.insert(cells.cell().int());
-                    }
-                }
-                Ok(())
+        find_rows(table, &keys, self.runtime, |mut cells| {
+            sought.iter().all(|(pair, value)| {
+                pair.equality.verdict(cells.cell().value(&pair.kinds[0]), value.clone()) == Verdict::Equal
             })
-        })?;
+        })
+    }
+
+    pub fn versions(&self, key: &[(&str, &str)]) -> Result<Vec<Version>> {
+        let (history, runtime) = (self.history(&self.manifest.dates(), &self.columns)?, self.runtime);
+        runtime.progress.begin("searching the history", 0.9);
+        let found = self.rows_of_key(&history, key)?;
         let versions = Mutex::default();
         read_rows(
             &history,

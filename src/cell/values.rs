@@ -179,7 +179,8 @@ fn try_store(value: &Value, kind: &Type, out: &mut Vec<u8>) -> Option<()> {
             push_with(out, |out| items.iter().try_for_each(|item| try_store(item, kind, out)))?
         }
         (Value::Struct(given), Type::Struct(fields)) => {
-            given.iter().all(|(name, _)| fields.iter().any(|field| field.name == *name)).then_some(())?;
+            let has_place = |name: &str| fields.iter().any(|field| field.name == name);
+            given.iter().all(|(name, value)| value.is_null() || has_place(name)).then_some(())?;
             let named = |name: &str| given.iter().find(|field| field.0 == name).map_or(&Value::Null, |field| &field.1);
             push_with(out, |out| fields.iter().try_for_each(|field| try_store(named(&field.name), &field.kind, out)))?;
         }

@@ -1,4 +1,4 @@
-//! `rowdiff capture`, `log`, `export` and `verify`.
+//! `rowdiff capture`, and the commands that read or mend a store.
 
 use std::path::PathBuf;
 
@@ -6,10 +6,10 @@ use clap::Args;
 
 use super::flags::{ResourceFlags, RuleFlags, columns, settings, with_options};
 use super::terminal::{Terminal, print, print_json, remark};
-use crate::capture::{Capture, Load, Store, Version};
+use crate::capture::{Capture, Load, Mending, Store, Version};
 use crate::error::{Error, Result};
 use crate::input::Input;
-use crate::wording::{grouped, printable, quoted};
+use crate::wording::{counted, grouped, printable, quoted};
 
 #[derive(Args)]
 pub(super) struct CaptureCommand {
@@ -29,9 +29,18 @@ pub(super) struct CaptureCommand {
     /// The export has only some of the rows, so delete none
     #[arg(long)]
     partial: bool,
+    /// The date may be before the store's latest; every other date still exports as before
+    #[arg(long, requires = "date")]
+    backfill: bool,
+    /// The export no longer has these columns
+    #[arg(long, value_name = "COLS")]
+    retire: Vec<String>,
     /// Refuse a load that deletes more of the rows than this
     #[arg(long, value_name = "N%", default_value = "50%")]
     max_deleted: String,
+    /// Refuse a load that updates more of the rows than this
+    #[arg(long, value_name = "N%", default_value = "100%")]
+    max_updated: String,
     /// Count and check, but write nothing
     #[arg(long)]
     dry_run: bool,
@@ -60,20 +69,14 @@ pub(super) struct CaptureCommand {
 
 impl CaptureCommand {
     pub fn execute(self, terminal: &Terminal) -> Result<u8> {
-        // Without its sign, 0.5 could mean a half, or half of a percent.
-        let percent = self
-            .max_deleted
-            .trim()
-            .strip_suffix('%')
-            .map_or_else(|| self.max_deleted.parse::<u8>().ok().map(f64::from), |number| number.trim().parse().ok());
-        let percent = percent.ok_or_else(|| {
-            Error::usage(format!("--max-deleted takes a percentage such as 80%, not {}", quoted(&self.max_deleted)))
-        })?;
         let mut capture =
             Capture::new(&self.store, with_options(Input::path(&self.incoming), &self.option, "--option")?)
                 .key(columns(&self.key, "--key")?)
                 .partial(self.partial)
-                .max_deleted(percent)
+                .backfill(self.backfill)
+                .retire(columns(&self.retire, "--retire")?)
+                .max_deleted(percent(&self.max_deleted, "--max-deleted")?)
+                .max_updated(percent(&self.max_updated, "--max-updated")?)
                 .dry_run(self.dry_run)
                 .rules(self.rules.rules()?.allow_duplicates(self.allow_duplicates))
                 .reset_rules(self.reset_rules)
@@ -87,7 +90,7 @@ impl CaptureCommand {
         let load = terminal.showing_progress(|| capture.run())?;
         load.notes.iter().for_each(|note| remark("note", note));
         let [inserted, updated, deleted, unchanged] = counts(&load);
-        let ending = if self.dry_run { " (a dry run: nothing was written)" } else { "" };
+        let ending = ending(self.dry_run);
         match self.json {
             true => print_json(&load)?,
             false => print(&format!(
@@ -97,6 +100,19 @@ impl CaptureCommand {
         }
         Ok(0)
     }
+}
+
+fn percent(text: &str, flag: &str) -> Result<f64> {
+    // Without its sign, 0.5 could mean a half, or half of a percent.
+    let percent = text
+        .trim()
+        .strip_suffix('%')
+        .map_or_else(|| text.parse::<u8>().ok().map(f64::from), |number| number.trim().parse().ok());
+    percent.ok_or_else(|| Error::usage(format!("{flag} takes a percentage such as 80%, not {}", quoted(text))))
+}
+
+fn ending(dry_run: bool) -> &'static str {
+    if dry_run { " (a dry run: nothing was written)" } else { "" }
 }
 
 fn counts(load: &Load) -> [String; 4] {
@@ -140,25 +156,25 @@ pub(super) struct LogCommand {
 }
 
 #[derive(serde::Serialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(untagged)]
 enum Log {
-    Loads(Vec<Load>),
-    Versions(Vec<Version>),
+    Loads { loads: Vec<Load>, mendings: Vec<Mending> },
+    Versions { versions: Vec<Version> },
 }
 
 impl LogCommand {
     pub fn execute(self, terminal: &Terminal) -> Result<u8> {
         let (store, key) = (self.store.open(terminal)?, settings(&self.row, "--row")?);
         let log = if key.is_empty() {
-            Log::Loads(store.loads()?)
+            Log::Loads { loads: store.loads()?, mendings: store.mendings()? }
         } else {
-            Log::Versions(terminal.showing_progress(|| store.versions(&key))?)
+            Log::Versions { versions: terminal.showing_progress(|| store.versions(&key))? }
         };
         match &log {
             _ if self.json => print_json(&log)?,
-            Log::Loads(loads) => print(&loads_table(loads))?,
-            Log::Versions(versions) if versions.is_empty() => print("The store has never had this key.\n")?,
-            Log::Versions(versions) => print(&version_lines(versions))?,
+            Log::Loads { loads, mendings } => print(&(loads_table(loads) + &mending_lines(mendings)))?,
+            Log::Versions { versions } if versions.is_empty() => print("The store has never had this key.\n")?,
+            Log::Versions { versions } => print(&version_lines(versions))?,
         }
         Ok(0)
     }
@@ -170,8 +186,19 @@ fn loads_table(loads: &[Load]) -> String {
         format!("{date:10}{}  {input}\n", counts.map(|count| format!("  {count:>width$}")).concat())
     };
     let heading = line("date", ["inserted", "updated", "deleted", "unchanged"].map(String::from), "input");
-    let input = |load: &Load| printable(&load.input) + if load.partial { " (partial)" } else { "" };
+    let input = |load: &Load| {
+        let earlier = load.earlier_inputs.len() as u64;
+        let earlier = if earlier > 0 { format!(", after {}", counted(earlier, "earlier load")) } else { String::new() };
+        printable(&load.input) + &earlier + if load.partial { " (partial)" } else { "" }
+    };
     std::iter::once(heading).chain(loads.iter().map(|load| line(&load.date, counts(load), &input(load)))).collect()
+}
+
+fn mending_lines(mendings: &[Mending]) -> String {
+    let line = |Mending { action, detail, mended_at, .. }: &Mending| {
+        printable(&format!("{mended_at}  {action:8}  {detail}")) + "\n"
+    };
+    mendings.first().map(|_| "\n".to_string()).into_iter().chain(mendings.iter().map(line)).collect()
 }
 
 /// One line for each version. An update shows only what it changed.
@@ -201,6 +228,12 @@ pub(super) struct ExportCommand {
     /// The rows as they were at the end of this date [default: as they are now]
     #[arg(long, value_name = "YYYY-MM-DD")]
     as_of: Option<String>,
+    /// Write each version of each key, with valid_from and valid_to
+    #[arg(long)]
+    scd2: bool,
+    /// Check what would be read, but write nothing
+    #[arg(long)]
+    dry_run: bool,
     /// An option for the file, such as compression=zstd or escapeFormulas=true
     #[arg(long, value_name = "NAME=VALUE")]
     out_option: Vec<String>,
@@ -210,11 +243,68 @@ pub(super) struct ExportCommand {
 
 impl ExportCommand {
     pub fn execute(self, terminal: &Terminal) -> Result<u8> {
-        let mut store = self.store.open(terminal)?;
+        let mut store = self.store.open(terminal)?.dry_run(self.dry_run);
         store.export_options = settings(&self.out_option, "--out-option")?
             .into_iter()
             .map(|(name, value)| (name.into(), value.into()))
             .collect();
-        terminal.showing_progress(|| store.export(&self.out, self.as_of.as_deref())).map(|()| 0)
+        let export = if self.scd2 { Store::export_scd2 } else { Store::export };
+        terminal.showing_progress(|| export(&store, &self.out, self.as_of.as_deref())).map(|()| 0)
+    }
+}
+
+#[derive(Args)]
+pub(super) struct UndoCommand {
+    /// Take back every date after this one [default: the latest date alone]
+    #[arg(long, value_name = "YYYY-MM-DD")]
+    to: Option<String>,
+    #[command(flatten)]
+    mend: MendFlags,
+}
+
+impl UndoCommand {
+    pub fn execute(self, terminal: &Terminal) -> Result<u8> {
+        self.mend.run(terminal, |store| store.undo(self.to.as_deref()))
+    }
+}
+
+#[derive(Args)]
+pub(super) struct ForgetCommand {
+    /// The key to remove; give it once for each key column
+    #[arg(long, value_name = "COL=VALUE", required = true)]
+    row: Vec<String>,
+    #[command(flatten)]
+    mend: MendFlags,
+}
+
+impl ForgetCommand {
+    pub fn execute(self, terminal: &Terminal) -> Result<u8> {
+        self.mend.run(terminal, |store| store.forget(&settings(&self.row, "--row")?))
+    }
+}
+
+#[derive(Args)]
+struct MendFlags {
+    /// Say what would be done, but write nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    store: StoreFlags,
+}
+
+impl MendFlags {
+    fn run(&self, terminal: &Terminal, mend: impl FnOnce(&Store) -> Result<Mending>) -> Result<u8> {
+        let store = self.store.open(terminal)?.dry_run(self.dry_run);
+        let mending = terminal.showing_progress(|| mend(&store))?;
+        mending.notes.iter().for_each(|note| remark("note", note));
+        let printed = if self.json {
+            print_json(&mending)
+        } else {
+            print(&format!("{}{}\n", mending.detail, ending(self.dry_run)))
+        };
+        printed.map(|()| 0)
     }
 }

@@ -45,6 +45,10 @@ enum Command {
     Export(capture::ExportCommand),
     /// Check that a store is whole; exit with 1 if it is not
     Verify(capture::StoreFlags),
+    /// Take back a store's latest date, or all after a date
+    Undo(capture::UndoCommand),
+    /// Remove every version of a key from a store
+    Forget(capture::ForgetCommand),
 }
 
 /// Runs the `rowdiff` command with these arguments, the program's name first, and returns its exit status.
@@ -70,6 +74,8 @@ pub fn run_command(arguments: impl IntoIterator<Item = impl Into<OsString> + Clo
         Command::Log(command) => command.execute(&terminal),
         Command::Export(command) => command.execute(&terminal),
         Command::Verify(command) => command.verify(&terminal),
+        Command::Undo(command) => command.execute(&terminal),
+        Command::Forget(command) => command.execute(&terminal),
     });
     status.unwrap_or_else(|error| {
         remark("error", &error.to_string());

@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 use parquet::errors::ParquetError;
@@ -16,6 +17,8 @@ use crate::runtime::{Reservation, Runtime};
 use crate::value::Column;
 
 const FILE_BYTES: usize = 512 << 20;
+/// A file of fewer rows would be mostly index.
+const LEAST_FILE_ROWS: u64 = 1024;
 /// What a Parquet writer remembers of each column chunk until it writes the footer.
 const FOOTER_BYTES_PER_CHUNK: usize = 700;
 
@@ -34,6 +37,9 @@ pub(crate) struct TableWriter<'a> {
     pub columns: Vec<Column>,
     /// How many rows it will get at most, if that is known.
     pub expected_rows: u64,
+    /// Into how many files to divide the rows, if they are enough for that.
+    pub least_files: Option<u64>,
+    rows_written: AtomicU64,
     pub(super) format: &'a TableFormat,
     pub(super) encoder: Option<Encoder>,
     /// What each thread's writer may buffer.
@@ -76,6 +82,8 @@ impl<'a> TableWriter<'a> {
         let mut this = Self {
             columns,
             expected_rows: 0,
+            least_files: None,
+            rows_written: 0.into(),
             format,
             encoder: None,
             buffer_bytes,
@@ -92,6 +100,13 @@ impl<'a> TableWriter<'a> {
 
     pub fn is_parquet(&self) -> bool {
         self.encoder.is_some()
+    }
+
+    /// The most rows that a file should have. While their number is not known, it grows with those written so far.
+    pub(super) fn file_rows(&self) -> u64 {
+        let rows = self.expected_rows.max(self.rows_written.load(Ordering::Relaxed));
+        let least = LEAST_FILE_ROWS.max(4 * self.columns.len() as u64);
+        self.least_files.map_or(u64::MAX, |files| rows.div_ceil(files).max(least))
     }
 
     fn path(&self) -> &Path {
@@ -119,6 +134,10 @@ impl<'a> TableWriter<'a> {
 
     pub(super) fn append_group(&self, group: RowGroupBuffer, rows: usize) -> Result<Placement> {
         self.in_turn(|state| {
+            if state.rows_in_file > 0 && state.rows_in_file + rows as u64 > self.file_rows() {
+                close(state).map_err(|cause| self.failure(cause))?;
+            }
+            self.rows_written.fetch_add(rows as u64, Ordering::Relaxed);
             self.turn_file(state).map_err(|cause| self.failure(cause))?;
             if let (Some(OpenFile::Parquet(file)), Some(encoder)) = (&mut state.open, &self.encoder) {
                 encoder.append(group, file).map_err(|cause| self.failure(cause))?;

@@ -9,6 +9,10 @@ use crate::error::Result;
 const BATCH_ROWS: usize = 2048;
 const GROUP_ROWS: usize = 128 * 1024;
 
+fn most_group_rows(table: &TableWriter) -> usize {
+    table.file_rows().min(GROUP_ROWS as u64) as usize
+}
+
 /// Buffers and encodes one thread's rows, and appends them to a [`TableWriter`].
 pub(crate) struct RowWriter<'a> {
     table: &'a TableWriter<'a>,
@@ -78,7 +82,11 @@ impl<'a> RowWriter<'a> {
     /// Adds a row to a table that is written row by row.
     fn push_whole(&mut self, parts: &[&[u8]]) -> Result<()> {
         let Some(rows) = &mut self.wide_rows else { return self.push_line(parts) };
-        if rows.push(parts, self.table.buffer_bytes)? || rows.rows == GROUP_ROWS { self.flush() } else { Ok(()) }
+        if rows.push(parts, self.table.buffer_bytes)? || rows.rows >= most_group_rows(self.table) {
+            self.flush()
+        } else {
+            Ok(())
+        }
     }
 
     fn push_line(&mut self, parts: &[&[u8]]) -> Result<()> {
@@ -115,6 +123,7 @@ impl<'a> RowWriter<'a> {
         };
         // Row groups of equal size can reuse the encoded constants, so each is closed at the size of the last.
         let full = self.constants.as_ref().map_or(GROUP_ROWS, |constants| constants.rows.max(GROUP_ROWS / 16));
+        let full = full.min(most_group_rows(table));
         let room = full - group.rows;
         if batch.rows > room {
             self.push_batch(&batch.slice(0, room))?;

@@ -2,7 +2,7 @@ use crate::lab::{Lab, column};
 
 /// Inserted, updated, deleted and unchanged.
 #[track_caller]
-fn load(lab: &Lab, incoming: &str, day: u32, flags: &str) -> [u64; 4] {
+pub fn load(lab: &Lab, incoming: &str, day: u32, flags: &str) -> [u64; 4] {
     let counts = lab.run(&format!("capture store {incoming} -k id --date 2026-01-{day:02} --json {flags}")).json();
     assert_eq!(lab.run("verify store").status, 0);
     ["inserted", "updated", "deleted", "unchanged"].map(|field| counts[field].as_u64().unwrap())
@@ -124,7 +124,9 @@ fn verify_sees_any_file_that_is_lost_changed_or_added() {
 fn damaged_digests_are_computed_again() {
     let lab = Lab::new();
     load(&lab, &lab.texts(["a"]), 1, "");
-    lab.file("store/_digests/part-00000.bin", [0; 16]);
+    let digests = std::fs::read_dir(lab.path("store/_digests")).unwrap().next().unwrap().unwrap().path();
+    std::fs::write(digests, [0; 16]).unwrap();
+    assert_eq!(lab.run("verify store").status, 1);
     assert_eq!(load(&lab, &lab.texts(["a"]), 2, ""), [0, 0, 0, 1]);
 }
 

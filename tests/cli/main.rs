@@ -12,6 +12,7 @@ mod formats;
 mod jobs;
 mod lab;
 mod memory;
+mod mending;
 mod outputs;
 mod page;
 mod pages;

@@ -34,7 +34,7 @@ pub(crate) use options::ReadOptions;
 pub(super) use parquet::ParquetPart;
 pub(super) use part::{
     Cutter, Decoded, EachBatch, GroupStatistics, Irregular, MOST_COLUMNS, Part, Piece, Request, Skipped, keep_wanted,
-    too_many_columns, wrong_piece,
+    too_many_columns, wanted_among, wrong_piece,
 };
 pub(crate) use part::{LineFormat, Size, all_dropped};
 pub(crate) use reader::Format;

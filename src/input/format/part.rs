@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::ops::Range;
 
-use arrow::array::BooleanArray;
+use arrow::array::{BooleanArray, BooleanBufferBuilder};
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::FieldRef;
 
@@ -224,6 +224,18 @@ pub(in crate::input) fn keep_wanted(batch: Batch, first: usize, wanted: Option<&
     let filter = arrow::compute::FilterBuilder::new(&mask).build();
     let columns = batch.columns.iter().map(|column| filter.filter(column).map_err(Error::input));
     Ok(Batch { columns: columns.collect::<Result<_>>()?, rows: filter.count() })
+}
+
+/// The rows to decode of a piece in which only the `live` ones count, given which of those are `wanted`.
+pub(in crate::input) fn wanted_among(live: BooleanBuffer, wanted: Option<&BooleanBuffer>) -> Result<BooleanBuffer> {
+    let Some(wanted) = wanted else { return Ok(live) };
+    if wanted.len() != live.count_set_bits() {
+        return Err(changed_while_read());
+    }
+    let mut selected = BooleanBufferBuilder::new(live.len());
+    selected.append_n(live.len(), false);
+    live.set_indices().zip(wanted).for_each(|(row, is_wanted)| selected.set_bit(row, is_wanted));
+    Ok(selected.finish())
 }
 
 pub(in crate::input) fn too_many_columns() -> Error {

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array, NullArray, StringArray};
+use arrow::buffer::BooleanBuffer;
 
 use super::lineup::{ColumnOrigin, Member};
 use super::opened::Table;
 use super::parse::parse_column;
 use crate::cell::{Batch, convert};
 use crate::error::{Error, Result, catch_panic};
-use crate::input::format::{Decoded, EachBatch, LineFormat, Piece, Request, keep_wanted};
+use crate::input::format::{Decoded, EachBatch, LineFormat, Piece, Request, keep_wanted, wanted_among};
 use crate::input::storage::damaged;
 use crate::runtime::Runtime;
 use crate::value::{Column, Type};
@@ -51,6 +52,12 @@ impl Table {
         runtime: &Runtime,
         each: EachBatch,
     ) -> Result<Decoded> {
+        if let (Some(is_picked), Piece::Rows { rows, .. }) = (&self.picked, &piece) {
+            let first = self.members[member].first_row + self.members[member].part.first_row(&piece, runtime)?;
+            let picked = BooleanBuffer::collect_bool(rows.len(), |row| is_picked(first + row as u64));
+            let rows = Some(&wanted_among(picked, request.rows)?);
+            return self.decode_unfiltered(member, piece, Request { rows, ..request }, runtime, each);
+        }
         let Some(filter) = &self.filter else { return self.decode_unfiltered(member, piece, request, runtime, each) };
         let (columns, mut seen) = ([&filter.columns, request.columns].concat(), 0);
         let unfiltered = Request { columns: &columns, rows: None, ..request };

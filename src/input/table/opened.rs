@@ -27,6 +27,8 @@ pub(crate) struct Table {
     pub(super) members: Vec<Member>,
     /// Every read gives only the rows that this keeps, and counts only those in its positions.
     pub(super) filter: Option<Filter>,
+    /// Of a table of Parquet files, every read gives only the rows whose numbers this picks.
+    pub(super) picked: Option<Box<dyn Fn(u64) -> bool + Send + Sync>>,
     /// The folders of the files that were not opened, since they seemed to hold no row that the filter keeps.
     pub(super) unopened: Vec<PartitionValues>,
     /// The input's known types, until [`Table::infer_types`] applies them.
@@ -87,6 +89,7 @@ impl Table {
             notes: merged(notes),
             members,
             filter: None,
+            picked: None,
             unopened: Vec::new(),
             inferred_types: None,
             doubts_empty_strings: false,

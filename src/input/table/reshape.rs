@@ -1,6 +1,7 @@
 //! Changes which columns a table shows, and under which names.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::lineup::{ColumnOrigin, Member};
@@ -31,6 +32,23 @@ impl Table {
             rows += member.part.size().map_or(0, |size| size.rows);
         }
         self.columns = columns.to_vec();
+    }
+
+    /// The numbers of each file's rows, in a table that was recast.
+    pub fn rows_by_file(&self) -> impl Iterator<Item = Range<u64>> {
+        self.members
+            .iter()
+            .map(|member| member.first_row..member.first_row + member.part.size().map_or(0, |size| size.rows))
+    }
+
+    /// From now on, a table that was recast has only the rows that `is_picked` by their numbers, which stay as they are.
+    pub fn keep_rows(&mut self, is_picked: impl Fn(u64) -> bool + Send + Sync + 'static) {
+        self.picked = Some(Box::new(is_picked));
+    }
+
+    /// Adds columns that are NULL in every row.
+    pub fn add_null_columns(&mut self, names: Vec<String>) {
+        self.columns.extend(names.into_iter().map(|name| Column::new(name, Type::Null)));
     }
 
     /// Gives the fields of files without a header these names. The columns that folders make keep their own.

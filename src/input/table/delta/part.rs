@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, BooleanBufferBuilder, NullArray};
+use arrow::array::{ArrayRef, NullArray};
 use arrow::buffer::{BooleanBuffer, Buffer};
 use arrow::datatypes::Field;
 use arrow::util::bit_util::unset_bit;
@@ -16,9 +16,9 @@ use crate::error::{Error, Result};
 use crate::filter::Extent;
 use crate::input::format::{
     Cutter, Decoded, EachBatch, GroupStatistics, Opening, ParquetPart, Part, Piece, ReadOptions, Request, Shared, Size,
-    Skipped, wrong_piece,
+    Skipped, wanted_among, wrong_piece,
 };
-use crate::input::storage::{Blob, changed_while_read, damaged};
+use crate::input::storage::{Blob, damaged};
 use crate::runtime::{CompressedBlock, Runtime, SpillWriter};
 use crate::value::Column;
 use crate::wording::{counted, quoted};
@@ -83,14 +83,7 @@ impl Opened {
         let (Some(live), Piece::Rows { rows, .. }) = (&self.live, piece) else { return Ok(wanted.cloned()) };
         let first = usize::try_from(self.parquet.first_row(piece, runtime)?).map_err(|_| wrong_piece())?;
         let live = BooleanBuffer::new(Buffer::from_vec(live.decompress()?), first, rows.len());
-        let Some(wanted) = wanted else { return Ok(Some(live)) };
-        if wanted.len() != live.count_set_bits() {
-            return Err(changed_while_read());
-        }
-        let mut selected = BooleanBufferBuilder::new(live.len());
-        selected.append_n(live.len(), false);
-        live.set_indices().zip(wanted).for_each(|(row, is_wanted)| selected.set_bit(row, is_wanted));
-        Ok(Some(selected.finish()))
+        wanted_among(live, wanted).map(Some)
     }
 }
 

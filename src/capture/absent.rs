@@ -1,0 +1,85 @@
+//! The stored columns that an input may lack: those that are retired, and those that came after its date.
+
+use super::manifest::Manifest;
+use super::request::LoadRequest;
+use crate::error::{Error, Result};
+use crate::input::Table;
+use crate::rules::Rules;
+use crate::value::{Column, loose_name};
+use crate::wording::{listed, quoted};
+
+/// These are NULL in the rows that the load writes, and make no row updated.
+#[derive(Default)]
+pub(super) struct Absent {
+    pub retired: Vec<String>,
+    /// Those of `retired` that this load retires.
+    pub newly_retired: Vec<String>,
+    pub not_yet_added: Vec<String>,
+}
+
+impl Absent {
+    pub fn find(
+        stored: Option<(&Manifest, &[Column])>,
+        incoming: &Table,
+        date: &str,
+        request: &LoadRequest,
+        rules: &Rules,
+        notes: &mut Vec<String>,
+    ) -> Result<Self> {
+        let (manifest, columns) = stored.map_or((None, &[][..]), |(manifest, columns)| (Some(manifest), columns));
+        let given: std::collections::HashSet<_> =
+            incoming.columns.iter().map(|column| loose_name(&column.name)).collect();
+        let is_given = |name: &str| {
+            let renames = rules.renames.iter().filter(|(own, _)| loose_name(own) == loose_name(name));
+            renames.map(|(_, other)| &**other).chain([name]).any(|name| given.contains(&loose_name(name)))
+        };
+        let is_key =
+            |name: &str| manifest.is_some_and(|manifest| manifest.settings.key.iter().any(|key| key.name == name));
+        let day = manifest.and_then(|manifest| manifest.loads.iter().rfind(|day| *day.load.date <= *date));
+        let (returned, retired): (Vec<_>, Vec<_>) =
+            day.iter().flat_map(|day| day.load.retired.clone()).partition(|name| is_given(name));
+        notes.extend(
+            (!returned.is_empty())
+                .then(|| format!("{} no longer retired, since the input has it", listed(&returned, 5))),
+        );
+        let mut absent = Self { retired, ..Self::default() };
+
+        for name in &request.retire {
+            let exact = columns.iter().find(|column| column.name == *name);
+            let column = exact.or_else(|| columns.iter().find(|column| loose_name(&column.name) == loose_name(name)));
+            let refusal = |why: &str| Err(Error::usage(format!("--retire: {} {why}", quoted(name))));
+            match column.map(|column| &column.name) {
+                None => return refusal("is not one of the store's columns"),
+                Some(name) if is_key(name) => return refusal("is a key"),
+                Some(name) if is_given(name) => {
+                    return refusal("is still in the input; --ignore keeps it from making rows updated");
+                }
+                Some(name) if absent.retired.contains(name) => {}
+                Some(name) => [&mut absent.retired, &mut absent.newly_retired]
+                    .into_iter()
+                    .for_each(|names| names.push(name.clone())),
+            }
+        }
+
+        if let Some(manifest) = manifest.filter(|manifest| date < manifest.latest_date()) {
+            let then = day.map_or(&[][..], |day| &manifest.setups[day.setup].columns);
+            let is_later = |name: &&String| {
+                !is_given(name)
+                    && !is_key(name)
+                    && !absent.retired.contains(name)
+                    && then.iter().all(|column| column.name != **name)
+            };
+            absent.not_yet_added = columns.iter().map(|column| &column.name).filter(is_later).cloned().collect();
+            let names = &absent.not_yet_added;
+            notes.extend(
+                (!names.is_empty())
+                    .then(|| format!("{} came after this date, and is NULL in its rows", listed(names, 5))),
+            );
+        }
+        Ok(absent)
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        [&self.retired[..], &self.not_yet_added].concat()
+    }
+}

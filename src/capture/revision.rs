@@ -44,7 +44,7 @@ impl<'a> Revision<'a> {
         runtime: &'a Runtime,
     ) -> Result<Self> {
         let mut format = TableFormat::new(OutputFormat::Parquet, &[], &mut Vec::new())?;
-        format.statistics = true;
+        format.is_for_store = true;
         let number = writing.manifest.as_ref().map_or(0, Manifest::next_revision);
         let (added, dropped) = Default::default();
         Ok(Self { writing, number, columns, settings, stored, format, added, dropped, runtime })

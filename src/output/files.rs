@@ -92,7 +92,7 @@ impl<'a> TableWriter<'a> {
             state: Mutex::default(),
         };
         if format.format == OutputFormat::Parquet {
-            let encoder = Encoder::new(&this.columns, format.compression, format.statistics, buffer_bytes);
+            let encoder = Encoder::new(&this.columns, format.compression, format.is_for_store, buffer_bytes);
             this.encoder = Some(encoder.map_err(|cause| this.failure(cause))?);
         }
         Ok(this)

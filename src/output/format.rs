@@ -52,8 +52,8 @@ pub(crate) struct TableFormat {
     pub(super) escape: Option<char>,
     pub(super) null_value: String,
     pub(super) escape_formulas: bool,
-    /// Whether to write minima and maxima, which let a query skip row groups but slow the writing.
-    pub statistics: bool,
+    /// A store's files are kept and queried, so they get minima, maxima and dictionaries, which slow the writing.
+    pub is_for_store: bool,
 }
 
 impl TableFormat {
@@ -69,7 +69,7 @@ impl TableFormat {
             escape: None,
             null_value,
             escape_formulas: true,
-            statistics: false,
+            is_for_store: false,
         };
         for (name, value) in options {
             this.set(name, value, notes).map_err(|error| error.within("output"))?;

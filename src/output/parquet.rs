@@ -24,6 +24,7 @@ use crate::value::Column;
 
 /// A table with more columns gets no dictionaries, since each starts with a hash table of some 40 KB.
 const MOST_DICTIONARIES: usize = 100;
+const DICTIONARY_BYTES: usize = 32 << 10;
 /// About what the writer of one column takes before it has a value.
 const BYTES_PER_WRITER: usize = 8 << 10;
 /// A reader holds a page of every column, so a wide table's are small.
@@ -33,7 +34,7 @@ const BYTES_OF_ALL_PAGES: usize = 4 << 20;
 pub(super) type Chunks = Vec<(usize, ArrowColumnChunk)>;
 
 pub(super) struct Encoder {
-    /// The writers of all the columns would not fit in memory at once.
+    /// The writers of all the columns, or a store's dictionaries for them, would not fit in memory at once.
     pub is_wide: bool,
     schema: SchemaRef,
     properties: WriterProperties,
@@ -45,26 +46,31 @@ pub(super) struct Encoder {
 
 impl Encoder {
     /// `memory` is what one row group may take.
-    pub fn new(columns: &[Column], compression: Compression, statistics: bool, memory: usize) -> Result<Self> {
+    pub fn new(columns: &[Column], compression: Compression, is_for_store: bool, memory: usize) -> Result<Self> {
         let schema = Arc::new(Schema::new(columns.iter().map(Column::to_arrow).collect::<Vec<_>>()));
+        let has_dictionaries = columns.len() <= MOST_DICTIONARIES.min(memory >> 17);
         let mut properties = WriterProperties::builder()
             .set_compression(compression)
             .set_created_by(concat!("rowdiff version ", env!("CARGO_PKG_VERSION")).into())
-            .set_statistics_enabled(if statistics { EnabledStatistics::Chunk } else { EnabledStatistics::None })
+            .set_statistics_enabled(if is_for_store { EnabledStatistics::Chunk } else { EnabledStatistics::None })
             .set_offset_index_disabled(true)
-            .set_dictionary_enabled(columns.len() <= MOST_DICTIONARIES.min(memory >> 17))
-            .set_dictionary_page_size_limit(32 << 10)
+            .set_dictionary_enabled(has_dictionaries)
+            .set_dictionary_page_size_limit(DICTIONARY_BYTES)
             .set_data_page_size_limit(128 << 10)
             .build();
         let writer = ArrowWriter::try_new(std::io::sink(), schema.clone(), Some(properties.clone()))?;
         let (file, factory) = writer.into_serialized_writer()?;
         let leaves = file.schema_descr();
         let roots = (0..leaves.num_columns()).map(|leaf| leaves.get_column_root_idx(leaf)).collect();
-        let is_wide = leaves.num_columns() > (memory / BYTES_PER_WRITER).max(2 * STRIPE);
+        let most_at_once = if is_for_store && !has_dictionaries { 0 } else { memory / BYTES_PER_WRITER };
+        let is_wide = leaves.num_columns() > most_at_once.max(2 * STRIPE);
         if is_wide {
-            let page_bytes = (BYTES_OF_ALL_PAGES / leaves.num_columns()).max(1 << 10);
+            let page_bytes = (BYTES_OF_ALL_PAGES / leaves.num_columns()).clamp(1 << 10, 128 << 10);
+            let dictionary_bytes = (4 * page_bytes).min(DICTIONARY_BYTES);
+            let small_pages = properties.into_builder().set_data_page_size_limit(page_bytes).set_write_batch_size(128);
+            // Only one stripe's writers are there at a time, so there is room for their dictionaries.
             properties =
-                properties.into_builder().set_data_page_size_limit(page_bytes).set_write_batch_size(128).build();
+                small_pages.set_dictionary_enabled(true).set_dictionary_page_size_limit(dictionary_bytes).build();
         }
         Ok(Self { is_wide, schema, properties, factory, descriptor: leaves.clone().into(), roots })
     }

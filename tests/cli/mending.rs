@@ -135,6 +135,20 @@ fn a_load_writes_only_the_files_that_it_changes() {
 }
 
 #[test]
+fn a_wide_store_keeps_repeated_values_small() {
+    let (lab, mut random) = (Lab::new(), fastrand::Rng::with_seed(1));
+    let (rows, columns) = (2000, 150);
+    let mut text = (0..columns).fold("id".to_string(), |text, column| format!("{text},c{column}"));
+    for row in 0..rows {
+        text += &format!("\n{row}");
+        text.extend((0..columns).map(|_| format!(",{}", random.u8(..16))));
+    }
+    load(&lab, &lab.csv(text), 1, "--option inferSchema=true");
+    // A cell has four bits of information.
+    assert!(lab.files("store/snapshot").values().map(Vec::len).sum::<usize>() < rows * columns);
+}
+
+#[test]
 fn a_store_of_format_1_takes_every_mending() {
     let first = "fixtures/every-type.parquet";
     let commands = [

@@ -1,6 +1,6 @@
 """Compares two tables by key, however large, in a fixed amount of memory, and says why they differ."""
 
-from rowdiff._api import assert_equal, capture, compare, run_comparison_job, run_comparison_job_from_dfs
+from rowdiff._api import assert_equal, compare, run_comparison_job, run_comparison_job_from_dfs
 from rowdiff._config import (
     ComparisonJobConfig,
     DataframeConfig,
@@ -12,7 +12,21 @@ from rowdiff._config import (
 )
 from rowdiff._errors import InputError, InternalError, OutputError, ResourceError, RowdiffError, UsageError
 from rowdiff._native import VERSION
-from rowdiff._results import Cause, DatasetResult, JobResult, Load, Result
+from rowdiff._results import Cause, DatasetResult, JobResult, Result
+from rowdiff._store import (
+    Load,
+    Log,
+    LoggedLoad,
+    Mending,
+    Verification,
+    Version,
+    capture,
+    export,
+    forget,
+    log,
+    undo,
+    verify,
+)
 
 __version__ = VERSION
 __all__ = [
@@ -26,6 +40,9 @@ __all__ = [
     "InternalError",
     "JobResult",
     "Load",
+    "Log",
+    "LoggedLoad",
+    "Mending",
     "OutputConfig",
     "OutputError",
     "ResourceError",
@@ -33,10 +50,17 @@ __all__ = [
     "RowdiffError",
     "TestParams",
     "UsageError",
+    "Verification",
+    "Version",
     "assert_equal",
     "capture",
     "compare",
+    "export",
+    "forget",
+    "log",
     "parse_comparison_job_config",
     "run_comparison_job",
     "run_comparison_job_from_dfs",
+    "undo",
+    "verify",
 ]

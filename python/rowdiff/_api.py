@@ -1,8 +1,7 @@
-"""The public functions."""
+"""The public functions that compare."""
 
 from __future__ import annotations
 
-import datetime
 import json
 import os
 import tempfile
@@ -13,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 from rowdiff import _native
 from rowdiff._config import ComparisonJobConfig, DatasetParams, OutputConfig
 from rowdiff._errors import InputError, UsageError
-from rowdiff._results import JobResult, Load, Result, load_of
+from rowdiff._results import JobResult, Result
 from rowdiff._settings import (
     RENDERINGS,
     SIDES,
@@ -22,7 +21,6 @@ from rowdiff._settings import (
     Json,
     Limits,
     Names,
-    Settings,
     job_of,
     names,
     split,
@@ -115,38 +113,6 @@ def assert_equal(
     result = _job_result(report) if tables else Result(report, None)
     if not result.passed:
         raise AssertionError(result.summary() + "".join(f"note: {note}\n" for note in result.notes))
-
-
-def capture(
-    store: FilePath,
-    incoming: object,
-    key: Names = (),
-    *,
-    ignore: Names | None = None,
-    date: datetime.date | str | None = None,
-    partial: bool = False,
-    max_deleted: float = 50,
-    dry_run: bool = False,
-    reset_rules: bool = False,
-    operation_column: str | None = None,
-    date_column: str | None = None,
-    **settings: Unpack[Settings],
-) -> Load:
-    """Loads an export into a store's snapshot and history tables. `max_deleted` is a percentage."""
-    rules, options, limits = split(settings)
-    request = {
-        "key": names(key),
-        "ignore": None if ignore is None else names(ignore),
-        "date": None if date is None else str(date),
-        "partial": partial,
-        "max_deleted": max_deleted,
-        "dry_run": dry_run,
-        "reset_rules": reset_rules,
-        "operation_column": operation_column,
-        "date_column": date_column,
-        "rules": rules,
-    }
-    return load_of(_native.capture(store, source_of(incoming, options, "incoming"), to_json(request), limits))
 
 
 def run_comparison_job(

@@ -1,4 +1,4 @@
-"""What comparisons and loads return."""
+"""What comparisons return."""
 
 from __future__ import annotations
 
@@ -153,20 +153,3 @@ class Result(_Rendered, DatasetResult):
             raise UsageError(f"the reports in {self._folder} have been replaced or removed since this comparison")
         parts = [pq.ParquetFile(part).read() for part in sorted(self._folder.glob(f"{pattern}/part-*"))]
         return pa.concat_tables(parts) if parts else pa.table({})
-
-
-@dataclass(frozen=True)
-class Load:
-    """One load's counts, against the snapshot that it found."""
-
-    date: str
-    inserted: int
-    updated: int
-    deleted: int
-    unchanged: int
-    notes: list[str]
-
-
-def load_of(report: str) -> Load:
-    load = json.loads(report)
-    return Load(*(load[field.name] for field in fields(Load)))

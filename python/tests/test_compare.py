@@ -261,15 +261,6 @@ def test_a_stream_larger_than_the_cap_is_not_held():
     assert int(subprocess.check_output([sys.executable, "-c", script])) < 64_000_000
 
 
-def test_capture_takes_frames(lab):
-    assert rowdiff.capture("store", OLD.to_pandas(), key="id", date="2026-01-01").inserted == 3
-    load = rowdiff.capture("store", pl.from_arrow(NEW), date=datetime.date(2026, 1, 2))
-    assert (load.inserted, load.updated, load.deleted, load.unchanged) == (1, 1, 1, 1)
-    assert sorted(pd.read_parquet("store/snapshot")["row_opern"]) == ["I", "N", "U"]
-    with pytest.raises(rowdiff.InputError, match="max-deleted"):
-        rowdiff.capture("store", NEW.slice(0, 0), date="2026-01-03")
-
-
 def test_a_job_takes_classes_or_dicts(lab):
     params = rowdiff.DatasetParams("orders", ["id"], rowdiff.TestParams(0.01), ["*"], ["created"])
     sides = (

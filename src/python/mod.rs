@@ -2,6 +2,7 @@
 
 mod merge;
 mod spark;
+mod store;
 mod swap;
 
 use std::ffi::OsString;
@@ -15,10 +16,9 @@ use serde::Deserialize;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::input::Guess;
-use crate::job::rules_from_json;
 use crate::output::FolderNames;
 use crate::runtime::parse_size;
-use crate::{Capture, Input, Job, Progress, Report, Resources};
+use crate::{Input, Job, Progress, Report, Resources};
 
 /// Converts an error to a Python exception. This is not `From`, which would become part of the Rust API.
 fn raise(error: Error) -> PyErr {
@@ -132,37 +132,6 @@ fn run(
     limits.run(py, |resources| to_json(&job.resources(resources).run()?))
 }
 
-#[derive(Deserialize)]
-struct LoadSettings {
-    key: Vec<String>,
-    ignore: Option<Vec<String>>,
-    date: Option<String>,
-    partial: bool,
-    max_deleted: f64,
-    dry_run: bool,
-    reset_rules: bool,
-    operation_column: Option<String>,
-    date_column: Option<String>,
-    rules: serde_json::Map<String, serde_json::Value>,
-}
-
-#[pyfunction]
-fn capture(py: Python, store: PathBuf, incoming: Source, settings: &str, limits: Limits) -> PyResult<String> {
-    let settings: LoadSettings = from_json(settings)?;
-    let mut capture = Capture::new(store, incoming.into_input()?)
-        .key(settings.key)
-        .partial(settings.partial)
-        .max_deleted(settings.max_deleted)
-        .dry_run(settings.dry_run)
-        .reset_rules(settings.reset_rules)
-        .rules(rules_from_json(settings.rules).map_err(raise)?);
-    capture = settings.ignore.into_iter().fold(capture, Capture::ignore);
-    capture = settings.date.into_iter().fold(capture, Capture::date);
-    capture = settings.operation_column.into_iter().fold(capture, Capture::operation_column);
-    capture = settings.date_column.into_iter().fold(capture, Capture::date_column);
-    limits.run(py, |resources| to_json(&capture.resources(resources).run()?))
-}
-
 #[pyfunction]
 fn summary(report: &str) -> PyResult<String> {
     Ok(from_json::<Report>(report)?.summary())
@@ -206,9 +175,11 @@ mod _native {
     #[pymodule_export]
     use super::spark::{Router, concluded, failed, merged, outline, read_json, survey, write_renderings, write_totals};
     #[pymodule_export]
+    use super::store::{capture, store};
+    #[pymodule_export]
     use super::swap::{Staging, replaced_folders};
     #[pymodule_export]
-    use super::{capture, folder_names, html, junit, markdown, run, run_command, stem, summary};
+    use super::{folder_names, html, junit, markdown, run, run_command, stem, summary};
 
     #[pymodule_init]
     fn init(module: &super::Bound<'_, super::PyModule>) -> super::PyResult<()> {

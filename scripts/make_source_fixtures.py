@@ -1,4 +1,4 @@
-"""Writes the Delta, Avro, SQLite and workbook fixtures. Needs deltalake, fastavro, openpyxl and LibreOffice."""
+"""Writes the Delta, Avro, SQLite and workbook fixtures. Needs LibreOffice, and the packages that it imports."""
 
 import shutil
 import sqlite3
@@ -11,6 +11,9 @@ import deltalake
 import fastavro
 import openpyxl
 import pyarrow.parquet as pq
+import xlsxwriter
+import xlwt
+from odf import opendocument, table
 
 FIXTURES = Path(__file__).resolve().parents[1] / "fixtures"
 ORDERS = pq.read_table(FIXTURES / "orders.parquet")
@@ -77,6 +80,28 @@ def workbooks() -> None:
     book.save(FIXTURES / "workbooks/uncalculated.xlsx")
 
 
+def unfit_workbooks() -> None:
+    """Formulas from writers that calculate nothing, and a stray cell that makes a vast grid."""
+    with xlsxwriter.Workbook(FIXTURES / "workbooks/zero.xlsx") as book:
+        book.add_worksheet().write_column(0, 0, ["id", "=1+1"])
+    for name, row, column, value in [("uncalculated", 1, 0, xlwt.Formula("1+1")), ("far", 65535, 255, 1)]:
+        old = xlwt.Workbook()
+        sheet = old.add_sheet("Ledger")
+        sheet.write(0, 0, "id")
+        sheet.write(row, column, value)
+        old.save(FIXTURES / f"workbooks/{name}.xls")
+    one: dict[str, object] = {"valuetype": "float", "value": 1}
+    formula: dict[str, object] = {"formula": "of:=1+1"}
+    for name, repeats, cell in [("uncalculated", 1, formula), ("far", 4000, one)]:
+        native, grid = opendocument.OpenDocumentSpreadsheet(), table.Table(name="Ledger")
+        for count, attributes in [(1, one), (repeats, {}), (1, cell)]:
+            line = table.TableRow(numberrowsrepeated=count)
+            line.addElement(table.TableCell(numbercolumnsrepeated=repeats, **attributes))
+            grid.addElement(line)
+        native.spreadsheet.addElement(grid)
+        native.save(FIXTURES / f"workbooks/{name}.ods")
+
+
 if __name__ == "__main__":
-    for write in (delta, avro, sqlite, workbooks):
+    for write in (delta, avro, sqlite, workbooks, unfit_workbooks):
         write()

@@ -5,6 +5,8 @@ mod cells;
 #[cfg(feature = "excel")]
 mod sheet;
 #[cfg(feature = "excel")]
+mod weight;
+#[cfg(feature = "excel")]
 mod workbook;
 
 #[cfg(not(feature = "excel"))]

@@ -2,24 +2,21 @@
 
 use std::io::BufReader;
 
-use calamine::{DataRef, Ods, Reader, SheetType, Sheets, Xls, Xlsx};
+use calamine::{Data, DataRef, Ods, Reader, SheetType, Sheets, Xls, Xlsx};
 
 use super::ZIP_MAGIC;
 use super::cells::value;
+use super::weight::{self, Archive, ODS_CONTENT, XLSX_BOOK, attribute, each_element};
 use crate::error::{Error, Result};
 use crate::input::storage::{Blob, OpenBlob, read_error};
 use crate::runtime::{Permit, Runtime};
 use crate::value::Value;
 use crate::wording::{mebibytes, quoted, shortened};
 
-/// How much larger each part that is loaded whole is in memory. The sheets of `.xlsx` are read as a stream.
-const EXPANSIONS: [(&str, u64); 4] =
-    [("sharedstrings.xml", 3), ("styles.xml", 8), ("workbook.xml", 4), (ODS_CONTENT, 3)];
-const XLS_EXPANSION: u64 = 24;
-const ODS_CONTENT: &str = "content.xml";
-
 pub(super) struct Workbook<'a> {
     sheets: Sheets<BufReader<OpenBlob>>,
+    /// Its writer left the formulas for a spreadsheet program to calculate.
+    awaits_calculation: bool,
     _permit: Permit<'a>,
 }
 
@@ -30,17 +27,37 @@ impl<'a> Workbook<'a> {
     pub fn open(blob: &Blob, runtime: &'a Runtime) -> Result<Self> {
         let file = blob.open()?;
         let is_zip = file.bytes(0, blob.len().min(4) as usize).map_err(read_error)? == ZIP_MAGIC;
-        let (bytes, is_ods) = if is_zip { weigh(&file)? } else { (file.length.saturating_mul(XLS_EXPANSION), false) };
-        let bytes = usize::try_from(bytes).unwrap_or(usize::MAX);
-        runtime.make_room(bytes, || format!("a workbook that takes about {}", mebibytes(bytes)))?;
-        let (_permit, reader) = (runtime.budget.acquire(bytes), BufReader::new(file));
+        let make_room = |bytes: u64| {
+            let bytes = usize::try_from(bytes).unwrap_or(usize::MAX);
+            runtime.make_room(bytes, || format!("a workbook that takes about {}", mebibytes(bytes))).map(|()| bytes)
+        };
+        let mut zipped = is_zip.then(|| open_archive(&file)).transpose()?;
+        let least = match &mut zipped {
+            Some((archive, _)) => weight::of_parts(archive).map_err(invalid)?,
+            None => weight::of_records(&file),
+        };
+        make_room(least)?;
         blob.read_ahead(0..blob.len());
+        let (is_ods, mut awaits_calculation) = (zipped.as_ref().is_some_and(|(_, main)| main == ODS_CONTENT), false);
+        let grids = match zipped {
+            None => weight::of_xls_grids(&file),
+            Some((mut archive, main)) => match BufReader::new(archive.by_name(&main).map_err(invalid)?) {
+                content if is_ods => weight::of_ods_grids(content),
+                book => {
+                    let asks = |own: std::borrow::Cow<str>| own == "1" || own == "true";
+                    each_element(book, |own| awaits_calculation |= attribute(own, "fullCalcOnLoad").is_some_and(asks))
+                        .map(|()| 0)
+                }
+            },
+        };
+        let _permit = runtime.budget.acquire(make_room(least.saturating_add(grids.map_err(invalid)?))?);
+        let reader = BufReader::new(file);
         let sheets = match (is_zip, is_ods) {
             (true, false) => Xlsx::new(reader).map(Sheets::Xlsx).map_err(invalid),
             (true, true) => Ods::new(reader).map(Sheets::Ods).map_err(invalid),
             (false, _) => Xls::new(reader).map(Sheets::Xls).map_err(invalid),
         };
-        Ok(Self { sheets: sheets?, _permit })
+        Ok(Self { sheets: sheets?, awaits_calculation, _permit })
     }
 
     /// The sheets that hold cells, hidden ones too.
@@ -62,6 +79,14 @@ impl<'a> Workbook<'a> {
     pub fn read(&mut self, sheet: &str, each: EachCell) -> Result<()> {
         let Sheets::Xlsx(book) = &mut self.sheets else {
             let range = self.sheets.worksheet_range(sheet).map_err(invalid)?;
+            let formulas = self.sheets.worksheet_formula(sheet).map_err(invalid)?;
+            let (top, left) = formulas.start().unwrap_or_default();
+            let mut places = formulas.used_cells().map(|(row, column, _)| (top + row as u32, left + column as u32));
+            // In these formats, one that gives "" looks the same.
+            let is_blank = |place| range.get_value(place).is_none_or(|cell| *cell == Data::Empty || *cell == "");
+            if let Some((row, _)) = places.next().filter(|&first| is_blank(first) && places.all(is_blank)) {
+                return Err(uncalculated(row, sheet));
+            }
             let (top, left) = range.start().unwrap_or_default();
             for (row, column, cell) in range.used_cells() {
                 if !each(top + row as u32, left as usize + column, value(cell.clone()))? {
@@ -74,13 +99,10 @@ impl<'a> Workbook<'a> {
         while let Some(cell) = cells.next_cell_with_formula_metadata().map_err(invalid)? {
             let (row, column) = cell.pos;
             match cell.value {
-                // As NULL, it would equal any other such formula.
-                DataRef::Empty if cell.formula.is_some() => {
-                    return Err(Error::input(format!(
-                        "row {} of sheet {} has a formula that was never calculated; open the workbook in a spreadsheet program, and save it",
-                        u64::from(row) + 1,
-                        quoted(sheet)
-                    )));
+                DataRef::Empty if cell.formula.is_some() => return Err(uncalculated(row, sheet)),
+                // XlsxWriter saves 0 in place of a result.
+                DataRef::Float(0.0) | DataRef::Int(0) if cell.formula.is_some() && self.awaits_calculation => {
+                    return Err(uncalculated(row, sheet));
                 }
                 DataRef::Empty => {}
                 filled => {
@@ -94,21 +116,25 @@ impl<'a> Workbook<'a> {
     }
 }
 
-/// The memory that a zipped workbook takes, by its list of files, and whether it is OpenDocument.
-fn weigh(file: &OpenBlob) -> Result<(u64, bool)> {
-    let other = || {
+/// A zipped workbook, and the name of its main part.
+fn open_archive(file: &OpenBlob) -> Result<(Archive, String)> {
+    let found = zip::ZipArchive::new(BufReader::new(file.clone())).ok().and_then(|archive| {
+        let is_main = |name: &String| name == ODS_CONTENT || name.to_lowercase().ends_with(XLSX_BOOK);
+        let main = archive.file_names().flatten().map(String::from).find(is_main)?;
+        Some((archive, main))
+    });
+    found.ok_or_else(|| {
         Error::input("it is a zip archive, but no whole Excel or OpenDocument workbook; unpack it, or save it again")
-    };
-    let mut archive = zip::ZipArchive::new(BufReader::new(file.clone())).map_err(|_| other())?;
-    let (mut bytes, mut is_ods, mut is_xlsx) = (0u64, false, false);
-    for index in 0..archive.len() {
-        let entry = archive.by_index_raw(index).map_err(invalid)?;
-        let name = String::from_utf8_lossy(entry.name_raw()).to_lowercase();
-        let expansion = EXPANSIONS.iter().find(|(end, _)| name.ends_with(end)).map_or(0, |&(_, expansion)| expansion);
-        bytes = bytes.saturating_add(entry.size().saturating_mul(expansion));
-        (is_ods, is_xlsx) = (is_ods || name == ODS_CONTENT, is_xlsx || name.ends_with("workbook.xml"));
-    }
-    if is_ods || is_xlsx { Ok((bytes, is_ods)) } else { Err(other()) }
+    })
+}
+
+/// Read as it is saved, it would equal any other such formula.
+fn uncalculated(row: u32, sheet: &str) -> Error {
+    Error::input(format!(
+        "row {} of sheet {} has a formula that was never calculated; open the workbook in a spreadsheet program, recalculate it, and save it as .xlsx",
+        u64::from(row) + 1,
+        quoted(sheet)
+    ))
 }
 
 fn invalid(cause: impl std::fmt::Display) -> Error {

@@ -65,7 +65,9 @@ impl Suggestion {
             report.suggested_flags.extend(again.report.suggested_flags);
             remedies = again.remedies;
         }
-        let has_query = dataset.inputs.iter().any(|input| input.given("query").is_some());
+        let has_query = dataset.inputs.iter().any(|input| {
+            input.given("query").is_some() || input.given("dbtable").is_some_and(|table| table.contains('('))
+        });
         for (what, is_there) in [("filter", dataset.rules.has_filter()), ("query", has_query)] {
             let is_told = is_there && dataset.rules.is_discreet();
             report.notes.extend(

@@ -40,7 +40,10 @@ pub(crate) fn shown_path(path: &Path, discreet: bool) -> String {
     let text = path.to_string_lossy();
     // Python's `Path` leaves one of a URL's two slashes.
     let is_url = text.split_once(":/").is_some_and(|(scheme, _)| scheme.len() > 1 && !scheme.contains(is_separator));
-    let shown = if is_url { Address::new(&text).shown } else { text.into() };
+    let has_login = text.split_once('@').is_some_and(|(login, _)| login.contains(':') && !login.contains(is_separator));
+    let has_password = ["password=", "pwd="].iter().any(|word| text.to_ascii_lowercase().contains(word));
+    let shown =
+        if is_url || (has_login || has_password) && !path.exists() { Address::new(&text).shown } else { text.into() };
     let hide = |part: &str| match part.split_once('=') {
         Some((name, value)) if discreet => format!("{name}=…{}", &value[value.trim_end_matches(is_separator).len()..]),
         _ => part.into(),
@@ -79,6 +82,9 @@ impl Address {
         let end = match () {
             () if has_odd_port => rest.len(),
             () if is_store || is_web => authority.len(),
+            () if authority.contains(':') && rest.rsplit_once('@').is_some_and(|(_, end)| end.contains('/')) => {
+                rest.len()
+            }
             () => rest.find('?').filter(|&at| rest[at..].contains('=')).unwrap_or(rest.len()),
         };
         if let Some(at) = rest[..end].rfind('@').filter(|_| !prefix.is_empty() || !rest.contains([' ', ';'])) {
@@ -93,7 +99,18 @@ impl Address {
             rest = &rest[at + 1..];
         }
 
-        let marks: &[char] = if prefix.is_empty() { &['?', '&', ';', ' '] } else { &['?', '&', ';'] };
+        let marks = [
+            '?',
+            '&',
+            ';',
+            if prefix.is_empty() {
+                ' '
+            } else if is_web {
+                '#'
+            } else {
+                '?'
+            },
+        ];
         let first = match rest.find(marks) {
             _ if prefix.is_empty() && rest.split(marks).next().is_some_and(|first| first.contains('=')) => 0,
             Some(at) if rest[at..].contains('=') || is_web => at,
@@ -116,6 +133,12 @@ impl Address {
             _ if kept.is_empty() => rest[..first].into(),
             _ => format!("{}?{}", &rest[..first], kept.join("&")),
         };
+        // What follows a password may be the rest of it, cut off by a mark that was not encoded.
+        let pieces = rest[first..]
+            .split(marks)
+            .skip_while(|pair| !pair.split_once('=').is_some_and(|(name, _)| names_a_secret(name)));
+        let pieces = pieces.skip(1).filter(|pair| !is_web && !is_store && !is_harmless(pair));
+        address.secrets.extend(pieces.flat_map(|pair| pair.split('=')).map(String::from));
         // A short value, such as `1`, would blot out too much of a message.
         let hidden = hidden.into_iter().filter(|(name, value)| names_a_secret(name) || value.len() >= 8);
         address.secrets.extend(hidden.map(|(_, value)| value.into()));
@@ -157,6 +180,8 @@ mod tests {
             ("ann:hush@tcp(db)/shop", "ann@tcp(db)/shop"),
             ("https://hush@example.org/a@1/t.csv?hush", "https://example.org/a@1/t.csv"),
             ("http://[::1]:80/t.csv?X-Amz-Signature=hush&user=hush", "http://[::1]:80/t.csv"),
+            ("https://example.org/t.csv#access_token=hush", "https://example.org/t.csv"),
+            ("mysql://ann:12?a=hush@db/shop", "mysql://ann@db/shop"),
             ("s3a://id:hush/hush@lake/t", "s3a://id@lake/t"),
             ("az://lake/t?sv=1&sig=hush", "az://lake/t"),
         ] {
@@ -168,6 +193,10 @@ mod tests {
             assert_eq!(Address::new(plain).shown, plain);
         }
         assert_eq!(Address::new("postgresql://a:p%40ss@db").scrub("p%40ss or p@ss"), "… or …");
+        assert_eq!(Address::new("postgresql://db?password=ab&hush&user=u").scrub("no hush, u"), "no …, u");
+        for (without_driver, shown) in [("host=db password=hush", "host=db"), ("ann:hush@db/shop", "ann@db/shop")] {
+            assert_eq!(shown_path(without_driver.as_ref(), false), shown);
+        }
         assert_eq!(shown_path("s3://lake/id=7/x".as_ref(), true), "s3://lake/id=…/x");
     }
 }

@@ -46,7 +46,9 @@ impl Server {
 pub(in crate::input) fn in_words(error: &dyn std::error::Error) -> String {
     let mut text = error.to_string();
     let code = text.split_once("<Code>").and_then(|(_, rest)| rest.split_once('<')).map(|(code, _)| code.to_string());
-    if let Some(body) = text.find(['<', '{', '\n']) {
+    let status = text.find("status code: ").map(|at| at + "status code: ".len());
+    let after_status = status.and_then(|at| Some(at + text[at..].find(": ")? + 2));
+    if let Some(body) = after_status.into_iter().chain(text.find(['<', '{', '\n'])).min() {
         text.replace_range(body.., &code.unwrap_or_default());
     } else if let Some(root) = std::iter::successors(error.source(), |cause| cause.source()).last() {
         let root = root.to_string();

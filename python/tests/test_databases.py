@@ -198,6 +198,20 @@ def test_a_schema_is_a_set_of_tables(db):
     refused(f"compare {db} {db}", "dbtable", "'B.c', 'a'")
 
 
+def test_partitions_and_heirs_lose_no_row_and_gain_no_duplicate(db):
+    psql(
+        db,
+        """CREATE SCHEMA away; CREATE SCHEMA bare; CREATE TABLE away.p (id int) PARTITION BY RANGE (id);
+        CREATE TABLE p0 PARTITION OF away.p DEFAULT; CREATE TABLE a (id int PRIMARY KEY);
+        CREATE TABLE heir () INHERITS (a); INSERT INTO a VALUES (1); INSERT INTO heir VALUES (1);
+        CREATE TABLE bare.a AS TABLE a; CREATE TABLE bare.heir AS TABLE heir""",
+    )
+    other = db.replace("postgresql:", "postgresql+psycopg2:")
+    report = json.loads(run(f"compare {db} {other} --tables --target-option dbtable=bare --json").stdout)
+    assert report["tables_only_in"]["source"] == ["p0"]
+    assert [(own["matched_count"], own["test_status"]) for own in report["datasets"]] == [(2, "PASSED"), (1, "PASSED")]
+
+
 def test_no_password_reaches_any_output(db, monkeypatch):
     psql(db, "CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)")
     bare = db.replace(":only%2Ffor%40this-test", "")
@@ -278,3 +292,16 @@ def test_sqlite_is_only_read():
     refused(f"compare {table} a.db --option dbtable=t", "sqlite:")
     assert Path("a.db").read_bytes() == before and not Path("typo.db").exists()
     same("sqlite:fixtures/shop.db", "fixtures/orders.parquet", "--source-option dbtable=orders")
+
+
+def test_a_full_text_index_is_compared_by_its_rows():
+    for name, words in [("a.db", "xy"), ("b.db", "yx")]:
+        with sqlite3.connect(name) as connection:
+            connection.execute("CREATE VIRTUAL TABLE notes USING fts5 (body)")
+            connection.executemany("INSERT INTO notes VALUES (?)", words)
+    report = json.loads(run("compare sqlite:a.db sqlite:b.db --tables --json").stdout)
+    assert [(own["dataset_name"], own["test_status"]) for own in report["datasets"]] == [("notes", "PASSED")]
+
+
+def test_a_driver_is_given_no_file_to_create():
+    refused("compare typo.duckdb typo.duckdb --option driver=duckdb --option dbtable=t", "no such file")

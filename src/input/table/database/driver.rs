@@ -36,8 +36,12 @@ pub(super) fn load(given: &str, runtime: &Runtime) -> Result<ManagedDriver> {
 }
 
 fn search(name: &Path, folders: Vec<PathBuf>) -> adbc_core::error::Result<ManagedDriver> {
-    let load = |version| ManagedDriver::load_from_name(name, None, version, LOAD_FLAG_DEFAULT, Some(folders.clone()));
-    load(AdbcVersion::V110).or_else(|cause| load(AdbcVersion::V100).map_err(|_| cause))
+    let load =
+        |entry, version| ManagedDriver::load_from_name(name, entry, version, LOAD_FLAG_DEFAULT, Some(folders.clone()));
+    // DuckDB's library starts by a name of its own.
+    let others = [(None, AdbcVersion::V100), (Some(&b"duckdb_adbc_init"[..]), AdbcVersion::V110)];
+    let any_other = || others.into_iter().find_map(|(entry, version)| load(entry, version).ok());
+    load(None, AdbcVersion::V110).or_else(|cause| any_other().ok_or(cause))
 }
 
 fn by_path(path: &Path) -> Result<ManagedDriver> {

@@ -42,7 +42,7 @@ impl Vendor {
             text == "-" || path.is_dir() || is_object_store(scheme) || has_format
         };
         match driver.map(|driver| Path::new(driver).file_name().unwrap_or_default().to_string_lossy()) {
-            _ if matches!(scheme, "postgresql" | "postgres") => Some(Self::Postgres),
+            _ if matches!(scheme.split('+').next(), Some("postgresql" | "postgres")) => Some(Self::Postgres),
             _ if text.starts_with("sqlite:") && !path.exists() => Some(Self::Sqlite),
             Some(_) if is_file() => None,
             Some(driver) if driver.contains("postgres") => Some(Self::Postgres),
@@ -89,8 +89,12 @@ pub(super) fn connect(
 ) -> Result<Box<dyn Database>> {
     let session = |uri: &str| session::Session::connect(uri, vendor, options, runtime);
     Ok(match (vendor, uri.to_string_lossy()) {
-        (Vendor::Postgres, uri) => Box::new(postgres::Postgres::new(session(uri.trim_start_matches("jdbc:"))?)?),
+        (Vendor::Postgres, uri) => Box::new(postgres::Postgres::new(session(&postgres::plain_uri(&uri))?)?),
         (Vendor::Sqlite, _) => Box::new(sqlite::Sqlite(session(&sqlite::read_only_uri(&sqlite_file(uri))?)?)),
+        // A driver may create the file that it does not find.
+        (Vendor::Other, text) if !text.contains([':', '=', '@']) && text.contains('.') && !uri.exists() => {
+            return Err(Error::input("cannot open it: there is no such file"));
+        }
         (Vendor::Other, uri) => Box::new(generic::Generic::new(session(&uri)?)),
     })
 }

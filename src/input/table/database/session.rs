@@ -22,7 +22,7 @@ use crate::wording::shortened;
 pub(super) struct Session {
     connection: ManagedConnection,
     /// The driver's own option for the size of a batch, and its value.
-    batch_size: Option<(&'static str, String)>,
+    pub batch_size: Option<(&'static str, String)>,
     wording: Wording,
     progress: Progress,
 }
@@ -66,7 +66,7 @@ impl Session {
             Vendor::Postgres => {
                 ("postgresql", Some(("adbc.postgresql.batch_size_hint_bytes", runtime.budget.per_piece.to_string())))
             }
-            Vendor::Sqlite => ("sqlite", Some(("adbc.sqlite.query.batch_rows", "64".into()))),
+            Vendor::Sqlite => ("sqlite", None),
             Vendor::Other => ("", None),
         };
         // Spark's jobs name a JDBC driver's class.

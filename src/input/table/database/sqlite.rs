@@ -53,14 +53,15 @@ impl Database for Sqlite {
         if let Some(schema) = schema.filter(|schema| *schema != "main") {
             return Err(Error::usage(format!("it has no schema {}", quoted(schema))));
         }
-        let named = |kind: &str| {
+        // The tables behind a virtual one depend on the order in which its rows came.
+        let named = |kinds: &str| {
             let sql = format!(
-                r"SELECT name FROM sqlite_master WHERE type = '{kind}' AND name NOT LIKE 'sqlite\_%' ESCAPE '\' ORDER BY 1"
+                r"SELECT name FROM pragma_table_list WHERE schema = 'main' AND type IN ({kinds}) AND name NOT LIKE 'sqlite\_%' ESCAPE '\' ORDER BY 1"
             );
             self.0.texts(&sql).map(|rows| rows.concat())
         };
-        notes.extend(left_out(&named("view")?, "views"));
-        Ok(named("table")?.into_iter().map(|name| TableName { option: name.clone(), name }).collect())
+        notes.extend(left_out(&named("'view'")?, "views"));
+        Ok(named("'table', 'virtual'")?.into_iter().map(|name| TableName { option: name.clone(), name }).collect())
     }
 
     fn primary_key(&self, table: &str) -> Result<Vec<String>> {
@@ -72,7 +73,7 @@ impl Database for Sqlite {
         Ok(format!("SELECT * FROM {}", identifier(&self.resolve(table)?)))
     }
 
-    fn part(self: Box<Self>, query: &str, runtime: &Runtime) -> Result<Arc<dyn Part>> {
+    fn part(mut self: Box<Self>, query: &str, runtime: &Runtime) -> Result<Arc<dyn Part>> {
         let schema = self.0.schema(&format!("SELECT * FROM ({query}) LIMIT 0"))?;
         let aliases: Vec<_> = (0..schema.fields().len()).map(|column| format!("c{column}")).collect();
         let tagged = |alias: &String| {
@@ -81,12 +82,17 @@ impl Database for Sqlite {
                 WHEN 'text' THEN 't' || {alias} WHEN 'blob' THEN 'b' || hex({alias}) ELSE 'n' END"
             )
         };
-        let selected: Vec<_> = aliases.iter().map(tagged).collect();
-        let sql = format!(
-            "WITH rowdiff_rows ({}) AS ({query}) SELECT {} FROM rowdiff_rows",
-            aliases.join(", "),
-            selected.join(", ")
-        );
+        let select = |cell: &dyn Fn(&String) -> String| {
+            let cells = aliases.iter().map(cell).collect::<Vec<_>>().join(", ");
+            format!("WITH rowdiff_rows ({}) AS ({query}) SELECT {cells} FROM rowdiff_rows", aliases.join(", "))
+        };
+        // The driver counts a batch in rows, so the longest cells decide how many it may have.
+        let longest = |alias: &String| format!("max(iif(typeof({alias}) IN ('text', 'blob'), length({alias}), 0))");
+        let lengths = self.0.texts(&select(&longest))?.concat();
+        let row_bytes: usize = lengths.iter().map(|length| 32 + 2 * length.parse().unwrap_or(0usize)).sum();
+        let batch_rows = (runtime.budget.per_piece / row_bytes.max(1)).clamp(1, 1024);
+        self.0.batch_size = Some(("adbc.sqlite.query.batch_rows", batch_rows.to_string()));
+        let (sql, _memory) = (select(&tagged), runtime.scratch.charge(8 * batch_rows * row_bytes));
         let mut rows = MixedRows::new(runtime);
         for batch in self.0.batches(&sql, Ok)? {
             let batch = batch?;

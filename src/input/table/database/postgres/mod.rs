@@ -29,6 +29,12 @@ const FULL_NAME: &str = "format('%I.%I', nspname, relname)";
 
 pub(super) struct Postgres(Session);
 
+/// Without what JDBC and SQLAlchemy add to the scheme.
+pub(super) fn plain_uri(uri: &str) -> String {
+    let after_scheme = uri.split_once("://").filter(|(scheme, _)| !scheme.contains('='));
+    after_scheme.map_or(uri.into(), |(_, rest)| format!("postgresql://{rest}"))
+}
+
 impl Postgres {
     pub fn new(session: Session) -> Result<Self> {
         BEGIN.iter().try_for_each(|sql| session.execute(sql)).map(|()| Self(session))
@@ -65,7 +71,9 @@ impl Database for Postgres {
         let rows = self.0.texts(&format!(
             "SELECT CASE WHEN nspname <> {wanted} THEN 'elsewhere' WHEN relkind IN ('r', 'p') THEN 'table' ELSE 'view' END,
                 nspname, relname, {FULL_NAME}
-            FROM {RELATIONS} WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT relispartition
+            FROM {RELATIONS} WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT (relispartition AND EXISTS (
+                    SELECT FROM pg_catalog.pg_inherits JOIN pg_catalog.pg_class p ON p.oid = inhparent
+                    WHERE inhrelid = c.oid AND p.relnamespace = c.relnamespace))
                 AND nspname !~ '^pg_' AND nspname <> 'information_schema' ORDER BY 2, 3"
         ))?;
         let of_kind = |kind: &'static str| rows.iter().filter(move |row| row[0] == kind);
@@ -80,9 +88,13 @@ impl Database for Postgres {
     }
 
     fn primary_key(&self, table: &str) -> Result<Vec<String>> {
+        // A key does not hold for the tables that inherit from its own, whose rows are read too.
         let rows = self.0.texts(&format!(
             "SELECT attname FROM pg_catalog.pg_constraint JOIN pg_catalog.pg_attribute ON attrelid = conrelid AND attnum = ANY (conkey)
-            WHERE contype = 'p' AND conrelid = {}::regclass ORDER BY array_position(conkey, attnum)",
+            WHERE contype = 'p' AND conrelid = {}::regclass AND NOT EXISTS (
+                SELECT FROM pg_catalog.pg_inherits JOIN pg_catalog.pg_class c ON c.oid = inhrelid
+                WHERE inhparent = conrelid AND NOT relispartition)
+            ORDER BY array_position(conkey, attnum)",
             literal(&self.resolve(table)?)
         ))?;
         Ok(rows.concat())

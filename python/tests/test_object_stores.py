@@ -34,7 +34,7 @@ class Proxy(BaseHTTPRequestHandler):
         lake.requests.append(self)
         fault = lake.fault(self)
         if isinstance(fault, int):
-            status, headers, body = fault, [], f"<Error><Code>Nope</Code>{self.headers}</Error>".encode()
+            status, headers, body = fault, [], f"{self.path} <Error><Code>Nope</Code>{self.headers}".encode()
         else:
             upstream = http.client.HTTPConnection("127.0.0.1", lake.upstream)
             upstream.request(self.command, self.path, headers=dict(self.headers))
@@ -203,6 +203,13 @@ def test_a_filter_downloads_no_delta_file_that_the_log_rules_out(lake):
 def test_missing_settings_are_named(lake, monkeypatch):
     monkeypatch.delenv("AWS_ALLOW_HTTP")
     refused("compare s3://lake/t s3://lake/t", "AWS_ALLOW_HTTP")
+
+
+def test_an_object_hides_no_folder_of_its_name(lake):
+    lake.put("t", b"id\n1\n")
+    lake.put("t/a.csv", b"id\n2\n3\n")
+    refused("compare s3://lake/t s3://lake/t", "both have this name")
+    assert same("s3://lake/t/", "s3://lake/t/a.csv")["matched_count"] == 2
 
 
 def test_a_file_on_the_web(lake):

@@ -15,7 +15,7 @@ use crate::wording::{counted, grouped, printable, quoted};
 pub(super) struct CaptureCommand {
     /// The store's folder, which the first load makes
     store: PathBuf,
-    /// The export: a file, folder, glob or pipe, or - for standard input
+    /// The export: a file, folder, glob, pipe, URL or database, or - for standard input
     incoming: PathBuf,
     /// The key columns, needed on the first load only
     #[arg(short, long, value_name = "COLS")]

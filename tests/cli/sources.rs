@@ -93,6 +93,15 @@ mod workbooks {
             &format!("compare fixtures/workbooks/uncalculated.xlsx {TRUTH} {flags}"),
             &["row 5", "never calculated"],
         );
+        for name in ["zero.xlsx", "uncalculated.xls", "uncalculated.ods"] {
+            lab.refused(&format!("compare fixtures/workbooks/{name} {TRUTH}"), &["never calculated"]);
+        }
+        for name in ["far.xls", "far.ods"] {
+            lab.refused(
+                &format!("compare fixtures/workbooks/{name} {TRUTH} --memory 256MB"),
+                &["a workbook", "needs --memory"],
+            );
+        }
         for (name, bytes) in lab.files("fixtures/workbooks").into_iter().filter(|(name, _)| !name.ends_with("csv")) {
             let cut = lab.file(&format!("cut-{name}"), &bytes[..bytes.len() / 2]);
             lab.refused(&format!("compare {cut} {TRUTH} {flags}"), &["workbook"]);
@@ -194,6 +203,9 @@ mod delta {
             lab.file(&format!("{table}/{commit}"), log.replace(from, to));
             lab.refused(&format!("compare {table} {table}"), &[words]);
         }
+        let lab = Lab::with_fixtures();
+        lab.file(&format!("{table}/_delta_log/00000000000000000001.json"), "");
+        lab.refused(&format!("compare {table} {table}"), &["version 1 is empty"]);
     }
 }
 
@@ -205,6 +217,16 @@ fn other_formats_are_told_their_line_of_python() {
     lab.file("part-0", b"ORC\x0a\x06\0\0\0\0");
     for (table, line) in [("hudi", "hudi.HudiTableBuilder"), ("iceberg", "pyiceberg"), ("part-0", "pyarrow.dataset")] {
         lab.refused(&format!("compare {ORDERS} {table}"), &["rowdiff.compare(", line]);
+    }
+}
+
+#[test]
+fn a_web_page_is_no_table() {
+    let lab = Lab::new();
+    for page in ["<!DOCTYPE html>\n<p>Sign in</p>\n", "\n<HTML lang=en>\n<p>Sign in</p>\n"] {
+        let page = lab.csv(page);
+        lab.refused(&format!("compare {page} {page}"), &["web page"]);
+        lab.same(&page, &page, "--option header=false");
     }
 }
 

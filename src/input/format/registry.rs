@@ -135,6 +135,14 @@ impl Identified {
                 "it is Parquet, Arrow, Avro or a workbook, not text; unpack it, or correct the option format",
             ));
         }
+        // A link that has expired may give a page to sign in, and two of those would be equal.
+        let starts_with =
+            |tag: &[u8]| head.trim_ascii_start().get(..tag.len()).is_some_and(|own| own.eq_ignore_ascii_case(tag));
+        if options.header && options.dialect.is_none() && (starts_with(b"<!doctype html") || starts_with(b"<html")) {
+            return Err(Error::input(
+                "it is a web page, not a table; if it is rows of HTML with no header, set the option header=false",
+            ));
+        }
         let format = named.or_else(|| recognised(&head, true)).unwrap_or(&csv::CSV);
         if blob.is_none() && (is_read_twice || matches!(format.open, Open::Text { is_read_twice: true, .. })) {
             let spooled;

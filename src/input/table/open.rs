@@ -118,6 +118,7 @@ fn idle_options(options: &ReadOptions, format: &str) -> impl Iterator<Item = Str
     let given = [
         ("versionAsOf", options.version.is_some(), DELTA.name),
         ("timestampAsOf", options.timestamp.is_some(), DELTA.name),
+        ("sheet", options.sheet.is_some(), "excel"),
         ("dbtable", options.table.is_some(), DATABASE.name),
         ("query", options.query.is_some(), DATABASE.name),
     ];

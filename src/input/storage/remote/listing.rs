@@ -184,8 +184,17 @@ impl Tree for Listing {
 
     fn has_folder(&self, path: &Path) -> io::Result<bool> {
         let key = key(path)?;
-        // One may be allowed to read an object, and not to list any.
-        Ok(key.is_root() || self.object(&key)?.is_none_or(|meta| meta.size == 0) && self.is_prefix(&key)?)
+        if key.is_root() || self.object(&key)?.is_none_or(|meta| meta.size == 0) {
+            return Ok(key.is_root() || self.is_prefix(&key)?);
+        }
+        match self.is_prefix(&key) {
+            found if path.as_os_str().as_encoded_bytes().ends_with(b"/") => found,
+            Ok(true) => {
+                Err(io::Error::other("an object and a folder both have this name; end it with / for the folder"))
+            }
+            // One may be allowed to read an object, and not to list any.
+            Ok(false) | Err(_) => Ok(false),
+        }
     }
 
     fn names(&self, folder: &Path) -> io::Result<Vec<OsString>> {

@@ -64,6 +64,14 @@ impl Log {
             Arc::new(engine.with_task_executor(Arc::new(TokioMultiThreadExecutor::new(executor(runtime)?))).build());
         let (version, time, own) = (options.version, millis_of(options)?, engine.clone());
         let snapshot = runtime.progress.cancellable(move || snapshot(&root, version, time, &*own))?;
+        // A copy that was cut off may leave one, which the kernel takes for a commit that changes nothing.
+        let commits = &snapshot.log_segment().listed.ascending_commit_files;
+        if let Some(empty) = commits.iter().find(|commit| commit.location.size == 0) {
+            return Err(Error::input(format!(
+                "its Delta log is damaged: the commit of version {} is empty",
+                empty.version
+            )));
+        }
         let (name, schema) = (shown_path(path, options.discreet), Schema::of(&snapshot).into());
         Ok(Self { name, schema, snapshot, engine, bucket, discreet: options.discreet })
     }

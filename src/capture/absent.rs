@@ -29,6 +29,7 @@ impl Absent {
         let (manifest, columns) = stored.map_or((None, &[][..]), |(manifest, columns)| (Some(manifest), columns));
         let given: std::collections::HashSet<_> =
             incoming.columns.iter().map(|column| loose_name(&column.name)).collect();
+        let given = &given - &rules.drop.iter().map(|name| loose_name(name)).collect();
         let is_given = |name: &str| {
             let renames = rules.renames.iter().filter(|(own, _)| loose_name(own) == loose_name(name));
             renames.map(|(_, other)| &**other).chain([name]).any(|name| given.contains(&loose_name(name)))
@@ -52,7 +53,7 @@ impl Absent {
                 None => return refusal("is not one of the store's columns"),
                 Some(name) if is_key(name) => return refusal("is a key"),
                 Some(name) if is_given(name) => {
-                    return refusal("is still in the input; --ignore keeps it from making rows updated");
+                    return refusal("is still in the input; --drop it too, or --ignore it instead");
                 }
                 Some(name) if absent.retired.contains(name) => {}
                 Some(name) => [&mut absent.retired, &mut absent.newly_retired]
@@ -62,7 +63,8 @@ impl Absent {
         }
 
         if let Some(manifest) = manifest.filter(|manifest| date < manifest.latest_date()) {
-            let then = day.map_or(&[][..], |day| &manifest.setups[day.setup].columns);
+            let then =
+                day.filter(|day| !day.has_later_setup).map_or(&[][..], |day| &manifest.setups[day.setup].columns);
             let is_later = |name: &&String| {
                 !is_given(name)
                     && !is_key(name)
@@ -77,6 +79,15 @@ impl Absent {
             );
         }
         Ok(absent)
+    }
+
+    /// Gives the input these columns as NULLs, also in place of any that are dropped.
+    pub fn fill(&self, incoming: &mut Table) {
+        for name in self.names() {
+            let dropped = incoming.columns.iter().position(|column| loose_name(&column.name) == loose_name(&name));
+            dropped.into_iter().for_each(|column| incoming.leave_out(column));
+        }
+        incoming.add_null_columns(self.names());
     }
 
     pub fn names(&self) -> Vec<String> {

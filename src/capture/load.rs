@@ -74,7 +74,7 @@ pub(super) fn load(input: Input, request: &LoadRequest) -> Result<Load> {
         &rules,
         &mut notes,
     )?;
-    incoming.add_null_columns(absent.names());
+    absent.fill(&mut incoming);
     let schema = Schema::evolve(stored_columns, &incoming, &settings, &rules, &absent.names(), &runtime)?;
     let _memory = charge_columns(schema.columns.len(), stored_columns.len(), &runtime)?;
     let plan = schema.plan(true, false)?;

@@ -125,7 +125,7 @@ impl Loader<'_> {
         timings.measure("write", || revision.conform_history(earlier_dates))?;
         drop((new, history, replaced));
         manifest.settings = self.settings.clone();
-        self.record(recorded, &mut manifest);
+        self.record(recorded, &self.settings, &mut manifest);
         timings.measure("commit", || revision.commit(manifest)).map(|()| load)
     }
 
@@ -190,15 +190,23 @@ impl Loader<'_> {
             )));
         }
         let replaces = earlier.is_some() && !load.partial;
-        let base = (next - usize::from(replaces)).checked_sub(1).map_or("", |place| &manifest.loads[place].load.date);
-        let (rows, storage) =
-            (timings.measure("open", || stored.rows_on(base, columns))?, self.schema.plan(true, true)?);
-        let advance = self.advance(&rows, &storage);
-        let Some(writing) = writing else { return self.count(advance.find_changes(timings)?.0, load) };
+        let (storage, rows_on) = (self.schema.plan(true, true)?, |date| stored.rows_on(date, columns));
+        // The counts, and so the limits, are against the rows that the date had.
+        if replaces || writing.is_none() {
+            let own = next.checked_sub(1).map_or("", |place| &manifest.loads[place].load.date);
+            load = self.count(self.advance(&rows_on(own)?, &storage).find_changes(timings)?.0, load)?;
+            load.notes.extend(replaces.then(|| format!("this takes the place of what was loaded for {date}")));
+        }
+        let Some(writing) = writing else { return Ok(load) };
 
-        let revision = self.revision(writing)?;
+        let base = (next - usize::from(replaces)).checked_sub(1).map_or("", |place| &manifest.loads[place].load.date);
+        let (rows, revision) = (timings.measure("open", || rows_on(base))?, self.revision(writing)?);
         let changes = revision.writer(LATE, 4)?;
-        load = self.count(Advance { route: Route::Changes(&changes), ..advance }.find_changes(timings)?.0, load)?;
+        let outcome =
+            Advance { route: Route::Changes(&changes), ..self.advance(&rows, &storage) }.find_changes(timings)?.0;
+        if !replaces {
+            load = self.count(outcome, load)?;
+        }
         let late = self.table(changes.finish(false)?, Some(&date))?;
         drop((changes, rows));
         self.runtime.progress.begin_dataset(1, 2);
@@ -212,22 +220,24 @@ impl Loader<'_> {
         let counts_of = |date: &str| day_number(date).map(|day| counts.get(&day).copied().unwrap_or_default());
 
         manifest.loads[next].load.set_counts(counts_of(&following)?);
+        // Unless it came with rules, an undo goes back to those of its neighbour, and not to a later load's.
+        let neighbour = &manifest.setups[manifest.loads[next.saturating_sub(1)].setup].settings;
+        let settings = if self.settings == manifest.settings { neighbour } else { &self.settings }.clone();
         let earlier = earlier.map(|place| manifest.loads.remove(place).load);
         // The other dates export as they did, without the columns that only this one has.
         let added = || columns[stored.columns.len()..].iter().map(|column| column.name.clone());
         manifest.loads.iter_mut().for_each(|day| day.load.retired.extend(added()));
         let mut recorded = earlier.iter().fold(load.clone(), Load::after);
         recorded.set_counts(counts_of(&date)?);
-        self.record(recorded, &mut manifest);
+        self.record(recorded, &settings, &mut manifest);
         manifest.mendings.push(Mending::new("backfill", format!("loaded {date}, before {following}")));
         timings.measure("commit", || revision.commit(manifest)).map(|()| load)
     }
 
     /// Adds the entry of a date that the manifest does not have.
-    fn record(&self, load: Load, manifest: &mut Manifest) {
+    fn record(&self, load: Load, settings: &Settings, manifest: &mut Manifest) {
         let is_there = |column: &&Column| !self.absent.not_yet_added.contains(&column.name);
-        let setup =
-            Setup::new(&self.settings, &self.schema.columns.iter().filter(is_there).cloned().collect::<Vec<_>>());
+        let setup = Setup::new(settings, &self.schema.columns.iter().filter(is_there).cloned().collect::<Vec<_>>());
         if manifest.setups.last() != Some(&setup) {
             manifest.setups.push(setup);
         }

@@ -1,15 +1,16 @@
 //! Takes dates back, and erases keys.
 
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use super::journal::{Access, strays};
-use super::manifest::{HISTORY, Manifest, Mending, REPLACED, SNAPSHOT, parse_date, require_whole};
+use super::manifest::{Day, HISTORY, Manifest, Mending, REPLACED, SNAPSHOT, parse_date, require_whole};
 use super::rebuild::rebuild;
 use super::revision::Revision;
 use super::tables::{Stored, described};
 use crate::error::{Error, Result};
 use crate::runtime::Runtime;
-use crate::value::Column;
+use crate::value::{Column, Type};
 use crate::wording::{counted, listed};
 
 /// Opens a store in order to change it, which is refused while it has files that are not its own.
@@ -25,6 +26,11 @@ pub(super) fn undo(stored: &Stored, to: Option<&str>, access: Access) -> Result<
     to.map(parse_date).transpose()?;
     let mut manifest = stored.upgraded()?;
     let kept = to.map_or(manifest.loads.len().saturating_sub(1), |to| manifest.dates_until(to).len());
+    if let Some(first) = manifest.dates().first().filter(|_| kept == 0 && to.is_some()) {
+        return Err(Error::usage(format!(
+            "--to: the store's first load is of {first}; to take that back too, undo to that date, and then once more"
+        )));
+    }
     let undone: Vec<String> = manifest.loads.drain(kept..).map(|day| day.load.date).collect();
     let mut mending = match &undone[..] {
         [] if kept == 0 => return Err(Error::usage("the store has no loads to take back")),
@@ -71,24 +77,19 @@ fn restore_setup(manifest: &mut Manifest, today: &[Column]) -> Result<Vec<Column
     let latest = used.last().copied().unwrap_or_default();
     used.sort_unstable();
     used.dedup();
-    let (mut types, mut own) = (std::collections::HashMap::new(), Vec::new());
+    let (mut types, mut own) = (HashMap::new(), HashSet::new());
     for setup in used {
-        let columns = manifest.setups[setup].columns()?;
-        own.extend(columns.iter().filter(|_| setup == latest).map(|column| column.name.clone()));
-        types.extend(columns.into_iter().map(|column| (column.name, column.kind)));
+        for Column { name, kind } in manifest.setups[setup].columns()? {
+            own.insert((setup, name.clone()));
+            types.insert(name, kind);
+        }
     }
     let columns: Vec<_> =
         today.iter().filter_map(|column| Some(Column::new(&column.name, types.remove(&column.name)?))).collect();
-    let own: std::collections::HashSet<_> = own.into_iter().collect();
-    for day in manifest.loads.iter_mut() {
-        day.load.retired.retain(|name| columns.iter().any(|column| column.name == *name));
-    }
-    if let Some(day) = manifest.loads.last_mut() {
-        let others = columns
-            .iter()
-            .map(|column| &column.name)
-            .filter(|name| !own.contains(*name) && !day.load.retired.contains(name));
-        day.load.retired.extend(others.cloned().collect::<Vec<_>>());
+    for Day { load, setup, .. } in &mut manifest.loads {
+        let lacks = |name: &String| [*setup, latest].iter().all(|&setup| !own.contains(&(setup, name.clone())));
+        let names = columns.iter().map(|column| &column.name);
+        load.retired = names.filter(|name| load.retired.contains(name) || lacks(name)).cloned().collect();
     }
     (manifest.settings, manifest.columns) = (manifest.setups[latest].settings.clone(), described(&columns));
     Ok(columns)
@@ -107,6 +108,11 @@ pub(super) fn forget(stored: &Stored, key: &[(&str, &str)], access: Access) -> R
     if versions.is_empty() {
         let names = listed(&manifest.settings.key_names(), 10);
         return Err(Error::usage(format!("the store has no row with that {names}, so nothing was removed")));
+    }
+    for key in stored.keys_among(columns)?.into_iter().filter(|&key| columns[key].kind == Type::Binary) {
+        if versions.iter().flat_map(|version| &version.values[key].1).collect::<HashSet<_>>().len() > 1 {
+            return Err(Error::usage(r"--row: that finds one key as hex, and another as text; give its hex after \x"));
+        }
     }
     let mending =
         Mending::new("forget", format!("removed a key, with its {}", counted(versions.len() as u64, "version")));

@@ -39,7 +39,9 @@ impl Schema {
         absent: &[String],
         runtime: &Runtime,
     ) -> Result<Self> {
-        let (mut incoming, mut rules) = (Shape::of(input), rules.clone());
+        let (mut incoming, has_selection, mut rules) = (Shape::of(input), !rules.select.is_empty(), rules.clone());
+        rules.drop.retain(|name| absent.iter().all(|own| loose_name(own) != loose_name(name)));
+        rules.select.extend(absent.iter().filter(|_| has_selection).cloned());
         incoming.quoted_empty_is_null = !settings.reads_as_written;
         let has =
             |columns: &[Column], name: &str| columns.iter().any(|column| loose_name(&column.name) == loose_name(name));

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::export::Export;
 use super::journal::{Access, strays};
-use super::manifest::{HISTORY, Load, Manifest, Mending, SNAPSHOT, damage, parse_date, require_whole};
+use super::manifest::{Day, HISTORY, Load, Manifest, Mending, SNAPSHOT, damage, parse_date, require_whole};
 use super::mend::{self, open_for_change};
 use super::tables::Stored;
 use super::versions::Version;
@@ -98,7 +98,7 @@ impl Store {
     }
 
     /// Takes back every date after `to`, `YYYY-MM-DD`, or else the latest. The tables, the columns and the rules are then
-    /// as they were.
+    /// as they were. A `to` before the first date is refused.
     pub fn undo(&self, to: Option<&str>) -> Result<Mending> {
         self.open(self.dry_run, |manifest, access, runtime| {
             mend::undo(&open_for_change(&self.root, manifest, runtime)?, to, access)
@@ -123,10 +123,15 @@ impl Store {
                 return Ok(problems);
             }
             let stored = Stored::open(&self.root, manifest, runtime)?;
-            stored.disagreements(
-                &stored.history(&manifest.dates(), &stored.columns)?,
-                &stored.table(SNAPSHOT, &stored.columns)?,
-            )
+            manifest.setups.iter().try_for_each(|setup| setup.columns().map(drop))?;
+            let history = stored.history(&manifest.dates(), &stored.columns)?;
+            let mut problems = stored.disagreements(&history, &stored.table(SNAPSHOT, &stored.columns)?)?;
+            for Day { load, .. } in stored.upgraded()?.loads {
+                if stored.counts_in_history(&load)? != [load.inserted, load.updated, load.deleted] {
+                    problems.push(format!("the log's counts of {} are not those of its history", load.date));
+                }
+            }
+            Ok(problems)
         });
         problems
             .or_else(|error| if error.kind() == ErrorKind::Input { Ok(vec![error.to_string()]) } else { Err(error) })

@@ -28,7 +28,8 @@ impl Stored<'_> {
         Ok(manifest)
     }
 
-    fn counts_in_history(&self, load: &Load) -> Result<[u64; 3]> {
+    /// Inserted, updated and deleted.
+    pub fn counts_in_history(&self, load: &Load) -> Result<[u64; 3]> {
         let (table, operation, runtime) = (self.history(&[&load.date], &[])?, [0], self.runtime);
         table.prepare(&operation, runtime)?;
         let scan = Scan::new(&table, &operation, None, runtime);

@@ -36,6 +36,36 @@ fn undo_brings_back_the_rows_columns_types_and_rules() {
 }
 
 #[test]
+fn a_backfill_does_not_keep_the_rules_of_a_load_that_is_taken_back() {
+    let lab = Lab::new();
+    for (day, flags) in [(1, ""), (4, "--ignore v"), (2, "--backfill")] {
+        load(&lab, &lab.texts(["a"]), day, flags);
+    }
+    mend(&lab, "undo store");
+    assert_eq!(load(&lab, &lab.texts(["b"]), 3, ""), [0, 1, 0, 0]);
+}
+
+#[test]
+fn a_key_that_could_be_hex_or_text_is_not_forgotten() {
+    let lab = Lab::new();
+    let keys = arrow::array::BinaryArray::from_vec(vec![b"\xbe\xef", b"beef"]);
+    load(&lab, &lab.parquet(&[("id", std::sync::Arc::new(keys) as _)]), 1, "");
+    lab.refused("forget store --row id=beef", &["as hex"]);
+    mend(&lab, r"forget store --row 'id=\xbeef'");
+    assert_eq!(exported(&lab, ""), ["id", "62656566"]);
+}
+
+#[test]
+fn verify_checks_what_the_manifest_says_of_each_date() {
+    for (from, to) in [("\"inserted\": 1", "\"inserted\": 9"), ("\"arrow_schema\": \"", "\"arrow_schema\": \"AA")] {
+        let lab = Lab::new();
+        load(&lab, &lab.texts(["a"]), 1, "");
+        lab.file("store/rowdiff-store.json", lab.read("store/rowdiff-store.json").replace(from, to));
+        assert_eq!(lab.run("verify store").status, 1, "{to}");
+    }
+}
+
+#[test]
 fn a_mistyped_date_gets_a_note_and_a_cure() {
     let lab = Lab::new();
     let rows = lab.texts(["a"]);
@@ -66,6 +96,9 @@ fn dry_runs_and_refusals_change_nothing() {
         lab.refused(&format!("capture store {rows} --date 2026-01-06 --retire {name}"), &[why]);
     }
     lab.refused("undo store --to 2026-01-05", &["nothing to take back"]);
+    lab.refused("undo store --to 2025-01-03", &["first load is of 2026-01-01"]);
+    let empty = lab.csv("id,v,w\n");
+    lab.refused(&format!("capture store {empty} --backfill --date 2026-01-01"), &["--max-deleted"]);
     lab.refused("forget store --row id=b", &["nothing was removed"]);
     lab.refused("undo nowhere", &["no store"]);
     assert!(lab.files("store") == before && !lab.path("x.csv").exists() && !lab.path("nowhere").exists());
@@ -76,10 +109,14 @@ fn a_retired_column_updates_no_row_and_may_return() {
     let lab = Lab::new();
     let (wide, narrow) = (lab.csv("id,v,fax\na,1,555\nb,2,556\n"), lab.csv("id,v\na,1\nb,3\n"));
     load(&lab, &wide, 1, "");
-    assert_eq!([load(&lab, &narrow, 2, "--retire fax"), load(&lab, &narrow, 3, "")], [[0, 1, 0, 1], [0, 0, 0, 2]]);
+    assert_eq!(
+        [load(&lab, &narrow, 2, "--retire fax"), load(&lab, &narrow, 3, "--select v")],
+        [[0, 1, 0, 1], [0, 0, 0, 2]]
+    );
+    assert_eq!(load(&lab, &lab.csv("id,fax,v\na,7,1\nb,7,3\n"), 3, "--drop fax"), [0, 0, 0, 2]);
     assert_eq!(exported(&lab, ""), ["id|v", "a|1", "b|3"]);
     assert_eq!(exported(&lab, "--as-of 2026-01-01"), ["id|v|fax", "a|1|555", "b|2|556"]);
-    assert_eq!(load(&lab, &wide, 4, ""), [0, 1, 0, 1]);
+    assert_eq!(load(&lab, &wide, 4, "--reset-rules"), [0, 1, 0, 1]);
     assert_eq!([exported(&lab, "")[0].as_str(), &exported(&lab, "--as-of 2026-01-03")[0]], ["id|v|fax", "id|v"]);
 }
 
@@ -175,6 +212,8 @@ fn loads_of_one_date_in_format_1_are_one_in_the_log() {
     assert_eq!(counts(), ["2 1", "0 0", "0 1", "0 1"]);
     assert_eq!(load(&lab, &lab.csv("id\na\nc\n"), 3, "--retire v"), [0, 0, 0, 2]);
     assert_eq!(counts(), ["2 1 0", "0 0 0", "0 1 0", "0 1 2"]);
+    // The first date's own columns were not recorded, so any may have come later.
+    assert_eq!(load(&lab, &lab.csv("id\na\nb\n"), 1, "--backfill"), [0, 0, 0, 2]);
 }
 
 /// The fixture is never made again: every release must open it as it is. It was made from `fixtures/customers`, with the

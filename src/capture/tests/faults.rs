@@ -75,7 +75,7 @@ fn survives_faults(start: &Path, changes: &[Change]) {
 
 #[test]
 fn a_fault_at_any_file_operation_leaves_the_old_state_or_the_new() {
-    let changes: [Change; 9] = [
+    let changes: [Change; 10] = [
         |store| load(store, 1, &[1, 2, 3], false).run().map(drop),
         |store| load(store, 2, &[1, 9], false).run().map(drop),
         |store| load(store, 2, &[1, 2, 7, 8], false).run().map(drop),
@@ -84,7 +84,8 @@ fn a_fault_at_any_file_operation_leaves_the_old_state_or_the_new() {
         |store| Store::at(store).forget(&[("id", "0")]).map(drop),
         |store| load(store, 5, &[5, 2, 7], false).retire(["w"]).run().map(drop),
         |store| Store::at(store).undo(Some("2026-01-02")).map(drop),
-        |store| Store::at(store).undo(Some("2025-12-31")).map(drop),
+        |store| Store::at(store).undo(None).map(drop),
+        |store| Store::at(store).undo(None).map(drop),
     ];
     survives_faults(Path::new(""), &changes);
 }

@@ -113,8 +113,9 @@ impl Trial {
         let mut rows = if is_partial { old.clone() } else { Rows::new() };
         let kept = |key, row: Row| old.get(&key).filter(|known| only(known, &given) == row).map_or(row, |known| *known);
         rows.extend(incoming.into_iter().map(|(key, row)| (key, kept(key, row))));
-        let load = load.unwrap();
-        assert_eq!([load.inserted, load.updated, load.deleted], changes(&old, &rows));
+        let (load, found) = (load.unwrap(), self.days.get(&date).map_or(&old, |day| &day.rows));
+        let visible = |rows: &Rows| rows.iter().map(|(&key, row)| (key, only(row, &given))).collect::<Rows>();
+        assert_eq!([load.inserted, load.updated, load.deleted], changes(&visible(found), &visible(&rows)));
         // A row that returns to what it was before the latest date has not changed, whatever its retired columns hold.
         if let Some((_, before)) = self.days.range(..date.clone()).next_back().filter(|_| next.is_none()) {
             for (key, row) in rows.iter_mut().filter(|(key, row)| old.get(key) != Some(row)) {
@@ -130,11 +131,11 @@ impl Trial {
         let date = |day: u8| format!("2026-01-{day:02}");
         let (earlier, later) = (self.random.u8(1..=latest), latest + self.random.u8(..3));
         match self.random.u8(..10) {
-            0 if self.days.len() > 1 => {
+            0 if !self.days.is_empty() => {
                 self.store().undo(None).unwrap();
                 self.days.pop_last();
             }
-            1 if earlier < latest && !self.days.is_empty() => {
+            1 if earlier < latest && self.days.range(..=date(earlier)).next().is_some() => {
                 self.store().undo(Some(&date(earlier))).unwrap();
                 self.days.retain(|own, _| *own <= date(earlier));
             }

@@ -12,9 +12,9 @@
 //! # Ok::<(), rowdiff::Error>(())
 //! ```
 //!
-//! [`Input::arrow`] takes any Arrow `RecordBatchReader`, [`Job`] runs a job file, and [`Capture`] keeps the
-//! history of a table in a [`Store`]. The plan, the path taken, partitions and spills are logged through the `log` crate,
-//! at the debug level. No cell's value is.
+//! [`Input::arrow`] takes any Arrow `RecordBatchReader`, [`Job`] runs a job file, a [`Fingerprinter`] hashes a table, and
+//! [`Capture`] keeps its history in a [`Store`]. The plan, the path taken, partitions and spills are logged through the
+//! `log` crate, at the debug level. No cell's value is.
 
 #![warn(missing_docs)]
 // What the optional readers share is of no use in a build without them.
@@ -50,6 +50,8 @@ mod engine;
 
 mod output;
 
+mod fingerprint;
+
 mod explain;
 
 mod report;
@@ -72,6 +74,7 @@ pub use capture::{Capture, Load, Mending, Store, Version};
 pub use cli::run_command;
 pub use error::{Error, ErrorKind, Result};
 pub use explain::{Cause, CauseKind, Example, KeyRange, Location, Rename, UnpairedRows, ValueRange};
+pub use fingerprint::{Fingerprint, Fingerprinter};
 pub use input::Input;
 pub use job::{Comparison, Job};
 pub use output::OutputFormat;

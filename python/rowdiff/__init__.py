@@ -11,6 +11,7 @@ from rowdiff._config import (
     parse_comparison_job_config,
 )
 from rowdiff._errors import InputError, InternalError, OutputError, ResourceError, RowdiffError, UsageError
+from rowdiff._fingerprint import Fingerprint, fingerprint
 from rowdiff._native import VERSION
 from rowdiff._results import Cause, DatasetResult, JobResult, Result
 from rowdiff._store import (
@@ -36,6 +37,7 @@ __all__ = [
     "DatasetConfig",
     "DatasetParams",
     "DatasetResult",
+    "Fingerprint",
     "InputError",
     "InternalError",
     "JobResult",
@@ -56,6 +58,7 @@ __all__ = [
     "capture",
     "compare",
     "export",
+    "fingerprint",
     "forget",
     "log",
     "parse_comparison_job_config",

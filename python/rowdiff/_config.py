@@ -54,6 +54,7 @@ class DatasetParams:
     changed_rows: FilePath | None = None
     patch: FilePath | None = None
     tables: bool = False
+    secret_file: FilePath | None = None
 
 
 @dataclass

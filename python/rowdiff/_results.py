@@ -45,6 +45,8 @@ class DatasetResult:
         self.duplicated_keys: dict[str, list[list[str | None]]] = dataset["duplicated_keys"]
         self.malformed_rows: dict[str, int] = dataset["malformed_rows"]
         self.missing_rows: dict[str, int] = dataset["missing_rows"]
+        self.changed_keys: list[list[str | None]] = dataset.get("changed_keys", [])
+        # A count is None if a side is a fingerprint without cells.
         self.columns: dict[str, int] = {column["name"]: column["unmatched_rows_count"] for column in dataset["columns"]}
         self.columns_only_in: dict[str, list[str]] = dataset["columns_only_in"]
         self.type_changes: list[dict[str, str]] = dataset["type_changes"]

@@ -56,6 +56,7 @@ class CompareSettings(Settings, total=False):
     min_rows: int
     check_types: bool
     checksums: bool
+    secret_file: FilePath
     changed_rows: FilePath
     patch: FilePath
     html: FilePath

@@ -17,7 +17,8 @@
 //! | list, struct | the cells of its items or fields |
 //! | map | the cells of key, value, key, value... |
 //!
-//! Integer width and Arrow layout therefore leave no trace, and no two rows share an encoding.
+//! Integer width and Arrow layout therefore leave no trace, and no two rows share an encoding. Fingerprints are made of
+//! such cells, so the headers and the integers can never change.
 
 mod batch;
 mod build;
@@ -177,7 +178,7 @@ pub(crate) fn push_int(value: i64, out: &mut Vec<u8>) {
 }
 
 /// Appends an integer of any width, given as two's-complement bytes with the lowest first.
-fn push_wide_int(mut bytes: &[u8], out: &mut Vec<u8>) {
+pub(crate) fn push_wide_int(mut bytes: &[u8], out: &mut Vec<u8>) {
     while let [.., next, top] = *bytes
         && top as i8 == next as i8 >> 7
     {

@@ -15,7 +15,7 @@ use crate::rules::Rules;
 
 #[derive(Args)]
 pub(super) struct CompareCommand {
-    /// A file, folder, glob, pipe, URL or database URI, or - for standard input
+    /// A file, folder, glob, pipe, URL, database URI or .rowdiff file, or - for standard input
     source: PathBuf,
     /// The table to hold against it
     target: PathBuf,
@@ -120,6 +120,9 @@ struct DisplayFlags {
     /// Record each input file's BLAKE3 in the JSON and on the page
     #[arg(long, help_heading = "Output")]
     checksums: bool,
+    /// The secret that a side's .rowdiff file was made with
+    #[arg(long, value_name = "FILE", help_heading = "Reading")]
+    secret_file: Option<PathBuf>,
 }
 
 impl CompareCommand {
@@ -185,6 +188,7 @@ impl DisplayFlags {
             job = path.iter().fold(job, |job, path| job.write(kind, path));
         }
         job = self.suggest.iter().fold(job, Job::suggest);
+        job = self.secret_file.iter().fold(job, Job::secret_file);
         job = if self.checksums { job.checksums() } else { job };
         let report = terminal.showing_progress(|| job.run())?;
         print_remarks(&report);

@@ -2,6 +2,7 @@
 
 mod capture;
 mod compare;
+mod fingerprint;
 mod flags;
 mod terminal;
 
@@ -37,6 +38,8 @@ enum Command {
     Compare(Box<compare::CompareCommand>),
     /// Run a job file of one or more comparisons
     Run(compare::RunCommand),
+    /// Hash a table's rows, or write a file that stands in for it
+    Fingerprint(Box<fingerprint::FingerprintCommand>),
     /// Load an export into a store's snapshot and history tables
     Capture(Box<capture::CaptureCommand>),
     /// List a store's loads, or one key's versions
@@ -70,6 +73,7 @@ pub fn run_command(arguments: impl IntoIterator<Item = impl Into<OsString> + Clo
     let status = catch_panic(Error::internal, || match command {
         Command::Compare(command) => command.execute(&terminal),
         Command::Run(command) => command.execute(&terminal),
+        Command::Fingerprint(command) => command.execute(&terminal),
         Command::Capture(command) => command.execute(&terminal),
         Command::Log(command) => command.execute(&terminal),
         Command::Export(command) => command.execute(&terminal),

@@ -3,30 +3,42 @@
 use std::cmp::Ordering;
 
 use super::Engine;
-use super::sink::{Difference, Dispatcher, Tally};
+use super::sink::{Difference, Dispatcher, Sink, Tally};
 use crate::cell::Cells;
 use crate::error::Result;
-use crate::plan::{Plan, SIDES};
-use crate::runtime::SpillWriter;
+use crate::plan::{Plan, SIDES, SOURCE};
+use crate::runtime::{Runtime, SpillWriter};
 use crate::spill::{KeyGroup, Partition, Run, Sorter, Visitor, join};
 use crate::value::Verdict;
 
 impl Engine<'_> {
     pub(super) fn compare_cells(&self, rows: [Vec<Partition>; 2]) -> Result<Tally> {
-        let shares = join(rows, self.runtime, || {
-            let (sorter, spill_writer) = (Sorter::new(self.runtime), self.runtime.spill_writer());
-            Ok(Comparer {
-                rows: RowComparer { plan: self.plan, dispatcher: self.dispatcher() },
-                sorter,
-                spill_writer,
-                sorted: Default::default(),
-                left: Default::default(),
-            })
-        })?;
-        let mut total = Tally::default();
-        shares.into_iter().for_each(|tally| total.add(tally));
-        Ok(total)
+        compare_rows(rows, self.plan, self.sinks, SOURCE, self.runtime)
     }
+}
+
+/// Compares rows that are partitioned by their keys. A key that both sides have is told as the `shown` side has it.
+pub(crate) fn compare_rows(
+    rows: [Vec<Partition>; 2],
+    plan: &Plan,
+    sinks: &[&dyn Sink],
+    shown: usize,
+    runtime: &Runtime,
+) -> Result<Tally> {
+    let shares = join(rows, runtime, || {
+        let mut dispatcher = Dispatcher::new(sinks, plan, runtime);
+        dispatcher.shown = shown;
+        Ok(Comparer {
+            rows: RowComparer { plan, dispatcher },
+            sorter: Sorter::new(runtime),
+            spill_writer: runtime.spill_writer(),
+            sorted: Default::default(),
+            left: Default::default(),
+        })
+    })?;
+    let mut total = Tally::default();
+    shares.into_iter().for_each(|tally| total.add(tally));
+    Ok(total)
 }
 
 pub(super) struct RowComparer<'a> {
@@ -103,7 +115,7 @@ impl Comparer<'_> {
     fn several(&mut self, runs: &[Run; 2]) -> Result<()> {
         let counts = runs.each_ref().map(|run| run.len);
         let mut least_key = None::<Vec<u8>>;
-        runs[usize::from(counts[0] == 0)].for_each(|row| {
+        runs[self.rows.dispatcher.side_of_key(counts)].for_each(|row| {
             let key = self.rows.key_of(row);
             if least_key.as_ref().is_none_or(|least| key < &least[..]) {
                 least_key = Some(key.to_vec());
@@ -181,7 +193,11 @@ impl Visitor for Comparer<'_> {
         match group {
             KeyGroup::Unique([Some(source), Some(target)]) => {
                 let matched = !self.rows.plan.is_keyed() || self.rows.compare([source, target])?;
-                self.rows.dispatcher.key(self.rows.key_of(source), [1, 1], matched)
+                self.rows.dispatcher.key(
+                    self.rows.key_of([source, target][self.rows.dispatcher.shown]),
+                    [1, 1],
+                    matched,
+                )
             }
             KeyGroup::Unique(rows) => {
                 let side = usize::from(rows[0].is_none());

@@ -22,6 +22,7 @@ mod step;
 
 use std::time::Instant;
 
+pub(crate) use cells::compare_rows;
 pub(crate) use sample::sample_threshold;
 pub(crate) use sink::{Difference, KeyOutcome, MatchedKeys, Observer, Sink, Tally};
 

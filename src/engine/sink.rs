@@ -56,7 +56,7 @@ pub(crate) trait Observer {
 }
 
 pub(crate) struct KeyOutcome<'a> {
-    /// The key as `side` has it, which is the source unless that lacks the key.
+    /// The key as `side` has it, which is the source unless that lacks the key or hides it.
     pub cells: &'a [u8],
     pub side: usize,
     pub rows: [u64; 2],
@@ -123,6 +123,8 @@ pub(super) struct Dispatcher<'a> {
     pub observers: Vec<Box<dyn Observer + 'a>>,
     pub tally: Tally,
     pub runtime: &'a Runtime,
+    /// The side whose spelling of a key is told, if it has that key.
+    pub shown: usize,
     plan: &'a Plan,
 }
 
@@ -130,10 +132,15 @@ impl<'a> Dispatcher<'a> {
     pub fn new(sinks: &[&'a dyn Sink], plan: &'a Plan, runtime: &'a Runtime) -> Self {
         let zeros = vec![0; plan.values.len()];
         let tally = Tally { different: zeros.clone(), tolerated: zeros, ..Tally::default() };
-        Self { observers: sinks.iter().map(|sink| sink.observer()).collect(), tally, runtime, plan }
+        Self { observers: sinks.iter().map(|sink| sink.observer()).collect(), tally, runtime, shown: SOURCE, plan }
     }
 
-    /// Settles a key. `cells` is the key as it was read, on the first side that has it.
+    #[inline]
+    pub fn side_of_key(&self, rows: [u64; 2]) -> usize {
+        self.shown ^ usize::from(rows[self.shown] == 0)
+    }
+
+    /// Settles a key. `cells` is the key as it was read, on the side that [`Self::side_of_key`] gives.
     #[inline]
     pub fn key(&mut self, cells: &[u8], rows: [u64; 2], matched: bool) -> Result<()> {
         let tally = &mut self.tally;
@@ -150,7 +157,7 @@ impl<'a> Dispatcher<'a> {
             _ => tally.changed += 1,
         }
         SIDES.into_iter().for_each(|side| tally.duplicated[side] += u64::from(rows[side] > 1));
-        let outcome = KeyOutcome { cells, side: usize::from(rows[0] == 0), rows, matched };
+        let outcome = KeyOutcome { cells, side: self.side_of_key(rows), rows, matched };
         self.observers.iter_mut().try_for_each(|observer| observer.key(&outcome))
     }
 

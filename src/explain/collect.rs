@@ -7,9 +7,9 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::baseline::Baseline;
 use super::context::Context;
-use super::duplicates::Duplicates;
 use super::edit::Edits;
 use super::extent::Extent;
+use super::keys::FewKeys;
 use super::lone::Lone;
 use super::pairs::{Occurrence, SHORT_CELL, pair_hash, push_pair, push_row_key};
 use super::samples::{self, SAMPLE_SIZE};
@@ -43,7 +43,8 @@ pub(super) struct Collected {
     pub samples: Partition,
     pub baseline: Baseline,
     pub lone: [Lone; 2],
-    pub duplicates: [Duplicates; 2],
+    pub duplicates: [FewKeys; 2],
+    pub changed: FewKeys,
     /// By column and family.
     pub extents: HashMap<(usize, Family), Extent>,
 }
@@ -82,6 +83,7 @@ impl Sink for Explainer<'_> {
             samples: Partitioner::new(1, self.context.runtime),
             lone: Default::default(),
             duplicates: Default::default(),
+            changed: Default::default(),
             families: HashMap::new(),
             extents: Vec::new(),
             row_key: Vec::new(),
@@ -111,7 +113,8 @@ struct Collector<'a> {
     pairs: Partitioner,
     samples: Partitioner,
     lone: [Lone; 2],
-    duplicates: [Duplicates; 2],
+    duplicates: [FewKeys; 2],
+    changed: FewKeys,
     /// By column and family: a place in `extents`.
     families: HashMap<(usize, Family), usize>,
     extents: Vec<Extent>,
@@ -208,6 +211,10 @@ impl Observer for Collector<'_> {
         for side in SIDES.into_iter().filter(|&side| outcome.rows[side] > 1) {
             self.duplicates[side].see(outcome.side, outcome.cells, self.context);
         }
+        // With no values, there will be no cause whose examples name such a key.
+        if !outcome.matched && self.context.plan.values.is_empty() && !outcome.rows.contains(&0) {
+            self.changed.see(outcome.side, outcome.cells, self.context);
+        }
         Ok(())
     }
 
@@ -267,6 +274,7 @@ impl Observer for Collector<'_> {
         samples.into_iter().for_each(|share| collected.samples.absorb(share));
         SIDES.into_iter().zip(self.lone).for_each(|(side, lone)| collected.lone[side].absorb(lone, self.context.plan));
         SIDES.into_iter().zip(self.duplicates).for_each(|(side, keys)| collected.duplicates[side].absorb(keys));
+        collected.changed.absorb(self.changed);
         for (family, place) in self.families {
             collected.extents.entry(family).or_default().absorb(&self.extents[place]);
         }

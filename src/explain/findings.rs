@@ -136,6 +136,13 @@ pub struct Cause {
     pub examples: Vec<Example>,
 }
 
+impl Cause {
+    pub(crate) fn unexplained(count: u64, why: &str) -> Self {
+        let (location, where_range, by_side, examples) = Default::default();
+        Self { kind: CauseKind::Other, count, detail: Some(why.into()), location, where_range, by_side, examples }
+    }
+}
+
 /// A value of a column.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[cfg_attr(feature = "python", derive(serde::Deserialize))]

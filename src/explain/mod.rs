@@ -28,7 +28,7 @@ mod pairing;
 mod recurrence;
 mod zones;
 
-mod duplicates;
+mod keys;
 mod pairs;
 mod range;
 
@@ -52,8 +52,8 @@ pub(crate) use findings::{Form, by_urgency};
 pub(crate) use remedy::Remedy;
 
 use self::collect::Collected;
-use self::duplicates::Duplicates;
 use self::extent::Extent;
+use self::keys::FewKeys;
 use self::recurrence::Recurring;
 use self::samples::{Population, Subject};
 use self::signature::Family;
@@ -73,6 +73,7 @@ pub(crate) struct Explanation {
     pub causes: Vec<Vec<Cause>>,
     pub unpaired: [UnpairedRows; 2],
     pub duplicated_keys: [Vec<Vec<Option<String>>>; 2],
+    pub changed_keys: Vec<Vec<Option<String>>>,
     pub renames: Vec<Rename>,
     pub likely_keys: Vec<Vec<String>>,
     /// Rules that forgive the forgivable causes and nothing else.
@@ -85,7 +86,7 @@ pub(crate) struct Explanation {
 impl Explainer<'_> {
     /// Turns what was collected into causes and advice. `rows` are the sizes of the tables.
     pub fn conclude(&self, rows: [u64; 2]) -> Result<Explanation> {
-        let Collected { signatures, pairs, samples, mut baseline, mut lone, duplicates, extents, .. } =
+        let Collected { signatures, pairs, samples, mut baseline, mut lone, duplicates, changed, extents, .. } =
             std::mem::take(&mut *self.collected.lock());
         let (context, plan) = (&self.context, self.context.plan);
         SIDES.into_iter().for_each(|side| baseline.settle(side, context.sketcher.sample_size, rows[side]));
@@ -142,7 +143,8 @@ impl Explainer<'_> {
             let examples = found.examples.into_iter().map(|example| example.key).collect();
             explanation.unpaired[side] = UnpairedRows { location: found.location, where_range, key_range, examples };
         }
-        explanation.duplicated_keys = duplicates.map(Duplicates::keys);
+        explanation.duplicated_keys = duplicates.map(FewKeys::keys);
+        explanation.changed_keys = changed.keys();
         explanation.notes = unparsed::unparsed_notes(&columns, &evidence, plan);
         explanation.notes.extend(lone::unparsed_keys(&lone, context));
         explanation.notes.extend(unparsed::dialect_notes(

@@ -25,6 +25,8 @@ pub(crate) struct Dataset {
     pub keys: Vec<String>,
     pub rules: Rules,
     pub checksums: bool,
+    /// Of the fingerprints among the inputs.
+    pub secret_file: Option<PathBuf>,
     /// The changed rows and the patch, if they are wanted.
     pub row_files: Vec<(OutputFile, PathBuf)>,
     /// Each side holds many tables. A run replaces it with a dataset for each pair of them.
@@ -50,23 +52,31 @@ pub(super) struct Compared {
 }
 
 /// How an input turned out to be read.
+#[derive(Default)]
 pub(super) struct Reading {
     pub format: Option<&'static Format>,
     pub separator: Option<String>,
     pub can_be_repeated: bool,
 }
 
+impl Reading {
+    pub fn of(table: &Table) -> Self {
+        Self { format: table.format, separator: table.separator(), can_be_repeated: !table.is_stream() }
+    }
+}
+
 impl Dataset {
     pub fn new(name: String, inputs: [Input; 2], keys: Vec<String>, rules: Rules) -> Self {
-        let (row_files, notes) = Default::default();
-        Self { name, inputs, keys, rules, checksums: false, row_files, is_set: false, notes, fault: None }
+        let (secret_file, row_files, notes) = Default::default();
+        Self { name, inputs, keys, rules, checksums: false, secret_file, row_files, is_set: false, notes, fault: None }
     }
 
     /// The same comparison once more, if its inputs have paths.
     pub(super) fn repeated(&self) -> Option<Self> {
         let inputs = [self.inputs[SOURCE].repeated()?, self.inputs[TARGET].repeated()?];
         let copy = Self::new(self.name.clone(), inputs, self.keys.clone(), self.rules.clone());
-        Some(Self { checksums: self.checksums, row_files: self.row_files.clone(), ..copy })
+        let (secret_file, row_files) = (self.secret_file.clone(), self.row_files.clone());
+        Some(Self { checksums: self.checksums, secret_file, row_files, ..copy })
     }
 
     /// The dataset's report as far as it is known before anything is read.
@@ -85,10 +95,16 @@ impl Dataset {
     }
 
     pub(super) fn compare(self, context: Context, timings: &mut Timings) -> Result<Compared> {
-        let (mut report, Self { name, inputs, mut keys, rules, checksums, row_files, fault, .. }) =
+        if self.fault.is_none() && self.inputs.iter().any(Input::is_fingerprint) {
+            return self.compare_digests(context, timings);
+        }
+        let (mut report, Self { name, inputs, mut keys, rules, checksums, secret_file, row_files, fault, .. }) =
             (self.outline(), self);
         let Context { runtime, mask, output, publishers } = context;
         fault.map_or(Ok(()), Err)?;
+        report
+            .notes
+            .extend(secret_file.map(|_| "the secret has no effect, since neither side is a fingerprint".into()));
         let primary = if keys.is_empty() { primary_key(inputs.each_ref(), &rules, runtime)? } else { None };
         keys.extend(primary.iter().flat_map(|(_, key)| key.clone()));
         rules.check(!keys.is_empty())?;
@@ -96,13 +112,7 @@ impl Dataset {
             row_files.iter().map(|(kind, path)| RowFile::create(*kind, path)).collect::<Result<Vec<_>>>()?;
         runtime.progress.begin("opening the inputs", 0.0);
         let tables = timings.measure("open", || open_sides(inputs, &keys, &rules, runtime))?;
-        if let Some(output) = output {
-            for file in tables.iter().flat_map(Table::files) {
-                let shown = shown_path(file, rules.is_discreet());
-                let hide = |message: &str| message.replace(&*file.to_string_lossy(), &shown);
-                check_outside(&output.folder, file).map_err(|error| error.reworded(hide))?;
-            }
-        }
+        tables.iter().try_for_each(|table| check_apart(table, output, &rules))?;
         let shapes = tables.each_ref().map(Shape::of);
         if let Some((side, key)) = primary {
             let (side, key, is_shared) = (SIDE_NAMES[side], listed(&key, 8), has_key(&shapes, &key, &rules)?);
@@ -176,13 +186,17 @@ impl Dataset {
         let written = files.try_for_each(|(sink, file)| timings.measure("report", || sink.publish(file, &mut report)));
         let written = written.and_then(|()| outputs.into_iter().try_for_each(|sink| sink.finish(timings)));
         written.or_else(|error| discard().and(Err(error)))?;
-        let reading = |table: &Table| Reading {
-            format: table.format,
-            separator: table.separator(),
-            can_be_repeated: !table.is_stream(),
-        };
-        Ok(Compared { report, remedies, readings: tables.each_ref().map(reading) })
+        Ok(Compared { report, remedies, readings: tables.each_ref().map(Reading::of) })
     }
+}
+
+/// Refuses reports that would replace one of the table's files.
+pub(super) fn check_apart(table: &Table, output: Option<&Output>, rules: &Rules) -> Result<()> {
+    let Some(output) = output else { return Ok(()) };
+    table.files().try_for_each(|file| {
+        let hide = |message: &str| message.replace(&*file.to_string_lossy(), &shown_path(file, rules.is_discreet()));
+        check_outside(&output.folder, file).map_err(|error| error.reworded(hide))
+    })
 }
 
 fn find_type_changes(report: &mut DatasetReport, tables: &[Table; 2], plan: &Plan) -> Result<()> {
@@ -214,7 +228,7 @@ fn find_type_changes(report: &mut DatasetReport, tables: &[Table; 2], plan: &Pla
     Ok(())
 }
 
-fn fill(report: &mut DatasetReport, plan: &Plan, outcome: &Outcome, explanation: Explanation) {
+pub(super) fn fill(report: &mut DatasetReport, plan: &Plan, outcome: &Outcome, explanation: Explanation) {
     let tally = &outcome.tally;
     report.keys = plan.keys.iter().map(|key| key.name.clone()).collect();
     report.count = Some(Sides::of(outcome.rows));
@@ -224,6 +238,7 @@ fn fill(report: &mut DatasetReport, plan: &Plan, outcome: &Outcome, explanation:
     report.conflicting_duplicate_count = Some(Sides::of(tally.conflicting));
     report.missing_rows = Some(Sides::of([tally.only_in[TARGET], tally.only_in[SOURCE]]));
     report.rows_only_in = Sides::of(explanation.unpaired);
+    report.changed_keys = explanation.changed_keys;
     report.duplicated_keys = Sides::of(explanation.duplicated_keys);
     report.columns_only_in =
         Sides::of(SIDES.map(|side| plan.only_in(side).iter().map(|column| column.name.clone()).collect()));
@@ -233,6 +248,7 @@ fn fill(report: &mut DatasetReport, plan: &Plan, outcome: &Outcome, explanation:
         let types = Sides::of(pair.kinds.each_ref().map(ToString::to_string));
         report.columns.push(ColumnReport {
             name: pair.name.clone(),
+            is_counted: true,
             unmatched_rows_count,
             tolerated_count,
             types,

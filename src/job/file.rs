@@ -128,6 +128,7 @@ fn dataset(
     let row_files = files(&mut fields, &[OutputFile::ChangedRows, OutputFile::Patch])?;
     Ok(Dataset {
         checksums: fields.switch("checksums")?,
+        secret_file: fields.optional("secret_file", "a path", text)?.map(|path| local_path(&path)),
         row_files,
         is_set,
         ..Dataset::new(name, [source?, target?], keys, rules)

@@ -1,6 +1,7 @@
 //! Comparisons and jobs: from the settings, through the engine, to a report.
 
 mod dataset;
+mod digests;
 mod file;
 mod object;
 mod params;
@@ -85,6 +86,11 @@ impl Comparison {
     /// Records each input file's BLAKE3, which takes one more read.
     pub fn checksums(self) -> Self {
         Self { job: self.job.checksums() }
+    }
+
+    /// The secret of a side that is a [fingerprint file](crate::Fingerprinter::out).
+    pub fn secret_file(self, file: impl Into<PathBuf>) -> Self {
+        Self { job: self.job.secret_file(file) }
     }
 
     /// Writes a job file for the same inputs. See [`Job::suggest`].
@@ -187,6 +193,13 @@ impl Job {
         self
     }
 
+    /// The secret of every fingerprint file among the inputs.
+    pub fn secret_file(mut self, file: impl Into<PathBuf>) -> Self {
+        let file = file.into();
+        self.datasets.iter_mut().for_each(|dataset| dataset.secret_file = Some(file.clone()));
+        self
+    }
+
     /// Writes a job file for the same inputs, with the likely renames and the rules that forgive the forgivable causes.
     /// A dataset with renames is compared a second time, to find their causes.
     pub fn suggest(mut self, job_file: impl Into<PathBuf>) -> Self {
@@ -203,6 +216,8 @@ impl Job {
 
 #[cfg(test)]
 mod filter_tests;
+#[cfg(test)]
+mod fingerprint_tests;
 #[cfg(test)]
 mod same_order_tests;
 #[cfg(test)]

@@ -32,6 +32,7 @@ pub(super) const PARAMS: &[&str] = &[
     "min_rows",
     "check_types",
     "checksums",
+    "secret_file",
     "changed_rows",
     "patch",
 ];

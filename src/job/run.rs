@@ -91,7 +91,8 @@ impl Job {
 
 /// The inputs' paths, and what their globs match.
 fn input_paths<'a>(datasets: impl Iterator<Item = &'a Dataset>) -> impl Iterator<Item = PathBuf> {
-    let paths = datasets.flat_map(|dataset| &dataset.inputs).filter_map(|input| input.local_path());
+    let paths = datasets
+        .flat_map(|own| own.inputs.iter().filter_map(|input| input.local_path()).chain(own.secret_file.clone()));
     paths.flat_map(|path| glob_matches(&path).chain([path]))
 }
 

@@ -88,10 +88,11 @@ impl Suggestion {
     }
 
     fn config(&self, readings: &[Reading; 2]) -> Value {
-        let Dataset { name, inputs, keys, rules, checksums, row_files, .. } = &self.dataset;
+        let Dataset { name, inputs, keys, rules, checksums, secret_file, row_files, .. } = &self.dataset;
         let own = [("dataset_name".into(), json!(name)), ("primary_keys".into(), json!(keys))];
         let mut params: Map<_, _> = own.into_iter().chain(rules_to_json(rules)).collect();
         params.extend(checksums.then(|| ("checksums".into(), true.into())));
+        params.extend(secret_file.iter().map(|path| ("secret_file".into(), path.to_string_lossy().into())));
         params.extend(row_files.iter().map(|(kind, path)| (kind.field().into(), path.to_string_lossy().into())));
         let [source, target] = SIDES.map(|side| input_config(&inputs[side], &readings[side]));
         json!({"params": params, "source_config": source, "target_config": target})

@@ -36,6 +36,7 @@ pub(super) fn expand(set: &Dataset, prefix: &str, runtime: &Runtime, notes: &mut
     for (entry, places) in entries.into_iter().enumerate() {
         let dataset = |name: &str, inputs: [Input; 2]| Dataset {
             checksums: set.checksums,
+            secret_file: set.secret_file.clone(),
             row_files: set.row_files.clone(),
             ..Dataset::new(format!("{prefix}{name}"), inputs, keys.own_of(entry), set.rules.clone())
         };
@@ -146,6 +147,11 @@ impl Fitter<'_> {
 
     /// Goes by the columns of `inputs`. If they cannot be read, that becomes the pair's fault.
     fn fit(&mut self, pair: &mut Dataset, inputs: [&Input; 2]) -> Result<()> {
+        // A fingerprint brings its own key, and checks the rules against its own.
+        if inputs.iter().any(|input| input.is_fingerprint()) {
+            self.used.extend(mentions(&pair.rules).into_iter().chain(self.bare_key_mention()));
+            return Ok(());
+        }
         if pair.fault.is_none() && (!self.bare_key.is_empty() || !mentions(&pair.rules).is_empty()) {
             pair.fault = self.narrow(pair, inputs).err();
         }

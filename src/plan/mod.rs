@@ -145,6 +145,18 @@ impl Plan {
         }
     }
 
+    /// The plan for rows that have nothing but their keys.
+    pub fn keys_alone(&self) -> Self {
+        let count = self.keys.len();
+        let sides = self.sides.each_ref().map(|side| Side {
+            read: side.read[..count].into(),
+            columns: side.columns[..count].into(),
+            masked: side.masked[..count].into(),
+            has_dialect: side.has_dialect,
+        });
+        Self { keys: self.keys.clone(), values: Vec::new(), sides, notes: Vec::new() }
+    }
+
     pub fn is_keyed(&self) -> bool {
         !self.keys.is_empty()
     }

@@ -24,6 +24,11 @@ pub(crate) struct Shape {
 }
 
 impl Shape {
+    pub fn of_columns(columns: Vec<Column>) -> Self {
+        let (conventions, text, plain_strings) = Default::default();
+        Self { columns, conventions, text, plain_strings, quoted_empty_is_null: false }
+    }
+
     pub fn of(table: &Table) -> Self {
         Self {
             columns: table.columns.clone(),

@@ -21,6 +21,18 @@ pub(crate) fn open_side(
     infer_types(&mut table, side, rules, runtime).map(|()| table)
 }
 
+/// Opens a table that is compared with no other, but stands as a target. Its filter is still to be set.
+pub(crate) fn open_target(input: Input, keys: &[String], rules: &Rules, runtime: &Runtime) -> Result<Table> {
+    let filtered = own_names(&filtered_names(rules, TARGET), rules, TARGET);
+    let purpose = Purpose { keys: keys.to_vec(), awaits_names: rules.by_position, filtered, ..Purpose::default() };
+    open_side(input, TARGET, purpose, rules, runtime)
+}
+
+pub(crate) fn filter_target(table: &mut Table, shapes: &[Shape; 2], rules: &Rules, runtime: &Runtime) -> Result<()> {
+    let [_, filter] = filters(shapes, rules)?;
+    filter.map_or(Ok(()), |filter| table.set_filter(filter, runtime))
+}
+
 /// Opens the two tables of a comparison, each with its filter. An error names its side.
 pub(crate) fn open_sides(inputs: [Input; 2], keys: &[String], rules: &Rules, runtime: &Runtime) -> Result<[Table; 2]> {
     let open = |input: Input, side: usize, spares_folders: bool| {
@@ -104,7 +116,7 @@ pub(crate) fn shapes_of(inputs: [&Input; 2], keys: &[String], rules: &Rules, run
 fn reconcile(tables: &mut [Table; 2], keys: &[String], rules: &Rules, runtime: &Runtime) -> Result<()> {
     for side in SIDES {
         let [table, other] = own_and_other(tables, side);
-        leave_out_pandas_index(table, other, keys, rules);
+        leave_out_pandas_index(table, &other.columns, keys, rules);
         // `""` is doubtful only if the other table is delimited text that tells NULL from the empty string.
         table.doubts_empty_strings = other.text_traits().is_delimited && !other.quotes_everything();
     }
@@ -166,10 +178,10 @@ fn name_by_position(tables: &mut [Table; 2]) -> Result<()> {
 
 /// Leaves out an unnamed pandas index that the other table lacks and no rule names. It only numbers the rows, and
 /// pandas saves it once they have been filtered or sorted.
-fn leave_out_pandas_index(table: &mut Table, other: &Table, keys: &[String], rules: &Rules) {
+pub(crate) fn leave_out_pandas_index(table: &mut Table, other: &[Column], keys: &[String], rules: &Rules) {
     let is_left_out = |column: &Column| {
         let level = column.name.strip_prefix("__index_level_").and_then(|rest| rest.strip_suffix("__"));
-        let mut names = other.columns.iter().map(|column| &column.name).chain(keys).chain(named_columns(rules));
+        let mut names = other.iter().map(|column| &column.name).chain(keys).chain(named_columns(rules));
         level.is_some_and(|level| level.parse::<u32>().is_ok())
             && matches!(column.kind, Type::Int { .. })
             && !names.any(|name| loose_name(name) == loose_name(&column.name))

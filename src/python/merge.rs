@@ -45,6 +45,7 @@ pub(super) fn merged(outline: DatasetReport, parts: &[DatasetReport]) -> Dataset
         changed_count: total(|part| part.changed_count),
         duplicate_count: totals(|part| part.duplicate_count),
         conflicting_duplicate_count: totals(|part| part.conflicting_duplicate_count),
+        changed_keys: a_few(all.iter().map(|part| &part.changed_keys)),
         duplicated_keys: by_side(|side| a_few(all.iter().map(|part| part.duplicated_keys.both()[side]))),
         malformed_rows: totals(|part| Some(part.malformed_rows)).unwrap_or_default(),
         missing_rows: totals(|part| part.missing_rows),

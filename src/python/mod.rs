@@ -1,5 +1,6 @@
 //! `rowdiff._native`, which the Python package is built on. Settings and results cross over as JSON.
 
+mod fingerprint;
 mod merge;
 mod spark;
 mod store;
@@ -172,6 +173,8 @@ fn run_command(py: Python, arguments: Vec<OsString>) -> u8 {
 
 #[pymodule]
 mod _native {
+    #[pymodule_export]
+    use super::fingerprint::fingerprint;
     #[pymodule_export]
     use super::spark::{Router, concluded, failed, merged, outline, read_json, survey, write_renderings, write_totals};
     #[pymodule_export]

@@ -138,6 +138,9 @@ pub struct DatasetReport {
     pub matched_count: Option<u64>,
     /// The other keys that both sides have.
     pub changed_count: Option<u64>,
+    /// A few of those, part by part, where a side is a fingerprint and so no cause has examples.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changed_keys: Vec<Vec<Option<String>>>,
     /// Keys that a side has more than once.
     pub duplicate_count: Option<Sides<u64>>,
     /// The duplicated keys whose rows are not all alike.
@@ -251,12 +254,14 @@ pub struct Checksum {
 }
 
 /// The result for one pair of columns.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[cfg_attr(feature = "python", derive(serde::Deserialize))]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct ColumnReport {
     /// In the source's spelling.
     pub name: String,
+    /// False if a side is a fingerprint without cells. The count of the cells that differ is then 0 here, and NULL in
+    /// the outputs.
+    pub is_counted: bool,
     /// The cells that differ.
     pub unmatched_rows_count: u64,
     /// The cells that are equal only under a tolerance.
@@ -265,6 +270,34 @@ pub struct ColumnReport {
     pub types: Sides<String>,
     /// Largest first. They add up to `unmatched_rows_count`.
     pub causes: Vec<Cause>,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(feature = "python", derive(serde::Deserialize))]
+struct ColumnJson {
+    name: String,
+    unmatched_rows_count: Option<u64>,
+    tolerated_count: u64,
+    types: Sides<String>,
+    causes: Vec<Cause>,
+}
+
+impl Serialize for ColumnReport {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Self { name, is_counted, unmatched_rows_count: count, tolerated_count, types, causes } = self.clone();
+        let unmatched_rows_count = is_counted.then_some(count);
+        ColumnJson { name, unmatched_rows_count, tolerated_count, types, causes }.serialize(serializer)
+    }
+}
+
+#[cfg(feature = "python")]
+impl<'de> serde::Deserialize<'de> for ColumnReport {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let ColumnJson { name, unmatched_rows_count: count, tolerated_count, types, causes } =
+            ColumnJson::deserialize(deserializer)?;
+        let (is_counted, unmatched_rows_count) = (count.is_some(), count.unwrap_or(0));
+        Ok(Self { name, is_counted, unmatched_rows_count, tolerated_count, types, causes })
+    }
 }
 
 /// A column whose type differs between the sides.

@@ -158,7 +158,10 @@ impl DatasetReport {
 
     /// Sentences on everything but the differing cells and the changed types.
     pub(super) fn findings(&self) -> Vec<String> {
-        let mut lines = Vec::new();
+        let changed = self.changed_count.filter(|_| !self.changed_keys.is_empty());
+        let changed =
+            changed.map(|count| format!("{} changed: {}", counted(count, "key"), some_keys(&self.changed_keys, count)));
+        let mut lines = Vec::from_iter(changed);
         for side in SIDES.into_iter().filter(|&side| self.only_in()[side] > 0) {
             let (rows, count) = (self.rows_only_in.both()[side], self.only_in()[side]);
             let which = match &rows.key_range {

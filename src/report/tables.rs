@@ -111,7 +111,11 @@ impl<'a> ReportTables<'a> {
         let rows = datasets.iter().flat_map(|dataset| dataset.columns.iter().map(move |column| (dataset, column)));
         let rows = rows.map(|(dataset, column)| {
             let mut row = [text_cell(&dataset.dataset_name), text_cell(&column.name)].concat();
-            push_int(column.unmatched_rows_count as i64, &mut row);
+            if column.is_counted {
+                push_int(column.unmatched_rows_count as i64, &mut row)
+            } else {
+                push_null(&mut row)
+            }
             row
         });
         self.write_all(COLUMNS, columns.map(|(name, kind)| Column::new(name, kind)).into(), rows)

@@ -1,12 +1,12 @@
 //! BLAKE3 of many rows at once, a row to each SIMD lane.
 //!
 //! A digest is the first 16 bytes of `blake3::hash` of the row, padded with zeros to whole blocks or,
-//! if it has 2 to 16 chunks, to whole chunks.
+//! if it has 2 to 16 chunks, to whole chunks. Fingerprints are made of these, so that can never change.
 //! This is the only user of `blake3::platform`, which is not a stable interface.
 
 use blake3::hazmat::{ChainingValue, Mode, merge_subtrees_non_root, merge_subtrees_root};
 use blake3::platform::Platform;
-use blake3::{CHUNK_LEN, IncrementCounter};
+use blake3::{CHUNK_LEN, Hasher, IncrementCounter};
 
 use crate::cell::BLOCK;
 
@@ -20,6 +20,7 @@ const IV: [u32; 8] = [0x6A09E667, 0xBB67AE85, 0x3C6EF372, 0xA54FF53A, 0x510E527F
 const CHUNK_START: u8 = 1;
 const CHUNK_END: u8 = 2;
 const ROOT: u8 = 8;
+const KEYED: u8 = 16;
 
 /// Digests rows, grouping those of one length so that they can share the SIMD lanes.
 pub(crate) struct Digester {
@@ -32,6 +33,7 @@ pub(crate) struct Digester {
 
 struct Lanes {
     platform: Platform,
+    key: Option<[u8; 32]>,
     hashes: Vec<[u8; 32]>,
 }
 
@@ -46,15 +48,23 @@ impl Lanes {
             self.hashes.resize(inputs.len(), [0; 32]);
         }
         let out = self.hashes[..inputs.len()].as_flattened_mut();
-        self.platform.hash_many(&inputs, &IV, chunk as u64, IncrementCounter::No, 0, CHUNK_START, end, out);
+        let (key, flags) = self.key.map_or((IV, 0), |key| (blake3::platform::words_from_le_bytes_32(&key), KEYED));
+        self.platform.hash_many(&inputs, &key, chunk as u64, IncrementCounter::No, flags, CHUNK_START, end, out);
         &self.hashes
     }
 }
 
 impl Digester {
     pub fn new() -> Self {
-        let lanes = Lanes { platform: Platform::detect(), hashes: Vec::new() };
+        let lanes = Lanes { platform: Platform::detect(), key: None, hashes: Vec::new() };
         Self { by_blocks: Default::default(), trees: Vec::new(), lanes }
+    }
+
+    /// One that uses `blake3::keyed_hash`.
+    pub fn keyed(key: [u8; 32]) -> Self {
+        let mut digester = Self::new();
+        digester.lanes.key = Some(key);
+        digester
     }
 
     /// Appends a digest for each of `count` rows, which are padded.
@@ -66,7 +76,10 @@ impl Digester {
             match self.by_blocks.get_mut(row(index).len() / BLOCK - 1) {
                 Some(group) => group.push(index),
                 None if row(index).len() <= MOST_CHUNKS * CHUNK_LEN => self.trees.push(index),
-                None => digest.copy_from_slice(&blake3::hash(row(index)).as_bytes()[..16]),
+                None => {
+                    let mut hasher = self.lanes.key.as_ref().map_or_else(Hasher::new, Hasher::new_keyed);
+                    digest.copy_from_slice(&hasher.update(row(index)).finalize().as_bytes()[..16]);
+                }
             }
         }
         macro_rules! for_each_length {
@@ -88,6 +101,8 @@ impl Digester {
     /// The rows' first chunks share the lanes, then their second ones, and so on.
     fn digest_trees<'a>(&mut self, row: impl Fn(usize) -> &'a [u8], digests: &mut [Digest]) {
         let chunks = |index: usize| row(index).len().div_ceil(CHUNK_LEN);
+        let key = self.lanes.key;
+        let mode = key.as_ref().map_or(Mode::Hash, Mode::KeyedHash);
         self.trees.sort_unstable_by_key(|&index| std::cmp::Reverse(chunks(index)));
         for group in self.trees.chunks(TREES_AT_ONCE) {
             let mut tails = vec![[0; CHUNK_LEN]; group.len()];
@@ -104,8 +119,8 @@ impl Digester {
                 leaves.zip(self.lanes.hash(inputs, chunk, CHUNK_END)).for_each(|(own, hash)| own[chunk] = *hash);
             }
             for (&index, leaves) in group.iter().zip(&leaves) {
-                let [left, right] = children(&leaves[..chunks(index)]);
-                digests[index].copy_from_slice(&merge_subtrees_root(&left, &right, Mode::Hash).as_bytes()[..16]);
+                let [left, right] = children(&leaves[..chunks(index)], mode);
+                digests[index].copy_from_slice(&merge_subtrees_root(&left, &right, mode).as_bytes()[..16]);
             }
         }
         self.trees.clear();
@@ -113,12 +128,12 @@ impl Digester {
 }
 
 /// The two halves of BLAKE3's tree over these leaves.
-fn children(leaves: &[ChainingValue]) -> [ChainingValue; 2] {
+fn children(leaves: &[ChainingValue], mode: Mode) -> [ChainingValue; 2] {
     <[_; 2]>::from(leaves.split_at(leaves.len().next_power_of_two() / 2)).map(|half| match half {
         &[leaf] => leaf,
         _ => {
-            let [left, right] = children(half);
-            merge_subtrees_non_root(&left, &right, Mode::Hash)
+            let [left, right] = children(half, mode);
+            merge_subtrees_non_root(&left, &right, mode)
         }
     })
 }
@@ -141,10 +156,12 @@ mod tests {
         let mut unpadded: Vec<_> = (0..2000).map(|index| rows.row(index).to_vec()).collect();
         rows.pad();
         Digester::new().digest(2000, |index| rows.row(index), &mut digests);
-        for (row, digest) in unpadded.iter_mut().zip(digests) {
+        Digester::keyed([7; 32]).digest(2000, |index| rows.row(index), &mut digests);
+        for (index, row) in unpadded.iter_mut().enumerate() {
             let is_tree = (CHUNK_LEN + 1..=MOST_CHUNKS * CHUNK_LEN).contains(&row.len());
             row.resize(row.len().next_multiple_of(if is_tree { CHUNK_LEN } else { BLOCK }), 0);
-            assert_eq!(digest, blake3::hash(row).as_bytes()[..16]);
+            assert_eq!(digests[index], blake3::hash(row).as_bytes()[..16]);
+            assert_eq!(digests[2000 + index], blake3::keyed_hash(&[7; 32], row).as_bytes()[..16]);
         }
     }
 }

@@ -19,7 +19,7 @@ use crate::runtime::Runtime;
 pub(crate) const ENCODING_VERSION: u32 = 2;
 
 /// Enough rows to fill the lanes, and few enough to stay in cache between the encoder and the digest.
-const DIGESTED_AT_ONCE: usize = 512;
+pub(crate) const DIGESTED_AT_ONCE: usize = 512;
 
 /// The hash that routes a key to its partition.
 #[inline]

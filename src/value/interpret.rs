@@ -11,7 +11,7 @@ use super::{
 };
 
 /// The rules that normalise a column's values before they are compared.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub(crate) struct TextRules {
     pub trim: bool,
     pub ignore_case: bool,

@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Fields, TimeUnit};
+use serde::{Deserialize, Serialize};
 
 use super::{FloatWidth, Unit};
 use crate::error::{Error, Result};
@@ -21,14 +22,16 @@ const INTERVAL: &str = "rowdiff.interval";
 /// The key of a field's metadata whose value is its annotation.
 pub(crate) const ANNOTATION: &str = "rowdiff.annotation";
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Column {
     pub name: String,
+    #[serde(rename = "type")]
     pub kind: Type,
 }
 
-/// A column's logical type: what its values mean, whatever their Arrow layout.
-#[derive(Clone, Debug, PartialEq)]
+/// A column's logical type: what its values mean, whatever their Arrow layout. Fingerprint files keep it as JSON.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub(crate) enum Type {
     /// Holds nothing but NULLs.
     Null,

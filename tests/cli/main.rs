@@ -7,6 +7,7 @@ mod dialects;
 mod docs;
 mod failures;
 mod filters;
+mod fingerprints;
 mod folders;
 mod formats;
 mod jobs;

@@ -40,6 +40,7 @@ NOT_ON_SPARK = {
     **dict.fromkeys(("where", "source_where", "target_where"), "compare DataFrames that Spark has filtered"),
     **dict.fromkeys(("changed_rows", "patch"), "it is one local file, so read the report tables instead"),
     "checksums": "Spark reads the files, so run this job without a session",
+    "secret_file": "Spark cannot read a fingerprint, so run this job without a session",
     "check_types": "Spark widens some types as it reads, so run this job without a session",
 }
 

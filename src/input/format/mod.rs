@@ -39,5 +39,6 @@ pub(super) use part::{
 pub(crate) use part::{LineFormat, Size, all_dropped};
 pub(crate) use reader::Format;
 pub(super) use reader::{Opening, Shared};
-pub(super) use registry::{DATABASE, DELTA, Identified};
+pub(crate) use registry::FINGERPRINT_MAGIC;
+pub(super) use registry::{DATABASE, DELTA, FINGERPRINT_EXTENSION, Identified};
 pub(super) use stretches::Stretches;

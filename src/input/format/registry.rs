@@ -40,7 +40,11 @@ pub(in crate::input) const DATABASE: Format = Format {
     open: Open::Table("a database, whose path is a URI such as postgresql://HOST/NAME or sqlite:FILE"),
 };
 
-const UNSUPPORTED: [(&[u8], &str); 4] = [
+pub(crate) const FINGERPRINT_MAGIC: &[u8] = b"ROWDIFF\0";
+pub(in crate::input) const FINGERPRINT_EXTENSION: &str = "rowdiff";
+
+const UNSUPPORTED: [(&[u8], &str); 5] = [
+    (FINGERPRINT_MAGIC, "a fingerprint, which can only be compared, as one file whose name ends in .rowdiff"),
     (b"BZh91AY", "compressed with bzip2; unpack it into a pipe"),
     (b"\xfd7zXZ", "compressed with xz; unpack it into a pipe"),
     (b"\x04\x22\x4d\x18", "compressed with LZ4; unpack it into a pipe"),

@@ -1,13 +1,14 @@
 //! The public description of a table to read: a path or an Arrow reader, with options.
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use arrow::array::RecordBatchReader;
 
 use super::database::{self, Vendor, is_subquery, sqlite_file};
-use crate::error::Result;
-use crate::input::format::ReadOptions;
-use crate::input::storage::{Address, local_path, shown_path};
+use crate::error::{Error, Result};
+use crate::input::format::{FINGERPRINT_EXTENSION, ReadOptions};
+use crate::input::storage::{Address, Location, local_path, shown_path};
 use crate::runtime::Runtime;
 use crate::value::Type;
 
@@ -85,6 +86,20 @@ impl Input {
 
     pub(crate) fn is_database(&self) -> bool {
         self.vendor().is_some()
+    }
+
+    pub(crate) fn is_fingerprint(&self) -> bool {
+        let is_named = |name: &std::ffi::OsStr| name.eq_ignore_ascii_case(FINGERPRINT_EXTENSION);
+        Path::new(&self.shown(false)).extension().is_some_and(is_named) && !self.is_database()
+    }
+
+    /// Its bytes and their number, if it is one file.
+    pub(crate) fn whole_file(&self, discreet: bool, runtime: &Runtime) -> Result<(Box<dyn Read + Send>, u64)> {
+        let blob = Location::new(self.as_path().unwrap_or("".as_ref()), discreet, runtime)?.blob()?;
+        let blob =
+            blob.ok_or_else(|| Error::input(format!("cannot open {}: there is no such file", self.shown(discreet))))?;
+        blob.read_ahead(0..blob.len());
+        Ok((Box::new(blob.open().map_err(|error| error.within(self.shown(discreet)))?), blob.len()))
     }
 
     /// The path by which it may be found on this machine, so that no output replaces it.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::database;
 use super::input::Input;
 use crate::error::{Error, Result, catch_panic};
-use crate::input::format::{Format, sheets};
+use crate::input::format::{FINGERPRINT_EXTENSION, Format, sheets};
 use crate::input::storage::{ListOptions, Location, damaged};
 use crate::runtime::Runtime;
 use crate::wording::listed;
@@ -125,7 +125,9 @@ fn table_name(entry: &str) -> String {
         split.map_or(name, |(stem, _)| stem)
     }
     let is_codec = |last: &str| CODECS.contains(&last);
-    let stem = without(without(entry, is_codec), |last| Format::named(last).is_some() || EXPORTS.contains(&last));
+    let is_format =
+        |last: &str| Format::named(last).is_some() || EXPORTS.contains(&last) || last == FINGERPRINT_EXTENSION;
+    let stem = without(without(entry, is_codec), is_format);
     without(stem, is_codec).into()
 }
 

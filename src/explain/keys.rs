@@ -1,4 +1,4 @@
-//! A few of the keys that a side has more than once.
+//! A few of many keys, such as those that a side has more than once.
 
 use std::collections::BTreeMap;
 
@@ -11,9 +11,9 @@ const MOST_KEYS: usize = 5;
 
 /// The keys with the least hashes, as text.
 #[derive(Default)]
-pub(super) struct Duplicates(BTreeMap<u64, Vec<Option<String>>>);
+pub(super) struct FewKeys(BTreeMap<u64, Vec<Option<String>>>);
 
-impl Duplicates {
+impl FewKeys {
     /// `cells` are the key as `side` has it.
     pub fn see(&mut self, side: usize, cells: &[u8], context: &Context) {
         self.offer(xxh3_64(cells), || key_as_text(side, cells, context));

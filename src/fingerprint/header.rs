@@ -1,0 +1,130 @@
+//! What a fingerprint file says of its table: its key, its columns, and the rules that they were read by.
+
+use serde::{Deserialize, Serialize};
+
+use super::secret::Secret;
+use crate::error::{Error, Result};
+use crate::plan::{Pair, TARGET};
+use crate::rules::{ColumnType, Rules};
+use crate::value::{Column, TextRules, Type, loose_name};
+use crate::wording::{listed, quoted};
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct Header {
+    /// With the types in which reports show them.
+    pub key: Vec<Column>,
+    /// In the table's order, the key among them.
+    pub columns: Vec<Field>,
+    /// If there are any, a table's other columns do not count.
+    pub selected: Vec<String>,
+    pub dropped: Vec<String>,
+    pub is_filtered: bool,
+    /// Options said how its text spells values, or which zone its times are in.
+    pub has_conventions: bool,
+    pub has_cells: bool,
+    pub secret_id: Option<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Field {
+    pub name: String,
+    #[serde(rename = "type")]
+    pub kind: Type,
+    pub read_as: Option<ColumnType>,
+    #[serde(flatten)]
+    pub rules: TextRules,
+}
+
+const SWITCHES: [&str; 4] = ["--trim", "--ignore-case", "--empty-is-null", "--ignore-order"];
+
+fn switches(rules: TextRules) -> [bool; 4] {
+    [rules.trim, rules.ignore_case, rules.empty_is_null, rules.ignore_order]
+}
+
+impl Field {
+    pub fn of(pair: &Pair) -> Self {
+        let kind = pair.kinds.iter().find(|kind| **kind != Type::Null).cloned().unwrap_or(Type::Null);
+        Self { name: pair.name.clone(), kind, read_as: pair.forced, rules: pair.equality.interpreters[TARGET].rules }
+    }
+
+    pub fn column(&self) -> Column {
+        Column::new(&self.name, self.kind.clone())
+    }
+
+    /// Refuses a column whose values were normalised in another way.
+    pub fn check_like(&self, other: &Self) -> Result<()> {
+        let mut differing = SWITCHES.iter().zip(switches(self.rules).into_iter().zip(switches(other.rules)));
+        differing.find(|(_, (own, other))| own != other).map_or(Ok(()), |(flag, _)| {
+            Err(Error::usage(format!(
+                "the rules differ: {flag} applies to {} on one side only; a fingerprint keeps the rules that it was made with",
+                quoted(&self.name)
+            )))
+        })
+    }
+}
+
+impl Header {
+    pub fn key_names(&self) -> Vec<String> {
+        self.key.iter().map(|column| column.name.clone()).collect()
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.columns.iter().any(|field| loose_name(&field.name) == loose_name(name))
+    }
+
+    /// The columns that have cell checks, in their order.
+    pub fn values(&self) -> impl Iterator<Item = &Field> {
+        self.columns.iter().filter(|field| self.key.iter().all(|key| key.name != field.name))
+    }
+
+    /// `rules`, and the file's.
+    pub fn with_its_rules(&self, mut rules: Rules) -> Rules {
+        let types = self.columns.iter().filter_map(|field| Some((field.name.clone(), field.read_as?)));
+        rules.types = types.chain(rules.types).collect();
+        let scopes = [&mut rules.trim, &mut rules.ignore_case, &mut rules.empty_is_null, &mut rules.ignore_order];
+        for (place, scope) in scopes.into_iter().enumerate() {
+            let fields = self.columns.iter().filter(|field| switches(field.rules)[place]);
+            let names: Vec<_> = fields.map(|field| field.name.clone()).collect();
+            match names.len() == self.columns.len() {
+                true => scope.all = true,
+                false => scope.columns.extend(names),
+            }
+        }
+        if rules.select.is_empty() {
+            rules.select.clone_from(&self.selected);
+        }
+        rules.drop.extend(self.dropped.iter().filter(|name| !rules.drop.contains(name)).cloned().collect::<Vec<_>>());
+        rules
+    }
+
+    /// Refuses another key than its own.
+    pub fn check_key(&self, given: &[String], in_order: bool) -> Result<()> {
+        let own = self.key_names();
+        let [own_names, given_names] = [&own[..], given].map(|key| {
+            let mut names: Vec<_> = key.iter().map(|name| loose_name(name)).collect();
+            if !in_order {
+                names.sort();
+            }
+            names
+        });
+        let shown =
+            |key: &[String]| if key.is_empty() { "no key".into() } else { format!("the key {}", listed(key, 8)) };
+        match own_names == given_names {
+            true => Ok(()),
+            false => Err(Error::usage(format!("it was made with {}, not with {}", shown(&own), shown(given)))),
+        }
+    }
+
+    pub fn check_secret(&self, secret: &Secret) -> Result<()> {
+        self.check_secret_id(secret.id().as_deref(), "; give its --secret-file")
+    }
+
+    pub fn check_secret_id(&self, other: Option<&str>, advice: &str) -> Result<()> {
+        Err(Error::usage(match (self.secret_id.as_deref(), other) {
+            (own, other) if own == other => return Ok(()),
+            (None, _) => "it was made without a secret".into(),
+            (Some(_), None) => format!("it was made with a secret{advice}"),
+            (Some(_), Some(_)) => "it was made with another secret".into(),
+        }))
+    }
+}

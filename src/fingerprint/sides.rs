@@ -1,0 +1,162 @@
+//! Opens the two sides of a comparison in which one or both are fingerprint files, and pairs their columns.
+
+use std::path::Path;
+
+use super::file::FileReader;
+use super::header::{Field, Header};
+use super::secret::Secret;
+use super::table::{OpenTable, Request, refuse_tolerances};
+use crate::error::{Error, Result};
+use crate::input::{Input, Table};
+use crate::plan::{Plan, SIDE_NAMES, SIDES, SOURCE, Shape, TARGET};
+use crate::rules::{BOTH_SIDES, FILTER_FLAGS, Rules};
+use crate::runtime::Runtime;
+use crate::value::{Column, Type};
+
+pub(super) enum Side {
+    File(Box<FileReader>),
+    Table(Box<OpenTable>),
+}
+
+/// Two sides whose rows are known by their keys and digests.
+pub(crate) struct Digests {
+    pub(super) sides: [Side; 2],
+    pub(super) secret: Secret,
+    /// Pairs all the columns. The keys have the types in which they are shown.
+    pub plan: Plan,
+    /// Those that were given, and the files' own.
+    pub rules: Rules,
+}
+
+impl Side {
+    pub fn header(&self) -> &Header {
+        match self {
+            Self::File(file) => &file.header,
+            Self::Table(table) => &table.header,
+        }
+    }
+
+    /// Its keys are known by their digests alone.
+    pub fn is_hidden(&self) -> bool {
+        matches!(self, Self::File(file) if file.header.secret_id.is_some())
+    }
+
+    fn columns(&self) -> Vec<Column> {
+        let keys = self.header().key.iter().enumerate().map(|(place, key)| match self {
+            Self::Table(table) => Column::new(&key.name, table.plan.keys[place].kinds[TARGET].clone()),
+            _ if self.is_hidden() => Column::new(&key.name, Type::Text),
+            _ => key.clone(),
+        });
+        let mut columns: Vec<_> = keys.chain(self.header().values().map(Field::column)).collect();
+        if let Self::Table(table) = self {
+            columns.extend_from_slice(table.plan.only_in(TARGET));
+        }
+        columns
+    }
+}
+
+impl Digests {
+    pub fn open(
+        inputs: [Input; 2],
+        key: &[String],
+        rules: &Rules,
+        secret_file: Option<&Path>,
+        runtime: &Runtime,
+    ) -> Result<Self> {
+        let (is_file, secret) = (inputs.each_ref().map(Input::is_fingerprint), Secret::read(secret_file)?);
+        refuse_what_needs_values(rules, is_file)?;
+        let (first, [source, target]) = (if is_file[SOURCE] { SOURCE } else { TARGET }, inputs);
+        let (second, [input, other]) = (1 - first, if first == SOURCE { [source, target] } else { [target, source] });
+        let open = |input: &Input, side: usize| {
+            FileReader::open(input, rules.is_discreet(), runtime)
+                .map(Box::new)
+                .map_err(|error| error.within(SIDE_NAMES[side]))
+        };
+        let blame = |side: usize, name: &str, error: Error| error.within(name).within(SIDE_NAMES[side]);
+        let file = open(&input, first)?;
+        let like = &file.header;
+        if secret.is_given() || !is_file[second] {
+            like.check_secret(&secret).map_err(|error| blame(first, &file.name, error))?;
+        }
+        let other = if is_file[second] {
+            let other = open(&other, second)?;
+            let checks = [
+                other.header.check_secret_id(like.secret_id.as_deref(), ", and the source without"),
+                other.header.check_key(&like.key_names(), true),
+                if key.is_empty() { Ok(()) } else { other.header.check_key(key, false) },
+            ];
+            checks.into_iter().collect::<Result<()>>().map_err(|error| blame(second, &other.name, error))?;
+            Side::File(other)
+        } else {
+            let request = Request {
+                key,
+                rules,
+                like: Some(like),
+                side: Some(second),
+                has_cells: like.has_cells,
+                secret: &secret,
+            };
+            Side::Table(
+                OpenTable::new(other, request, runtime).map_err(|error| error.within(SIDE_NAMES[second]))?.into(),
+            )
+        };
+        let (key, all_rules) = (like.key_names(), like.with_its_rules(rules.clone()));
+        let sides = if first == SOURCE { [Side::File(file), other] } else { [other, Side::File(file)] };
+
+        let mut shapes = sides.each_ref().map(|side| Shape::of_columns(side.columns()));
+        let mut mask = rules.mask.clone();
+        if let Side::Table(table) = &sides[second] {
+            // Its columns have the file's names by now.
+            mask.columns = table.plan.pairs().filter(|pair| pair.masked).map(|pair| pair.name.clone()).collect();
+            shapes[second] = Shape { columns: sides[second].columns(), ..Shape::of(&table.table) };
+        }
+        let plan = Plan::new(&shapes, &key, &Rules { mask, ..Rules::default() })?;
+        for position in 0..plan.paired() {
+            let fields = SIDES.map(|side| {
+                let name = &shapes[side].columns[plan.sides[side].read[position]].name;
+                sides[side].header().columns.iter().find(|field| field.name == *name)
+            });
+            if let [Some(source), Some(target)] = fields {
+                source.check_like(target)?;
+            }
+        }
+        Ok(Self { sides, secret, plan, rules: all_rules })
+    }
+
+    pub fn table(&self, side: usize) -> Option<&Table> {
+        if let Side::Table(table) = &self.sides[side] { Some(&table.table) } else { None }
+    }
+
+    pub fn has_cells(&self) -> bool {
+        self.plan.is_keyed() && self.sides.iter().all(|side| side.header().has_cells)
+    }
+
+    pub fn has_secret(&self) -> bool {
+        self.sides.iter().any(Side::is_hidden)
+    }
+}
+
+fn refuse_what_needs_values(rules: &Rules, is_file: [bool; 2]) -> Result<()> {
+    refuse_tolerances(rules)?;
+    if let Some(place) =
+        (0..=BOTH_SIDES).find(|&own| !rules.filters[own].is_empty() && is_file.get(own) != Some(&false))
+    {
+        let advice = is_file
+            .iter()
+            .position(|is_file| !is_file)
+            .map(|side| format!(", and the table with {}", FILTER_FLAGS[side]));
+        return Err(Error::usage(format!(
+            "{}: a fingerprint has no values to filter by; filter its table with --where when it is made{}",
+            FILTER_FLAGS[place],
+            advice.unwrap_or_default()
+        )));
+    }
+    if rules.criteria.check_types {
+        return Err(Error::usage("--check-types: a fingerprint is the same for any type that holds its values"));
+    }
+    let of_values = Rules { criteria: Default::default(), mask: Default::default(), ..rules.clone() };
+    match of_values.flags().first().filter(|_| is_file == [true; 2]) {
+        Some(flag) => Err(Error::usage(format!("{flag}: two fingerprints keep the rules that they were made with"))),
+        None => Ok(()),
+    }
+}

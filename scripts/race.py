@@ -18,6 +18,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+import pyarrow.parquet as pq
 from workloads import DATASETS, make
 
 PROJECT = Path(__file__).resolve().parents[1]
@@ -54,6 +55,9 @@ WORKLOADS = {
     "large-128": Workload("sf10", flags=("--memory=128MiB",)),
     "capture": Workload("sf1", ("duckdb-capture",)),
     "capture-large": Workload("sf10"),
+    "mending": Workload("sf10"),
+    "fingerprint": Workload("sf1", flags=()),
+    "fingerprint-large": Workload("sf10", flags=()),
 }
 
 
@@ -63,21 +67,21 @@ class Stopwatch:
         self.seconds: defaultdict[str, list[float]] = defaultdict(list)
         self.cpu_seconds: defaultdict[str, list[float]] = defaultdict(list)
         self.peak: defaultdict[str, int] = defaultdict(int)
-        self.spilled: dict[str, int] = {}
+        self.spilled: dict[str, int | None] = {}
 
     def run(self, runner: str, command: Sequence[object]) -> Json:
         figures, start = self.scratch / "figures", time.perf_counter()
         timed = ["time", "-f%U %S %M", "-o", str(figures), *map(str, command)]
         done = subprocess.run(timed, capture_output=True, text=True)
         self.seconds[runner].append(time.perf_counter() - start)
-        if not done.stdout:
+        if done.returncode and not done.stdout:
             sys.exit(f"{runner}: {done.stderr}")
-        answer: Json = json.loads(done.stdout)
+        answer: Json = json.loads(done.stdout or "{}")
         user, system, kibibytes = figures.read_text().split()[-3:]
         self.cpu_seconds[runner].append(float(user) + float(system))
         self.peak[runner] = max(self.peak[runner], int(kibibytes) // 1024)
         if runner.startswith("rowdiff"):
-            self.spilled[runner] = answer["stats"]["spilled_bytes"]
+            self.spilled[runner] = answer.get("stats", {}).get("spilled_bytes")
         return answer
 
     def figures(self, runner: str) -> str:
@@ -127,6 +131,43 @@ def capture(workload: Workload, source: Path, target: Path, truth: Json, watch: 
     shutil.rmtree(store)
 
 
+def mending(workload: Workload, source: Path, target: Path, truth: Json, watch: Stopwatch) -> None:
+    store, keys = watch.scratch / "store", DATASETS[workload.dataset].keys
+
+    def run(runner: str, command: str, *arguments: object) -> Json:
+        return watch.run(runner, [ROWDIFF, command, store, *arguments, *workload.flags])
+
+    run("load", "capture", source, "-k", keys, "--date=2026-01-01", "--json")
+    second = run("load", "capture", target, "--date=2026-01-03", "--json")
+    late = run("rowdiff, `--backfill`", "capture", target, "--date=2026-01-02", "--backfill", "--json")
+    check("the backfill", late, {field: second[field] for field in ("inserted", "updated", "deleted", "unchanged")})
+    run("rowdiff, `export --scd2`", "export", "--scd2", "--out", watch.scratch / "versions.parquet")
+    versions = pq.read_metadata(watch.scratch / "versions.parquet").num_rows
+    check("the export", {"rows": versions}, {"rows": truth["count"]["source"] + late["inserted"] + late["updated"]})
+    run("rowdiff, `undo`", "undo", "--to=2026-01-01", "--json")
+    row = next(pq.ParquetFile(source).iter_batches(1, columns=keys.split(","))).to_pylist()[0]
+    run("rowdiff, `forget`", "forget", "--json", *(f"--row={name}={value}" for name, value in row.items()))
+    rows = sum(pq.read_metadata(file).num_rows for file in (store / "snapshot").iterdir())
+    check("the mended store", {"rows": rows}, {"rows": truth["count"]["source"] - 1})
+    shutil.rmtree(store)
+
+
+def fingerprint(workload: Workload, source: Path, target: Path, truth: Json, watch: Stopwatch) -> None:
+    keys, file = ["-k", DATASETS[workload.dataset].keys], watch.scratch / "source.rowdiff"
+    hashed = watch.run("rowdiff", [ROWDIFF, "fingerprint", source, "--json"])
+    check("the fingerprint", hashed, {"rows": truth["count"]["source"]})
+    check(
+        "the file",
+        watch.run("rowdiff, `--out`", [ROWDIFF, "fingerprint", source, *keys, "--out", file, "--json"]),
+        hashed,
+    )
+    for runner, side in [("rowdiff, `compare` of the tables", source), ("rowdiff, `compare` through the file", file)]:
+        (answer,) = watch.run(runner, [ROWDIFF, "compare", side, target, *keys, "--json", "--memory=512MiB"])[
+            "datasets"
+        ]
+        check(runner, answer, {field: truth[field] for field in truth if field != "columns"})
+
+
 def race(name: str, runs: int, data: Path) -> None:
     workload = WORKLOADS[name]
     truth, folder = make(workload.dataset, data), data / workload.dataset
@@ -137,7 +178,8 @@ def race(name: str, runs: int, data: Path) -> None:
         rows = truth["count"]["source"]
         truth = {"count": {"source": rows, "target": rows}, "matched_count": rows, "columns": {}}
     with tempfile.TemporaryDirectory(dir=data) as scratch:
-        watch, lap = Stopwatch(Path(scratch)), capture if name.startswith("capture") else compare
+        laps = {"capture": capture, "mending": mending, "fingerprint": fingerprint}
+        watch, lap = Stopwatch(Path(scratch)), laps.get(name.removesuffix("-large"), compare)
         for _ in range(runs):
             lap(workload, folder / workload.source, folder / workload.target, truth, watch)
     fastest = min(workload.peers, key=lambda peer: median(watch.seconds[peer]), default=None)
@@ -150,7 +192,7 @@ def race(name: str, runs: int, data: Path) -> None:
             f"`{name}`{runner.removeprefix('rowdiff')}",
             watch.figures(runner),
             f"{median(watch.cpu_seconds[runner]):.1f} s",
-            f"{spilled / 1e6:,.0f} MB",
+            "" if spilled is None else f"{spilled / 1e6:,.0f} MB",
             *against,
         ]
         print(f"| {' | '.join(cells)} |", flush=True)

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, Decimal64Array, ListArray, StringArray, make_array};
+use arrow::array::{Array, ArrayRef, AsArray, Decimal64Array, ListArray, make_array};
 use arrow::datatypes::{DataType, Date32Type, Field, TimestampMicrosecondType};
 
 use crate::cell::{Layout, Vector, convert};
@@ -45,7 +45,7 @@ enum Method {
     AsSent,
     /// The driver flattens an array of arrays, so a second column says which are.
     Array,
-    /// The driver sends digits. They become a decimal, or JSON if the type does not bound them.
+    /// The server prints the digits, which is quicker than the driver. They become a decimal, or JSON if the type does not bound them.
     Numeric,
     Cast(&'static str),
     Money,
@@ -84,10 +84,11 @@ impl Reading {
     /// What to select for the column `alias`.
     pub fn select(&self, alias: &str) -> String {
         match self.method {
-            Method::AsSent | Method::Numeric => alias.into(),
+            Method::AsSent => alias.into(),
+            Method::Numeric => format!("{alias}::text"),
             Method::Array => format!("{alias}, array_ndims({alias}) > 1 OR array_lower({alias}, 1) <> 1"),
             Method::Cast(kind) => format!("{alias}::{kind}"),
-            Method::Money => format!("{alias}::numeric"),
+            Method::Money => format!("{alias}::numeric::text"),
             Method::ToJson => format!(
                 "CASE WHEN array_lower({alias}, 1) <> 1 THEN to_json({alias}::text) ELSE to_json({alias}) END::text"
             ),
@@ -107,7 +108,7 @@ impl Reading {
             }
             (Method::AsSent | Method::Array, _) => with_infinities(array)
                 .ok_or_else(|| self.refusal("a time too late for 64 bits of microseconds", "text")),
-            (Method::Numeric | Method::Money, Type::Json) => Ok(as_json(array.as_string())),
+            (Method::Numeric | Method::Money, Type::Json) => Ok(array.clone()),
             (Method::Numeric, kind) => {
                 as_decimals(array, kind).map_err(|_| self.refusal("NaN, which a decimal cannot hold", "numeric"))
             }
@@ -137,16 +138,6 @@ fn as_decimals(digits: &ArrayRef, kind: &Type) -> Result<ArrayRef> {
         ) => Ok(Arc::new(Decimal64Array::new(units, nulls).with_data_type(DataType::Decimal64(precision, scale)))),
         _ => convert(digits, &Type::Json, kind),
     }
-}
-
-fn as_json(digits: &StringArray) -> ArrayRef {
-    let spelled = |text| match text {
-        "nan" => "NaN",
-        "inf" => "Infinity",
-        "-inf" => "-Infinity",
-        text => text,
-    };
-    Arc::new(digits.iter().map(|text| text.map(spelled)).collect::<StringArray>())
 }
 
 /// Gives infinite dates and timestamps the counts that rowdiff knows them by. `None` if a finite one has wrapped around.

@@ -21,6 +21,7 @@ from race import PROJECT, ROWDIFF, Json, Stopwatch, check
 from workloads import DATASETS, make
 
 DELAY = 0.03
+NO_OBJECTS = b"<ListBucketResult></ListBucketResult>"
 LINEITEM = """CREATE UNLOGGED TABLE lineitem (l_orderkey bigint, l_partkey bigint, l_suppkey bigint, l_linenumber int,
     l_quantity numeric(15,2), l_extendedprice numeric(15,2), l_discount numeric(15,2), l_tax numeric(15,2),
     l_returnflag text, l_linestatus text, l_shipdate date, l_commitdate date, l_receiptdate date,
@@ -28,7 +29,10 @@ LINEITEM = """CREATE UNLOGGED TABLE lineitem (l_orderkey bigint, l_partkey bigin
 
 
 class Bucket(ThreadingHTTPServer):
-    """S3's HEAD and ranged GET. A full server would take the cores from rowdiff, and so hide the delay."""
+    """S3's HEAD and ranged GET, in a bucket with no folders.
+
+    A full server would take the cores from rowdiff, and so hide the delay.
+    """
 
     request_queue_size = 128
     folder: Path
@@ -46,6 +50,12 @@ class Request(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         time.sleep(self.server.delay)
+        if "list-type" in self.path:
+            self.send_response(200)
+            self.send_header("Content-Length", str(len(NO_OBJECTS)))
+            self.end_headers()
+            self.wfile.write(NO_OBJECTS)
+            return
         file = self.server.folder / Path(self.path).name
         size = file.stat().st_size
         first, last = map(int, self.headers.get("Range", f"bytes=0-{size - 1}").removeprefix("bytes=").split("-"))

@@ -9,6 +9,9 @@ use crate::wording::mebibytes;
 const MIB: usize = 1 << 20;
 /// Code, stacks and the fixed cost of the libraries.
 const BASELINE: usize = 16 * MIB;
+/// The libraries for remote tables spread the code over this many more pages. That comes out of what can spill, so no
+/// limit on inputs depends on it.
+const MORE_CODE: usize = 9 * MIB;
 const LEAST_PER_THREAD: usize = 5 * MIB;
 const MOST_PER_THREAD: usize = 64 * MIB;
 /// How many copies of one record may be alive on its way from a file to a report.
@@ -79,12 +82,17 @@ impl Budget {
 
     /// The most that scratch pages may hold.
     pub fn for_pages(&self) -> usize {
-        if self.force_spill { 0 } else { self.flexible - self.permits.lock().limit }
+        if self.force_spill { 0 } else { (self.flexible - self.permits.lock().limit).saturating_sub(MORE_CODE) }
     }
 
     /// The largest permit that [`super::Runtime::make_room`] can make possible.
     pub fn largest_permit(&self) -> usize {
         self.flexible
+    }
+
+    /// The most for Parquet pages that are decoded side by side. More are read in passes.
+    pub fn for_one_pass(&self) -> usize {
+        (self.flexible / 8 * 7).saturating_sub(MORE_CODE)
     }
 
     /// A permit that every thread can have at once.

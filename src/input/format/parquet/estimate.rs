@@ -15,6 +15,8 @@ use crate::runtime::Budget;
 
 /// The reader's own state and buffers for one leaf.
 const PER_LEAF: usize = 4 << 10;
+/// Its buffer for the indices into a dictionary.
+const PER_DICTIONARY: usize = 4 << 10;
 /// No size is taken to be larger, so that sums of them cannot overflow.
 const ENDLESS: usize = 1 << 44;
 
@@ -49,7 +51,10 @@ impl MemoryEstimate {
             _ => decoded,
         };
         Self {
-            pages: PER_LEAF + uncompressed + size(chunk.compressed_size()) + (values * 16).min(uncompressed * 4),
+            pages: own_bytes(chunk)
+                + uncompressed
+                + size(chunk.compressed_size())
+                + (values * 16).min(uncompressed * 4),
             compressed: 0,
             largest_page: uncompressed,
             per_row: (decoded + if is_viewed { expanded } else { 0 }).div_ceil(rows),
@@ -87,7 +92,7 @@ impl MemoryEstimate {
         }
         // A batch of views keeps every page that it touches.
         let kept = if is_viewed { all.saturating_sub(pages) } else { 0 };
-        let pages = whole.pages.min(PER_LEAF + dictionary + pages + compressed);
+        let pages = whole.pages.min(own_bytes(chunk) + dictionary + pages + compressed);
         Ok(Self { pages, compressed, largest_page, skew: whole.skew + kept, ..whole })
     }
 
@@ -96,6 +101,10 @@ impl MemoryEstimate {
         let row = self.largest_page.max(self.per_row).min(self.per_row * 64).min(budget.largest_record());
         self.pages.saturating_add(budget.for_record(row))
     }
+}
+
+fn own_bytes(chunk: &ColumnChunkMetaData) -> usize {
+    PER_LEAF + chunk.dictionary_page_offset().map_or(0, |_| PER_DICTIONARY)
 }
 
 /// Whether an estimate that allows for whole chunks is small enough that page headers need not be read.

@@ -180,7 +180,7 @@ impl ParquetPart {
 
 /// Whether all the columns can be read side by side.
 fn fits_at_once(estimate: MemoryEstimate, runtime: &Runtime) -> bool {
-    estimate.pages <= runtime.budget.largest_permit() / 8 * 7 && runtime.budget.fair_permit() > 0
+    estimate.pages <= runtime.budget.for_one_pass() && runtime.budget.fair_permit() > 0
 }
 
 impl Part for ParquetPart {

@@ -12,6 +12,8 @@ pub(super) struct Encoded {
     kinds: Option<Vector>,
     /// `None` if the bodies are the cells as they were read.
     bodies: Option<Vector>,
+    /// The cells that stay text, since they do not spell a value of the column's type.
+    pub unparsed: u64,
 }
 
 impl Encoded {
@@ -27,17 +29,19 @@ impl Encoded {
 
 fn one_by_one(pair: &Pair, vector: &Vector, runtime: &Runtime) -> Result<Encoded> {
     let (interpreter, [like, own]) = (&pair.equality.interpreters[TARGET], &pair.kinds);
-    let (mut values, mut cell) = (ByteList::default(), Vec::new());
+    let (mut values, mut cell, mut unparsed) = (ByteList::default(), Vec::new(), 0);
+    let is_typed = !matches!(pair.equality.domain, Domain::Text | Domain::Any);
     for row in 0..vector.len() {
         cell.clear();
         vector.push_cell(row, &mut cell);
         let _room = runtime.room_for_items(Cell(&cell).items(own))?;
         let value = interpreter.interpret(pair.value(TARGET, Cell(&cell)), &pair.equality.domain);
         let value = if like == own { value } else { conformed(value, like, !own.is_nested()) };
+        unparsed += u64::from(is_typed && value.as_text().is_some());
         push_value(&value, interpreter.rules.ignore_order, &mut values.bytes);
         values.close();
     }
-    Ok(Encoded { kinds: None, bodies: Some(Vector::from_cells(values)) })
+    Ok(Encoded { kinds: None, bodies: Some(Vector::from_cells(values)), unparsed })
 }
 
 /// The value as a column of this type would hold it. In text, a field that is NULL may be left out.
@@ -69,7 +73,11 @@ fn all_at_once(pair: &Pair, vector: &Vector) -> Option<Encoded> {
     let as_read = |kind: i32| {
         let kinds = Vector { layout: Layout::Narrow(vec![kind; vector.len()].into()), nulls: vector.nulls.clone() };
         // Finished cells have their NULLs within them.
-        (!matches!(vector.layout, Layout::Encoded(_))).then_some(Encoded { kinds: Some(kinds), bodies: None })
+        (!matches!(vector.layout, Layout::Encoded(_))).then_some(Encoded {
+            kinds: Some(kinds),
+            bodies: None,
+            unparsed: 0,
+        })
     };
     let is_finite = |count: i64| count.unsigned_abs() != i64::MAX as u64;
     let days = |days: i64| (days.abs() != i64::from(i32::MAX)).then(|| (days * 86_400, 0));
@@ -143,5 +151,9 @@ fn scaled(kind: i32, vector: &Vector, read: impl Fn(i64) -> Option<(i64, i32)>) 
         (*kind, *body) = (*kind + PLACE * places, digits);
     }
     let with_nulls = |layout| Some(Vector { layout, nulls: vector.nulls.clone() });
-    Some(Encoded { kinds: with_nulls(Layout::Narrow(kinds.into())), bodies: with_nulls(Layout::Wide(bodies.into())) })
+    Some(Encoded {
+        kinds: with_nulls(Layout::Narrow(kinds.into())),
+        bodies: with_nulls(Layout::Wide(bodies.into())),
+        unparsed: 0,
+    })
 }

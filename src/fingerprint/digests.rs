@@ -1,6 +1,7 @@
 //! Reads a table once, and digests its rows.
 
 use std::collections::HashSet;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::columns::Encoded;
 use super::file::{CHECK_BYTES, Entry, Trailer};
@@ -13,6 +14,9 @@ use crate::plan::{SOURCE, TARGET};
 use crate::row::{DIGESTED_AT_ONCE, Digest, Digester};
 use crate::runtime::Runtime;
 use crate::value::loose_name;
+use crate::wording::{counted, quoted};
+
+const MOST_NOTES: usize = 10;
 
 /// Takes the rows that one thread reads.
 pub(super) trait EntrySink {
@@ -54,6 +58,8 @@ impl OpenTable {
         let mut checked: Vec<usize> = (self.plan.keys.len()..names.len()).filter(|_| self.header.has_cells).collect();
         checked.sort_by_key(|&position| self.plan.sides[SOURCE].read[position]);
 
+        let unparsed: Vec<_> = names.iter().map(|_| AtomicU64::default()).collect();
+
         self.table.prepare(read, runtime)?;
         let scan = Scan::new(&self.table, read, None, runtime);
         let shares = runtime.on_each_thread(|| {
@@ -69,6 +75,7 @@ impl OpenTable {
                 keys,
                 cells,
                 sum: 0,
+                unparsed: &unparsed,
                 buffers: Default::default(),
             };
             let mut sink = sink();
@@ -86,7 +93,12 @@ impl OpenTable {
         push_bytes(&sums.into_iter().fold(0, u128::wrapping_add).to_le_bytes(), &mut total);
         by_name.iter().for_each(|&position| push_bytes(names[position].as_bytes(), &mut total));
         let fingerprint = blake3::keyed_hash(&secret.key("table"), &total).to_hex()[..32].into();
-        let notes = [&self.table.notes[..], &scanned.notes, &self.notes].concat();
+        let mut notes = [&self.table.notes[..], &scanned.notes, &self.notes].concat();
+        let unparsed = self.plan.pairs().zip(unparsed.into_iter().map(AtomicU64::into_inner));
+        notes.extend(unparsed.filter(|&(_, count)| count > 0).take(MOST_NOTES).map(|(pair, count)| {
+            let (cells, name, noun) = (counted(count, "cell"), quoted(&pair.name), pair.equality.domain.noun());
+            format!("{cells} of {name} could not be read as {noun}, and so count as text; check the reading options")
+        }));
         Ok(Digested {
             trailer: Trailer { fingerprint, rows: scanned.rows },
             malformed: scanned.malformed,
@@ -116,6 +128,7 @@ struct RowHasher<'a> {
     keys: Option<Digester>,
     cells: Digester,
     sum: u128,
+    unparsed: &'a [AtomicU64],
     buffers: [Rows; 3],
 }
 
@@ -124,6 +137,9 @@ impl RowHasher<'_> {
         let (plan, vectors) = (&self.table.plan, batch.vectors()?);
         let encoded = plan.pairs().zip(&vectors).map(|(pair, vector)| Encoded::new(pair, vector, runtime));
         let encoded: Vec<Encoded> = encoded.collect::<Result<_>>()?;
+        for (total, column) in self.unparsed.iter().zip(&encoded).filter(|(_, column)| column.unparsed > 0) {
+            total.fetch_add(column.unparsed, Ordering::Relaxed);
+        }
         let of = |position: usize| encoded[position].vectors(&vectors[position]);
         let row: Vec<&Vector> = self.by_name.iter().flat_map(|&position| of(position)).collect();
         let key: Vec<&Vector> = (0..plan.keys.len()).flat_map(of).collect();

@@ -55,6 +55,9 @@ fn a_table_is_read_like_the_file() {
     lab.same(&lab.csv("key,v\n1,a\n2,b\n3,c\n"), "a.rowdiff", "--rename key=id --source-where key<3");
     assert_eq!(fingerprint(&lab, &format!("{} --like a.rowdiff", lab.csv("at,v,id\n0,B,2\n0,a,1\n"))), golden);
 
+    lab.compare("a.rowdiff", &lab.csv("id,v\n1st,a\n"), "")
+        .assert_noted("1 cell of 'id' could not be read as a number");
+
     fingerprint(&lab, &format!("{} -k id --out text.rowdiff", lab.csv("id,v\n1,1.5\n2,2.50\n")));
     let spelled = lab.compare("text.rowdiff", &lab.values(column("Float64", "1.5|2.5")), "");
     assert_eq!(spelled.tally(), [1, 1, 0, 0]);

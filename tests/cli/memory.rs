@@ -13,8 +13,8 @@ use crate::lab::{Done, Lab, batch, parquet_bytes};
 use crate::pages::large_pages;
 
 const LEAST: u64 = 64_000_000;
-/// An unoptimised build has twice the code. It counts as this much, which is what a release build may have resident.
-const MOST_CODE_KIB: u64 = if cfg!(debug_assertions) { 26 << 10 } else { u64::MAX };
+/// An unoptimised build has twice the code. It counts as this much, which is about what a release build has resident.
+const MOST_CODE_KIB: u64 = if cfg!(debug_assertions) { 21 << 10 } else { u64::MAX };
 
 #[track_caller]
 fn capped(lab: &Lab, before: &str, arguments: &str) -> Done {

@@ -9,7 +9,7 @@ use crate::output::common_type;
 use crate::plan::{Plan, SOURCE, Shape, TARGET, partners};
 use crate::rules::{ColumnType, Rules};
 use crate::runtime::Runtime;
-use crate::value::{BinaryFormat, Column, Conventions, Type, Unit, loose_name};
+use crate::value::{BinaryFormat, Column, Conventions, Type, Unit, has_column, loose_name};
 use crate::wording::{column_list, listed, quoted, shell_word};
 
 /// Internal names for the audit columns. The zero byte keeps them apart from the input's names.
@@ -43,15 +43,14 @@ impl Schema {
         rules.drop.retain(|name| absent.iter().all(|own| loose_name(own) != loose_name(name)));
         rules.select.extend(absent.iter().filter(|_| has_selection).cloned());
         incoming.quoted_empty_is_null = !settings.reads_as_written;
-        let has =
-            |columns: &[Column], name: &str| columns.iter().any(|column| loose_name(&column.name) == loose_name(name));
         // A remembered rename is skipped if the input has gone back to the stored name.
-        rules
-            .renames
-            .retain(|(own, given)| has(&input.columns, given) || !has(&input.columns, own) || stored.is_empty());
+        rules.renames.retain(|(own, given)| {
+            has_column(&input.columns, given) || !has_column(&input.columns, own) || stored.is_empty()
+        });
 
         let mut columns = stored.to_vec();
-        let (known, unknown): (Vec<_>, Vec<_>) = rules.renames.iter().cloned().partition(|(own, _)| has(stored, own));
+        let (known, unknown): (Vec<_>, Vec<_>) =
+            rules.renames.iter().cloned().partition(|(own, _)| has_column(stored, own));
         for entry in partners(&[Shape { columns: columns.clone(), ..incoming.clone() }, incoming.clone()], &known)? {
             if let [None, Some(index)] = entry {
                 let name = &input.columns[index].name;
@@ -126,7 +125,7 @@ impl Schema {
         for (flag, name) in
             [("--operation-column", &settings.operation_column), ("--date-column", &settings.date_column)]
         {
-            if has(&columns, name) {
+            if has_column(&columns, name) {
                 return Err(Error::usage(format!(
                     "the input's column {} has the name of an audit column; --drop it, or give {flag} on the first load",
                     quoted(name)

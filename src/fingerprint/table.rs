@@ -9,7 +9,7 @@ use crate::input::{Input, Table};
 use crate::plan::{Pair, Plan, SOURCE, Shape, TARGET, filter_target, leave_out_pandas_index, open_target, partners};
 use crate::rules::{BOTH_SIDES, ColumnType, FILTER_FLAGS, Rules};
 use crate::runtime::Runtime;
-use crate::value::{Column, Conventions, Domain, Type, loose_name};
+use crate::value::{Column, Conventions, Domain, Type, has_column, loose_name};
 use crate::wording::{listed, quoted};
 
 pub(super) struct Request<'a> {
@@ -38,10 +38,6 @@ pub(super) fn refuse_tolerances(rules: &Rules) -> Result<()> {
     }
 }
 
-fn has(columns: &[Column], name: &str) -> bool {
-    columns.iter().any(|column| loose_name(&column.name) == loose_name(name))
-}
-
 impl OpenTable {
     pub fn new(input: Input, request: Request, runtime: &Runtime) -> Result<Self> {
         let Request { key, rules: given, like, side, has_cells, secret } = request;
@@ -63,7 +59,7 @@ impl OpenTable {
             leave_out_pandas_index(&mut table, &model, &key_names, &rules);
         }
         // A lone table is neither side, so it may have either name.
-        rules.renames.iter_mut().filter(|(_, name)| side.is_none() && !has(&table.columns, name)).for_each(swap);
+        rules.renames.iter_mut().filter(|(_, name)| side.is_none() && !has_column(&table.columns, name)).for_each(swap);
         like.inspect(|like| fit_choice_of_columns(&mut rules, given, like, &table.columns));
         let shapes = |model: &[Column], table: &Table| {
             [Shape { columns: model.to_vec(), text: Default::default(), ..Shape::of(table) }, Shape::of(table)]
@@ -124,17 +120,17 @@ fn fit_choice_of_columns(rules: &mut Rules, given: &Rules, like: &Header, column
     let renamed: Vec<_> = rules.renames.extract_if(.., |(name, _)| was_dropped(name)).map(|(_, own)| own).collect();
     let applies = |name: &String| match like.has(name) {
         true => columns.iter().any(|column| column.name == *name),
-        false => has(columns, name),
+        false => has_column(columns, name),
     };
     rules.drop.retain(|name| given.drop.contains(name) || applies(name));
     rules.drop.extend(renamed);
-    rules.select.retain(|name| given.select.contains(name) || like.has(name) || has(columns, name));
+    rules.select.retain(|name| given.select.contains(name) || like.has(name) || has_column(columns, name));
 }
 
 /// The table's columns that have no partner in the first shape, under their new names.
 fn other_columns(shapes: &[Shape; 2], rules: &Rules) -> Result<Vec<Column>> {
     let renames = rules.renames.iter().cloned();
-    let (known, new): (Vec<_>, Vec<_>) = renames.partition(|(name, _)| has(&shapes[SOURCE].columns, name));
+    let (known, new): (Vec<_>, Vec<_>) = renames.partition(|(name, _)| has_column(&shapes[SOURCE].columns, name));
     let alone = partners(shapes, &known)?.into_iter().filter(|entry| entry[SOURCE].is_none());
     let renamed = |Column { name, kind }: &Column| {
         let rename = new.iter().find(|(_, own)| loose_name(own) == loose_name(name));
@@ -150,8 +146,7 @@ fn other_columns(shapes: &[Shape; 2], rules: &Rules) -> Result<Vec<Column>> {
 
 /// Refuses a key or rules under which the table's digests would not be like the file's.
 fn check_like(like: &Header, plan: &Plan, key: &[String]) -> Result<()> {
-    let is_key = |name: &String| like.key.iter().any(|own| loose_name(&own.name) == loose_name(name));
-    if !key.is_empty() && (key.len() != like.key.len() || !key.iter().all(is_key)) {
+    if !key.is_empty() {
         like.check_key(key, false).map_err(|error| error.within("the fingerprint file"))?;
     }
     let read = &plan.sides[SOURCE].read;

@@ -25,7 +25,7 @@ use std::sync::Arc;
 
 pub(crate) use binary::BinaryFormat;
 pub(crate) use canonical::Lookalikes;
-pub(crate) use case::{fold_case, loose_name};
+pub(crate) use case::{fold_case, has_column, loose_name};
 pub(crate) use conventions::Conventions;
 pub(crate) use decimal::Decimal;
 pub(crate) use domain::Domain;

@@ -61,6 +61,11 @@ impl OpenTable {
         // A lone table is neither side, so it may have either name.
         rules.renames.iter_mut().filter(|(_, name)| side.is_none() && !has_column(&table.columns, name)).for_each(swap);
         like.inspect(|like| fit_choice_of_columns(&mut rules, given, like, &table.columns));
+        let names = |list: &[String], name: &str| list.iter().any(|own| loose_name(own) == loose_name(name));
+        if let Some(name) = given.select.iter().find(|name| names(&rules.drop, name) && !names(&given.drop, name)) {
+            let name = quoted(name);
+            return Err(Error::usage(format!("--select: the fingerprint was made with --drop, so it lacks {name}")));
+        }
         let shapes = |model: &[Column], table: &Table| {
             [Shape { columns: model.to_vec(), text: Default::default(), ..Shape::of(table) }, Shape::of(table)]
         };

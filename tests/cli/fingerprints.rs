@@ -78,6 +78,7 @@ fn reading_like_a_file_loses_no_column_and_no_digit() {
     assert!(!lab.compare("b.rowdiff", &wide, "").passed());
     fingerprint(&lab, &format!("{wide} -k id --drop b --out a.rowdiff"));
     lab.same("a.rowdiff", &lab.csv("id,a,c\n1,x,z\n"), "--rename b=c");
+    lab.refused(&format!("compare a.rowdiff {wide} --select a,b"), &["--drop", "'b'"]);
 
     fingerprint(&lab, &format!("{} -k id --out a.rowdiff", lab.values(column("Float64", "0.1"))));
     lab.same("a.rowdiff", &lab.values(column("Float32", "0.1")), "");

@@ -8,12 +8,13 @@ mod terminal;
 
 use std::ffi::OsString;
 use std::io::Write;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
-use self::terminal::{Terminal, remark};
-use crate::error::{Error, catch_panic};
+use self::terminal::{Terminal, print, remark};
+use crate::error::{Error, Result, catch_panic};
 use crate::input::without_secrets;
 use crate::value::Zone;
 
@@ -52,6 +53,13 @@ enum Command {
     Undo(capture::UndoCommand),
     /// Remove every version of a key from a store
     Forget(capture::ForgetCommand),
+    /// Print a shell's completions for this command
+    Completions { shell: clap_complete::Shell },
+    /// Write the man pages into a folder
+    Man {
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+    },
 }
 
 /// Runs the `rowdiff` command with these arguments, the program's name first, and returns its exit status.
@@ -80,11 +88,24 @@ pub fn run_command(arguments: impl IntoIterator<Item = impl Into<OsString> + Clo
         Command::Verify(command) => command.verify(&terminal),
         Command::Undo(command) => command.execute(&terminal),
         Command::Forget(command) => command.execute(&terminal),
+        Command::Completions { shell } => print_completions(shell).map(|()| 0),
+        Command::Man { folder } => write_man_pages(&folder).map(|()| 0).map_err(|cause| Error::output(&folder, cause)),
     });
     status.unwrap_or_else(|error| {
         remark("error", &error.to_string());
         2
     })
+}
+
+fn print_completions(shell: clap_complete::Shell) -> Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "rowdiff", &mut script);
+    print(&String::from_utf8_lossy(&script))
+}
+
+fn write_man_pages(folder: &Path) -> std::io::Result<()> {
+    std::fs::create_dir_all(folder)?;
+    clap_mangen::generate_to(Arguments::command(), folder)
 }
 
 /// Prints the help, or what is wrong with the arguments. That may repeat a URL, and so its password.

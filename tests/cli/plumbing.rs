@@ -1,4 +1,4 @@
-//! What developers expect of any tool: a log, and errors that keep their source.
+//! What developers expect of any tool: a log, completions, man pages, and errors that keep their source.
 
 use std::error::Error as _;
 use std::io;
@@ -49,4 +49,16 @@ fn errors_keep_their_source() {
     assert!(damaged.source().unwrap().is::<parquet::errors::ParquetError>(), "{damaged}");
     assert!(Job::from_json("{").unwrap_err().source().unwrap().is::<serde_json::Error>());
     assert!(Job::from_json("{}").unwrap_err().source().is_none());
+}
+
+#[test]
+fn completions_and_man_pages_have_the_flags() {
+    let lab = Lab::new();
+    for shell in ["bash", "zsh", "fish", "powershell"] {
+        assert!(lab.run(&format!("completions {shell}")).stdout.contains("max-different"), "{shell}");
+    }
+    assert_eq!(lab.run("man pages/man1").status, 0);
+    assert!(lab.read("pages/man1/rowdiff.1").contains(r"rowdiff\-compare(1)"));
+    assert!(lab.read("pages/man1/rowdiff-compare.1").contains(r"\-\-max\-different"));
+    lab.refused(&format!("man {}", lab.csv("")), &["cannot write"]);
 }

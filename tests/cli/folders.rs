@@ -103,3 +103,17 @@ fn errors_hide_the_values_of_folders_under_a_mask() {
         assert!(!done.stderr.contains("SECRET"), "{done:?}");
     }
 }
+
+#[test]
+fn a_file_url_is_a_path_with_or_without_escapes() {
+    let lab = lab_with(&["a b/0.csv", "a%20c/1.csv", "a c/2.csv"]);
+    let root = lab.path("").to_str().unwrap().replace('\\', "/").trim_matches('/').to_string();
+    for (start, end, keys) in [
+        ("file:///", "a b/0.csv", "0"),
+        ("file:/", "a b/*.csv", "0"),
+        ("file://localhost/", "a%20b", "0"),
+        ("file:///", "a%20c", "1"),
+    ] {
+        assert_reads(&lab, &format!("{start}{root}/{end}"), "", keys);
+    }
+}

@@ -22,12 +22,24 @@ pub(in crate::input) fn split_url(path: &Path) -> Option<(String, &str)> {
     (is_scheme && !path.exists()).then(|| (scheme.to_ascii_lowercase(), rest))
 }
 
-/// Spark's jobs often write a local path as a `file:` URL.
+/// The path itself, or what it names if it is a `file:` URL, as in many of Spark's jobs.
 pub(crate) fn local_path(text: &str) -> PathBuf {
-    text.strip_prefix("file://")
-        .or_else(|| text.strip_prefix("file:").filter(|rest| rest.starts_with('/')))
-        .unwrap_or(text)
-        .into()
+    let Some(literal) = file_url_path(text, cfg!(windows)) else { return text.into() };
+    // Hadoop takes a `%` as it stands, while browsers and Python escape with it.
+    let decoded = PathBuf::from(&*percent_decode_str(&literal).decode_utf8_lossy());
+    if !Path::new(&literal).exists() && decoded.exists() { decoded } else { literal.into() }
+}
+
+fn file_url_path(url: &str, on_windows: bool) -> Option<String> {
+    let rest = url.strip_prefix("file:").filter(|rest| rest.starts_with('/'))?;
+    let has_drive = |path: &str| matches!(path.as_bytes(), [letter, b':', ..] if letter.is_ascii_alphabetic());
+    let path = match rest.strip_prefix("//") {
+        Some(local) if local.starts_with("localhost/") => &local["localhost".len()..],
+        // With its two slashes, a host names a network share.
+        Some(host) if on_windows && !host.starts_with('/') && !has_drive(host) => rest,
+        other => other.unwrap_or(rest),
+    };
+    Some(path.strip_prefix('/').filter(|path| on_windows && has_drive(path)).unwrap_or(path).into())
 }
 
 /// Whether the name of an option or a parameter suggests that its value is a secret.
@@ -163,6 +175,24 @@ impl Address {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_file_url_names_a_drive_or_a_share_only_on_windows() {
+        for (url, on_unix, on_windows) in [
+            ("file:///data/x", "/data/x", "/data/x"),
+            ("file:/data/x", "/data/x", "/data/x"),
+            ("file://localhost/data/x", "/data/x", "/data/x"),
+            ("file:///C:/x", "/C:/x", "C:/x"),
+            ("file:/C:/x", "/C:/x", "C:/x"),
+            (r"file://C:\x", r"C:\x", r"C:\x"),
+            ("file://localhost/c:/x", "/c:/x", "c:/x"),
+            ("file://server/share/x", "server/share/x", "//server/share/x"),
+            ("file:////server/share/x", "//server/share/x", "//server/share/x"),
+        ] {
+            assert_eq!([false, true].map(|windows| file_url_path(url, windows).unwrap()), [on_unix, on_windows]);
+        }
+        assert_eq!(file_url_path("file:x", true), None);
+    }
 
     #[test]
     fn no_secret_is_shown() {

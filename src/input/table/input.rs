@@ -34,7 +34,7 @@ impl Input {
     /// server, or a database's URI. See `docs/sources.md`.
     pub fn path(path: impl Into<PathBuf>) -> Self {
         let path = path.into();
-        Self::of(Origin::Path(path.to_str().filter(|text| text.starts_with("file://")).map(local_path).unwrap_or(path)))
+        Self::of(Origin::Path(path.to_str().map(local_path).unwrap_or(path)))
     }
 
     /// Arrow batches, which are read once.

@@ -10,6 +10,8 @@ use crate::input::storage::tree::Tree;
 
 /// Folders that are nested deeper than this are taken for a loop of links.
 pub(super) const MOST_DEPTH: usize = 40;
+/// On Windows, what comes before the name of a server.
+const NETWORK: &str = r"\\";
 
 /// A folder that could not be listed, and why.
 type Failure = (PathBuf, io::Error);
@@ -39,6 +41,9 @@ pub(super) fn matches(tree: &dyn Tree, glob: &Glob) -> Result<BTreeSet<PathBuf>,
                     // Only a folder that is listed need be looked at, so those above it may be closed to us.
                     literal if (literal.is_none() || is_last) && !has_folder(tree, &path)? => {}
                     Some("") if index == 0 && !is_last => next.extend([MAIN_SEPARATOR_STR.into()]),
+                    Some("") if cfg!(windows) && index == 1 && path.has_root() && path.is_relative() => {
+                        next.extend([NETWORK.into()])
+                    }
                     Some("" | ".") => next.extend([path]),
                     Some(name) if is_last && is_hidden(name) => {}
                     // Without its separator, a drive stands for its current folder.

@@ -12,6 +12,7 @@ use std::time::Duration;
 use super::disk;
 use super::manifest::{DIGESTS, HISTORY, MANIFEST, Manifest, SNAPSHOT};
 use crate::error::{Error, Result};
+use crate::input::is_desktop_file;
 use crate::runtime::Progress;
 use crate::wording::quoted;
 
@@ -72,9 +73,8 @@ fn read_manifest(root: &Path) -> Result<Option<Manifest>> {
             .read_dir()
             .map_err(|cause| Error::usage(format!("{} is not a store: {cause}", root.display())).caused_by(cause))?;
         let mut names = entries.flatten().map(|entry| entry.file_name().to_string_lossy().into_owned());
-        if let Some(name) =
-            names.find(|name| ![PENDING, WRITER_LOCK, TABLES_LOCK, "lost+found", ".DS_Store"].contains(&name.as_str()))
-        {
+        let is_expected = |name: &str| [PENDING, WRITER_LOCK, TABLES_LOCK, "lost+found"].contains(&name);
+        if let Some(name) = names.find(|name| !is_expected(name) && !is_desktop_file(name)) {
             return Err(Error::usage(format!(
                 "{} is not a store: it has no {MANIFEST}, but holds {}",
                 root.display(),
@@ -146,7 +146,8 @@ fn move_into_place(root: &Path, old: Option<&Manifest>, new: &Manifest) -> io::R
     // The innermost come first, so that a date's folder is gone before that of the history is synced.
     for folder in folders.iter().rev().filter(|folder| folder.exists()) {
         let is_of_date = folder.parent() == Some(&root.join(HISTORY));
-        let is_empty = is_of_date && fs::read_dir(folder)?.next().is_none();
+        let is_left_over = |entry: fs::DirEntry| is_desktop_file(&entry.file_name().to_string_lossy());
+        let is_empty = is_of_date && fs::read_dir(folder)?.all(|entry| entry.is_ok_and(is_left_over));
         if is_empty { disk::remove_folder(folder) } else { disk::sync(folder) }?;
     }
     // Rows that were only on their way must not outlive an erasure.
@@ -262,7 +263,7 @@ pub(super) fn strays(root: &Path, manifest: &Manifest) -> Vec<String> {
             let path = format!("{folder}/{name}");
             match entry.file_type().is_ok_and(|kind| kind.is_dir()) {
                 true => folders.push(path),
-                false if name.starts_with(['.', '_']) || listed.contains(path.as_str()) => {}
+                false if name.starts_with(['.', '_']) || is_desktop_file(&name) || listed.contains(path.as_str()) => {}
                 false => strays.push(format!("{path} is not a file of this store")),
             }
         }

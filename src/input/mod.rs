@@ -13,7 +13,7 @@ mod table;
 #[cfg(feature = "python")]
 pub(crate) use format::Guess;
 pub(crate) use format::{DIALECT_HINT, FINGERPRINT_MAGIC, Format, LineFormat, ReadOptions, Size, all_dropped};
-pub(crate) use storage::{glob_matches, local_path, names_a_secret, shown_path, without_secrets};
+pub(crate) use storage::{glob_matches, is_desktop_file, local_path, names_a_secret, shown_path, without_secrets};
 pub use table::Input;
 #[cfg(feature = "python")]
 pub(crate) use table::PYTHON;

@@ -117,3 +117,22 @@ fn a_file_url_is_a_path_with_or_without_escapes() {
         assert_reads(&lab, &format!("{start}{root}/{end}"), "", keys);
     }
 }
+
+#[test]
+fn what_a_desktop_leaves_in_a_folder_is_no_data() {
+    let lab = lab_with(&["a/t.csv"]);
+    let litter = |folder: &str| {
+        for name in [".DS_Store", "desktop.ini", "Thumbs.db", "~$t.xlsx"] {
+            lab.file(&format!("{folder}/{name}"), "id\n7\n");
+        }
+    };
+    ["a", "store"].into_iter().for_each(litter);
+    lab.file("b/t.csv", "id\n0\n");
+    assert_reads(&lab, "a", "", "0");
+    assert_eq!(lab.run("compare a b --tables -k id").status, 0);
+    assert_eq!(lab.run("capture store a -k id --date 2026-01-01").status, 0);
+    assert_eq!(lab.run(&format!("capture store {} --date 2026-01-02", lab.csv("id\n0\n1\n"))).status, 0);
+    ["store/snapshot", "store/history/rec_eff_dt=2026-01-02"].into_iter().for_each(litter);
+    assert_eq!(["verify store", "undo store"].map(|command| lab.run(command).status), [0, 0]);
+    assert!(!lab.path("store/history/rec_eff_dt=2026-01-02").exists());
+}

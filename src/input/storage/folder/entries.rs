@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::glob::{Glob, is_glob};
-use super::{COPYING, ListOptions, Lister};
+use super::{COPYING, ListOptions, Lister, is_desktop_file};
 use crate::error::{Error, Result};
 use crate::input::storage::tree::Tree;
 use crate::wording::{counted, listed};
@@ -67,5 +67,6 @@ fn is_marker(name: &str) -> bool {
     let is_numbered = |prefix: &&str| name.strip_prefix(prefix).is_some_and(|rest| rest.parse::<u64>().is_ok());
     MARKERS.contains(&name)
         || MARKER_PREFIXES.iter().any(is_numbered)
-        || name.starts_with('.') && (name.ends_with(".crc") || name == ".DS_Store")
+        || name.starts_with('.') && name.ends_with(".crc")
+        || is_desktop_file(name)
 }

@@ -14,6 +14,7 @@ use percent_encoding::percent_decode_str;
 pub(in crate::input) use self::entries::Entry;
 pub(super) use self::entries::entries;
 use self::glob::{Glob, has_wildcard, is_glob};
+pub(crate) use self::walk::is_desktop_file;
 use self::walk::{MOST_DEPTH, visible_names};
 use super::address::shown_path;
 use super::faults::read_in_python;

@@ -18,7 +18,13 @@ type Failure = (PathBuf, io::Error);
 
 /// Whether to skip a name, such as `_SUCCESS` or a `.crc` file. A partition such as `_c0=1` is not skipped.
 pub(super) fn is_hidden(name: &str) -> bool {
-    name.starts_with('.') || (name.starts_with('_') && !name.contains('='))
+    name.starts_with('.') || (name.starts_with('_') && !name.contains('=')) || is_desktop_file(name)
+}
+
+/// Whether Finder, Explorer or Excel has left this file, just because someone looked at a folder or a workbook.
+pub(crate) fn is_desktop_file(name: &str) -> bool {
+    [".DS_Store", "desktop.ini", "Thumbs.db"].contains(&name)
+        || name.starts_with("~$") && [".xlsx", ".xlsm"].iter().any(|extension| name.ends_with(extension))
 }
 
 /// The names in a folder that are not hidden, in order.

@@ -210,7 +210,8 @@ impl Manifest {
                 ..=1 => !manifest.loads.is_empty(),
                 _ => manifest.loads.iter().all(|day| day.setup < manifest.setups.len()),
             }
-            && !manifest.settings.key.is_empty();
+            && (manifest.setups.iter().map(|setup| &setup.settings).chain([&manifest.settings]))
+                .all(|settings| !settings.key.is_empty() && can_name_folders(&settings.date_column));
         if is_sound { Ok(Some(manifest)) } else { Err(damaged(&"its key, its loads or its files make no sense")) }
     }
 
@@ -306,6 +307,13 @@ pub(super) fn require_whole(root: &Path, files: Vec<&StoredFile>, runtime: &Runt
         Some(problem) => Err(Error::input(format!("the store is damaged: {problem}; restore it from a backup"))),
         None => Ok(()),
     }
+}
+
+/// The date column's name goes into the names of folders, which readers must neither skip nor unescape.
+pub(super) fn can_name_folders(column: &str) -> bool {
+    column.starts_with(char::is_alphanumeric)
+        && column.len() <= 100
+        && column.chars().all(|c| c.is_alphanumeric() || "_-".contains(c))
 }
 
 /// Only `YYYY-MM-DD`, so that dates sort as text.

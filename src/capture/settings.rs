@@ -1,6 +1,6 @@
 //! Joins what a load asks for with what the store remembers.
 
-use super::manifest::{KeyColumn, Settings};
+use super::manifest::{KeyColumn, Settings, can_name_folders};
 use super::request::LoadRequest;
 use crate::error::{Error, Result};
 use crate::job::{rules_from_json, rules_to_json};
@@ -76,11 +76,7 @@ fn first_settings(request: &LoadRequest) -> Result<Settings> {
     }
     let operation_column = request.operation_column.clone().unwrap_or("row_opern".into());
     let date_column = request.date_column.clone().unwrap_or("rec_eff_dt".into());
-    // The name goes into the names of folders, which readers must neither skip nor unescape.
-    if !(date_column.starts_with(char::is_alphanumeric)
-        && date_column.len() <= 100
-        && date_column.chars().all(|c| c.is_alphanumeric() || "_-".contains(c)))
-    {
+    if !can_name_folders(&date_column) {
         return Err(Error::usage(
             "--date-column takes a name of letters, digits, _ and -, that starts with a letter or a digit",
         ));

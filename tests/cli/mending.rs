@@ -236,3 +236,11 @@ fn a_store_of_format_2_opens_whole_and_goes_back() {
     let again = lab.run("capture store fixtures/customers/2026-03-02.csv --date 2026-03-02 --json").json();
     assert_eq!([&again["inserted"], &again["updated"], &again["unchanged"]], [2, 1, 1]);
 }
+
+#[test]
+fn a_manifest_cannot_lead_out_of_its_store() {
+    let lab = Lab::with_fixtures();
+    let manifest = "fixtures/store-v2/rowdiff-store.json";
+    lab.file(manifest, lab.read(manifest).replace(r#""rec_eff_dt""#, r#""../../../x""#));
+    lab.refused("capture fixtures/store-v2 fixtures/customers/2026-03-01.csv", &["rowdiff-store.json is damaged"]);
+}

@@ -4,6 +4,8 @@ use std::fs::{self, File};
 use std::io;
 use std::path::Path;
 
+use crate::output::perhaps_in_use;
+
 pub(super) fn make_folder(path: &Path) -> io::Result<()> {
     advance().and_then(|()| fs::create_dir_all(path))
 }
@@ -13,11 +15,11 @@ pub(super) fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
 }
 
 pub(super) fn rename(from: &Path, to: &Path) -> io::Result<()> {
-    advance().and_then(|()| fs::rename(from, to))
+    advance().and_then(|()| fs::rename(from, to)).map_err(perhaps_in_use)
 }
 
 pub(super) fn remove_file(path: &Path) -> io::Result<()> {
-    if path.exists() { advance().and_then(|()| fs::remove_file(path)) } else { Ok(()) }
+    if path.exists() { advance().and_then(|()| fs::remove_file(path)).map_err(perhaps_in_use) } else { Ok(()) }
 }
 
 pub(super) fn remove_folder(path: &Path) -> io::Result<()> {

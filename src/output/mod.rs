@@ -16,7 +16,7 @@ pub(crate) use files::{Destination, TableWriter};
 pub use format::OutputFormat;
 pub(crate) use format::TableFormat;
 pub(crate) use names::{FolderNames, unique_name};
-pub(crate) use pending::PendingFile;
+pub(crate) use pending::{PendingFile, perhaps_in_use};
 pub(crate) use recode::{Mask, Recoder, Reorder, common_type};
 pub(crate) use rows::RowWriter;
 pub(crate) use workbook::write_workbook;

@@ -1,7 +1,7 @@
 //! A single file that appears whole or not at all.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -70,8 +70,24 @@ impl PendingFile {
     }
 
     pub fn commit(self) -> Result<()> {
-        let Some((name, real)) = self.names else { return Ok(()) };
-        name.persist(real).map_err(|cause| Error::output(&self.draft.path, cause.error))
+        let (Some((name, real)), Some(file)) = (self.names, &self.draft.file) else { return Ok(()) };
+        let failure = |cause| Error::output(&self.draft.path, cause);
+        // Otherwise a power cut could leave the new name on an empty file. Some network shares cannot sync.
+        match file.sync_all() {
+            Err(cause) if !matches!(cause.kind(), ErrorKind::Unsupported | ErrorKind::InvalidInput) => {
+                Err(failure(cause))
+            }
+            _ => name.persist(real).map_err(|cause| failure(perhaps_in_use(cause.error))),
+        }
+    }
+}
+
+/// Windows does not replace or move a file that another program has open, and says only that access is denied.
+pub(crate) fn perhaps_in_use(cause: io::Error) -> io::Error {
+    const SHARING_VIOLATION: i32 = 32;
+    match cause.kind() == ErrorKind::PermissionDenied || cause.raw_os_error() == Some(SHARING_VIOLATION) {
+        true if cfg!(windows) => io::Error::new(cause.kind(), format!("{cause}; close any program that has it open")),
+        _ => cause,
     }
 }
 

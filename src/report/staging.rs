@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::swap::{FOLDERS, FileSystem, STAGING, Swap};
 use crate::error::{Error, Result};
+use crate::output::perhaps_in_use;
 
 pub(super) struct Local;
 
@@ -28,7 +29,7 @@ impl FileSystem for Local {
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
-        fs::rename(from, to)
+        fs::rename(from, to).map_err(perhaps_in_use)
     }
 
     fn remove(&self, folder: &Path) -> io::Result<()> {

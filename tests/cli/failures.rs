@@ -1,5 +1,4 @@
 //! Full disks, signals, closed pipes and inputs that change.
-#![cfg(unix)]
 
 use std::io::Write;
 use std::process::{Child, Stdio};
@@ -7,6 +6,7 @@ use std::process::{Child, Stdio};
 use crate::lab::{Done, Lab};
 
 /// A limit on the size of files fails a write as a full disk does, and needs no privileges.
+#[cfg(unix)]
 const FULL_DISK: &str = "ulimit -f 64;";
 
 fn many_rows(lab: &Lab, rows: u64, seed: u64) -> String {
@@ -24,6 +24,7 @@ fn waiting(lab: &Lab, arguments: &str) -> Child {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_full_disk_loses_nothing() {
     let lab = Lab::new();
     let (small, source, target) = (lab.texts(["a"]), many_rows(&lab, 150_000, 1), many_rows(&lab, 150_000, 2));
@@ -62,6 +63,7 @@ fn a_full_device_is_named_by_every_output() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_run_survives_nohup() {
     let lab = Lab::new();
     let table = lab.texts(["a"]);
@@ -78,7 +80,8 @@ fn a_signal_leaves_the_earlier_reports_and_no_spill_file() {
     lab.same(&small, &small, "-k id --out out");
     std::fs::create_dir(lab.path("tmp")).unwrap();
     let before = lab.table("out/overall_test_report");
-    for signal in ["INT", "TERM", "KILL"] {
+    // On Windows, only a console sends Ctrl-C.
+    for signal in ["INT", "TERM", "KILL"].into_iter().filter(|signal| cfg!(unix) || *signal == "KILL") {
         let mut child = waiting(
             &lab,
             &format!("compare {large} - -k id --out out --html pages/a.html --memory 64MB --temp-dir tmp"),
@@ -86,10 +89,13 @@ fn a_signal_leaves_the_earlier_reports_and_no_spill_file() {
         let _still_open = child.stdin.take();
         // Another run leaves a live draft alone.
         lab.same(&small, &small, "-k id --html pages/b.html");
-        assert_eq!(lab.files("pages").len(), 2);
-        lab.shell(&format!("kill -{signal} {}", child.id()));
+        assert_eq!(lab.path("pages").read_dir().unwrap().count(), 2);
+        match signal {
+            "KILL" => child.kill().unwrap(),
+            _ => drop(lab.shell(&format!("kill -{signal} {}", child.id()))),
+        }
         let output = child.wait_with_output().unwrap();
-        assert!(output.stdout.is_empty() && output.status.code() == (signal != "KILL").then_some(2));
+        assert!(output.stdout.is_empty() && (output.status.code() == Some(2)) == (signal != "KILL"));
         assert!(lab.table("out/overall_test_report") == before && lab.files("tmp").is_empty());
     }
     lab.same(&small, &small, "-k id --out out --html pages/b.html");
@@ -125,4 +131,38 @@ fn a_store_has_one_writer_and_outlives_a_killed_one() {
     child.kill().and_then(|()| child.wait()).unwrap();
     assert_eq!(lab.run("verify store").status, 0);
     assert_eq!(lab.run(&format!("capture store {table} --json")).json()["unchanged"], 1);
+}
+
+/// macOS allows a process 256.
+#[test]
+#[cfg(unix)]
+fn few_files_are_open_at_once() {
+    let lab = Lab::new();
+    let line = |start: String, cell: fn(usize) -> String| start + &(0..300).map(cell).collect::<String>() + "\n";
+    for (side, part) in ["a", "b"].into_iter().flat_map(|side| (0..300).map(move |part| (side, part))) {
+        let row = line(part.to_string(), if side == "a" { |_| ",x".into() } else { |_| ",y".into() });
+        lab.file(&format!("{side}/{part}.csv"), line("id".into(), |column| format!(",c{column}")) + &row);
+    }
+    for (command, status) in [
+        ("compare a b -k id --out out --threads 16", 1),
+        ("compare a b -k id --tables --select c1 --out out --patch 'patches/{table}.csv'", 1),
+        ("capture store a -k id --select c1", 0),
+    ] {
+        let done = lab.shell(&format!("ulimit -n 128; rowdiff {command}"));
+        assert_eq!(done.status, status, "{done:?}");
+    }
+}
+
+/// Excel holds a file so.
+#[test]
+#[cfg(windows)]
+fn an_output_that_another_program_has_open_is_named_and_kept() {
+    use std::os::windows::fs::OpenOptionsExt;
+
+    const FILE_SHARE_READ: u32 = 1;
+    let lab = Lab::new();
+    let (table, held) = (lab.texts(["a"]), lab.file("rows.csv", "earlier"));
+    let _open = std::fs::File::options().read(true).share_mode(FILE_SHARE_READ).open(lab.path(&held)).unwrap();
+    lab.refused(&format!("compare {table} {table} -k id --changed-rows {held}"), &[&held, "has it open"]);
+    assert!(lab.read(&held) == "earlier" && lab.files("").len() == 2);
 }

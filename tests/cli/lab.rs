@@ -17,7 +17,11 @@ use parquet::file::properties::WriterProperties;
 use serde_json::Value;
 
 pub const PROJECT: &str = env!("CARGO_MANIFEST_DIR");
-pub const BINARY: &str = env!("CARGO_BIN_EXE_rowdiff");
+
+/// `ROWDIFF` may name another program that is called `rowdiff`: a packaged one, or a script that starts an emulator.
+fn binary() -> String {
+    std::env::var("ROWDIFF").unwrap_or(env!("CARGO_BIN_EXE_rowdiff").into())
+}
 
 /// A column of an Arrow type, such as `Decimal128(6, 1)`, from cells with `|` between them. `~` is NULL.
 pub fn column(kind: &str, cells: &str) -> ArrayRef {
@@ -166,7 +170,7 @@ impl Lab {
 
     /// The arguments are split as a shell would split them. No result may depend on the machine's zone or locale.
     pub fn command(&self, arguments: &str) -> Command {
-        self.program(BINARY, &shlex::split(arguments).unwrap())
+        self.program(&binary(), &shlex::split(arguments).unwrap())
     }
 
     fn program(&self, program: &str, arguments: &[String]) -> Command {
@@ -182,7 +186,7 @@ impl Lab {
 
     /// Runs a script in which `rowdiff` is the binary.
     pub fn shell(&self, script: &str) -> Done {
-        let path = format!("{}:{}", Path::new(BINARY).parent().unwrap().display(), std::env::var("PATH").unwrap());
+        let path = format!("{}:{}", Path::new(&binary()).parent().unwrap().display(), std::env::var("PATH").unwrap());
         Done::of(self.program("bash", &["-c".into(), script.into()]).env("PATH", path).output().unwrap())
     }
 

@@ -65,8 +65,8 @@ mod cli;
 #[cfg(feature = "python")]
 mod python;
 
-#[cfg(test)]
-mod fuzz;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 
 /// The version of Arrow whose batches [`Input::arrow`] takes.
 pub use arrow;

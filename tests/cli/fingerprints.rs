@@ -76,8 +76,10 @@ fn reading_like_a_file_loses_no_column_and_no_digit() {
     fingerprint(&lab, &format!("{wide} -k id --select a,b --out a.rowdiff"));
     fingerprint(&lab, &format!("{narrow} --like a.rowdiff --out b.rowdiff"));
     assert!(!lab.compare("b.rowdiff", &wide, "").passed());
+    lab.same("a.rowdiff", &lab.csv("id,a,b,c\n1,x,y,z\n"), "").assert_noted("leaves out 'c'");
     fingerprint(&lab, &format!("{wide} -k id --drop b --out a.rowdiff"));
-    lab.same("a.rowdiff", &lab.csv("id,a,c\n1,x,z\n"), "--rename b=c");
+    lab.same("a.rowdiff", &lab.csv("id,a,c\n1,x,z\n"), "--rename b=c").assert_noted("leaves out 'c'");
+    assert!(!lab.same("a.rowdiff", &wide, "--drop b").0["notes"].to_string().contains("leaves out"));
     lab.refused(&format!("compare a.rowdiff {wide} --select a,b"), &["--drop", "'b'"]);
 
     fingerprint(&lab, &format!("{} -k id --out a.rowdiff", lab.values(column("Float64", "0.1"))));

@@ -2,7 +2,7 @@
 
 use super::digests::{EntrySink, Wanted};
 use super::encoding::next_value;
-use super::file::{CHECK_BYTES, Entry};
+use super::file::{CHECK_BYTES, Entry, Trailer};
 use super::sides::{Digests, Side};
 use crate::cell::{Cells, push_bytes, push_text, store};
 use crate::engine::{KeyOutcome, Observer, Outcome, Sink, Timings, compare_rows};
@@ -22,7 +22,6 @@ const FILE_BYTES_PER_PARTITION: u64 = 1 << 20;
 type FileFacts = Option<(u64, String)>;
 
 /// What reading a side has shown.
-#[derive(Default)]
 struct Read {
     rows: u64,
     malformed: u64,
@@ -102,8 +101,8 @@ impl Digests {
         match &self.sides[side] {
             Side::Table(table) => {
                 let read = table.digest(Wanted::KeysAsRead, &self.secret, runtime, writer)?;
-                let (rows, records) = (read.trailer.rows, gather(read.shares));
-                Ok(Read { rows, malformed: read.malformed, notes: read.notes, records, file: None })
+                let Trailer { rows, malformed_rows: malformed, .. } = read.trailer;
+                Ok(Read { rows, malformed, notes: read.notes, records: gather(read.shares), file: None })
             }
             Side::File(file) => {
                 let shares = runtime.on_each_thread(|| {
@@ -111,9 +110,9 @@ impl Digests {
                     Ok((file.read(runtime, |entry| writer.take(entry, &[]))?, writer.finish()?))
                 })?;
                 let (counts, records): (Vec<u64>, Vec<_>) = shares.into_iter().unzip();
-                let (trailer, checksum) = file.finish(counts.iter().sum())?;
-                let (rows, file) = (trailer.rows, Some((file.bytes, checksum)));
-                Ok(Read { rows, records: gather(records), file, ..Read::default() })
+                let (Trailer { rows, malformed_rows: malformed, .. }, checksum) = file.finish(counts.iter().sum())?;
+                let file = Some((file.bytes, checksum));
+                Ok(Read { rows, malformed, notes: Vec::new(), records: gather(records), file })
             }
         }
     }

@@ -38,7 +38,6 @@ pub(super) enum Wanted {
 
 pub(super) struct Digested<T> {
     pub trailer: Trailer,
-    pub malformed: u64,
     pub notes: Vec<String>,
     pub shares: Vec<T>,
 }
@@ -100,8 +99,7 @@ impl OpenTable {
             format!("{cells} of {name} could not be read as {noun}, and so count as text; check the reading options")
         }));
         Ok(Digested {
-            trailer: Trailer { fingerprint, rows: scanned.rows },
-            malformed: scanned.malformed,
+            trailer: Trailer { fingerprint, rows: scanned.rows, malformed_rows: scanned.malformed },
             notes,
             shares,
         })

@@ -36,6 +36,12 @@ pub(super) struct Entry<'a> {
 pub(super) struct Trailer {
     pub fingerprint: String,
     pub rows: u64,
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub malformed_rows: u64,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 pub(super) struct FileWriter {

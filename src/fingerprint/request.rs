@@ -160,7 +160,7 @@ impl Fingerprinter {
         let wanted = if file.is_some() { Wanted::Entries } else { Wanted::Nothing };
         let digested = table.digest(wanted, secret, runtime, || BlockWriter(file.as_ref(), Block::default()))?;
         file.map(|file| file.commit(&digested.trailer)).transpose()?;
-        let Trailer { fingerprint, rows } = digested.trailer;
+        let Trailer { fingerprint, rows, .. } = digested.trailer;
         Ok(Fingerprint { fingerprint, rows, notes: [digested.notes, notes].concat() })
     }
 
@@ -169,7 +169,7 @@ impl Fingerprinter {
         if self.out.is_some() || self.like.is_some() || !self.key.is_empty() || self.rules != Rules::default() {
             return Err(Error::usage("a fingerprint file has no values, so it takes no key, rules, --like or --out"));
         }
-        let (file, Trailer { fingerprint, rows }) = read_whole(&self.input, runtime)?;
+        let (file, Trailer { fingerprint, rows, .. }) = read_whole(&self.input, runtime)?;
         if secret.is_given() {
             file.header.check_secret(secret).map_err(|error| error.within(&file.name))?;
         }

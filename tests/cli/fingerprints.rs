@@ -105,6 +105,15 @@ fn a_field_that_json_leaves_out_is_null_only_to_a_file_of_structs() {
 }
 
 #[test]
+fn a_file_remembers_how_many_rows_were_malformed() {
+    let lab = Lab::new();
+    let (damaged, clean) = (lab.csv("id,v\n1,a\n2,b,c\n"), lab.csv("id,v\n1,a\n"));
+    fingerprint(&lab, &format!("{damaged} -k id --option mode=DROPMALFORMED --out a.rowdiff"));
+    let done = lab.run(&format!("compare a.rowdiff {clean}"));
+    assert!(done.stdout.lines().next().unwrap().ends_with("1 malformed row in source"), "{}", done.stdout);
+}
+
+#[test]
 fn a_column_on_one_side_fails() {
     let lab = Lab::new();
     let (narrow, wide) = (lab.csv("id,v\n1,a\n"), lab.csv("id,v,w\n1,a,\n"));

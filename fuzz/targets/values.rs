@@ -1,3 +1,5 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(init: rowdiff::fuzz::abort_on_our_panics(), |input: &[u8]| _ = rowdiff::fuzz::values(input));
+libfuzzer_sys::fuzz_target!(init: rowdiff::fuzz::abort_on_our_panics(), |input: &[u8]| {
+    rowdiff::fuzz::values(input);
+});

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Fields, TimeUnit};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::{FloatWidth, Unit};
 use crate::error::{Error, Result};
@@ -37,6 +37,7 @@ pub(crate) enum Type {
     Null,
     Bool,
     Int {
+        #[serde(deserialize_with = "integer_bits")]
         bits: u8,
         signed: bool,
     },
@@ -69,6 +70,13 @@ pub(crate) enum Type {
     Annotated(Arc<str>, Box<Type>),
     /// A column that cannot be read, and why. That is an error unless it is dropped.
     Unreadable(Arc<str>),
+}
+
+fn integer_bits<'de, D: Deserializer<'de>>(json: D) -> std::result::Result<u8, D::Error> {
+    match u8::deserialize(json)? {
+        bits @ (8 | 16 | 32 | 64) => Ok(bits),
+        _ => Err(de::Error::custom("no integer has that many bits")),
+    }
 }
 
 impl Column {

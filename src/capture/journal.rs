@@ -164,7 +164,7 @@ pub(super) struct Writing {
     pub manifest: Option<Manifest>,
     /// The folders that this load made, innermost first.
     created: Vec<PathBuf>,
-    _lock: File,
+    lock: Option<File>,
 }
 
 impl Writing {
@@ -190,7 +190,7 @@ impl Writing {
             Ok(()) => {}
         }
         let manifest = ReadLock::begin(root, progress)?.manifest;
-        let this = Self { root: root.into(), manifest, created, _lock: lock };
+        let this = Self { root: root.into(), manifest, created, lock: Some(lock) };
         disk::remove_folder(&this.pending()).map_err(failure)?;
         disk::make_folder(&this.pending().join(DIGESTS)).map_err(failure)?;
         Ok(this)
@@ -237,6 +237,8 @@ impl Drop for Writing {
         let _ = disk::remove_folder(&self.pending());
         if !self.root.join(MANIFEST).exists() {
             let _ = [TABLES_LOCK, WRITER_LOCK].map(|name| fs::remove_file(self.root.join(name)));
+            // Some of Windows' file systems keep a removed file, and so its folder, until it is closed.
+            self.lock = None;
             let _ = self.created.iter().try_for_each(fs::remove_dir);
         }
     }

@@ -42,7 +42,7 @@ pub(super) struct Staging {
     swap: Swap<Local>,
     /// The folders that this run made, innermost first.
     created: Vec<PathBuf>,
-    _lock: File,
+    lock: Option<File>,
 }
 
 impl Staging {
@@ -55,7 +55,7 @@ impl Staging {
         if let Err(TryLockError::WouldBlock) = lock.try_lock() {
             return Err(Error::output(root, "another run of rowdiff is writing its reports there"));
         }
-        Ok(Self { root: root.into(), swap: Swap::begin(Local, root).map_err(failure)?, created, _lock: lock })
+        Ok(Self { root: root.into(), swap: Swap::begin(Local, root).map_err(failure)?, created, lock: Some(lock) })
     }
 
     /// The folder that the new reports are written to until they are committed.
@@ -74,7 +74,11 @@ impl Staging {
 
 impl Drop for Staging {
     fn drop(&mut self) {
-        let _ = self.swap.clear().and_then(|()| self.created.iter().try_for_each(fs::remove_dir));
+        let _ = self.swap.clear();
+        // Some of Windows' file systems keep a removed file, and so its folder, until it is closed.
+        self.lock = None;
+        let _ = fs::remove_dir(self.root.join(STAGING));
+        let _ = self.created.iter().try_for_each(fs::remove_dir);
     }
 }
 

@@ -121,7 +121,8 @@ fn what_cannot_be_meant_is_refused() {
         lab.refused(&format!("compare {table} {table} -k id --where {}", shlex::try_quote(condition).unwrap()), words);
     }
     lab.refused(&format!("compare {text} {text} --where 'v > id'"), &["no order", "--type"]);
-    let list: Vec<_> = (1..10_000).map(|number| number.to_string()).collect();
+    // On Windows, a command has at most 32,767 characters.
+    let list: Vec<_> = (1..if cfg!(windows) { 6_000 } else { 10_000 }).map(|number| number.to_string()).collect();
     assert_eq!(kept(&lab, &table, &table, "", &format!("id IN ({})", list.join(","))), 1);
     // One empty side is a difference.
     assert_eq!(lab.compare(&table, &table, "-k id --source-where 'id > 1'").tally(), [0, 0, 0, 1]);
@@ -159,8 +160,8 @@ fn a_folder_is_read_if_its_name_only_seems_to_rule_it_out() {
         [1, 0, 1, 0]
     );
 
-    let _ =
-        [("EU", 1), ("eu", 2)].map(|(name, key)| lab.file(&format!("c/region={name}/p.csv"), format!("id\n{key}\n")));
+    let _ = [("eu", "1\n2"), ("us", "3")]
+        .map(|(name, keys)| lab.file(&format!("c/region={name}/p.csv"), format!("id\n{keys}\n")));
     let flags = "-k id --ignore-case --where \"region = 'EU'\"";
     assert_eq!(lab.compare("c", &lab.csv("id,region\n1,EU\n"), flags).tally(), [1, 0, 1, 0]);
 }

@@ -66,7 +66,7 @@ fn the_record_says_what_was_read_and_how() {
     let lab = Lab::new();
     let source = lab.values(column(r#"Timestamp(ms, "UTC")"#, "2026-01-01T00:00:00Z|~"));
     let texts = ["id,v\n1,2026-01-01 09:00:00\n", "id,v\n2,-\n"];
-    let files = texts.map(|text| lab.file("new/#.csv", text));
+    let files = texts.map(|text| lab.file("new/#.csv", text).replace('/', std::path::MAIN_SEPARATOR_STR));
     let flags = "-k id --target-option timezone=Asia/Tokyo --option nullValue=- --checksums --html p.html --json";
     let done = lab.run(&format!("compare {source} new {flags}"));
     let checksum = |file: usize| json!({"path": files[file], "bytes": texts[file].len(), "blake3": blake3::hash(texts[file].as_bytes()).to_string()});

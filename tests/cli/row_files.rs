@@ -167,9 +167,11 @@ fn a_patch_mends_the_target_on_every_path_through_the_engine() {
             target[9000..].reverse();
         }
         let files = [&source, &target].map(|rows| lab.csv(text(rows))).join(" ");
-        let done = lab.run(&format!("compare {files} -k id --memory 64MB --patch /dev/stderr"));
+        let patch = if cfg!(unix) { "/dev/stderr" } else { "p.csv" };
+        let done = lab.run(&format!("compare {files} -k id --memory 64MB --patch {patch}"));
+        let patch = if cfg!(unix) { done.stderr } else { lab.read(patch) };
         let mut mended: BTreeMap<u32, u8> = target.into_iter().collect();
-        for line in done.stderr.lines().skip(1) {
+        for line in patch.lines().skip(1) {
             let [operation, id, v] = line.split(',').collect::<Vec<_>>()[..] else { panic!("{line}") };
             let earlier = if operation == "D" {
                 mended.remove(&id.parse().unwrap())

@@ -25,7 +25,9 @@ fn lab_with(tables: &[(&str, &str)]) -> Lab {
 
 #[test]
 fn tables_pair_by_name_and_take_the_key_that_fits() {
-    let lab = lab_with(&[("plain.csv", "x\n1\n"), ("_audit.csv", "id\n1\n"), ("a:b.csv", "id,c:d\n1,2\n")]);
+    // Windows allows no colon in a file's name.
+    let odd = if cfg!(windows) { "a-b" } else { "a:b" };
+    let lab = lab_with(&[("plain.csv", "x\n1\n"), ("_audit.csv", "id\n1\n"), (&format!("{odd}.csv"), "id,c:d\n1,2\n")]);
     let orders = batch(&[("id", column("Int64", "1|2")), ("v", column("Utf8", "a|b"))]);
     lab.file("old/Orders.snappy.parquet", parquet_bytes(&orders, None));
     lab.file("new/orders.csv", "id,v\n2,b\n1,a\n");
@@ -34,8 +36,9 @@ fn tables_pair_by_name_and_take_the_key_that_fits() {
     for name in ["old/_SUCCESS", "old/.plain.csv.crc", "new/.draft.csv"] {
         lab.file(name, "");
     }
-    let done = lab.run("compare old new --tables -k id -k LINES:id,n -k a:b:c:d --json");
-    let expected = ["Orders PASSED id", "_audit PASSED id", "a:b PASSED c:d", "lines PASSED id,n", "plain PASSED"];
+    let done = lab.run(&format!("compare old new --tables -k id -k LINES:id,n -k {odd}:c:d --json"));
+    let expected =
+        ["Orders PASSED id", "_audit PASSED id", &format!("{odd} PASSED c:d"), "lines PASSED id,n", "plain PASSED"];
     assert_eq!((done.status, outcomes(&done)), (0, expected.map(String::from).into()));
     assert_eq!(done.json()["notes"], json!(["target: 1 name left out as hidden: '.draft.csv'"]));
     assert!(done.stderr.contains("plain: it has no key"), "{done:?}");

@@ -102,6 +102,13 @@ fn refusals_and_dry_runs_leave_the_store_untouched() {
 }
 
 #[test]
+fn a_refused_first_load_leaves_no_folder() {
+    let lab = Lab::new();
+    lab.refused(&format!("capture new/store {} -k id", lab.csv("id,v\n1,a\n1,b\n")), &["duplicate key"]);
+    assert!(!lab.path("new").exists());
+}
+
+#[test]
 fn verify_sees_any_file_that_is_lost_changed_or_added() {
     let lab = Lab::new();
     load(&lab, &lab.texts(["a"]), 1, "");

@@ -82,7 +82,10 @@ def lake(lab, monkeypatch):
     lake.put = lambda key, body, **more: lake.s3.put_object(Bucket="lake", Key=key, Body=body, **more)
     yield lake
     lake.shutdown()
-    http.client.HTTPConnection("127.0.0.1", port).request("POST", "/moto-api/reset")
+    # The servers of one process share their buckets, so the next test needs this to have ended.
+    reset = http.client.HTTPConnection("127.0.0.1", port)
+    reset.request("POST", "/moto-api/reset")
+    assert reset.getresponse().status == 200
     moto.stop()
 
 

@@ -112,6 +112,20 @@ impl<'a> Cells<'a> {
         }
         &all[..all.len() - self.0.len()]
     }
+
+    /// The next cell, if it is whole. This is for bytes that may be damaged.
+    pub fn next_whole(&mut self) -> Option<Cell<'a>> {
+        self.0.split_off(..self.next_length()?).map(Cell)
+    }
+
+    #[inline(always)]
+    fn next_length(self) -> Option<usize> {
+        match *self.0 {
+            [] => None,
+            [LONG, a, b, c, d, ..] => Some(5 + u32::from_le_bytes([a, b, c, d]) as usize),
+            [header, ..] => Some(usize::from(header).max(SHORT) - 1),
+        }
+    }
 }
 
 impl<'a> Iterator for Cells<'a> {
@@ -119,12 +133,7 @@ impl<'a> Iterator for Cells<'a> {
 
     #[inline(always)]
     fn next(&mut self) -> Option<Cell<'a>> {
-        let length = match *self.0 {
-            [] => return None,
-            [LONG, a, b, c, d, ..] => 5 + u32::from_le_bytes([a, b, c, d]) as usize,
-            [header, ..] => usize::from(header).max(SHORT) - 1,
-        };
-        let (cell, rest) = self.0.split_at(length);
+        let (cell, rest) = self.0.split_at(self.next_length()?);
         self.0 = rest;
         Some(Cell(cell))
     }

@@ -5,7 +5,7 @@
 use num_bigint::BigInt;
 
 use crate::cell::{Cell, Cells, push_bytes, push_int, push_null, push_wide_int, push_with};
-use crate::value::{Decimal, FloatWidth, Interval, Moment, Number, Value};
+use crate::value::{Decimal, FloatWidth, Interval, MOST_NESTING, Moment, Number, Value};
 
 pub(super) const BOOLEAN: i32 = 1;
 pub(super) const NUMBER: i32 = 2;
@@ -26,6 +26,10 @@ const MAP: i32 = 16;
 /// A kind goes up by this for each place after the point.
 pub(super) const PLACE: i32 = 32;
 const NANO: i32 = -9;
+/// More than any number has that can be read.
+const MOST_PLACES: i32 = 1 << 14;
+/// Room for the deepest type, annotated at each level, around the deepest document.
+const MOST_DEPTH: usize = 4 * MOST_NESTING;
 
 /// With `sorts_lists`, the order of a list's items does not count.
 pub(super) fn push_value(value: &Value, sorts_lists: bool, out: &mut Vec<u8>) {
@@ -103,6 +107,22 @@ fn push_decimal(kind: i32, decimal: &Decimal, out: &mut Vec<u8>) {
     }
 }
 
+/// The bytes of the next `count` values of a file, if they are sound enough for `next_value`.
+pub(super) fn take_values<'a>(cells: &mut Cells<'a>, count: usize) -> Option<&'a [u8]> {
+    let all = cells.0;
+    (0..count).try_for_each(|_| skip_value(cells, MOST_DEPTH))?;
+    Some(&all[..all.len() - cells.0.len()])
+}
+
+fn skip_value(cells: &mut Cells, depth_left: usize) -> Option<()> {
+    let (kind, mut parts) = (cells.next_whole()?.int(), Cells(cells.next_whole()?.bytes()));
+    let kind = i32::try_from(kind).ok().filter(|kind| (0..MOST_PLACES * PLACE).contains(kind))?;
+    while (INTERVAL..=MAP).contains(&(kind % PLACE)) && !parts.0.is_empty() {
+        skip_value(&mut parts, depth_left.checked_sub(1)?)?;
+    }
+    Some(())
+}
+
 /// Reads the next value. A timestamp comes as an instant.
 pub(super) fn next_value<'a>(cells: &mut Cells<'a>) -> Option<Value<'a>> {
     let (kind, cell) = (cells.next()?.int() as i32, cells.next()?);
@@ -135,4 +155,30 @@ pub(super) fn next_value<'a>(cells: &mut Cells<'a>) -> Option<Value<'a>> {
         ANNOTATED => Value::Annotated(next_value(&mut parts)?.as_text()?.into(), next_value(&mut parts)?.into()),
         _ => return None,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_that_is_cut_too_deep_or_too_fine_is_not_taken() {
+        let encoded = |value: Value| {
+            let mut bytes = Vec::new();
+            push_value(&value, false, &mut bytes);
+            bytes
+        };
+        let is_taken = |bytes: &[u8]| take_values(&mut Cells(bytes), 1) == Some(bytes);
+        let finest = Decimal::parse(&format!(".{}e-9999", "1".repeat(1200))).unwrap();
+        let nested = |depth| (0..depth).fold(Value::Null, |inner, _| Value::List([inner].into()));
+        assert!(is_taken(&encoded(nested(MOST_DEPTH))) && !is_taken(&encoded(nested(MOST_DEPTH + 1))));
+        assert!(!is_taken(&encoded(Value::Number(Number::Exact(Decimal::new(1, -MOST_PLACES))))));
+
+        let whole = encoded(Value::Number(Number::Exact(finest)));
+        for length in 1..=whole.len() {
+            let mut list = Vec::new();
+            push_body(LIST, &whole[..length], &mut list);
+            assert_eq!([is_taken(&whole[..length]), is_taken(&list)], [length == whole.len(); 2]);
+        }
+    }
 }

@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::encoding::take_values;
 use super::header::Header;
 use crate::cell::Cells;
 use crate::error::{Error, Result};
@@ -206,7 +207,7 @@ impl FileReader {
             for (digest, checks) in hashes.chunks(width).filter_map(<[u8]>::split_first_chunk) {
                 let key = match secret_id.is_some() && !key.is_empty() {
                     true => keys.0.split_off(..size_of::<Digest>()).ok_or_else(damaged)?,
-                    false => keys.take_bytes(2 * key.len()),
+                    false => take_values(&mut keys, key.len()).ok_or_else(damaged)?,
                 };
                 each(Entry { key, digest, checks })?;
             }

@@ -29,6 +29,10 @@ pub enum ErrorKind {
 #[derive(Debug)]
 pub struct Error(Box<Details>);
 
+// The source is only ever read, so a panic cannot leave it half changed.
+impl std::panic::UnwindSafe for Error {}
+impl std::panic::RefUnwindSafe for Error {}
+
 #[derive(Debug)]
 struct Details {
     kind: ErrorKind,
@@ -161,4 +165,16 @@ pub(crate) fn catch_panic<T>(on_panic: fn(String) -> Error, work: impl FnOnce() 
         let text = payload.downcast_ref::<&str>().map(|text| text.to_string());
         Err(on_panic(text.or_else(|| payload.downcast_ref::<String>().cloned()).unwrap_or_default()))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_error_may_be_moved_or_borrowed_into_catch_unwind() {
+        let error = Error::input("bad");
+        assert_eq!(std::panic::catch_unwind(|| error.kind()).ok(), Some(ErrorKind::Input));
+        assert_eq!(std::panic::catch_unwind(move || error.to_string()).ok().as_deref(), Some("bad"));
+    }
 }

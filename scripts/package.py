@@ -10,7 +10,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import venv
 from collections import defaultdict
 from pathlib import Path
 
@@ -29,7 +28,7 @@ def run(*command: object, folder: Path = PROJECT) -> str:
 
 def environment(folder: Path, *packages: object) -> Path:
     """Returns the folder of its programs."""
-    venv.create(folder, with_pip=True)
+    run(sys.executable, "-m", "venv", folder)
     programs = folder / ("Scripts" if IS_WINDOWS else "bin")
     run(programs / "python", "-m", "pip", "install", "--quiet", "--disable-pip-version-check", *packages)
     return programs

@@ -2,7 +2,7 @@
 
 usage: race_spark.py target/bench-data/sf1
 
-`scripts/bench shuffled` makes the data, and `scripts/test-python` the environment `target/spark-3-env`.
+`scripts/bench shuffled` makes the data. `docs/performance.md` has the commands that make the environment.
 """
 
 import json

@@ -28,6 +28,8 @@ mod error;
 
 mod wording;
 
+mod exception;
+
 mod runtime;
 
 mod value;
@@ -73,6 +75,7 @@ pub use arrow;
 pub use capture::{Capture, Load, Mending, Store, Version};
 pub use cli::run_command;
 pub use error::{Error, ErrorKind, Result};
+pub use exception::{Exception, ExceptionKind};
 pub use explain::{Cause, CauseKind, Example, KeyRange, Location, Rename, UnpairedRows, ValueRange};
 pub use fingerprint::{Fingerprint, Fingerprinter};
 pub use input::Input;

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from rowdiff import _native
-from rowdiff._settings import FilePath, Names, Settings, names, split, to_json
+from rowdiff._settings import FilePath, Json, Names, Settings, names, split, to_json
 from rowdiff._sources import source_of
 
 if TYPE_CHECKING:
@@ -21,6 +21,7 @@ class Fingerprint:
     fingerprint: str
     rows: int
     notes: list[str] = field(default_factory=list, compare=False)
+    exceptions: list[Json] = field(default_factory=list, compare=False)
 
     def __str__(self) -> str:
         return self.fingerprint

@@ -55,6 +55,7 @@ class DatasetResult:
             for column in dataset["columns"]
             for cause in column["causes"]
         ]
+        self.exceptions: list[Json] = dataset["exceptions"]
         self.notes: list[str] = dataset["notes"]
 
     def __bool__(self) -> bool:
@@ -103,6 +104,7 @@ class JobResult(_Rendered):
         self.within_limit: bool = parsed["within_limit"]
         self.tables_only_in: dict[str, list[str]] = parsed["tables_only_in"]
         self.datasets = {dataset["dataset_name"]: DatasetResult(dataset) for dataset in parsed["datasets"]}
+        self.exceptions: list[Json] = parsed["exceptions"]
         self.notes: list[str] = parsed["notes"]
 
     def __bool__(self) -> bool:

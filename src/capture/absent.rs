@@ -85,7 +85,9 @@ impl Absent {
     pub fn fill(&self, incoming: &mut Table) {
         for name in self.names() {
             let dropped = incoming.columns.iter().position(|column| loose_name(&column.name) == loose_name(&name));
-            dropped.into_iter().for_each(|column| incoming.leave_out(column));
+            dropped
+                .into_iter()
+                .for_each(|column| incoming.leave_out(column, &format!("{}, which is retired", quoted(&name))));
         }
         incoming.add_null_columns(self.names());
     }

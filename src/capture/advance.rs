@@ -95,7 +95,7 @@ impl Advance<'_> {
         let sides = [stored, Operand::new(self.incoming)];
         let mut outcome = Engine { sides, plan: self.plan, sinks: &[&router], runtime: self.runtime }.run(timings)?;
         if let Some(count @ 1..) = router.empty_strings.map(AtomicU64::into_inner) {
-            outcome.notes[TARGET].push(format!(
+            outcome.remarks[TARGET].advise(format!(
                 "{} stored as the empty string, though the file quotes everything; if \"\" means NULL, set the option nullValue to nothing (nullValue=)",
                 counted(count, "quoted cell")
             ));

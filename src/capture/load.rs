@@ -82,7 +82,7 @@ pub(super) fn load(input: Input, request: &LoadRequest) -> Result<Load> {
     let is_latest = |manifest: &&Manifest| *date >= *manifest.latest_date();
     let replaced =
         manifest.filter(is_latest).map(|manifest| settings.replacements(&manifest.settings)).unwrap_or_default();
-    let notes = [&notes[..], &incoming.notes, &schema.notes, &replaced].concat();
+    let notes = [&notes[..], &incoming.remarks.clone().into_notes(), &schema.notes, &replaced].concat();
     let retired = absent.retired.clone();
     let load = Load { date, partial: request.partial, input: path, loaded_at, notes, retired, ..Load::default() };
 

@@ -16,6 +16,7 @@ use super::schema::Schema;
 use super::tables::{self, RowSet, Stored, described, find_rows};
 use crate::engine::{Outcome, Timings};
 use crate::error::{Error, Result};
+use crate::exception::Exception;
 use crate::input::Table;
 use crate::plan::{Plan, SOURCE, TARGET};
 use crate::runtime::Runtime;
@@ -266,7 +267,9 @@ impl Loader<'_> {
         let (tally, rows) = (&outcome.tally, outcome.rows[SOURCE]);
         load.set_counts([tally.only_in[TARGET], tally.changed, if load.partial { 0 } else { tally.only_in[SOURCE] }]);
         load.unchanged = rows - load.updated - load.deleted;
-        load.notes.extend_from_slice(&outcome.notes[TARGET]);
+        let mut remarks = outcome.remarks[TARGET].clone();
+        remarks.except(Exception::malformed_rows(outcome.malformed[TARGET]));
+        load.notes.extend(remarks.into_notes());
         let limits = [
             (
                 "delete",

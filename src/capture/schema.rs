@@ -84,7 +84,7 @@ impl Schema {
             Plan::new(&shapes, &keys, &Rules { carried: [&settings.ignore, absent].concat(), ..rules.clone() })?;
         let ignored: Vec<String> = plan.only_in(SOURCE).iter().map(|column| column.name.clone()).collect();
         let mut notes: Vec<String> =
-            std::mem::take(&mut plan.notes).into_iter().filter(|note| note.starts_with("--drop")).collect();
+            std::mem::take(&mut plan.remarks.advice).into_iter().filter(|note| note.starts_with("--drop")).collect();
         let plan = Plan::new(&shapes, &keys, &rules)?;
 
         let mut is_kept = vec![false; columns.len()];

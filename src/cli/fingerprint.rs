@@ -59,6 +59,7 @@ impl FingerprintCommand {
         request = self.like.iter().fold(request, Fingerprinter::like);
         request = self.secret_file.iter().fold(request, Fingerprinter::secret_file);
         let found = terminal.showing_progress(|| request.run())?;
+        found.exceptions.iter().for_each(|exception| remark("exception", &exception.to_string()));
         found.notes.iter().for_each(|note| remark("note", note));
         match self.json {
             true => print_json(&serde_json::json!({"fingerprint": found.fingerprint, "rows": found.rows}))?,

@@ -31,6 +31,7 @@ use self::sieve::Sieve;
 use self::sink::Dispatcher;
 use crate::cell::Batch;
 use crate::error::{Error, ErrorKind, Result};
+use crate::exception::Remarks;
 use crate::input::{Scanned, Size, Table, all_dropped};
 use crate::plan::{Plan, SIDE_NAMES, SIDES, SOURCE, TARGET};
 use crate::row::Digest;
@@ -77,14 +78,14 @@ pub(crate) struct Outcome {
     /// The rows that a lenient mode dropped, padded or cut.
     pub malformed: [u64; 2],
     pub tally: Tally,
-    pub notes: [Vec<String>; 2],
+    pub remarks: [Remarks; 2],
 }
 
 impl Outcome {
     fn new(scanned: [Scanned; 2], tally: Tally) -> Self {
         let [rows, malformed] =
             [scanned.each_ref().map(|side| side.rows), scanned.each_ref().map(|side| side.malformed)];
-        Self { rows, malformed, tally, notes: scanned.map(|side| side.notes) }
+        Self { rows, malformed, tally, remarks: scanned.map(|side| side.remarks) }
     }
 }
 

@@ -7,6 +7,7 @@ use super::sides::{Digests, Side};
 use crate::cell::{Cells, push_bytes, push_text, store};
 use crate::engine::{KeyOutcome, Observer, Outcome, Sink, Timings, compare_rows};
 use crate::error::{Error, Result};
+use crate::exception::{Exception, ExceptionKind, Remarks};
 use crate::plan::{Plan, SIDE_NAMES, SIDES, SOURCE, Shape, TARGET};
 use crate::row::key_hash;
 use crate::rules::Rules;
@@ -25,7 +26,7 @@ type FileFacts = Option<(u64, String)>;
 struct Read {
     rows: u64,
     malformed: u64,
-    notes: Vec<String>,
+    remarks: Remarks,
     records: Vec<Partition>,
     file: FileFacts,
 }
@@ -83,18 +84,22 @@ impl Digests {
         tally.different.truncate(checked);
 
         for side in SIDES {
-            let notes = &mut sides[side].notes;
+            let remarks = &mut sides[side].remarks;
             if undigested(side) && has_digest {
                 let alone: Vec<_> = plan.only_in(side).iter().map(|column| &column.name).collect();
-                notes.push(format!("its digests take in {}, so no row can match", listed(&alone, 5)));
+                remarks.advise(format!("its digests take in {}, so no row can match", listed(&alone, 5)));
             }
             if self.table(side).is_none() && self.sides[side].header().is_filtered {
-                notes.push("it was made with --where, so it may have only some of its table's rows".into());
+                remarks.except(Exception::uncounted(
+                    ExceptionKind::LeftOut,
+                    "rows",
+                    "by the --where that it was made with",
+                ));
             }
         }
         let [rows, malformed] = [sides.each_ref().map(|side| side.rows), sides.each_ref().map(|side| side.malformed)];
         let files = sides.each_mut().map(|side| side.file.take());
-        Ok((Outcome { rows, malformed, tally, notes: sides.map(|side| side.notes) }, files))
+        Ok((Outcome { rows, malformed, tally, remarks: sides.map(|side| side.remarks) }, files))
     }
 
     fn read<'a>(&self, side: usize, writer: impl Fn() -> RecordWriter<'a> + Sync, runtime: &Runtime) -> Result<Read> {
@@ -102,7 +107,7 @@ impl Digests {
             Side::Table(table) => {
                 let read = table.digest(Wanted::KeysAsRead, &self.secret, runtime, writer)?;
                 let Trailer { rows, malformed_rows: malformed, .. } = read.trailer;
-                Ok(Read { rows, malformed, notes: read.notes, records: gather(read.shares), file: None })
+                Ok(Read { rows, malformed, remarks: read.remarks, records: gather(read.shares), file: None })
             }
             Side::File(file) => {
                 let shares = runtime.on_each_thread(|| {
@@ -112,7 +117,7 @@ impl Digests {
                 let (counts, records): (Vec<u64>, Vec<_>) = shares.into_iter().unzip();
                 let (Trailer { rows, malformed_rows: malformed, .. }, checksum) = file.finish(counts.iter().sum())?;
                 let file = Some((file.bytes, checksum));
-                Ok(Read { rows, malformed, notes: Vec::new(), records: gather(records), file })
+                Ok(Read { rows, malformed, remarks: Remarks::default(), records: gather(records), file })
             }
         }
     }

@@ -9,6 +9,7 @@ use super::secret::Secret;
 use super::table::OpenTable;
 use crate::cell::{Batch, ByteList, Rows, Vector, push_bytes, push_int};
 use crate::error::Result;
+use crate::exception::Remarks;
 use crate::input::{Scan, all_dropped};
 use crate::plan::{SOURCE, TARGET};
 use crate::row::{DIGESTED_AT_ONCE, Digest, Digester};
@@ -38,7 +39,7 @@ pub(super) enum Wanted {
 
 pub(super) struct Digested<T> {
     pub trailer: Trailer,
-    pub notes: Vec<String>,
+    pub remarks: Remarks,
     pub shares: Vec<T>,
 }
 
@@ -92,15 +93,17 @@ impl OpenTable {
         push_bytes(&sums.into_iter().fold(0, u128::wrapping_add).to_le_bytes(), &mut total);
         by_name.iter().for_each(|&position| push_bytes(names[position].as_bytes(), &mut total));
         let fingerprint = blake3::keyed_hash(&secret.key("table"), &total).to_hex()[..32].into();
-        let mut notes = [&self.table.notes[..], &scanned.notes, &self.notes].concat();
+        let mut remarks = self.table.remarks.clone();
+        remarks.add(scanned.remarks);
+        remarks.add(self.remarks.clone());
         let unparsed = self.plan.pairs().zip(unparsed.into_iter().map(AtomicU64::into_inner));
-        notes.extend(unparsed.filter(|&(_, count)| count > 0).take(MOST_NOTES).map(|(pair, count)| {
+        remarks.advice.extend(unparsed.filter(|&(_, count)| count > 0).take(MOST_NOTES).map(|(pair, count)| {
             let (cells, name, noun) = (counted(count, "cell"), quoted(&pair.name), pair.equality.domain.noun());
             format!("{cells} of {name} could not be read as {noun}, and so count as text; check the reading options")
         }));
         Ok(Digested {
             trailer: Trailer { fingerprint, rows: scanned.rows, malformed_rows: scanned.malformed },
-            notes,
+            remarks,
             shares,
         })
     }

@@ -9,6 +9,7 @@ use super::file::{Block, Entry, FileReader, FileWriter, Trailer};
 use super::secret::Secret;
 use super::table::{OpenTable, Request, refuse_tolerances};
 use crate::error::{Error, Result, catch_panic};
+use crate::exception::{Exception, Remarks};
 use crate::input::Input;
 use crate::output::PendingFile;
 use crate::plan::SOURCE;
@@ -24,11 +25,17 @@ pub struct Fingerprint {
     pub fingerprint: String,
     /// The rows that went into it.
     pub rows: u64,
-    /// Whatever was skipped or assumed.
+    /// Whatever of the table it does not stand for, or stands for only under a rule.
+    pub exceptions: Vec<Exception>,
+    /// Advice.
     pub notes: Vec<String>,
 }
 
 impl Fingerprint {
+    fn new(Trailer { fingerprint, rows, malformed_rows }: Trailer, mut remarks: Remarks) -> Self {
+        remarks.except(Exception::malformed_rows(malformed_rows));
+        Self { fingerprint, rows, exceptions: remarks.exceptions().collect(), notes: remarks.advice }
+    }
     /// Whether it is this one, in either letter case.
     pub fn matches(&self, expected: &str) -> bool {
         self.fingerprint.eq_ignore_ascii_case(expected.trim())
@@ -160,8 +167,9 @@ impl Fingerprinter {
         let wanted = if file.is_some() { Wanted::Entries } else { Wanted::Nothing };
         let digested = table.digest(wanted, secret, runtime, || BlockWriter(file.as_ref(), Block::default()))?;
         file.map(|file| file.commit(&digested.trailer)).transpose()?;
-        let Trailer { fingerprint, rows, .. } = digested.trailer;
-        Ok(Fingerprint { fingerprint, rows, notes: [digested.notes, notes].concat() })
+        let mut remarks = digested.remarks;
+        remarks.advice.extend(notes);
+        Ok(Fingerprint::new(digested.trailer, remarks))
     }
 
     /// What a fingerprint file says, if it is whole.
@@ -169,11 +177,11 @@ impl Fingerprinter {
         if self.out.is_some() || self.like.is_some() || !self.key.is_empty() || self.rules != Rules::default() {
             return Err(Error::usage("a fingerprint file has no values, so it takes no key, rules, --like or --out"));
         }
-        let (file, Trailer { fingerprint, rows, .. }) = read_whole(&self.input, runtime)?;
+        let (file, trailer) = read_whole(&self.input, runtime)?;
         if secret.is_given() {
             file.header.check_secret(secret).map_err(|error| error.within(&file.name))?;
         }
-        Ok(Fingerprint { fingerprint, rows, notes: Vec::new() })
+        Ok(Fingerprint::new(trailer, Remarks::default()))
     }
 }
 

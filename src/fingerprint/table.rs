@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::header::{Field, Header};
 use super::secret::Secret;
 use crate::error::{Error, Result};
+use crate::exception::Remarks;
 use crate::input::{Input, Table};
 use crate::plan::{Pair, Plan, SOURCE, Shape, TARGET, filter_target, leave_out_pandas_index, open_target, partners};
 use crate::rules::{BOTH_SIDES, ColumnType, FILTER_FLAGS, Rules};
@@ -27,7 +28,7 @@ pub(super) struct OpenTable {
     /// The table is its target. Its source has the names and the types that the columns are read as.
     pub plan: Plan,
     pub header: Header,
-    pub notes: Vec<String>,
+    pub remarks: Remarks,
 }
 
 pub(super) fn refuse_tolerances(rules: &Rules) -> Result<()> {
@@ -85,12 +86,12 @@ impl OpenTable {
         }
         let has_conventions =
             *table.conventions != Conventions::default() || like.is_some_and(|like| like.has_conventions);
-        let mut notes: Vec<_> = plan.notes.iter().filter(|note| note.starts_with("--drop")).cloned().collect();
-        notes.extend(like.and_then(|like| note_left_out(like, given, &table, &plan)));
+        let mut remarks = plan.remarks.clone();
+        remarks.advice.retain(|note| note.starts_with("--drop"));
         let untyped: Vec<_> = plan.pairs().filter(|pair| lacks_type(pair)).collect();
         if !untyped.is_empty() {
             let names = listed(&untyped.iter().map(|pair| &pair.name).collect::<Vec<_>>(), 5);
-            notes.push(format!(
+            remarks.advise(format!(
                 "the fingerprint has {names} as text, which may not match this table's values; make it with --type or inferSchema"
             ));
         }
@@ -115,7 +116,7 @@ impl OpenTable {
             has_cells,
             secret_id: secret.id(),
         };
-        Ok(Self { table, plan, header, notes })
+        Ok(Self { table, plan, header, remarks })
     }
 }
 
@@ -131,17 +132,6 @@ fn fit_choice_of_columns(rules: &mut Rules, given: &Rules, like: &Header, column
     rules.drop.retain(|name| given.drop.contains(name) || applies(name));
     rules.drop.extend(renamed);
     rules.select.retain(|name| given.select.contains(name) || like.has(name) || has_column(columns, name));
-}
-
-/// Whoever gets a file may not know that it was made of only some columns.
-fn note_left_out(like: &Header, given: &Rules, table: &Table, plan: &Plan) -> Option<String> {
-    if !given.select.is_empty() || like.selected.is_empty() && like.dropped.is_empty() {
-        return None;
-    }
-    let read: BTreeSet<_> = plan.sides[TARGET].read.iter().collect();
-    let unread = table.columns.iter().zip(0..).filter(|(_, index)| !read.contains(index));
-    let names: Vec<_> = unread.map(|(column, _)| &column.name).filter(|name| !given.drop.contains(name)).collect();
-    (!names.is_empty()).then(|| format!("the fingerprint's own --select or --drop leaves out {}", listed(&names, 5)))
 }
 
 /// The table's columns that have no partner in the first shape, under their new names.

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use super::record;
 use crate::engine::{Engine, Operand, Outcome, Sink, Timings};
 use crate::error::{Error, Result};
+use crate::exception::{Exception, ExceptionKind};
 use crate::explain::{Explainer, Explanation, Remedy};
 use crate::input::{Format, Input, Table, shown_path};
 use crate::output::Mask;
-use crate::plan::{Plan, SIDE_NAMES, SIDES, SOURCE, Shape, TARGET, has_key, open_sides, primary_key};
+use crate::plan::{Pair, Plan, SIDE_NAMES, SIDES, SOURCE, Shape, TARGET, has_key, open_sides, primary_key};
 use crate::report::{
     ChangedRows, ColumnReport, DatasetReport, DatasetSink, Output, OutputFile, Patch, Publisher, RowFile, RowSink,
     Sides, TypeChange, check_outside,
@@ -171,11 +172,11 @@ impl Dataset {
 
         for side in SIDES {
             let has_no_file = checksums && tables[side].file_sizes().next().is_none();
-            let no_checksum = has_no_file.then(|| "it is a stream, so it has no checksum".to_string());
-            let notes = tables[side].notes.iter().chain(&outcome.notes[side]).chain(&no_checksum);
-            report.notes.extend(notes.map(|note| format!("{}: {note}", SIDE_NAMES[side])));
+            let mut remarks = tables[side].remarks.clone();
+            remarks.advice.extend(has_no_file.then(|| "it is a stream, so it has no checksum".into()));
+            report.add(remarks.within(SIDE_NAMES[side]));
         }
-        report.notes.extend(plan.notes.iter().cloned());
+        report.add(plan.remarks.clone());
         let remedies = std::mem::take(&mut explanation.remedies);
         fill(&mut report, &plan, &outcome, explanation);
         report.judge();
@@ -230,6 +231,11 @@ fn find_type_changes(report: &mut DatasetReport, tables: &[Table; 2], plan: &Pla
 
 pub(super) fn fill(report: &mut DatasetReport, plan: &Plan, outcome: &Outcome, explanation: Explanation) {
     let tally = &outcome.tally;
+    SIDES.into_iter().for_each(|side| report.add(outcome.remarks[side].within(SIDE_NAMES[side])));
+    let forgiven = |(pair, &cells): (&Pair, _)| {
+        Exception::new(ExceptionKind::Forgiven, cells, "cell", format!("by a tolerance, in {}", quoted(&pair.name)))
+    };
+    report.add(plan.values.iter().zip(&tally.tolerated).map(forgiven).collect());
     report.keys = plan.keys.iter().map(|key| key.name.clone()).collect();
     report.count = Some(Sides::of(outcome.rows));
     report.malformed_rows = Sides::of(outcome.malformed);

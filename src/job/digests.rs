@@ -57,9 +57,6 @@ impl Dataset {
         let discard = || publishers.iter().try_for_each(|publisher| publisher.discard_dataset());
         let (outcome, mut explanation) = run().or_else(|error| discard().and(Err(error)))?;
 
-        for side in SIDES {
-            report.notes.extend(outcome.notes[side].iter().map(|note| format!("{}: {note}", SIDE_NAMES[side])));
-        }
         // What is said of keys would be said of their digests.
         if digests.has_secret() {
             (explanation.hints, explanation.notes) = Default::default();

@@ -37,9 +37,8 @@ pub(super) fn parse(json: &str) -> Result<Job> {
     if let Some(name) = repeated_field(json.trim()) {
         return Err(Error::usage(format!("the field {} appears twice in one object", quoted(&name))));
     }
-    let (mut notes, output_config) = (Vec::new(), value.get("output_config").filter(|own| !own.is_null()).cloned());
-    let mut job =
-        JsonObject::new("the job".into(), value, &["job_name", "dataset_configs", "output_config"], &mut notes)?;
+    let output_config = value.get("output_config").filter(|own| !own.is_null()).cloned();
+    let mut job = JsonObject::new("the job".into(), value, &["job_name", "dataset_configs", "output_config"])?;
     let name = job.required("job_name", "a name", text)?;
     let configs = job.required("dataset_configs", "a list of one or more datasets", |value| {
         value.as_array().filter(|list| !list.is_empty()).cloned()
@@ -50,13 +49,12 @@ pub(super) fn parse(json: &str) -> Result<Job> {
             format!("dataset_configs[{index}]"),
             config,
             &["params", "source_config", "target_config"],
-            &mut notes,
         )?;
-        let mut params = config.required_object("params", PARAMS, &mut notes)?;
+        let mut params = config.required_object("params", PARAMS)?;
         let is_set = params.switch("tables")?;
-        let mut side = |field: &str| input(config.required_object(field, &INPUT, &mut notes)?, is_set);
+        let mut side = |field: &str| input(config.required_object(field, &INPUT)?, is_set);
         let inputs = ["source_config", "target_config"].map(&mut side);
-        let dataset = dataset(params, is_set, inputs, &mut notes)?;
+        let dataset = dataset(params, is_set, inputs)?;
         if !seen.insert(dataset.name.clone()) {
             let name = quoted(&dataset.name);
             return Err(Error::usage(format!("two of the dataset_configs have the dataset_name {name}")));
@@ -64,14 +62,14 @@ pub(super) fn parse(json: &str) -> Result<Job> {
         datasets.push(dataset);
     }
     let (mut tables, mut renderings) = (None, Vec::new());
-    if let Some(mut config) = job.object("output_config", OUTPUT, &mut notes)? {
+    if let Some(mut config) = job.object("output_config", OUTPUT)? {
         renderings = files(&mut config, &[OutputFile::Html, OutputFile::Markdown, OutputFile::Junit])?;
         // A job may ask for those files alone.
         if renderings.is_empty() || config.has("output_dir") {
             tables = Some(output(config, &name)?);
         }
     }
-    Ok(Job { renderings, output_config, ..Job::new(Some(name), datasets, tables, notes) })
+    Ok(Job { renderings, output_config, ..Job::new(Some(name), datasets, tables) })
 }
 
 /// The files of these kinds that the fields ask for.
@@ -96,16 +94,11 @@ fn repeated_field(json: &str) -> Option<String> {
 }
 
 /// One dataset, from its `params`. A mistake there is reported before one in the inputs.
-fn dataset(
-    mut fields: JsonObject,
-    is_set: bool,
-    [source, target]: [Result<Input>; 2],
-    notes: &mut Vec<String>,
-) -> Result<Dataset> {
+fn dataset(mut fields: JsonObject, is_set: bool, [source, target]: [Result<Input>; 2]) -> Result<Dataset> {
     let name = fields.required("dataset_name", "a name", text)?;
     let keys = fields.required("primary_keys", "a list of column names, or [] for no key", names)?;
     let mut rules = read_rules(&mut fields)?;
-    if let Some(mut test) = fields.object("test_params", &TEST_PARAMS, notes)? {
+    if let Some(mut test) = fields.object("test_params", &TEST_PARAMS)? {
         for field in TEST_PARAMS {
             let Some(amount) = test.optional(field, "a number", scalar)? else { continue };
             let place = test.place_of(field);

@@ -18,6 +18,7 @@ pub(crate) use dataset::Dataset;
 pub(crate) use params::{rules_from_json, rules_to_json};
 
 use crate::error::{Error, Result, catch_panic};
+use crate::exception::Remarks;
 use crate::input::Input;
 use crate::report::{Output, OutputFile, Report};
 use crate::rules::Rules;
@@ -37,7 +38,7 @@ impl Comparison {
     pub fn new(source: Input, target: Input) -> Self {
         let name = source.stem().unwrap_or_else(|| "dataset".into());
         let dataset = Dataset::new(name, [source, target], Vec::new(), Rules::default());
-        Self { job: Job::new(None, vec![dataset], None, Vec::new()) }
+        Self { job: Job::new(None, vec![dataset], None) }
     }
 
     /// Pairs rows by these columns.
@@ -118,7 +119,7 @@ pub struct Job {
     /// As the job file has it, for a suggested job to repeat.
     output_config: Option<serde_json::Value>,
     resources: Resources,
-    pub(crate) notes: Vec<String>,
+    pub(crate) remarks: Remarks,
     suggestion: Option<PathBuf>,
     /// Files that are made from the result alone.
     pub(crate) renderings: Vec<(OutputFile, PathBuf)>,
@@ -127,12 +128,7 @@ pub struct Job {
 }
 
 impl Job {
-    pub(crate) fn new(
-        name: Option<String>,
-        datasets: Vec<Dataset>,
-        output: Option<Output>,
-        notes: Vec<String>,
-    ) -> Self {
+    pub(crate) fn new(name: Option<String>, datasets: Vec<Dataset>, output: Option<Output>) -> Self {
         Self {
             name,
             file: None,
@@ -140,7 +136,7 @@ impl Job {
             output,
             output_config: None,
             resources: Resources::default(),
-            notes,
+            remarks: Remarks::default(),
             suggestion: None,
             renderings: Vec::new(),
             salt: None,

@@ -11,19 +11,17 @@ pub(super) struct JsonObject {
 }
 
 impl JsonObject {
-    /// Checks the names of the fields. An unknown one is a note, or an error if it looks like a typo of a `known` one.
-    pub fn new(place: String, value: Value, known: &[&str], notes: &mut Vec<String>) -> Result<Self> {
+    /// Refuses a field that is neither `known` nor a comment. It may be a rule that someone counts on, such as a mask.
+    pub fn new(place: String, value: Value, known: &[&str]) -> Result<Self> {
         let Value::Object(left) = value else { return Err(wrong(&place, &value, "an object")) };
-        for name in left.keys().filter(|name| !known.contains(&name.as_str())) {
+        if let Some(name) = left.keys().find(|name| !known.contains(&name.as_str()) && !is_comment(name)) {
             let bare = |name: &str| name.to_lowercase().replace(['_', '-', ' '], "");
             let near = nearest(name, known.iter().copied())
                 .filter(|&(near, edits)| edits <= (near.len() / 4).min(3) || bare(near) == bare(name));
-            match near {
-                Some((near, _)) => {
-                    return Err(Error::usage(format!("{place} has no field {}; did you mean {near}?", quoted(name))));
-                }
-                None => notes.push(format!("the field {} of {place} is not known, and was ignored", quoted(name))),
-            }
+            let advice = near.map_or("if it is a comment, start its name with _".into(), |(near, _)| {
+                format!("did you mean {near}?")
+            });
+            return Err(Error::usage(format!("{place} has no field {}; {advice}", quoted(name))));
         }
         Ok(Self { place, left })
     }
@@ -57,14 +55,18 @@ impl JsonObject {
             .ok_or_else(|| Error::usage(format!("{} is missing; it is {expected}", self.place_of(name))))
     }
 
-    pub fn object(&mut self, name: &str, known: &[&str], notes: &mut Vec<String>) -> Result<Option<Self>> {
+    pub fn object(&mut self, name: &str, known: &[&str]) -> Result<Option<Self>> {
         let value = self.optional(name, "", |value| Some(value.clone()))?;
-        value.map(|value| Self::new(self.place_of(name), value, known, notes)).transpose()
+        value.map(|value| Self::new(self.place_of(name), value, known)).transpose()
     }
 
-    pub fn required_object(&mut self, name: &str, known: &[&str], notes: &mut Vec<String>) -> Result<Self> {
-        self.object(name, known, notes)?.ok_or_else(|| Error::usage(format!("{} is missing", self.place_of(name))))
+    pub fn required_object(&mut self, name: &str, known: &[&str]) -> Result<Self> {
+        self.object(name, known)?.ok_or_else(|| Error::usage(format!("{} is missing", self.place_of(name))))
     }
+}
+
+fn is_comment(field: &str) -> bool {
+    ["comment", "description"].contains(&field) || field.starts_with(['_', '$'])
 }
 
 fn wrong(place: &str, value: &Value, expected: &str) -> Error {
@@ -98,7 +100,9 @@ pub(super) fn scalars_by_name(value: &Value) -> Option<Vec<(String, String)>> {
 /// Reading options. `nullValue` and `columns` may be lists.
 pub(super) fn reading_options(value: &Value) -> Option<Vec<(String, String)>> {
     let mut options = Vec::new();
-    for (name, value) in value.as_object()?.iter().filter(|(_, value)| !value.is_null()) {
+    for (name, value) in
+        value.as_object()?.iter().filter(|(name, value)| !value.is_null() && !name.starts_with(['_', '$']))
+    {
         let values = match (name.trim().to_ascii_lowercase().as_str(), value) {
             ("nullvalue", Value::Array(items)) => items.iter().map(scalar).collect::<Option<_>>()?,
             ("columns", Value::Array(_)) => vec![column_list(names(value)?)],

@@ -90,7 +90,7 @@ pub(super) fn read_rules(fields: &mut JsonObject) -> Result<Rules> {
 }
 
 pub(crate) fn rules_from_json(fields: Map<String, Value>) -> Result<Rules> {
-    read_rules(&mut JsonObject::new("rules".into(), Value::Object(fields), PARAMS, &mut Vec::new())?)
+    read_rules(&mut JsonObject::new("rules".into(), Value::Object(fields), PARAMS)?)
 }
 
 /// Writes the rules that are set, and leaves out the others.

@@ -30,7 +30,7 @@ impl Job {
             }
             self.name.get_or_insert_with(|| dataset.name.clone());
             let prefix = if is_alone { String::new() } else { format!("{}.", dataset.name) };
-            match expand(&dataset, &prefix, runtime, &mut self.notes) {
+            match expand(&dataset, &prefix, runtime, &mut self.remarks) {
                 Ok(expansion) => {
                     self.datasets.extend(expansion.pairs);
                     unpaired.extend(expansion.unpaired);
@@ -102,13 +102,13 @@ pub(super) fn run(mut job: Job) -> Result<Report> {
     let unpaired = timings.measure("open", || job.expand_sets(&runtime))?;
     job.name_row_files();
     job.check_writable(&unpaired)?;
-    let Job { name, datasets, output, output_config, mut notes, suggestion, renderings, .. } = job;
+    let Job { name, datasets, output, output_config, mut remarks, suggestion, renderings, .. } = job;
     let (count, mut reports, mut suggested) = (datasets.len(), Vec::new(), Vec::new());
 
     // They are published in this order, so a rendering shows the notes of those before it.
     let mut publishers: Vec<Box<dyn Publisher>> = Vec::new();
     if let Some(output) = &output {
-        publishers.push(Box::new(ReportTables::begin(output, count, &mask, &runtime, &mut notes)?));
+        publishers.push(Box::new(ReportTables::begin(output, count, &mask, &runtime, &mut remarks.advice)?));
     }
     for (kind, path) in renderings {
         publishers.push(Box::new(RenderedFile::create(kind, &path)?));
@@ -148,7 +148,7 @@ pub(super) fn run(mut job: Job) -> Result<Report> {
     }
 
     let only_in = |side| unpaired.iter().filter(|(own, _)| *own == side).map(|(_, table)| table.name.clone()).collect();
-    let mut report = Report::new(name, reports, notes, Stats::new(start, &timings, &runtime))
+    let mut report = Report::new(name, reports, remarks, Stats::new(start, &timings, &runtime))
         .with_unpaired_tables(Sides::of(SIDES.map(only_in)));
     for publisher in publishers {
         publisher.publish(&mut report, &mut timings)?;

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::dataset::Dataset;
 use crate::error::{Error, ErrorKind, Result};
+use crate::exception::Remarks;
 use crate::input::{Input, NamedTable};
 use crate::plan::{Mention, Names, SIDE_NAMES, SIDES, has_key, mentions, narrowed, primary_key, shapes_of};
 use crate::rules::FILTER_FLAGS;
@@ -19,10 +20,10 @@ pub(super) struct Expansion {
 }
 
 /// Lists both sides, and gives each pair the key and the rules that its columns allow. Each name gets the `prefix`.
-pub(super) fn expand(set: &Dataset, prefix: &str, runtime: &Runtime, notes: &mut Vec<String>) -> Result<Expansion> {
+pub(super) fn expand(set: &Dataset, prefix: &str, runtime: &Runtime, remarks: &mut Remarks) -> Result<Expansion> {
     set.rules.check(true)?;
     runtime.progress.begin("listing the tables", 0.0);
-    let [source, target] = SIDES.map(|side| list(set, side, notes, runtime));
+    let [source, target] = SIDES.map(|side| list(set, side, remarks, runtime));
     let tables = [source?, target?];
     if tables.iter().all(Vec::is_empty) {
         return Err(Error::input("--tables: neither side has a table"));
@@ -69,7 +70,7 @@ pub(super) fn expand(set: &Dataset, prefix: &str, runtime: &Runtime, notes: &mut
         // would show what it was to hide.
         match mention.flag == "--mask" || is_complete && mention.flag != "--drop" {
             true => return Err(Error::usage(message)),
-            false => notes.push(message),
+            false => remarks.advise(message),
         }
     }
     Ok(Expansion { pairs, unpaired })
@@ -79,10 +80,10 @@ fn again(table: &Input) -> Input {
     table.at(table.as_path().unwrap_or("".as_ref()))
 }
 
-fn list(set: &Dataset, side: usize, notes: &mut Vec<String>, runtime: &Runtime) -> Result<Vec<NamedTable>> {
-    let mut own = Vec::new();
+fn list(set: &Dataset, side: usize, remarks: &mut Remarks, runtime: &Runtime) -> Result<Vec<NamedTable>> {
+    let mut own = Remarks::default();
     let tables = set.inputs[side].tables(set.rules.is_discreet(), &mut own, runtime);
-    notes.extend(own.iter().map(|note| format!("{}: {note}", SIDE_NAMES[side])));
+    remarks.add(own.within(SIDE_NAMES[side]));
     tables.map_err(|error| error.within(SIDE_NAMES[side]))
 }
 

@@ -126,7 +126,7 @@ impl TableFormat {
 
     fn set(&mut self, name: &str, value: &str, notes: &mut Vec<String>) -> Result<()> {
         let wrong = |expected: &str| Error::usage(format!("option {name}: {} is not {expected}", quoted(value)));
-        let as_for_reading = || ReadOptions::parse(&[(name.into(), value.into())], false, &mut Vec::new());
+        let as_for_reading = || ReadOptions::parse(&[(name.into(), value.into())], false);
         match name.trim().to_ascii_lowercase().as_str() {
             "compression" | "codec" => {
                 let codec = codec(value).ok_or_else(|| wrong("none, snappy, gzip, zstd, lz4 or brotli"))?;

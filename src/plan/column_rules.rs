@@ -2,6 +2,7 @@
 
 use super::names::Names;
 use crate::error::Result;
+use crate::exception::Remarks;
 use crate::rules::{PerColumn, Rules, Scope, parse_amount, parse_time_tolerance};
 use crate::value::{TextRules, Tolerance};
 use crate::wording::listed;
@@ -17,7 +18,7 @@ pub(super) struct ColumnRules {
 }
 
 impl ColumnRules {
-    pub fn resolve(names: &Names, rules: &Rules, notes: &mut Vec<String>) -> Result<Vec<Self>> {
+    pub fn resolve(names: &Names, rules: &Rules, remarks: &mut Remarks) -> Result<Vec<Self>> {
         let mut all = vec![Self::default(); names.entries.len()];
         for (name, kind) in &rules.types {
             all[names.find(name, "--type")?].forced = Some(*kind);
@@ -58,7 +59,7 @@ impl ColumnRules {
             let is_overridden =
                 |name: &String| other.general.is_none() || other.own.iter().any(|(column, _)| column == name);
             let both: Vec<_> = own.own.iter().map(|(name, _)| name).filter(|name| !is_overridden(name)).collect();
-            notes.extend((!both.is_empty()).then(|| {
+            remarks.advice.extend((!both.is_empty()).then(|| {
                 format!("the general {flag} also applies to {}; {flag} COL=0 turns it off there", listed(&both, 5))
             }));
         }

@@ -43,7 +43,7 @@ pub(super) fn filters(shapes: &[Shape; 2], rules: &Rules) -> Result<[Option<Filt
         return Ok(filters);
     }
     let names = Names::pair(shapes, &rules.renames, rules.is_discreet())?;
-    let column_rules = ColumnRules::resolve(&names, rules, &mut Vec::new())?;
+    let column_rules = ColumnRules::resolve(&names, rules, &mut Default::default())?;
     for side in SIDES {
         for (place, expression) in expressions(rules, side)? {
             let flag = FILTER_FLAGS[place];
@@ -90,7 +90,7 @@ fn filter_column(
 ) -> Option<FilterColumn> {
     let (index, shape) = (indices[side]?, &shapes[side]);
     let own = &shape.columns[index];
-    let pair = |columns, shapes: &[Shape; 2]| Pair::new(columns, shapes, Role::Key, rules, &mut Vec::new());
+    let pair = |columns, shapes: &[Shape; 2]| Pair::new(columns, shapes, Role::Key, rules, &mut Default::default());
     let paired = indices[SOURCE]
         .zip(indices[TARGET])
         .map(|(source, target)| pair([&shapes[SOURCE].columns[source], &shapes[TARGET].columns[target]], shapes));

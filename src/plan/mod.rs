@@ -1,6 +1,7 @@
 //! Pairs the columns of two tables, and decides how each pair is compared.
 
 mod column_rules;
+mod exceptions;
 mod filters;
 mod names;
 mod narrow;
@@ -17,6 +18,7 @@ pub(crate) use sides::*;
 
 use crate::cell::{Cells, LEAST_COUNTED_BYTES};
 use crate::error::{Error, Result};
+use crate::exception::Remarks;
 use crate::rules::Rules;
 use crate::value::{Column, Type};
 use crate::wording::{listed, printable, quoted};
@@ -27,7 +29,7 @@ pub(crate) struct Plan {
     pub keys: Vec<Pair>,
     pub values: Vec<Pair>,
     pub sides: [Side; 2],
-    pub notes: Vec<String>,
+    pub remarks: Remarks,
 }
 
 /// The columns of one side's rows, in the plan's order.
@@ -63,7 +65,7 @@ impl Side {
 
 impl Plan {
     pub fn new(shapes: &[Shape; 2], keys: &[String], rules: &Rules) -> Result<Self> {
-        let mut notes = Vec::new();
+        let mut remarks = Remarks::default();
         let names = Names::pair(shapes, &rules.renames, rules.is_discreet())?;
         let mut key_entries = Vec::new();
         for key in keys {
@@ -80,14 +82,14 @@ impl Plan {
         for name in &rules.drop {
             match names.lookup(name, "--drop")? {
                 Some(entry) if key_entries.contains(&entry) => {
-                    notes.push(format!("{} is a key, so it is not dropped", quoted(name)))
+                    remarks.advise(format!("{} is a key, so it is not dropped", quoted(name)))
                 }
                 Some(entry) => kept[entry] = false,
-                None => notes.push(names.unknown(name, "--drop").to_string()),
+                None => remarks.advise(names.unknown(name, "--drop").to_string()),
             }
         }
-        let mut column_rules = ColumnRules::resolve(&names, rules, &mut notes)?;
-        mask_possible_renames(&names, &mut column_rules, &mut notes);
+        let mut column_rules = ColumnRules::resolve(&names, rules, &mut remarks)?;
+        mask_possible_renames(&names, &mut column_rules, &mut remarks);
         let carried = rules.carried.iter().map(|name| names.find(name, "--ignore")).collect::<Result<Vec<_>>>()?;
         if let Some(&key) = carried.iter().find(|entry| key_entries.contains(entry)) {
             return Err(Error::usage(format!(
@@ -103,7 +105,7 @@ impl Plan {
         }
 
         let sides = shapes.each_ref().map(|shape| Side { has_dialect: shape.text.has_dialect, ..Side::default() });
-        let mut plan = Self { keys: Vec::new(), values: Vec::new(), sides, notes };
+        let mut plan = Self { keys: Vec::new(), values: Vec::new(), sides, remarks };
         for &entry in key_entries.iter().chain(&paired).chain(&alone) {
             let columns = SIDES.map(|side| names.entries[entry][side].map(|index| &shapes[side].columns[index]));
             for side in SIDES {
@@ -125,10 +127,12 @@ impl Plan {
                 } else {
                     Role::Value
                 };
-                let pair = Pair::new([source, target], shapes, role, &column_rules[entry], &mut plan.notes);
+                let pair = Pair::new([source, target], shapes, role, &column_rules[entry], &mut plan.remarks);
                 if role == Role::Key { plan.keys.push(pair) } else { plan.values.push(pair) }
             }
         }
+        plan.remarks.except(exceptions::unread_columns(&names, &plan.sides));
+        plan.remarks.extend(exceptions::of_rules(&plan));
         Ok(plan)
     }
 
@@ -154,7 +158,7 @@ impl Plan {
             masked: side.masked[..count].into(),
             has_dialect: side.has_dialect,
         });
-        Self { keys: self.keys.clone(), values: Vec::new(), sides, notes: Vec::new() }
+        Self { keys: self.keys.clone(), values: Vec::new(), sides, remarks: Remarks::default() }
     }
 
     pub fn is_keyed(&self) -> bool {
@@ -183,7 +187,7 @@ pub(crate) fn partners(shapes: &[Shape; 2], renames: &[(String, String)]) -> Res
 
 /// If a masked column has no partner, masks the other side's one-sided columns too. Any of them may be it under another
 /// name.
-fn mask_possible_renames(names: &Names, column_rules: &mut [ColumnRules], notes: &mut Vec<String>) {
+fn mask_possible_renames(names: &Names, column_rules: &mut [ColumnRules], remarks: &mut Remarks) {
     let alone_on =
         |side: usize| (0..names.entries.len()).filter(move |&entry| names.entries[entry][1 - side].is_none());
     let hides = SIDES.map(|side| alone_on(side).any(|entry| column_rules[entry].masked));
@@ -195,7 +199,8 @@ fn mask_possible_renames(names: &Names, column_rules: &mut [ColumnRules], notes:
         .collect();
     if !exposed.is_empty() {
         let exposed_names: Vec<_> = exposed.iter().map(|&entry| names.name(entry)).collect();
-        notes.push(format!("{} masked too, since a masked column may have been renamed", listed(&exposed_names, 5)));
+        remarks
+            .advise(format!("{} masked too, since a masked column may have been renamed", listed(&exposed_names, 5)));
     }
     exposed.into_iter().for_each(|entry| column_rules[entry].masked = true);
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{ColumnRules, SIDES, SOURCE, Shape, TARGET};
 use crate::cell::Cell;
+use crate::exception::Remarks;
 use crate::rules::ColumnType;
 use crate::value::{
     Column, Domain, Equality, FloatWidth, Interpreter, Lookalikes, TextRules, Tolerance, Type, Unit, Value, Verdict,
@@ -58,7 +59,7 @@ impl Pair {
         shapes: &[Shape; 2],
         role: Role,
         column_rules: &ColumnRules,
-        notes: &mut Vec<String>,
+        remarks: &mut Remarks,
     ) -> Self {
         let (name, kinds) = (columns[SOURCE].name.clone(), columns.map(|column| column.kind.clone()));
         let domain = match (column_rules.forced, narrowest_float(&kinds)) {
@@ -92,14 +93,14 @@ impl Pair {
             false => domain == Domain::Any && kinds.iter().all(typed),
         };
         if are_apart {
-            notes.push(format!("{shown} is {source} in the source but {target} in the target, so only its NULLs can match; --type can read both as one type"));
+            remarks.advise(format!("{shown} is {source} in the source but {target} in the target, so only its NULLs can match; --type can read both as one type"));
         } else if is_annotated {
-            notes.push(format!("{shown} is {source} on both sides, and is compared as it is stored"));
+            remarks.advise(format!("{shown} is {source} on both sides, and is compared as it is stored"));
         }
         if column_rules.has_own_tolerance && role == Role::Key {
-            notes.push(format!("{} is a key, so its tolerance does not apply", quoted(&name)));
+            remarks.advise(format!("{} is a key, so its tolerance does not apply", quoted(&name)));
         } else if column_rules.has_own_tolerance && domain == Domain::Text && !both_untyped {
-            notes.push(format!(
+            remarks.advise(format!(
                 "{} holds strings, so its tolerance does not apply; --type can read it as numbers or timestamps",
                 quoted(&name)
             ));

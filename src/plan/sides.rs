@@ -7,7 +7,6 @@ use crate::input::{Input, Purpose, Table};
 use crate::rules::Rules;
 use crate::runtime::Runtime;
 use crate::value::{Column, Type, loose_name};
-use crate::wording::quoted;
 
 /// Opens one table on its own, for a load or a Spark partition.
 pub(crate) fn open_side(
@@ -187,9 +186,7 @@ pub(crate) fn leave_out_pandas_index(table: &mut Table, other: &[Column], keys: 
             && !names.any(|name| loose_name(name) == loose_name(&column.name))
     };
     while let Some(column) = table.columns.iter().position(is_left_out).filter(|_| table.columns.len() > 1) {
-        let name = quoted(&table.columns[column].name);
-        table.notes.push(format!("{name}, an unnamed pandas index that the other table lacks, is left out"));
-        table.leave_out(column);
+        table.leave_out(column, "an unnamed pandas index of integers, which the other table lacks");
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use crate::exception::{Exception, ExceptionKind, Remarks};
 use crate::explain::{Cause, UnpairedRows};
 use crate::report::{ColumnReport, DatasetReport, Sides};
 
@@ -59,10 +60,18 @@ pub(super) fn merged(outline: DatasetReport, parts: &[DatasetReport]) -> Dataset
         rules: outline.rules.clone(),
         criteria: outline.criteria.clone(),
         suggested_flags: outline.suggested_flags.clone(),
+        exceptions: merged_exceptions(&outline, parts),
         notes: remarks(|part| &part.notes),
     };
     merged.judge();
     merged
+}
+
+/// Every partition repeats those of the plan, which the outline has. Those that are found in rows add up.
+fn merged_exceptions(outline: &DatasetReport, parts: &[DatasetReport]) -> Vec<Exception> {
+    let found = parts.iter().flat_map(|part| &part.exceptions).filter(|own| !outline.exceptions.contains(own));
+    let all = outline.exceptions.iter().chain(found).filter(|own| own.kind != ExceptionKind::Empty);
+    all.cloned().collect::<Remarks>().exceptions().collect()
 }
 
 fn merged_column(blank: &ColumnReport, shares: &[&ColumnReport]) -> ColumnReport {

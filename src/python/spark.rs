@@ -13,6 +13,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::{Limits, Source, from_json, job_with, merge, raise, to_json};
 use crate::cell::Batch;
 use crate::error::{Error, Result, catch_panic};
+use crate::exception::Remarks;
 use crate::input::{Purpose, Scan, Table};
 use crate::job::Dataset;
 use crate::output::Mask;
@@ -86,7 +87,7 @@ pub(super) fn outline(config: &str) -> PyResult<String> {
     let job = job_with(config, Vec::new())?;
     let datasets = job.datasets.iter().map(Dataset::outline).collect();
     let stats = Stats { started_at: Start::now().to_string(), ..Stats::default() };
-    to_json(&Report::new(job.name, datasets, job.notes, stats)).map_err(raise)
+    to_json(&Report::new(job.name, datasets, job.remarks, stats)).map_err(raise)
 }
 
 /// A dataset's result, from its result for empty tables and those of its partitions.
@@ -105,7 +106,9 @@ pub(super) fn failed(outline: &str, error: String) -> PyResult<String> {
 #[pyfunction]
 pub(super) fn concluded(report: &str) -> PyResult<String> {
     let Report { job_name, datasets, notes, stats, .. } = from_json(report)?;
-    to_json(&Report::new(job_name, datasets, notes, stats)).map_err(raise)
+    let mut remarks = Remarks::default();
+    remarks.advice = notes;
+    to_json(&Report::new(job_name, datasets, remarks, stats)).map_err(raise)
 }
 
 /// What one partition of CSV text shows of its columns' types.

@@ -2,6 +2,7 @@
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
+use super::exceptions;
 use super::model::{ColumnReport, DatasetReport, Report, Status};
 use super::phrases::{key_text, name, particulars};
 use crate::explain::{Cause, Example};
@@ -46,7 +47,10 @@ fn render(report: &Report) -> String {
                     h1 { (badge(report.test_status)) " " (title) }
                     p.lead { @if let Some(dataset) = lone { (dataset.headline(600)) } @else { (report.headline()) } }
                 }
-                @if lone.is_none() { (overview(&datasets)) }
+                @if lone.is_none() {
+                    (overview(&datasets))
+                    (list("Exceptions", &exceptions::in_full(&report.exceptions)))
+                }
                 @for (index, dataset) in detailed.iter().enumerate() {
                     article id={ "dataset-" (index) } {
                         @if lone.is_none() {
@@ -164,6 +168,7 @@ fn details(dataset: &DatasetReport, most_columns: usize, most_examples: usize) -
             div.counts { @for (class, label, count) in &parts { div { b { (grouped(*count)) } span { i.dot.(class) {} (label) } } } }
             (inputs(dataset, MOST_CHECKSUMS))
         }
+        (list("Exceptions", &exceptions::in_full(&dataset.exceptions)))
         (list("Findings", &dataset.findings()))
         (list("Changed types", &dataset.changed_types(MOST_ITEMS)))
         @if !shown.is_empty() {

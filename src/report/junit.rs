@@ -2,6 +2,7 @@
 
 use maud::{PreEscaped, html};
 
+use super::exceptions;
 use super::model::{Report, Status};
 use super::phrases::name;
 use super::summary::one_dataset;
@@ -41,6 +42,9 @@ impl Report {
                         }
                     }
                     (line_end)
+                    @if !self.exceptions.is_empty() {
+                        system-out { (exceptions::briefly(&self.exceptions).join(line_end)) } (line_end)
+                    }
                 }
             }
             (line_end)

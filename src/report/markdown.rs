@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use super::exceptions;
 use super::model::{DatasetReport, Report, Status};
 use super::phrases::{name, particulars};
 use super::summary::example_line;
@@ -38,7 +39,8 @@ impl Report {
             };
             left_out += push_fitting(datasets.iter().map(line), MOST_BYTES / 2, &mut text);
         }
-        let mut lines = list("Notes on the job", &self.notes);
+        let mut lines = list("Exceptions", &exceptions::in_full(&self.exceptions));
+        lines.extend(list("Notes on the job", &self.notes));
         for dataset in datasets.into_iter().filter(|dataset| dataset.error.is_none()) {
             let is_plain = dataset.test_status == Status::Passed
                 && dataset.different() == 0

@@ -3,6 +3,7 @@
 mod cells;
 mod changed_rows;
 mod dataset;
+mod exceptions;
 mod folder;
 mod html;
 mod junit;

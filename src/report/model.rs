@@ -8,6 +8,7 @@ use chrono::{DateTime, SecondsFormat, Utc};
 use serde::Serialize;
 
 use crate::engine::Timings;
+use crate::exception::{Exception, ExceptionKind, Remarks};
 pub use crate::explain::Sides;
 use crate::explain::{Cause, Rename, UnpairedRows};
 use crate::plan::SIDE_NAMES;
@@ -55,19 +56,21 @@ pub struct Report {
     pub datasets: Vec<DatasetReport>,
     /// The tables that have no partner, where the sides are [sets of tables](crate::Comparison::tables).
     pub tables_only_in: Sides<Vec<String>>,
-    /// Remarks on the job as a whole.
+    /// Those of the job as a whole, and then those of each dataset.
+    pub exceptions: Vec<Exception>,
+    /// Advice on the job as a whole.
     pub notes: Vec<String>,
     /// What the run cost.
     pub stats: Stats,
 }
 
 impl Report {
-    pub(crate) fn new(
-        job_name: Option<String>,
-        datasets: Vec<DatasetReport>,
-        notes: Vec<String>,
-        stats: Stats,
-    ) -> Self {
+    pub(crate) fn new(job_name: Option<String>, datasets: Vec<DatasetReport>, remarks: Remarks, stats: Stats) -> Self {
+        let of_dataset = |dataset: &DatasetReport| {
+            let named = |own: &Exception| job_name.iter().fold(own.clone(), |own, _| own.within(&dataset.dataset_name));
+            dataset.exceptions.iter().map(named).collect::<Vec<_>>()
+        };
+        let exceptions = remarks.exceptions().chain(datasets.iter().flat_map(of_dataset)).collect();
         let worst = datasets.iter().map(|dataset| dataset.test_status).max_by_key(|&status| status as u8);
         let within_limit = worst == Some(Status::Passed) && datasets.iter().any(|dataset| dataset.within_limit);
         Self {
@@ -78,7 +81,8 @@ impl Report {
             within_limit,
             datasets,
             tables_only_in: Sides::default(),
-            notes,
+            exceptions,
+            notes: remarks.advice,
             stats,
         }
     }
@@ -171,13 +175,31 @@ pub struct DatasetReport {
     pub criteria: Criteria,
     /// Flags that would pair the renamed columns and forgive the forgivable causes.
     pub suggested_flags: Vec<String>,
-    /// Whatever was skipped, assumed or left unread.
+    /// Whatever was left out, forgiven or ambiguous. If it passed and has none, every cell was compared and is equal.
+    pub exceptions: Vec<Exception>,
+    /// Advice. The verdict holds without it.
     pub notes: Vec<String>,
 }
 
 impl DatasetReport {
-    /// Gives the verdict that the counts and the criteria call for.
+    pub(crate) fn add(&mut self, mut remarks: Remarks) {
+        remarks.extend(std::mem::take(&mut self.exceptions));
+        self.exceptions = remarks.exceptions().collect();
+        self.notes.extend(remarks.advice);
+    }
+
+    /// Gives the verdict that the counts and the criteria call for, and the exceptions that the counts show.
     pub(crate) fn judge(&mut self) {
+        let malformed = SIDE_NAMES.iter().zip(self.malformed_rows.both());
+        let mut remarks: Remarks =
+            malformed.map(|(side, &rows)| Exception::malformed_rows(rows).within(side)).collect();
+        remarks.except(Exception::new(
+            ExceptionKind::Empty,
+            self.has_no_rows().into(),
+            "table",
+            "neither side has a row",
+        ));
+        self.add(remarks);
         let passed = self.criteria.allows(self.different(), self.all_keys())
             && (self.duplicated() == 0 || self.criteria.allow_duplicates)
             && self.columns_only_in.both().iter().all(|names| names.is_empty())
@@ -185,6 +207,10 @@ impl DatasetReport {
             && (self.type_changes.is_empty() || !self.criteria.check_types);
         self.test_status = if passed { Status::Passed } else { Status::Failed };
         self.within_limit = passed && self.different() > 0;
+    }
+
+    pub(crate) fn has_no_rows(&self) -> bool {
+        self.count == Some(Sides::default())
     }
 
     /// The keys that are changed or on one side only.

@@ -2,6 +2,7 @@
 
 use unicode_normalization::is_nfc;
 
+use super::exceptions;
 use super::model::{ColumnReport, DatasetReport, Report, SideReport, Status, TypeChange};
 use crate::explain::{Cause, Example, Form, Location, ValueRange, by_urgency};
 use crate::plan::{SIDE_NAMES, SIDES};
@@ -19,7 +20,7 @@ impl Report {
 
     /// The dataset whose result is all that there is to tell, if there is just one.
     pub(super) fn lone_dataset(&self) -> Option<&DatasetReport> {
-        if let [dataset] = &self.datasets[..] { Some(dataset) } else { None }
+        self.datasets.first().filter(|only| self.datasets.len() == 1 && only.exceptions.len() == self.exceptions.len())
     }
 
     /// Which rowdiff made it, and when.
@@ -39,8 +40,7 @@ impl Report {
         ];
         let parts = parts.iter().filter(|part| part.0 > 0);
         let parts = parts.map(|&(count, verb)| format!("{} {verb}", counted(count as u64, "dataset")));
-        let malformed = SIDES.map(|side| self.datasets.iter().map(|dataset| dataset.malformed_rows.both()[side]).sum());
-        parts.collect::<Vec<_>>().join(", ") + &malformed_rows(malformed)
+        parts.collect::<Vec<_>>().join(", ") + &exceptions::ending(&self.exceptions)
     }
 
     /// Errors first, then the tables that a side lacks, and then those with the most keys that differ.
@@ -60,9 +60,9 @@ impl DatasetReport {
         if self.keys.is_empty() { "row" } else { "key" }
     }
 
-    /// The reasons for the verdict in at most `most` characters, and then the number of malformed rows.
+    /// The reasons for the verdict in at most `most` characters, and then the exceptions.
     pub(super) fn headline(&self, most: usize) -> String {
-        shortened(&self.reasons(), most) + &malformed_rows(self.malformed_rows.both().map(|&rows| rows))
+        shortened(&self.reasons(), most) + &exceptions::ending(&self.exceptions)
     }
 
     /// A line for each filter.
@@ -135,8 +135,10 @@ impl DatasetReport {
                 format!("over the limit of --max-different {limit}: {reasons}")
             }
             _ if !reasons.is_empty() => reasons,
-            0 => "both tables are empty".into(),
-            matched => format!("{} matched, with no difference", counted(matched, self.unit())),
+            matched if self.exceptions.is_empty() => {
+                format!("{} matched, with no difference", counted(matched, self.unit()))
+            }
+            matched => format!("{} matched", counted(matched, self.unit())),
         };
         match self.type_changes.len() as u64 {
             0 => reasons,
@@ -215,14 +217,6 @@ impl DatasetReport {
                 .collect();
             lines.push(format!("to see which cells changed, try {}", flags.join(" or ")));
         }
-        let tolerated: Vec<_> = self.columns.iter().filter(|column| column.tolerated_count > 0).collect();
-        if !tolerated.is_empty() {
-            let cells = counted(tolerated.iter().map(|column| column.tolerated_count).sum(), "cell");
-            lines.push(format!(
-                "tolerances forgave {cells} of {}",
-                listed(&tolerated.iter().map(|column| &column.name).collect::<Vec<_>>(), 4)
-            ));
-        }
         lines
     }
 }
@@ -244,14 +238,6 @@ impl ColumnReport {
     pub(super) fn contrast(&self, example: &Example, most: usize) -> [[String; 3]; 2] {
         example.contrast(self.types.both().map(|name| Form::of_type(name)), most)
     }
-}
-
-/// The end of a verdict's line. It is empty if no row was malformed.
-fn malformed_rows(rows: [u64; 2]) -> String {
-    let sides = SIDES.into_iter().filter(|&side| rows[side] > 0);
-    let parts: Vec<_> =
-        sides.map(|side| format!("{} in {}", counted(rows[side], "malformed row"), SIDE_NAMES[side])).collect();
-    if parts.is_empty() { String::new() } else { format!("; {}", parts.join(", ")) }
 }
 
 /// As many of the `keys` as fit in half a line. There are `count` in all.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use unicode_width::UnicodeWidthStr;
 
+use super::exceptions;
 use super::model::{ColumnReport, DatasetReport, Report};
 use super::phrases::{key_text, name, particulars};
 use crate::explain::{Cause, CauseKind, Example};
@@ -57,7 +58,8 @@ pub(super) fn one_dataset(dataset: &DatasetReport) -> Vec<String> {
             name(&keys.join(", "), 40)
         ),
     });
-    let findings = [dataset.findings(), dataset.changed_types(MOST_TYPE_LINES)].concat();
+    let findings =
+        [dataset.findings(), dataset.changed_types(MOST_TYPE_LINES), exceptions::briefly(&dataset.exceptions)].concat();
     let findings: Vec<_> = findings.iter().map(|finding| format!("  {}", shortened(finding, 2 * WIDTH))).collect();
     let flags = suggestion(dataset);
     let room = MOST_LINES.saturating_sub(lines.len() + findings.len() + flags.len() + 3).max(8);
@@ -191,11 +193,13 @@ fn many_datasets(report: &Report) -> Vec<String> {
         report.headline()
     )];
     lines.extend(filters(report));
+    lines
+        .extend(exceptions::briefly(&report.exceptions).iter().map(|line| format!("  {}", shortened(line, 2 * WIDTH))));
     lines.push(String::new());
     let has_remedies = report.datasets.iter().any(|dataset| !dataset.suggested_flags.is_empty());
     let advice = ["", "  --suggest FILE writes a job that forgives the harmless differences."];
     let advice = if has_remedies { &advice[..] } else { &[] };
-    let other_lines = lines.len() + advice.len() + 1;
+    let other_lines = (lines.len() + advice.len() + 1).min(MOST_LINES / 2);
     let datasets = &report.worst_first()[..report.datasets.len().min(MOST_LINES - other_lines)];
     let failing = datasets.iter().filter(|own| !own.differing().is_empty() || !own.type_changes.is_empty()).count();
     let share = |lines: usize| (lines - other_lines - datasets.len()) / failing.max(1);

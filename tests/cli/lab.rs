@@ -105,6 +105,12 @@ impl Dataset {
         columns.map(shown).collect::<Vec<_>>().join(" ")
     }
 
+    /// Such as `forgiven=2 left_out=?`, with `?` for one that has no count.
+    pub fn exceptions(&self) -> String {
+        let shown = |own: &Value| format!("{}={}", own["kind"].as_str().unwrap(), own["count"]).replace("null", "?");
+        self.0["exceptions"].as_array().unwrap().iter().map(shown).collect::<Vec<_>>().join(" ")
+    }
+
     #[track_caller]
     pub fn assert_noted(&self, words: &str) {
         assert!(self.0["notes"].to_string().contains(words), "{words:?} is not in {}", self.0["notes"]);

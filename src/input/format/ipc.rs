@@ -14,6 +14,7 @@ use super::part::{Cutter, Decoded, EachBatch, Part, Piece, Request, Size, keep_w
 use super::reader::{Format, Open, has_magic};
 use crate::cell::Batch;
 use crate::error::{Error, Reason, Result};
+use crate::exception::Remarks;
 use crate::input::storage::{Blob, OpenBlob, damaged, read_error};
 use crate::runtime::Runtime;
 use crate::value::Column;
@@ -23,7 +24,7 @@ pub(super) const FORMAT: Format = Format {
     name: "arrow",
     extensions: &["arrow", "arrows", "ipc", "feather"],
     recognises: |start| has_magic(start, FILE_MAGIC) || start.starts_with(CONTINUATION),
-    open: Open::Binary(|blob, opening| Ok(Arc::new(IpcPart::open(blob, opening.options, opening.notes)?))),
+    open: Open::Binary(|blob, opening| Ok(Arc::new(IpcPart::open(blob, opening.options, opening.remarks)?))),
 };
 
 const FILE_MAGIC: &[u8] = b"ARROW1";
@@ -106,7 +107,7 @@ fn invalid(cause: impl Reason) -> Error {
 }
 
 impl IpcPart {
-    fn open(blob: Blob, options: &ReadOptions, notes: &mut Vec<String>) -> Result<Self> {
+    fn open(blob: Blob, options: &ReadOptions, remarks: &mut Remarks) -> Result<Self> {
         let file = blob.open()?;
         let (schema, offsets) = match file.bytes(0, FILE_MAGIC.len()).is_ok_and(|magic| magic == FILE_MAGIC) {
             true => index_of_file(&file)?,
@@ -136,7 +137,7 @@ impl IpcPart {
         }
         let fields = annotations::fields(&schema, options.ignores_annotations);
         let mut columns = fields.iter().map(|field| annotations::column(field)).collect();
-        let index = RangeIndex::add(&schema, total_rows, &mut columns, options, notes);
+        let index = RangeIndex::add(&schema, total_rows, &mut columns, options, remarks);
         Ok(Self { blob, schema, fields, columns, index, batches })
     }
 }

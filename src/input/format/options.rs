@@ -47,6 +47,41 @@ const NAMES: [&str; 37] = [
     "query",
 ];
 
+/// Spark's options that change nothing of what is read: with any value, or with those that are listed.
+const INERT: [(&str, &[&str]); 31] = [
+    ("allowNonNumericNumbers", &["true"]),
+    ("batchsize", &[]),
+    ("codec", &[]),
+    ("columnNameOfCorruptRecord", &[]),
+    ("compression", &[]),
+    ("datetimeRebaseMode", &["corrected", "exception"]),
+    ("emptyValue", &[""]),
+    ("enforceSchema", &[]),
+    ("escapeQuotes", &[]),
+    ("fetchsize", &[]),
+    ("ignoreCorruptFiles", &["false"]),
+    ("ignoreMissingFiles", &["false"]),
+    ("ignoreNullFields", &[]),
+    ("inputBufferSize", &[]),
+    ("int96RebaseMode", &["corrected", "exception"]),
+    ("locale", &["en-us"]),
+    ("lowerBound", &[]),
+    ("maxCharsPerColumn", &[]),
+    ("maxColumns", &[]),
+    ("maxMalformedLogPerPartition", &[]),
+    ("numPartitions", &[]),
+    ("partitionColumn", &[]),
+    ("preferDate", &["true"]),
+    ("prefersDecimal", &[]),
+    ("primitivesAsString", &["false"]),
+    ("pushDownPredicate", &[]),
+    ("queryTimeout", &[]),
+    ("quoteAll", &[]),
+    ("samplingRatio", &[]),
+    ("unescapedQuoteHandling", &["raise_error"]),
+    ("upperBound", &[]),
+];
+
 /// What to do with a row that does not parse.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Mode {
@@ -120,7 +155,7 @@ impl ReadOptions {
         NAMES.into_iter().find(|known| known.eq_ignore_ascii_case(name.trim()))
     }
 
-    pub fn parse(given: &[(String, String)], in_job: bool, notes: &mut Vec<String>) -> Result<Self> {
+    pub fn parse(given: &[(String, String)], in_job: bool) -> Result<Self> {
         let mut options = Self { header: !in_job, quote: Some(b'"'), ..Self::default() };
         if in_job {
             (options.default_separator, options.escape) = (Some(","), Some(b'\\'));
@@ -133,13 +168,11 @@ impl ReadOptions {
             if !options
                 .set(&name.trim().to_ascii_lowercase(), value)
                 .map_err(|error| error.within(format!("option {name}")))?
+                && !is_inert(name, value)
             {
                 let close = nearest(name, NAMES).filter(|&(_, edits)| edits <= 3);
                 let hint = close.map_or(String::new(), |(known, _)| format!("; did you mean {known}?"));
-                match in_job {
-                    true => notes.push(format!("the option {} is not known, and was ignored{hint}", quoted(name))),
-                    false => return Err(Error::usage(format!("the option {} is not known{hint}", quoted(name)))),
-                }
+                return Err(Error::usage(format!("the option {} is not known{hint}", quoted(name))));
             }
         }
         if options.dialect.is_none_or(|dialect| dialect == Dialect::PostgresCsv) {
@@ -277,6 +310,11 @@ impl ReadOptions {
         }
         Ok(true)
     }
+}
+
+fn is_inert(name: &str, value: &str) -> bool {
+    let values = INERT.iter().find(|(known, _)| known.eq_ignore_ascii_case(name.trim())).map(|(_, values)| values);
+    values.is_some_and(|values| values.is_empty() || values.iter().any(|own| own.eq_ignore_ascii_case(value)))
 }
 
 /// Parses a list of names as one line of CSV. `None` if a name is blank or repeated.

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use super::options::ReadOptions;
 use super::part::Part;
 use crate::error::Result;
+use crate::exception::Remarks;
 use crate::input::storage::{Blob, Text};
 use crate::runtime::Runtime;
 use crate::value::Column;
@@ -61,7 +62,7 @@ pub(in crate::input) struct Opening<'a> {
     pub options: &'a ReadOptions,
     /// The key columns that the file must hold, which help to find a header.
     pub keys: &'a [String],
-    pub notes: &'a mut Vec<String>,
+    pub remarks: &'a mut Remarks,
     pub shared: &'a Shared,
     pub runtime: &'a Runtime,
 }

@@ -171,9 +171,9 @@ impl Identified {
                 let part = open(blob.clone(), opening)?;
                 if opening.options.ignores_annotations {
                     let options = &ReadOptions { ignores_annotations: false, ..opening.options.clone() };
-                    let (notes, shared) = (&mut Vec::new(), &Shared::default());
-                    let annotated = open(blob, &mut Opening { options, notes, shared, ..*opening })?;
-                    opening.notes.extend(annotations::ignored(part.columns(), annotated.columns()));
+                    let (remarks, shared) = (&mut Default::default(), &Shared::default());
+                    let annotated = open(blob, &mut Opening { options, remarks, shared, ..*opening })?;
+                    opening.remarks.advice.extend(annotations::ignored(part.columns(), annotated.columns()));
                 }
                 Ok(Some(part))
             }

@@ -10,6 +10,7 @@ use super::local::LocalFiles;
 use super::stream::Pipe;
 use super::tree::Tree;
 use crate::error::{Error, Result};
+use crate::exception::Remarks;
 use crate::runtime::{Progress, Runtime};
 
 /// What messages call standard input, whose path is `-`.
@@ -55,17 +56,17 @@ impl Location {
     }
 
     /// The files of the table, in the order in which they are read.
-    pub fn files(&self, options: ListOptions, notes: &mut Vec<String>, progress: &Progress) -> Result<Vec<Listed>> {
+    pub fn files(&self, options: ListOptions, remarks: &mut Remarks, progress: &Progress) -> Result<Vec<Listed>> {
         if self.path != Path::new("-") {
-            return folder::list(&*self.tree, &self.path, options, notes);
+            return folder::list(&*self.tree, &self.path, options, remarks);
         }
         let bytes = Bytes::Stream(Box::new(Pipe::open(None, progress.clone())?));
         Ok(vec![Listed { name: STANDARD_INPUT.into(), path: self.path.clone(), bytes, partition: Vec::new() }])
     }
 
     /// The entries of a folder in which each is a table.
-    pub fn entries(&self, options: ListOptions, notes: &mut Vec<String>) -> Result<Vec<Entry>> {
-        folder::entries(&*self.tree, &self.path, options, notes)
+    pub fn entries(&self, options: ListOptions, remarks: &mut Remarks) -> Result<Vec<Entry>> {
+        folder::entries(&*self.tree, &self.path, options, remarks)
     }
 
     fn shown(&self) -> String {

@@ -17,7 +17,7 @@ use crate::value::Type;
 pub struct Input {
     pub(super) origin: Origin,
     pub(crate) options: Vec<(String, String)>,
-    /// The input comes from a job file, so Spark's defaults hold, and an unknown option is only a note.
+    /// The input comes from a job file, so Spark's defaults hold.
     pub(crate) in_job: bool,
     /// The types that `inferSchema` gives, if they are known already. Spark infers them once for all of a table's
     /// partitions.
@@ -75,9 +75,9 @@ impl Input {
         self.options.iter().rfind(|(name, _)| name.trim().eq_ignore_ascii_case(option)).map(|(_, value)| &**value)
     }
 
-    /// Its options, checked. Notes on them come when it is opened.
+    /// Its options, checked.
     pub(super) fn read_options(&self, discreet: bool) -> Result<ReadOptions> {
-        Ok(ReadOptions { discreet, ..ReadOptions::parse(&self.options, self.in_job, &mut Vec::new())? })
+        Ok(ReadOptions { discreet, ..ReadOptions::parse(&self.options, self.in_job)? })
     }
 
     pub(super) fn vendor(&self) -> Option<Vendor> {

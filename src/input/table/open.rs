@@ -11,6 +11,7 @@ use super::lineup::{BYTES_PER_FILE, Member};
 use super::opened::Table;
 use super::prune::leave_unopened;
 use crate::error::{Error, Result, catch_panic};
+use crate::exception::Remarks;
 use crate::filter::Filter;
 use crate::input::format::{
     BatchesPart, DATABASE, DELTA, Feed, Format, Identified, JsonFields, Opening, ReadOptions, Shared, survey_json,
@@ -54,16 +55,16 @@ impl Table {
             likely_filter,
             filtered,
         } = purpose;
-        let (mut notes, mut name) = (Vec::new(), input.shown(discreet));
-        let given = ReadOptions::parse(&input.options, input.in_job, &mut notes)?;
+        let mut name = input.shown(discreet);
+        let given = ReadOptions::parse(&input.options, input.in_job)?;
         let options = ReadOptions { discreet, ignores_annotations, has_quoted_nulls, awaits_names, ..given };
         Format::asked_for(&options)?;
         let is_read_twice = is_read_twice || options.infer_schema;
-        let mut opener = Opener { keys: &keys, notes, is_read_twice, ..Opener::new(&options, runtime) };
+        let mut opener = Opener { keys: &keys, is_read_twice, ..Opener::new(&options, runtime) };
         match (input.vendor(), input.origin) {
             (_, Origin::Batches(reader)) => {
                 name = "the Arrow stream".into();
-                let part = Arc::new(BatchesPart::new(reader, &options, &mut opener.notes)?);
+                let part = Arc::new(BatchesPart::new(reader, &options, &mut opener.remarks)?);
                 opener.members.push(Member::new(name.clone(), part, None, Vec::new()));
             }
             (Some(vendor), Origin::Path(uri)) => {
@@ -78,15 +79,15 @@ impl Table {
                 name = if path == Path::new("-") { STANDARD_INPUT.into() } else { name };
             }
         }
-        let Opener { members, mut notes, format, empty_files, unopened, memory, .. } = opener;
-        notes.extend(idle_options(&options, format.as_ref().map_or("", |(format, _)| format.name)));
+        let Opener { members, mut remarks, format, empty_files, unopened, memory, .. } = opener;
+        remarks.advice.extend(idle_options(&options, format.as_ref().map_or("", |(format, _)| format.name)));
         let feed = Feed::new(members.iter().map(Member::for_feed).collect(), runtime);
         let json_fields = survey_json(&feed, json_fields, runtime)?;
         drop(feed);
         if empty_files > 0 {
-            notes.push(format!("{} skipped", counted(empty_files, "empty file")));
+            remarks.advise(format!("{} skipped", counted(empty_files, "empty file")));
         }
-        let (table, format) = (Self::assemble(members, options, notes)?, format.map(|(format, _)| format));
+        let (table, format) = (Self::assemble(members, options, remarks)?, format.map(|(format, _)| format));
         if table.columns.is_empty() && unopened.is_empty() && !(awaits_names && table.separator().is_some()) {
             let advice = match format.is_none() && !table.options.header {
                 true => "; the option columns or --by-position makes it a table without rows",
@@ -109,7 +110,7 @@ impl Table {
             listed.push(Listed { name: path.display().to_string(), path, bytes, partition });
         }
         opener.add_all(listed)?;
-        Self::assemble(opener.members, options, Vec::new())
+        Self::assemble(opener.members, options, Remarks::default())
     }
 }
 
@@ -131,7 +132,7 @@ struct Opener<'a> {
     keys: &'a [String],
     runtime: &'a Runtime,
     members: Vec<Member>,
-    notes: Vec<String>,
+    remarks: Remarks,
     /// The format of the first file, and its name.
     format: Option<(&'static Format, String)>,
     empty_files: u64,
@@ -144,13 +145,13 @@ struct Opener<'a> {
 
 impl<'a> Opener<'a> {
     fn new(options: &'a ReadOptions, runtime: &'a Runtime) -> Self {
-        let (members, notes, format, empty_files, is_read_twice, shared, unopened, memory) = Default::default();
+        let (members, remarks, format, empty_files, is_read_twice, shared, unopened, memory) = Default::default();
         Self {
             options,
             keys: &[],
             runtime,
             members,
-            notes,
+            remarks,
             format,
             empty_files,
             is_read_twice,
@@ -170,7 +171,7 @@ impl<'a> Opener<'a> {
 
     #[cfg(feature = "delta")]
     fn add_delta(&mut self, path: &Path, filtered: &[String], name: &str) -> Result<()> {
-        let (members, memory) = super::delta::members(path, self.options, filtered, &mut self.notes, self.runtime)?;
+        let (members, memory) = super::delta::members(path, self.options, filtered, &mut self.remarks, self.runtime)?;
         (self.members, self.memory, self.format) = (members, Some(memory), Some((&DELTA, name.into())));
         Ok(())
     }
@@ -183,7 +184,7 @@ impl<'a> Opener<'a> {
     fn add_files(&mut self, location: &Location, likely_filter: Option<&Filter>) -> Result<()> {
         let ReadOptions { ref file_filter, recursive, discreet, .. } = *self.options;
         let wanted = ListOptions { file_filter: file_filter.as_deref(), recursive, discreet };
-        let mut files = location.files(wanted, &mut self.notes, &self.runtime.progress)?;
+        let mut files = location.files(wanted, &mut self.remarks, &self.runtime.progress)?;
         let bytes = files.iter().map(|file| BYTES_PER_FILE + 2 * file.name.len()).sum();
         self.memory =
             Some(self.runtime.charge(bytes, || format!("a list of {}", counted(files.len() as u64, "file")))?);
@@ -213,7 +214,7 @@ impl<'a> Opener<'a> {
     }
 
     fn open(&self, Listed { name, path, bytes, partition }: Listed) -> Result<OpenedFile> {
-        let (options, runtime, shared, mut notes) = (self.options, self.runtime, &self.shared, Vec::new());
+        let (options, runtime, shared, mut remarks) = (self.options, self.runtime, &self.shared, Remarks::default());
         runtime.progress.check()?;
         let is_in_file = |key: &&String| !partition.iter().any(|(folder, _)| loose_name(folder) == loose_name(key));
         let keys: Vec<String> = self.keys.iter().filter(is_in_file).cloned().collect();
@@ -221,17 +222,17 @@ impl<'a> Opener<'a> {
         let opened = catch_panic(damaged, || {
             let file = Identified::new(&path, bytes, options, self.is_read_twice, runtime)?;
             let (format, blob) = (file.format, file.blob());
-            let part = file.open(&mut Opening { options, keys: &keys, notes: &mut notes, shared, runtime })?;
+            let part = file.open(&mut Opening { options, keys: &keys, remarks: &mut remarks, shared, runtime })?;
             Ok(part.map(|part| (format, part, blob)))
         });
         let opened =
             opened.map_err(|error| listed.iter().fold(error, |error, blob| blob.explain(error)).within(&name))?;
         let member = opened.map(|(format, part, blob)| (format, Member::new(name, part, blob, partition)));
-        Ok(OpenedFile { member, notes })
+        Ok(OpenedFile { member, remarks })
     }
 
-    fn add(&mut self, OpenedFile { member, notes }: OpenedFile) -> Result<()> {
-        self.notes.extend(notes);
+    fn add(&mut self, OpenedFile { member, remarks }: OpenedFile) -> Result<()> {
+        self.remarks.add(remarks);
         let Some((format, member)) = member else {
             self.empty_files += 1;
             return Ok(());
@@ -251,5 +252,5 @@ impl<'a> Opener<'a> {
 struct OpenedFile {
     /// `None` if the file is empty.
     member: Option<(&'static Format, Member)>,
-    notes: Vec<String>,
+    remarks: Remarks,
 }

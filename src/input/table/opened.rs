@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::lineup::{ColumnOrigin, Lineup, Member};
 use crate::error::{Result, catch_panic};
+use crate::exception::Remarks;
 use crate::filter::Filter;
 use crate::input::format::{DATABASE, DELTA, Feed, Format, JsonFields, ReadOptions, Size, Skipped, blame};
 use crate::input::storage::{Blob, PartitionValues, damaged};
@@ -23,7 +24,7 @@ pub(crate) struct Table {
     /// `None` for a caller's batches.
     pub format: Option<&'static Format>,
     pub json_fields: JsonFields,
-    pub notes: Vec<String>,
+    pub remarks: Remarks,
     pub(super) members: Vec<Member>,
     /// Every read gives only the rows that this keeps, and counts only those in its positions.
     pub(super) filter: Option<Filter>,
@@ -55,10 +56,10 @@ pub(crate) struct TextTraits {
 }
 
 impl Table {
-    pub(super) fn assemble(mut members: Vec<Member>, options: ReadOptions, mut notes: Vec<String>) -> Result<Self> {
+    pub(super) fn assemble(mut members: Vec<Member>, options: ReadOptions, mut remarks: Remarks) -> Result<Self> {
         let (mut lineup, mut last_origins) = (Lineup::new(options.discreet), Arc::default());
         for member in &mut members {
-            let origins = lineup.add(member, &mut notes).map_err(|error| error.within(&member.name))?;
+            let origins = lineup.add(member, &mut remarks).map_err(|error| error.within(&member.name))?;
             if *last_origins != origins {
                 last_origins = Arc::new(origins);
             }
@@ -73,12 +74,13 @@ impl Table {
             let files = members.iter().filter(|member| patchy.iter().any(|&column| lacks(member, column))).count();
             let names: Vec<_> = patchy.iter().map(|&column| &columns[column].name).collect();
             let may_be_values = options.discreet && patchy.iter().any(|&column| columns[column].kind == Type::Untyped);
-            notes.push(format!(
+            remarks.advise(format!(
                 "{} read as NULL where missing, in {}",
                 if may_be_values { counted(names.len() as u64, "column") } else { listed(&names, 5) },
                 counted(files as u64, "file")
             ));
         }
+        remarks.advice = merged(std::mem::take(&mut remarks.advice));
         let conventions = Arc::new(options.conventions.clone());
         Ok(Self {
             columns,
@@ -86,7 +88,7 @@ impl Table {
             conventions,
             format: None,
             json_fields: Vec::new(),
-            notes: merged(notes),
+            remarks,
             members,
             filter: None,
             picked: None,

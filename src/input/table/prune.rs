@@ -3,6 +3,7 @@
 use super::lineup::{ColumnOrigin, Member};
 use super::opened::Table;
 use crate::error::{Result, catch_panic};
+use crate::exception::{Exception, ExceptionKind};
 use crate::filter::{Extent, Filter};
 use crate::input::format::{Skipped, blame};
 use crate::input::storage::{Listed, PartitionValues, damaged};
@@ -72,8 +73,10 @@ impl Table {
             self.members[index].skipped = skipped;
         }
         for (count, noun) in [(files, "file"), (groups, "row group")].into_iter().filter(|(count, _)| *count > 0) {
-            self.notes.push(format!("{} not read, since the filter keeps no row there", counted(count as u64, noun)));
+            self.remarks
+                .advise(format!("{} not read, since the filter keeps no row there", counted(count as u64, noun)));
         }
+        self.remarks.except(Exception::uncounted(ExceptionKind::LeftOut, "rows", "by the filter"));
         self.filter = Some(filter);
         Ok(())
     }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::lineup::{ColumnOrigin, Member};
 use super::opened::Table;
 use crate::error::{Error, Result};
+use crate::exception::Exception;
 use crate::value::{Column, Type, loose_name};
 use crate::wording::{counted, listed};
 
@@ -107,14 +108,16 @@ impl Table {
             }
         }
         if !hidden.is_empty() {
-            self.notes.push(format!(
+            self.remarks.advise(format!(
                 "its header lacks a masked column, so it may be a row; the names of {} are hidden",
                 listed(&hidden, 5)
             ));
         }
     }
 
-    pub fn leave_out(&mut self, column: usize) {
+    /// Takes a column out of the table. `what` says which it was, and why.
+    pub fn leave_out(&mut self, column: usize, what: &str) {
+        self.remarks.except(Exception::left_out(1, "column", what));
         self.columns.remove(column);
         let mut last = <(Arc<Vec<ColumnOrigin>>, Arc<Vec<ColumnOrigin>>)>::default();
         for member in self.members.iter_mut().filter(|member| column < member.origins.len()) {

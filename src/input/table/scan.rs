@@ -9,10 +9,10 @@ use super::opened::Table;
 use super::place::Place;
 use crate::cell::{Batch, BatchBuilder, Cells};
 use crate::error::Result;
+use crate::exception::{Exception, ExceptionKind, Remarks};
 use crate::input::format::{Cut, Decoded, EachBatch, Feed, Irregular, Piece, Request, Stretches, blame, keep_wanted};
 use crate::input::storage::changed_while_read;
 use crate::runtime::{Reservation, Runtime};
-use crate::wording::counted;
 
 /// The first read of a table, which all threads share.
 pub(crate) struct Scan<'a> {
@@ -135,22 +135,17 @@ impl<'a> Scan<'a> {
     /// Ends the first read.
     pub fn finish(self) -> Scanned<'a> {
         let Done { pieces, rows, irregular, memory, .. } = self.done.into_inner();
-        let counts = [
-            (irregular.separators_only, "row", "of separators alone skipped"),
-            (irregular.comments, "comment line", "skipped"),
-            (irregular.dropped, "malformed row", "dropped, as mode=DROPMALFORMED asks"),
-            (irregular.repaired, "malformed row", "read as far as possible, as mode=PERMISSIVE asks"),
-            (
-                irregular.doubtful,
-                "quoted cell",
-                "could be NULL or text, since the file quotes everything; such a cell equals both, but is NULL in a key, with no key, and when stored",
+        let Irregular { separators_only, comments, dropped, repaired, doubtful } = irregular;
+        let remarks = Remarks::from_iter([
+            Exception::skipped_lines(separators_only, "rows of separators alone"),
+            Exception::skipped_lines(comments, "comments"),
+            Exception::new(
+                ExceptionKind::Ambiguous,
+                doubtful,
+                "cell",
+                "NULL or text, since the file quotes everything",
             ),
-        ];
-        let notes = counts
-            .iter()
-            .filter(|entry| entry.0 > 0)
-            .map(|(count, noun, fate)| format!("{} {fate}", counted(*count, noun)))
-            .collect();
+        ]);
         let pieces = pieces.into_iter().flatten().collect();
         Scanned {
             table: self.table,
@@ -158,8 +153,8 @@ impl<'a> Scan<'a> {
             columns: self.second.unwrap_or_default(),
             pieces,
             rows,
-            malformed: irregular.dropped + irregular.repaired,
-            notes,
+            malformed: dropped + repaired,
+            remarks,
             _memory: memory,
         }
     }
@@ -174,7 +169,7 @@ pub(crate) struct Scanned<'a> {
     pub rows: u64,
     /// The rows that a lenient mode dropped, padded or cut.
     pub malformed: u64,
-    pub notes: Vec<String>,
+    pub remarks: Remarks,
     _memory: Option<Reservation>,
 }
 

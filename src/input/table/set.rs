@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::database;
 use super::input::Input;
 use crate::error::{Error, Result, catch_panic};
+use crate::exception::Remarks;
 use crate::input::format::{FINGERPRINT_EXTENSION, Format, sheets};
 use crate::input::storage::{ListOptions, Location, damaged};
 use crate::runtime::Runtime;
@@ -26,7 +27,7 @@ pub(crate) struct NamedTable {
 
 impl Input {
     /// The tables that it holds, in the order of their names. Each has this input's options.
-    pub(crate) fn tables(&self, discreet: bool, notes: &mut Vec<String>, runtime: &Runtime) -> Result<Vec<NamedTable>> {
+    pub(crate) fn tables(&self, discreet: bool, remarks: &mut Remarks, runtime: &Runtime) -> Result<Vec<NamedTable>> {
         let path = self.as_path().ok_or_else(|| Error::usage("--tables needs a folder of tables, not a stream"))?;
         let options = self.read_options(discreet)?;
         let chosen = |name: String, option: &str, value: &str| NamedTable {
@@ -40,7 +41,7 @@ impl Input {
         }
         if let Some(vendor) = self.vendor() {
             let schema = options.table.as_deref().map(|schema| schema.trim_end_matches(".*"));
-            let tables = database::connect(path, vendor, &options, runtime).and_then(|own| own.tables(schema, notes));
+            let tables = database::connect(path, vendor, &options, runtime).and_then(|own| own.tables(schema, remarks));
             return Ok(tables
                 .map_err(within)?
                 .into_iter()
@@ -58,12 +59,12 @@ impl Input {
         if location.is_delta_table()? {
             return Err(within(Error::usage("it is one Delta Lake table; leave out --tables")));
         }
-        self.in_folder(&location, wanted, notes)
+        self.in_folder(&location, wanted, remarks)
     }
 
-    fn in_folder(&self, location: &Location, wanted: ListOptions, notes: &mut Vec<String>) -> Result<Vec<NamedTable>> {
+    fn in_folder(&self, location: &Location, wanted: ListOptions, remarks: &mut Remarks) -> Result<Vec<NamedTable>> {
         let mut by_name = BTreeMap::<String, Vec<PathBuf>>::new();
-        for entry in location.entries(wanted, notes)? {
+        for entry in location.entries(wanted, remarks)? {
             let name = table_name(&entry.address.file_name().unwrap_or_default().to_string_lossy());
             if entry.is_folder && name.contains('=') {
                 let advice = "it has k=v folders, so it is one table; leave out --tables";

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::{canonical, pandas};
 use crate::error::Result;
+use crate::exception::{Exception, Remarks};
 use crate::input::format::options::ReadOptions;
 use crate::input::format::part::{EachBatch, Request};
 use crate::value::{Column, Type};
@@ -30,7 +31,7 @@ impl RangeIndex {
         rows: u64,
         columns: &mut Vec<Column>,
         options: &ReadOptions,
-        notes: &mut Vec<String>,
+        remarks: &mut Remarks,
     ) -> Option<Self> {
         let metadata = canonical::parse(schema, pandas::KEY);
         let range = Some(&metadata["index_columns"][0]).filter(|index| index["kind"] == "range")?;
@@ -45,7 +46,11 @@ impl RangeIndex {
         let span = (i128::from(stop) - i128::from(start)) * i128::from(step.signum());
         if (span.max(0) as u128).div_ceil(step.unsigned_abs().into()) != u128::from(rows) {
             let name = if options.discreet { String::new() } else { format!(" {}", crate::wording::quoted(&name)) };
-            notes.push(format!("the pandas index{name} is left out, for its range does not fit the file's rows"));
+            remarks.except(Exception::left_out(
+                1,
+                "column",
+                format!("the pandas index{name}, whose range does not fit the rows"),
+            ));
             return None;
         }
         let is_free = |name: &&str| columns.iter().all(|column| column.name != *name);

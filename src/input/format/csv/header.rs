@@ -3,6 +3,7 @@
 use super::record::{Record, next_line};
 use super::syntax::Syntax;
 use crate::error::{Error, Result};
+use crate::exception::{Exception, Remarks};
 use crate::input::format::dialect::{DIALECT_HINT, Dialect};
 use crate::input::format::options::{LineEnd, ReadOptions};
 use crate::input::format::part::{MOST_COLUMNS, MOST_TITLE_LINES, too_many_columns};
@@ -34,7 +35,7 @@ pub(super) fn find(
     is_tsv: bool,
     keys: &[String],
     options: &ReadOptions,
-    notes: &mut Vec<String>,
+    remarks: &mut Remarks,
 ) -> Result<Option<Header>> {
     let mut look = FIRST_LOOK;
     loop {
@@ -70,6 +71,8 @@ pub(super) fn find(
             look *= 8;
             continue;
         }
+        let skipped = search.line_starts(0).take_while(|&at| at < start).count() as u64;
+        remarks.except(Exception::skipped_lines(skipped.min(options.skip_rows), "as the option skipRows asks"));
         let Some((at, syntax)) = line else {
             let has_no_rows = start == head.len() || options.dialect.is_some();
             let columns = match &options.columns {
@@ -78,9 +81,6 @@ pub(super) fn find(
                 None if options.awaits_names && !options.header && has_no_rows => Vec::new(),
                 None => return Ok(None),
             };
-            if has_no_rows {
-                notes.push("an empty file read as no rows".into());
-            }
             let (syntax, width) = (syntaxes.swap_remove(0), columns.len().max(1));
             let preamble = (start as u64, count_lines(&head[..start]));
             return Ok(Some(Header { syntax, columns, width, is_all_quoted: false, preamble, head, whole }));
@@ -99,14 +99,11 @@ pub(super) fn find(
                 "its first record is longer than the limit of 4 MiB for a header (others may reach 64 MiB)",
             ));
         }
-        if options.skip_rows > 0 {
-            notes.push(format!("{} skipped, as skipRows asks", counted(options.skip_rows, "line")));
-        }
         let rows_start = if options.header { end } else { start };
         let mut columns = match options.header {
             true => {
                 check_utf8(&head[at..end], 1 + count_lines(&head[..at]), syntax.dialect_hint())?;
-                search.pass_titles(start..at, syntax, record.count, notes)?;
+                search.pass_titles(start..at, syntax, record.count, remarks)?;
                 record.fields().enumerate().map(|(index, name)| column(index, name)).collect()
             }
             false => (0..record.count).map(|index| column(index, b"")).collect::<Vec<_>>(),
@@ -132,14 +129,10 @@ pub(super) fn find(
                 .last()
                 .map_or(0, |(index, _)| index + 1);
             if named > 0 && named < record.count && search.only_fills(named, end, syntax) {
-                notes.push(format!(
-                    "{} without a name or a value ignored at the end of each line",
-                    counted((record.count - named) as u64, "field")
-                ));
                 columns.truncate(named);
             }
         }
-        notes.extend(search.doubts(at, syntax, options));
+        remarks.advice.extend(search.advice(at, syntax, options));
         let is_all_quoted = options.header && options.dialect.is_none() && record.is_all_quoted(columns.len());
         let preamble = (rows_start as u64, count_lines(&head[..rows_start]));
         return Ok(Some(Header { syntax: syntax.clone(), columns, width, is_all_quoted, preamble, head, whole }));
@@ -235,7 +228,7 @@ impl<'a> Search<'a> {
     }
 
     /// Warns where the sampled rows suggest a wrong option, such as `\N` in a file that is read without a dialect.
-    fn doubts(&self, start: usize, syntax: &'a Syntax, options: &ReadOptions) -> Vec<String> {
+    fn advice(&self, start: usize, syntax: &'a Syntax, options: &ReadOptions) -> Vec<String> {
         let (rows, mut notes) = (&self.bytes[start..], Vec::new());
         let has_marker = || self.records(start, syntax).any(|record| record.has_bare(br"\N"));
         if syntax.dialect.is_none() && memchr::memmem::find(rows, br"\N").is_some() && has_marker() {
@@ -245,7 +238,7 @@ impl<'a> Search<'a> {
             notes.push("its first cell starts with a byte order mark, which is read as data; if an editor added it, set the option encoding=utf-8-sig".into());
         }
         if syntax.dialect == Some(Dialect::MysqlBatch) && options.null_values.is_empty() {
-            notes.push("mysql --batch writes the text 'NULL' as it writes NULL, so both are read as NULL".into());
+            notes.push("mysql --batch writes the text 'NULL' as it writes NULL; INTO OUTFILE tells them apart".into());
         }
         if syntax.line_end == LineEnd::Lf && options.line_end.is_none() {
             let mut feeds = memchr::memchr_iter(b'\n', rows).filter(|&at| !syntax.is_escaped(rows, at)).peekable();
@@ -277,7 +270,7 @@ impl<'a> Search<'a> {
         lines: std::ops::Range<usize>,
         syntax: &Syntax,
         width: usize,
-        notes: &mut Vec<String>,
+        remarks: &mut Remarks,
     ) -> Result<()> {
         let (mut titles, mut comments) = (0, 0);
         for at in self.line_starts(lines.start).take_while(|&at| at < lines.end) {
@@ -293,11 +286,8 @@ impl<'a> Search<'a> {
             comments += u64::from(record.is_comment);
             titles += u64::from(!record.is_comment && !record.is_blank());
         }
-        for (count, noun) in [(titles, "title line"), (comments, "comment line")] {
-            if count > 0 {
-                notes.push(format!("{} above the header skipped", counted(count, noun)));
-            }
-        }
+        remarks.except(Exception::skipped_lines(titles, "titles above the header"));
+        remarks.except(Exception::skipped_lines(comments, "comments"));
         Ok(())
     }
 

@@ -51,7 +51,7 @@ impl CsvPart {
     /// `None` if the file has no line that could be a header.
     fn open(file: TextFile, is_tsv: bool, opening: &mut Opening) -> Result<Option<Arc<dyn Part>>> {
         let (TextFile { blob, mut text, .. }, options) = (file, opening.options);
-        let Some(found) = header::find(&mut text, is_tsv, opening.keys, options, opening.notes)? else {
+        let Some(found) = header::find(&mut text, is_tsv, opening.keys, options, opening.remarks)? else {
             return Ok(None);
         };
         let row_format = RowFormat {

@@ -18,7 +18,7 @@ type Records = Vec<Vec<Option<Vec<u8>>>>;
 fn row_format(width: usize, options: &str) -> RowFormat {
     let given: Vec<_> = options.split_whitespace().flat_map(|option| option.split_once('=')).collect();
     let given: Vec<_> = given.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
-    let options = ReadOptions::parse(&given, false, &mut Vec::new()).unwrap();
+    let options = ReadOptions::parse(&given, false).unwrap();
     let syntax = Syntax::new(options.separator.as_deref().unwrap_or(","), &options);
     RowFormat { is_raw: syntax.dialect.is_some_and(|dialect| dialect.is_mysql()), syntax, width, named: width }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::workbook::Workbook;
 use crate::error::{Error, Result};
+use crate::exception::Exception;
 use crate::input::format::mixed::MixedRows;
 use crate::input::format::options::ReadOptions;
 use crate::input::format::part::{MOST_COLUMNS, MOST_TITLE_LINES, Part, too_many_columns};
@@ -12,7 +13,7 @@ use crate::input::format::reader::Opening;
 use crate::input::storage::{Blob, damaged};
 use crate::runtime::Runtime;
 use crate::value::{Value, loose_name};
-use crate::wording::{counted, listed, quoted};
+use crate::wording::{listed, quoted};
 
 pub(super) fn sheets_with_data(blob: &Blob, runtime: &Runtime) -> Result<Vec<String>> {
     with_data(&mut Workbook::open(blob, runtime)?)
@@ -63,13 +64,11 @@ pub(super) fn open(blob: Blob, opening: &mut Opening) -> Result<Arc<dyn Part>> {
     })?;
     sheet.add(row)?;
     sheet.settle_header(0)?;
-    let counts = [
-        (options.skip_rows, "row", "skipped, as skipRows asks"),
-        (sheet.titles, "title row", "above the header skipped"),
-        (blank_rows, "blank row", "skipped"),
-    ];
-    let counts = counts.into_iter().filter(|entry| entry.0 > 0);
-    opening.notes.extend(counts.map(|(count, noun, fate)| format!("{} {fate}", counted(count, noun))));
+    opening.remarks.extend([
+        Exception::skipped_lines(options.skip_rows, "as the option skipRows asks"),
+        Exception::skipped_lines(sheet.titles, "titles above the header"),
+        Exception::skipped_lines(blank_rows, "blank rows"),
+    ]);
     let names = sheet.names()?;
     Ok(Arc::new(sheet.rows.finish(names.into_iter())?))
 }

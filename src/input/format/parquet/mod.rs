@@ -95,7 +95,7 @@ impl ParquetPart {
             size.bytes = size.bytes.saturating_add(estimate.encoded);
         }
         let mut columns = footer.layout.fields.iter().map(|field| annotations::column(field)).collect();
-        let index = RangeIndex::add(&footer.layout.declared, size.rows, &mut columns, options, opening.notes);
+        let index = RangeIndex::add(&footer.layout.declared, size.rows, &mut columns, options, opening.remarks);
         Ok(Self {
             blob,
             footer: Arc::downgrade(&footer).into(),

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::glob::{Glob, is_glob};
 use super::{COPYING, ListOptions, Lister, is_desktop_file};
 use crate::error::{Error, Result};
+use crate::exception::Remarks;
 use crate::input::storage::tree::Tree;
 use crate::wording::{counted, listed};
 
@@ -24,7 +25,7 @@ pub(in crate::input::storage) fn entries(
     tree: &dyn Tree,
     path: &Path,
     options: ListOptions,
-    notes: &mut Vec<String>,
+    remarks: &mut Remarks,
 ) -> Result<Vec<Entry>> {
     let lister = Lister::new(tree, options)?;
     let is_there = tree.has(path).map_err(|cause| lister.unreadable(path, cause))?;
@@ -58,7 +59,7 @@ pub(in crate::input::storage) fn entries(
     for (names, why) in [(hidden, "as hidden"), (copying, "for ending in ._COPYING_"), (filtered, "by pathGlobFilter")]
     {
         let (count, some) = (counted(names.len() as u64, "name"), listed(&names, 5));
-        notes.extend((!names.is_empty()).then(|| format!("{count} left out {why}: {some}")));
+        remarks.advice.extend((!names.is_empty()).then(|| format!("{count} left out {why}: {some}")));
     }
     Ok(entries)
 }

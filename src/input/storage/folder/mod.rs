@@ -22,6 +22,7 @@ use super::listing::{ListOptions, Listed, PartitionValues};
 use super::local::LocalFiles;
 use super::tree::Tree;
 use crate::error::{Error, Result};
+use crate::exception::Remarks;
 use crate::wording::counted;
 
 pub(super) const DELTA_LOG: &str = "_delta_log";
@@ -29,7 +30,7 @@ const NULL_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
 /// What Hadoop adds to the name of a file until it has copied all of it.
 const COPYING: &str = "._COPYING_";
 
-pub(super) fn list(tree: &dyn Tree, path: &Path, options: ListOptions, notes: &mut Vec<String>) -> Result<Vec<Listed>> {
+pub(super) fn list(tree: &dyn Tree, path: &Path, options: ListOptions, remarks: &mut Remarks) -> Result<Vec<Listed>> {
     let mut lister = Lister::new(tree, options)?;
     match (tree.is_folder(path), path.to_str().filter(|text| is_glob(text))) {
         (Ok(false), _) => lister.files.push((path.into(), Vec::new())),
@@ -48,7 +49,7 @@ pub(super) fn list(tree: &dyn Tree, path: &Path, options: ListOptions, notes: &m
         (lister.committed, "file", "committed in _spark_metadata, and no others, read from that folder"),
     ] {
         if count > 0 {
-            notes.push(format!("{} {what}", counted(count, noun)));
+            remarks.advise(format!("{} {what}", counted(count, noun)));
         }
     }
     if lister.files.is_empty() {

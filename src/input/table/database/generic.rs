@@ -11,6 +11,7 @@ use super::session::{Session, rows_of};
 use super::{Database, TableName, identifier, left_out};
 use crate::cell::Batch;
 use crate::error::{Error, Result};
+use crate::exception::Remarks;
 use crate::input::format::{Part, annotated, honour};
 use crate::runtime::Runtime;
 use crate::value::Value;
@@ -97,7 +98,7 @@ fn in_sql(name: &str) -> String {
 }
 
 impl Database for Generic {
-    fn tables(&self, schema: Option<&str>, notes: &mut Vec<String>) -> Result<Vec<TableName>> {
+    fn tables(&self, schema: Option<&str>, remarks: &mut Remarks) -> Result<Vec<TableName>> {
         let place =
             |entry: &Entry| entry.path(0).strip_suffix(&entry.names[2]).unwrap_or("").trim_end_matches('.').to_string();
         let mut entries = self.catalog(None)?;
@@ -112,7 +113,7 @@ impl Database for Generic {
             return Err(Error::usage(format!("it has tables in {places}; name one of those with the option dbtable")));
         }
         let views = views.into_iter().filter(|view| places.contains(&place(view))).map(|view| view.names[2].clone());
-        notes.extend(left_out(&views.collect::<Vec<_>>(), "views"));
+        remarks.advice.extend(left_out(&views.collect::<Vec<_>>(), "views"));
         let named = |Entry { names, .. }: Entry| {
             let parts: Vec<_> = names.iter().filter(|name| !name.is_empty()).map(|name| in_sql(name)).collect();
             TableName { name: names[2].clone(), option: parts.join(".") }

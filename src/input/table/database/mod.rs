@@ -17,6 +17,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use crate::error::{Error, Result};
+use crate::exception::Remarks;
 use crate::input::format::{Format, Part, ReadOptions};
 use crate::input::storage::{is_object_store, split_url};
 use crate::runtime::Runtime;
@@ -69,7 +70,7 @@ pub(super) struct TableName {
 /// What each vendor's database does in its own way.
 pub(super) trait Database {
     /// The tables of a schema, or of the usual one. A note names what else it has.
-    fn tables(&self, schema: Option<&str>, notes: &mut Vec<String>) -> Result<Vec<TableName>>;
+    fn tables(&self, schema: Option<&str>, remarks: &mut Remarks) -> Result<Vec<TableName>>;
 
     /// The columns of a table's primary key, if it has one.
     fn primary_key(&self, table: &str) -> Result<Vec<String>>;
@@ -111,7 +112,8 @@ pub(super) fn part(database: Box<dyn Database>, options: &ReadOptions, runtime: 
         (Some(table), _) => database.select(table)?,
         (None, Some(query)) => query.trim_end_matches(|c: char| c == ';' || c.is_whitespace()).into(),
         (None, None) => {
-            let names: Vec<_> = database.tables(None, &mut Vec::new())?.into_iter().map(|table| table.name).collect();
+            let names: Vec<_> =
+                database.tables(None, &mut Remarks::default())?.into_iter().map(|table| table.name).collect();
             let names = if names.is_empty() { String::new() } else { format!("; it has {}", listed(&names, 8)) };
             return Err(Error::usage(format!("name a table with the option dbtable, or give the option query{names}")));
         }

@@ -12,6 +12,7 @@ use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use super::session::Session;
 use super::{Database, TableName, identifier, left_out};
 use crate::error::{Error, Result};
+use crate::exception::Remarks;
 use crate::input::format::{MixedRows, Part};
 use crate::runtime::Runtime;
 use crate::value::{BinaryFormat, FloatWidth, Number, Value};
@@ -49,7 +50,7 @@ impl Sqlite {
 }
 
 impl Database for Sqlite {
-    fn tables(&self, schema: Option<&str>, notes: &mut Vec<String>) -> Result<Vec<TableName>> {
+    fn tables(&self, schema: Option<&str>, remarks: &mut Remarks) -> Result<Vec<TableName>> {
         if let Some(schema) = schema.filter(|schema| *schema != "main") {
             return Err(Error::usage(format!("it has no schema {}", quoted(schema))));
         }
@@ -60,7 +61,7 @@ impl Database for Sqlite {
             );
             self.0.texts(&sql).map(|rows| rows.concat())
         };
-        notes.extend(left_out(&named("'view'")?, "views"));
+        remarks.advice.extend(left_out(&named("'view'")?, "views"));
         Ok(named("'table', 'virtual'")?.into_iter().map(|name| TableName { option: name.clone(), name }).collect())
     }
 

@@ -12,6 +12,7 @@ use self::log::Log;
 use self::part::{Common, DeltaPart};
 use super::lineup::{BYTES_PER_FILE, Member};
 use crate::error::Result;
+use crate::exception::Remarks;
 use crate::input::format::{MixedRows, ReadOptions};
 use crate::runtime::{Reservation, Runtime};
 use crate::wording::counted;
@@ -22,11 +23,11 @@ pub(super) fn members(
     path: &Path,
     options: &ReadOptions,
     filtered: &[String],
-    notes: &mut Vec<String>,
+    remarks: &mut Remarks,
     runtime: &Runtime,
 ) -> Result<(Vec<Member>, Reservation)> {
     let log = Log::open(path, options, runtime)?;
-    notes.push(format!("version {} of the Delta table is read", log.version()));
+    remarks.advise(format!("version {} of the Delta table is read", log.version()));
     let bytes_per_file = 2 * BYTES_PER_FILE + 200 * filtered.len();
     let (files, count) = log.files(filtered, runtime.budget.largest_permit() / 4 / bytes_per_file, runtime)?;
     let memory = runtime.charge(count * bytes_per_file, || format!("a list of {}", counted(count as u64, "file")))?;

@@ -13,6 +13,7 @@ use super::log::{DataFile, Log};
 use super::schema::{Stored, conform};
 use crate::cell::Batch;
 use crate::error::{Error, Result};
+use crate::exception::Remarks;
 use crate::filter::Extent;
 use crate::input::format::{
     Cutter, Decoded, EachBatch, GroupStatistics, Opening, ParquetPart, Part, Piece, ReadOptions, Request, Shared, Size,
@@ -102,7 +103,7 @@ impl DeltaPart {
 
     fn open(&self, runtime: &Runtime) -> Result<Opened> {
         let Common { log, options, shared, last_stored, .. } = &*self.common;
-        let opening = &mut Opening { options, keys: &[], notes: &mut Vec::new(), shared, runtime };
+        let opening = &mut Opening { options, keys: &[], remarks: &mut Remarks::default(), shared, runtime };
         let parquet = ParquetPart::open(self.blob.clone(), opening)?;
         let rows = parquet.size().map_or(0, |size| size.rows);
         if let Some(logged) = self.file.rows.filter(|&logged| logged != rows) {

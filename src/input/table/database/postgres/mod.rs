@@ -12,6 +12,7 @@ use super::session::Session;
 use super::{Database, TableName, left_out};
 use crate::cell::Batch;
 use crate::error::{Error, Result};
+use crate::exception::Remarks;
 use crate::input::format::Part;
 use crate::runtime::Runtime;
 use crate::value::Column;
@@ -63,7 +64,7 @@ impl Postgres {
 }
 
 impl Database for Postgres {
-    fn tables(&self, schema: Option<&str>, notes: &mut Vec<String>) -> Result<Vec<TableName>> {
+    fn tables(&self, schema: Option<&str>, remarks: &mut Remarks) -> Result<Vec<TableName>> {
         let wanted = schema.map_or("current_schema()".into(), |schema| literal(schema.trim_matches('"')));
         if self.0.texts(&format!("SELECT 1 FROM pg_catalog.pg_namespace WHERE nspname = {wanted}"))?.is_empty() {
             return Err(Error::usage(format!("it has no schema {}", quoted(schema.unwrap_or("on the search path")))));
@@ -79,8 +80,8 @@ impl Database for Postgres {
         let of_kind = |kind: &'static str| rows.iter().filter(move |row| row[0] == kind);
         let mut schemas: Vec<_> = of_kind("elsewhere").map(|row| row[1].clone()).collect();
         schemas.dedup();
-        notes.extend(left_out(&schemas, "other schemas").filter(|_| schema.is_none()));
-        notes.extend(left_out(
+        remarks.advice.extend(left_out(&schemas, "other schemas").filter(|_| schema.is_none()));
+        remarks.advice.extend(left_out(
             &of_kind("view").map(|row| row[2].clone()).collect::<Vec<_>>(),
             "views and foreign tables",
         ));

@@ -1,0 +1,55 @@
+//! What a plan does not compare exactly. It is found from the plan itself, so no way of choosing columns can hide it.
+
+use super::{Names, Pair, Plan, SIDES, SOURCE, Side, TARGET};
+use crate::exception::{Exception, ExceptionKind};
+use crate::value::{Domain, TextRules, Type};
+use crate::wording::listed;
+
+/// The columns of either table that no row of the plan holds.
+pub(super) fn unread_columns(names: &Names, sides: &[Side; 2]) -> Exception {
+    let read = sides.each_ref().map(|side| side.read.iter().collect::<std::collections::HashSet<_>>());
+    let is_unread = |entry: &[Option<usize>; 2]| {
+        SIDES.iter().any(|&side| entry[side].is_some_and(|own| !read[side].contains(&own)))
+    };
+    let unread = names.entries.iter().enumerate().filter(|(_, entry)| is_unread(entry));
+    let unread: Vec<_> = unread.map(|(entry, _)| names.name(entry)).collect();
+    Exception::left_out(unread.len(), "column", listed(&unread, 20))
+}
+
+/// One for each rule that acts before rows are digested, and that some column has a use for.
+pub(super) fn of_rules(plan: &Plan) -> Vec<Exception> {
+    type Applies = fn(&Pair, TextRules) -> bool;
+    let rules: [(&str, &str, Applies); 5] = [
+        ("--trim", "white space", |pair, rules| rules.trim && may_hold_text(pair)),
+        ("--ignore-case", "letter case", |pair, rules| rules.ignore_case && may_hold_text(pair)),
+        ("--empty-is-null", "empty against NULL", |pair, rules| rules.empty_is_null && may_hold_text(pair)),
+        ("--ignore-order", "order in lists", |pair, rules| rules.ignore_order && may_hold_lists(pair)),
+        ("--type", "spelling", |pair, _| is_respelled(pair)),
+    ];
+    let exception = |(flag, subject, applies): (&str, &str, Applies)| {
+        let pairs = plan.pairs().filter(|pair| applies(pair, pair.equality.interpreters[SOURCE].rules));
+        let names: Vec<_> = pairs.map(|pair| &pair.name).collect();
+        let detail = format!("by {flag}, in {}", listed(&names, 20));
+        (!names.is_empty()).then(|| Exception::uncounted(ExceptionKind::Forgiven, subject, detail))
+    };
+    rules.into_iter().filter_map(exception).collect()
+}
+
+fn may_hold_text(pair: &Pair) -> bool {
+    let is_text = |kind: &Type| kind.is_text() || matches!(kind, Type::Binary if pair.forced.is_some());
+    pair.kinds.iter().any(is_text) || may_hold_lists(pair)
+}
+
+fn may_hold_lists(pair: &Pair) -> bool {
+    use Domain::*;
+    matches!(pair.equality.domain, Any | Json | List(_) | Struct { .. } | Map(..))
+}
+
+/// Whether `--type` reads the cells in a way that their own types would not.
+fn is_respelled(pair: &Pair) -> bool {
+    let [source, target] = [&pair.kinds[SOURCE], &pair.kinds[TARGET]];
+    let is_parsed = pair.equality.domain != Domain::Text && (source.is_text() || target.is_text());
+    let is_converted =
+        Domain::common(source, target) != pair.equality.domain || *source == Type::Json || *target == Type::Json;
+    pair.forced.is_some() && (is_parsed || is_converted || source.annotations() != target.annotations())
+}

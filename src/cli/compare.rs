@@ -42,7 +42,7 @@ pub(super) struct CompareCommand {
     /// Pass if at most N keys, or N% of all keys, differ
     #[arg(long, value_name = "N[%]", allow_negative_numbers = true, help_heading = "Verdict")]
     max_different: Option<String>,
-    /// Fail if either side has fewer rows
+    /// Fail if either side has fewer rows. 0 lets two empty tables pass
     #[arg(long, value_name = "N", help_heading = "Verdict")]
     min_rows: Option<u64>,
     /// Fail if a column's type changed

@@ -62,7 +62,7 @@ impl FingerprintCommand {
         found.exceptions.iter().for_each(|exception| remark("exception", &exception.to_string()));
         found.notes.iter().for_each(|note| remark("note", note));
         match self.json {
-            true => print_json(&serde_json::json!({"fingerprint": found.fingerprint, "rows": found.rows}))?,
+            true => print_json(&found)?,
             false => print(&format!("{}\n", found.fingerprint))?,
         }
         let unmet = self.expect.filter(|expected| !found.matches(expected));

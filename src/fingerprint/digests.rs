@@ -8,7 +8,7 @@ use super::file::{CHECK_BYTES, Entry, Trailer};
 use super::secret::Secret;
 use super::table::OpenTable;
 use crate::cell::{Batch, ByteList, Rows, Vector, push_bytes, push_int};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::exception::Remarks;
 use crate::input::{Scan, all_dropped};
 use crate::plan::{SOURCE, TARGET};
@@ -88,6 +88,9 @@ impl OpenTable {
             return Err(all_dropped());
         }
 
+        if scanned.rows == 0 && self.header.is_filtered && self.is_alone {
+            return Err(Error::usage("the filter leaves no row; check its values"));
+        }
         let mut total = Vec::new();
         push_int(scanned.rows as i64, &mut total);
         push_bytes(&sums.into_iter().fold(0, u128::wrapping_add).to_le_bytes(), &mut total);

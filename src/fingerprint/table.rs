@@ -29,6 +29,8 @@ pub(super) struct OpenTable {
     pub plan: Plan,
     pub header: Header,
     pub remarks: Remarks,
+    /// It is no side of a comparison.
+    pub is_alone: bool,
 }
 
 pub(super) fn refuse_tolerances(rules: &Rules) -> Result<()> {
@@ -116,7 +118,7 @@ impl OpenTable {
             has_cells,
             secret_id: secret.id(),
         };
-        Ok(Self { table, plan, header, remarks })
+        Ok(Self { table, plan, header, remarks, is_alone: side.is_none() })
     }
 }
 

@@ -177,6 +177,7 @@ impl Dataset {
             report.add(remarks.within(SIDE_NAMES[side]));
         }
         report.add(plan.remarks.clone());
+        report.add(tables[SOURCE].is_same_as(&tables[TARGET]).then(Exception::same_table).into_iter().collect());
         let remedies = std::mem::take(&mut explanation.remedies);
         fill(&mut report, &plan, &outcome, explanation);
         report.judge();
@@ -218,10 +219,9 @@ fn find_type_changes(report: &mut DatasetReport, tables: &[Table; 2], plan: &Pla
                 report.type_changes.push(TypeChange { column: pair.name.clone(), source, target });
             }
             [Some(_), None] | [None, Some(_)] if is_checked => {
-                report.notes.push(format!(
-                    "{} comes from the names of folders, so it has no type to check",
-                    quoted(&pair.name)
-                ));
+                let detail =
+                    format!("{} comes from the names of folders, so it has no type to check", quoted(&pair.name));
+                report.add([Exception::left_out(1, "column type", detail)].into_iter().collect());
             }
             _ => {}
         }

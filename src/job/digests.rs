@@ -4,6 +4,7 @@ use super::dataset::{Compared, Context, Dataset, Reading, check_apart, fill};
 use super::record;
 use crate::engine::{Sink, Timings};
 use crate::error::{Error, Result};
+use crate::exception::Exception;
 use crate::explain::{Cause, Explainer};
 use crate::fingerprint::Digests;
 use crate::plan::{SIDE_NAMES, SIDES};
@@ -23,6 +24,9 @@ impl Dataset {
             let note = "a fingerprint was read when it was made, so options have no effect on it";
             report.notes.extend(has_options.then(|| format!("{}: {note}", SIDE_NAMES[side])));
         }
+        let [source, target] =
+            inputs.each_ref().map(|input| input.local_path().map(|path| path.canonicalize().unwrap_or(path)));
+        report.add((source == target).then(Exception::same_table).into_iter().collect());
         runtime.progress.begin("opening the inputs", 0.0);
         let digests =
             timings.measure("open", || Digests::open(inputs, &keys, &rules, secret_file.as_deref(), runtime))?;

@@ -65,7 +65,17 @@ pub struct Report {
 }
 
 impl Report {
-    pub(crate) fn new(job_name: Option<String>, datasets: Vec<DatasetReport>, remarks: Remarks, stats: Stats) -> Self {
+    pub(crate) fn new(
+        job_name: Option<String>,
+        mut datasets: Vec<DatasetReport>,
+        remarks: Remarks,
+        stats: Stats,
+    ) -> Self {
+        // Two exports that failed are alike too. So a table may be empty only among others that are not.
+        if datasets.iter().all(|dataset| dataset.count.is_none() || dataset.has_no_rows()) {
+            let unasked = datasets.iter_mut().filter(|own| own.has_no_rows() && own.criteria.min_rows.is_none());
+            unasked.for_each(|dataset| dataset.test_status = Status::Failed);
+        }
         let of_dataset = |dataset: &DatasetReport| {
             let named = |own: &Exception| job_name.iter().fold(own.clone(), |own, _| own.within(&dataset.dataset_name));
             dataset.exceptions.iter().map(named).collect::<Vec<_>>()

@@ -128,6 +128,9 @@ impl DatasetReport {
             let least = counted(criteria.min_rows.unwrap_or(0), "row");
             reasons.push(format!("the {} has fewer than {least}", SIDE_NAMES[side]));
         }
+        if has_failed && self.has_no_rows() && criteria.min_rows.is_none() {
+            reasons.push("no row was compared, which only --min-rows 0 allows".into());
+        }
         let (reasons, limit) = (reasons.join(", "), criteria.max_different.as_deref().unwrap_or_default());
         let reasons = match self.matched_count.unwrap_or(0) {
             _ if self.within_limit => format!("within the limit of --max-different {limit}: {reasons}"),

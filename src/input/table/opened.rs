@@ -1,8 +1,9 @@
 //! An input's parts, lined up as one table.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::database::sqlite_file;
 use super::lineup::{ColumnOrigin, Lineup, Member};
 use crate::error::{Result, catch_panic};
 use crate::exception::Remarks;
@@ -10,7 +11,7 @@ use crate::filter::Filter;
 use crate::input::format::{DATABASE, DELTA, Feed, Format, JsonFields, ReadOptions, Size, Skipped, blame};
 use crate::input::storage::{Blob, PartitionValues, damaged};
 use crate::runtime::{Reservation, Runtime};
-use crate::value::{Column, Conventions, Type};
+use crate::value::{Column, Conventions, Type, fold_case};
 use crate::wording::{counted, grouped, listed};
 
 /// How many remote files are asked at once whether they have changed.
@@ -170,6 +171,27 @@ impl Table {
     pub fn is_stream(&self) -> bool {
         let is_whole = self.format.is_some_and(|format| [DELTA.name, DATABASE.name].contains(&format.name));
         !is_whole && self.file_sizes().next().is_none() && self.members_to_read().next().is_some()
+    }
+
+    /// Whether both are read from the same files, or are the same table of one database.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        let choice = |ReadOptions { sheet, version, timestamp, table, query, .. }: &ReadOptions| {
+            (
+                [sheet, timestamp, table, query]
+                    .map(|given| given.as_deref().map(|text| fold_case(text.into()).into_owned())),
+                *version,
+            )
+        };
+        let place = |table: &Self, member: &Member| match &member.blob {
+            Some(blob) if blob.is_remote() => Some(PathBuf::from(&member.name)),
+            Some(blob) => blob.path()?.canonicalize().ok(),
+            None if table.is_stream() => None,
+            None => Some(sqlite_file(member.name.as_ref())).map(|file| file.canonicalize().unwrap_or(file)),
+        };
+        let is_same = |(a, b)| place(self, a).is_some_and(|own| Some(own) == place(other, b));
+        self.members.len() == other.members.len()
+            && choice(&self.options) == choice(&other.options)
+            && self.members.iter().zip(&other.members).all(is_same)
     }
 
     /// Whether it can be read from the start again, as a pipe or a caller's batches cannot.

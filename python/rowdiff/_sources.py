@@ -20,6 +20,7 @@ class Source(NamedTuple):
     stream: object = None
     options: Sequence[tuple[str, str]] = ()
     surveys: Sequence[str] = ()
+    exceptions: Sequence[str] = ()
 
 
 def is_a(value: object, module: str, name: str) -> bool:

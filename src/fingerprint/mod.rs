@@ -22,4 +22,4 @@ mod sides;
 mod compare;
 
 pub use request::{Fingerprint, Fingerprinter};
-pub(crate) use sides::Digests;
+pub(crate) use sides::{Digests, column_names};

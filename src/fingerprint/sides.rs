@@ -7,11 +7,11 @@ use super::header::{Field, Header};
 use super::secret::Secret;
 use super::table::{OpenTable, Request, refuse_tolerances};
 use crate::error::{Error, Result};
-use crate::input::{Input, Table};
+use crate::input::{Input, ReadOptions, Table, idle_option};
 use crate::plan::{Plan, SIDE_NAMES, SIDES, SOURCE, Shape, TARGET};
 use crate::rules::{BOTH_SIDES, FILTER_FLAGS, Rules};
 use crate::runtime::Runtime;
-use crate::value::{Column, Type};
+use crate::value::{Column, Conventions, Type};
 
 pub(super) enum Side {
     File(Box<FileReader>),
@@ -55,6 +55,11 @@ impl Side {
     }
 }
 
+/// The names of the columns of a fingerprint file.
+pub(crate) fn column_names(input: &Input, discreet: bool, runtime: &Runtime) -> Result<Vec<String>> {
+    Ok(FileReader::open(input, discreet, runtime)?.header.columns.into_iter().map(|field| field.name).collect())
+}
+
 impl Digests {
     pub fn open(
         inputs: [Input; 2],
@@ -68,9 +73,9 @@ impl Digests {
         let (first, [source, target]) = (if is_file[SOURCE] { SOURCE } else { TARGET }, inputs);
         let (second, [input, other]) = (1 - first, if first == SOURCE { [source, target] } else { [target, source] });
         let open = |input: &Input, side: usize| {
-            FileReader::open(input, rules.is_discreet(), runtime)
-                .map(Box::new)
-                .map_err(|error| error.within(SIDE_NAMES[side]))
+            let file = FileReader::open(input, rules.is_discreet(), runtime);
+            let file = file.and_then(|file| check_options(input, &file.header).map(|()| Box::new(file)));
+            file.map_err(|error| error.within(SIDE_NAMES[side]))
         };
         let blame = |side: usize, name: &str, error: Error| error.within(name).within(SIDE_NAMES[side]);
         let file = open(&input, first)?;
@@ -134,6 +139,19 @@ impl Digests {
     pub fn has_secret(&self) -> bool {
         self.sides.iter().any(Side::is_hidden)
     }
+}
+
+/// Refuses options that come too late: a fingerprint's table was read when it was made.
+fn check_options(input: &Input, header: &Header) -> Result<()> {
+    if !header.has_conventions && input.read_options(false)?.conventions != Conventions::default() {
+        return Err(Error::usage(
+            "the fingerprint was made with no option such as timeZone or dateFormat, and cannot be read with one now; give it to the other side alone",
+        ));
+    }
+    let is_idle = |option: &&(String, String)| {
+        !input.shared.contains(option) && !ReadOptions::known_name(&option.0).is_none_or(|name| name == "format")
+    };
+    input.options.iter().find(is_idle).map_or(Ok(()), |(name, _)| Err(idle_option(name, "a fingerprint")))
 }
 
 fn refuse_what_needs_values(rules: &Rules, is_file: [bool; 2]) -> Result<()> {

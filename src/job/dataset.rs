@@ -67,7 +67,8 @@ impl Reading {
 }
 
 impl Dataset {
-    pub fn new(name: String, inputs: [Input; 2], keys: Vec<String>, rules: Rules) -> Self {
+    pub fn new(name: String, mut inputs: [Input; 2], keys: Vec<String>, rules: Rules) -> Self {
+        Input::share_options(&mut inputs);
         let (secret_file, row_files, notes) = Default::default();
         Self { name, inputs, keys, rules, checksums: false, secret_file, row_files, is_set: false, notes, fault: None }
     }

@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::exception::Exception;
 use crate::explain::{Cause, Explainer};
 use crate::fingerprint::Digests;
-use crate::plan::{SIDE_NAMES, SIDES};
+use crate::plan::SIDES;
 use crate::report::{Checksum, DatasetSink};
 
 impl Dataset {
@@ -19,11 +19,7 @@ impl Dataset {
             return Err(Error::usage(format!("{} needs both tables' values, which a fingerprint lacks", kind.flag())));
         }
         rules.check(true)?;
-        for side in SIDES.into_iter().filter(|&side| inputs[side].is_fingerprint()) {
-            let has_options = inputs[side].options.iter().any(|(name, _)| !name.eq_ignore_ascii_case("format"));
-            let note = "a fingerprint was read when it was made, so options have no effect on it";
-            report.notes.extend(has_options.then(|| format!("{}: {note}", SIDE_NAMES[side])));
-        }
+
         let [source, target] =
             inputs.each_ref().map(|input| input.local_path().map(|path| path.canonicalize().unwrap_or(path)));
         report.add((source == target).then(Exception::same_table).into_iter().collect());

@@ -5,8 +5,9 @@ use std::collections::{HashMap, HashSet};
 use super::dataset::Dataset;
 use crate::error::{Error, ErrorKind, Result};
 use crate::exception::Remarks;
+use crate::fingerprint;
 use crate::input::{Input, NamedTable};
-use crate::plan::{Mention, Names, SIDE_NAMES, SIDES, has_key, mentions, narrowed, primary_key, shapes_of};
+use crate::plan::{Mention, Names, SIDE_NAMES, SIDES, has_key, mentions, narrowed, near_miss, primary_key, shapes_of};
 use crate::rules::FILTER_FLAGS;
 use crate::runtime::Runtime;
 use crate::value::loose_name;
@@ -32,7 +33,7 @@ pub(super) fn expand(set: &Dataset, prefix: &str, runtime: &Runtime, remarks: &m
     let (keys, entries) = (Keys::parse(&set.keys, &names)?, names.entries);
 
     let mut tables = tables.map(|own| own.into_iter().map(Some).collect::<Vec<_>>());
-    let mut fitter = Fitter { bare_key: &keys.bare, runtime, used: HashSet::new() };
+    let mut fitter = Fitter { bare_key: &keys.bare, runtime, used: HashSet::new(), misspelt: HashMap::new() };
     let (mut pairs, mut unpaired) = (Vec::new(), Vec::new());
     for (entry, places) in entries.into_iter().enumerate() {
         let dataset = |name: &str, inputs: [Input; 2]| Dataset {
@@ -65,6 +66,9 @@ pub(super) fn expand(set: &Dataset, prefix: &str, runtime: &Runtime, remarks: &m
     let is_complete = unpaired.is_empty() && pairs.iter().all(|pair| pair.fault.is_none());
     let given = fitter.bare_key_mention().into_iter().chain(mentions(&set.rules));
     for mention in given.filter(|mention| !fitter.used.contains(mention)) {
+        if let Some(error) = fitter.misspelt.remove(&mention.columns[0]).filter(|_| mention.flag == "--drop") {
+            return Err(error);
+        }
         let message = unused(&mention, is_complete, set.rules.is_discreet());
         // The column may be in a table that could not be looked at, and then the run fails anyway. A misspelt mask
         // would show what it was to hide.
@@ -139,6 +143,8 @@ struct Fitter<'a> {
     bare_key: &'a [String],
     runtime: &'a Runtime,
     used: HashSet<Mention>,
+    /// The errors for the names in `--drop` that look misspelt, should no table have them.
+    misspelt: HashMap<String, Error>,
 }
 
 impl Fitter<'_> {
@@ -148,9 +154,14 @@ impl Fitter<'_> {
 
     /// Goes by the columns of `inputs`. If they cannot be read, that becomes the pair's fault.
     fn fit(&mut self, pair: &mut Dataset, inputs: [&Input; 2]) -> Result<()> {
-        // A fingerprint brings its own key, and checks the rules against its own.
-        if inputs.iter().any(|input| input.is_fingerprint()) {
-            self.used.extend(mentions(&pair.rules).into_iter().chain(self.bare_key_mention()));
+        // A fingerprint brings its own key, and checks the given one and the rules against its own.
+        if let Some(file) = inputs.iter().find(|input| input.is_fingerprint()) {
+            self.used.extend(mentions(&pair.rules));
+            // If it cannot be read, the comparison will say so.
+            let names = fingerprint::column_names(file, pair.rules.is_discreet(), self.runtime).unwrap_or_default();
+            if self.bare_key.iter().all(|key| names.iter().any(|name| loose_name(name) == loose_name(key))) {
+                self.apply_bare_key(pair);
+            }
             return Ok(());
         }
         if pair.fault.is_none() && (!self.bare_key.is_empty() || !mentions(&pair.rules).is_empty()) {
@@ -179,17 +190,25 @@ impl Fitter<'_> {
         Ok(())
     }
 
+    fn apply_bare_key(&mut self, pair: &mut Dataset) {
+        self.used.extend(self.bare_key_mention());
+        if pair.keys.is_empty() {
+            pair.keys = self.bare_key.to_vec();
+        }
+    }
+
     fn narrow(&mut self, pair: &mut Dataset, inputs: [&Input; 2]) -> Result<()> {
         // The bare key must not help to find a header: in a table that lacks it, a row might hold its name.
         let shapes = shapes_of(inputs, &pair.keys, &pair.rules, self.runtime)?;
         let selected = pair.rules.select.len();
+        let names = || shapes.iter().flat_map(|shape| &shape.columns).map(|column| &*column.name);
+        let misspelt =
+            pair.rules.drop.iter().filter_map(|name| Some((name.clone(), near_miss(name, names(), &pair.rules)?)));
+        self.misspelt.extend(misspelt);
         pair.rules = narrowed(&pair.rules, &shapes, &mut pair.notes);
         self.used.extend(mentions(&pair.rules));
         if has_key(&shapes, self.bare_key, &pair.rules)? {
-            self.used.extend(self.bare_key_mention());
-            if pair.keys.is_empty() {
-                pair.keys = self.bare_key.to_vec();
-            }
+            self.apply_bare_key(pair);
         }
         let is_key = |name: &String| pair.keys.iter().any(|key| loose_name(key) == loose_name(name));
         if pair.rules.select.len() < selected && pair.rules.select.iter().all(is_key) {

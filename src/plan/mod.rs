@@ -10,7 +10,7 @@ mod shape;
 mod sides;
 
 use column_rules::ColumnRules;
-pub(crate) use names::Names;
+pub(crate) use names::{Names, near_miss};
 pub(crate) use narrow::{Mention, has_key, mentions, narrowed};
 pub(crate) use pair::{Conversion, Pair, Role};
 pub(crate) use shape::{SIDE_NAMES, SIDES, SOURCE, Shape, TARGET};
@@ -85,7 +85,10 @@ impl Plan {
                     remarks.advise(format!("{} is a key, so it is not dropped", quoted(name)))
                 }
                 Some(entry) => kept[entry] = false,
-                None => remarks.advise(names.unknown(name, "--drop").to_string()),
+                None => {
+                    near_miss(name, (0..kept.len()).map(|entry| names.name(entry)), rules).map_or(Ok(()), Err)?;
+                    remarks.advise(names.unknown(name, "--drop").to_string())
+                }
             }
         }
         let mut column_rules = ColumnRules::resolve(&names, rules, &mut remarks)?;

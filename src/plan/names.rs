@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use super::{SIDE_NAMES, SIDES, SOURCE, Shape, TARGET};
 use crate::error::{Error, Result};
 use crate::input::DIALECT_HINT;
+use crate::rules::Rules;
 use crate::value::loose_name;
 use crate::wording::{listed, nearest, quoted};
 
@@ -80,6 +81,20 @@ fn suggestion(name: &str, names: &[&str], discreet: bool) -> String {
         Some((near, _)) if names.len() > 8 => format!("the nearest is {}, among {}", quoted(near), listed(names, 8)),
         _ => format!("the columns are {}", listed(names, 8)),
     }
+}
+
+/// The error for a name in `--drop` that no column has, if one of `columns` was probably meant. That column would
+/// otherwise be compared, stored or shown.
+pub(crate) fn near_miss<'a>(name: &str, columns: impl Iterator<Item = &'a str>, rules: &Rules) -> Option<Error> {
+    let bare = |name: &str| loose_name(name).replace(['_', '-', ' ', '.'], "");
+    let is_near = |column: &&str| {
+        let edits = nearest(name, [*column]).map_or(usize::MAX, |(_, edits)| edits);
+        edits <= (name.len() / 5).clamp(1, 3).min(name.len() / 3) || bare(column) == bare(name)
+    };
+    let mut kept =
+        columns.filter(is_near).filter(|column| rules.drop.iter().all(|own| loose_name(own) != loose_name(column)));
+    let advice = suggestion(name, &[kept.next()?], rules.is_discreet());
+    Some(Error::usage(format!("--drop: there is no column {}, but one is nearly so named; {advice}", quoted(name))))
 }
 
 impl<'a> Names<'a> {

@@ -3,7 +3,7 @@
 use super::filters::{filtered_names, filters, likely_filter};
 use super::{SIDE_NAMES, SIDES, SOURCE, Shape, TARGET, partners};
 use crate::error::{Error, Result};
-use crate::input::{Input, Purpose, Table};
+use crate::input::{Input, Purpose, Table, idle_option};
 use crate::rules::Rules;
 use crate::runtime::Runtime;
 use crate::value::{Column, Type, loose_name};
@@ -49,6 +49,9 @@ pub(crate) fn open_sides(inputs: [Input; 2], keys: &[String], rules: &Rules, run
     };
     let (mut repeats, [source, target]) = (inputs.each_ref().map(Input::repeated), inputs);
     let mut tables = [open(source, SOURCE, true)?, open(target, TARGET, true)?];
+    if let Some(name) = tables[SOURCE].idle_choices.iter().find(|name| tables[TARGET].idle_choices.contains(name)) {
+        return Err(idle_option(name, "either side"));
+    }
     // Which folders a filter rules out depends on the columns' types, which only opened files tell. So the choice was a
     // guess. A side is opened again in full if that was wrong, or if its other folders may hold a column that it lacks.
     let filters = loop {

@@ -16,6 +16,7 @@ use pyo3_arrow::PyRecordBatchReader;
 use serde::Deserialize;
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::exception::Exception;
 use crate::input::Guess;
 use crate::output::FolderNames;
 use crate::runtime::parse_size;
@@ -50,6 +51,8 @@ struct Source {
     stream: Option<PyRecordBatchReader>,
     options: Vec<(String, String)>,
     surveys: Vec<String>,
+    /// Each as JSON.
+    exceptions: Vec<String>,
 }
 
 impl Source {
@@ -59,6 +62,7 @@ impl Source {
             None => Input::path(self.path.unwrap_or_default()),
         };
         input.options = self.options;
+        input.remarks = self.exceptions.iter().map(|json| from_json::<Exception>(json)).collect::<PyResult<_>>()?;
         let guesses = Guess::merged(self.surveys.iter().map(|survey| from_json(survey)).collect::<PyResult<_>>()?);
         input.inferred_types = (!guesses.is_empty()).then(|| guesses.iter().map(Guess::kind).collect());
         Ok(input)
@@ -108,6 +112,7 @@ fn job_with(config: &str, inputs: Vec<[Source; 2]>) -> PyResult<Job> {
     let mut job = Job::from_json(config).map_err(raise)?;
     for (dataset, [source, target]) in job.datasets.iter_mut().zip(inputs) {
         dataset.inputs = [source.into_input()?, target.into_input()?];
+        Input::share_options(&mut dataset.inputs);
     }
     Ok(job)
 }

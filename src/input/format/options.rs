@@ -82,6 +82,17 @@ const INERT: [(&str, &[&str]); 31] = [
     ("upperBound", &[]),
 ];
 
+/// The options that only some formats take, with those formats and whether the option chooses the table.
+const OF_FORMATS: [(&[&str], &[&str], bool); 7] = [
+    (&["sheet"], &["excel"], true),
+    (&["versionAsOf", "timestampAsOf"], &["delta"], true),
+    (&["dbtable", "query"], &["database"], true),
+    (&["header", "columns", "skipRows", "nullValue"], &["csv", "excel"], false),
+    (&["dialect", "sep", "delimiter", "quote", "escape", "comment"], &["csv"], false),
+    (&["ignoreLeadingWhiteSpace", "ignoreTrailingWhiteSpace"], &["csv"], false),
+    (&["encoding", "charset", "lineSep"], &["csv", "json"], false),
+];
+
 /// What to do with a row that does not parse.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Mode {
@@ -112,6 +123,8 @@ pub(crate) struct ReadOptions {
     pub header: bool,
     /// An option says so. A workbook has a header otherwise, also in a job, where CSV has none.
     pub denies_header: bool,
+    /// An option says that there is one.
+    pub affirms_header: bool,
     /// Found from the header if not given.
     pub separator: Option<String>,
     /// The separator to use, without looking at the header, if `separator` is not given.
@@ -153,6 +166,16 @@ impl ReadOptions {
     /// The usual spelling of an option's name, if it is one of ours.
     pub fn known_name(name: &str) -> Option<&'static str> {
         NAMES.into_iter().find(|known| known.eq_ignore_ascii_case(name.trim()))
+    }
+
+    /// Whether an option has an effect on a table of this format.
+    pub fn applies(name: &str, format: &str) -> bool {
+        of_formats(name).is_none_or(|(formats, _)| formats.contains(&format))
+    }
+
+    /// Whether an option says which table to read, and not how.
+    pub fn chooses_table(name: &str) -> bool {
+        of_formats(name).is_some_and(|(_, chooses)| chooses)
     }
 
     pub fn parse(given: &[(String, String)], in_job: bool) -> Result<Self> {
@@ -258,7 +281,7 @@ impl ReadOptions {
                     _ => return Err(wrong("hex, base64 or raw")),
                 })
             }
-            "header" => (self.header, self.denies_header) = (flag()?, !flag()?),
+            "header" => (self.header, self.affirms_header, self.denies_header) = (flag()?, flag()?, !flag()?),
             "sep" | "delimiter" => {
                 let separator = Some(unescaped(value)).filter(|text| !text.is_empty() && !text.contains(['\n', '\r']));
                 self.separator = Some(separator.ok_or_else(|| wrong("a separator"))?);
@@ -310,6 +333,11 @@ impl ReadOptions {
         }
         Ok(true)
     }
+}
+
+fn of_formats(name: &str) -> Option<(&'static [&'static str], bool)> {
+    let name = ReadOptions::known_name(name)?;
+    OF_FORMATS.iter().find(|(names, ..)| names.contains(&name)).map(|&(_, formats, chooses)| (formats, chooses))
 }
 
 fn is_inert(name: &str, value: &str) -> bool {

@@ -7,6 +7,7 @@ use arrow::array::RecordBatchReader;
 
 use super::database::{self, Vendor, is_subquery, sqlite_file};
 use crate::error::{Error, Result};
+use crate::exception::Remarks;
 use crate::input::format::{FINGERPRINT_EXTENSION, ReadOptions};
 use crate::input::storage::{Address, Location, local_path, shown_path};
 use crate::runtime::Runtime;
@@ -19,6 +20,10 @@ pub struct Input {
     pub(crate) options: Vec<(String, String)>,
     /// The input comes from a job file, so Spark's defaults hold.
     pub(crate) in_job: bool,
+    /// Those of its options that were given for another table too, and so need not apply to this one.
+    pub(crate) shared: Vec<(String, String)>,
+    /// What its caller has to tell of it.
+    pub(crate) remarks: Remarks,
     /// The types that `inferSchema` gives, if they are known already. Spark infers them once for all of a table's
     /// partitions.
     pub(crate) inferred_types: Option<Vec<Option<Type>>>,
@@ -43,7 +48,8 @@ impl Input {
     }
 
     fn of(origin: Origin) -> Self {
-        Self { origin, options: Vec::new(), in_job: false, inferred_types: None }
+        let (options, shared, remarks) = Default::default();
+        Self { origin, options, in_job: false, shared, remarks, inferred_types: None }
     }
 
     /// Sets a reading option, such as `sep`, `nullValue` or `timeZone`. They are listed in `docs/inputs.md`.
@@ -55,7 +61,17 @@ impl Input {
 
     /// Another input with these options, at this path.
     pub(crate) fn at(&self, path: impl Into<PathBuf>) -> Self {
-        Self { options: self.options.clone(), in_job: self.in_job, ..Self::path(path) }
+        Self { options: self.options.clone(), in_job: self.in_job, shared: self.shared.clone(), ..Self::path(path) }
+    }
+
+    /// Marks the options that both sides have. A fingerprint has no use for one that chooses a table.
+    pub(crate) fn share_options([source, target]: &mut [Self; 2]) {
+        let has_fingerprint = source.is_fingerprint() || target.is_fingerprint();
+        let may_be_idle = |name: &str| !has_fingerprint || !ReadOptions::chooses_table(name);
+        let both = source.options.iter().filter(|own| target.options.contains(own) && may_be_idle(&own.0));
+        let both: Vec<_> = both.cloned().collect();
+        source.shared.extend(both.clone());
+        target.shared.extend(both);
     }
 
     /// The same input once more, if it has a path.
@@ -76,7 +92,7 @@ impl Input {
     }
 
     /// Its options, checked.
-    pub(super) fn read_options(&self, discreet: bool) -> Result<ReadOptions> {
+    pub(crate) fn read_options(&self, discreet: bool) -> Result<ReadOptions> {
         Ok(ReadOptions { discreet, ..ReadOptions::parse(&self.options, self.in_job)? })
     }
 

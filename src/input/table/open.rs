@@ -11,7 +11,7 @@ use super::lineup::{BYTES_PER_FILE, Member};
 use super::opened::Table;
 use super::prune::leave_unopened;
 use crate::error::{Error, Result, catch_panic};
-use crate::exception::Remarks;
+use crate::exception::{Exception, ExceptionKind, Remarks};
 use crate::filter::Filter;
 use crate::input::format::{
     BatchesPart, DATABASE, DELTA, Feed, Format, Identified, JsonFields, Opening, ReadOptions, Shared, survey_json,
@@ -19,7 +19,7 @@ use crate::input::format::{
 use crate::input::storage::{ListOptions, Listed, Location, PartitionValues, STANDARD_INPUT, damaged, file_bytes};
 use crate::runtime::{Reservation, Runtime};
 use crate::value::loose_name;
-use crate::wording::counted;
+use crate::wording::{counted, quoted};
 
 /// What a table is opened for, as far as its readers need to know.
 #[derive(Default)]
@@ -80,7 +80,21 @@ impl Table {
             }
         }
         let Opener { members, mut remarks, format, empty_files, unopened, memory, .. } = opener;
-        remarks.advice.extend(idle_options(&options, format.as_ref().map_or("", |(format, _)| format.name)));
+        remarks.add(input.remarks);
+        // Files with nothing in them have no format, and would be text.
+        let read_as = format.as_ref().map_or(if empty_files > 0 { "csv" } else { "arrow" }, |(format, _)| format.name);
+        let mut idle_choices = Vec::new();
+        for option in input.options.iter().filter(|(name, _)| !ReadOptions::applies(name, read_as)) {
+            // Spark's jobs often give every table the same options.
+            match (ReadOptions::chooses_table(&option.0), input.shared.contains(option)) {
+                (true, true) => idle_choices.push(option.0.clone()),
+                (false, is_shared) if is_shared || input.in_job => {}
+                _ => return Err(idle_option(&option.0, &format!("the format {read_as}")).within(&name)),
+            }
+        }
+        if read_as == "csv" && (options.trim_leading || options.trim_trailing) {
+            remarks.except(Exception::uncounted(ExceptionKind::Forgiven, "white space", "as the options ask"));
+        }
         let feed = Feed::new(members.iter().map(Member::for_feed).collect(), runtime);
         let json_fields = survey_json(&feed, json_fields, runtime)?;
         drop(feed);
@@ -95,7 +109,15 @@ impl Table {
             };
             return Err(Error::input(format!("it is empty, so it has no columns{advice}")).within(&name));
         }
-        Ok(Self { format, json_fields, unopened, inferred_types: input.inferred_types, _memory: memory, ..table })
+        Ok(Self {
+            format,
+            json_fields,
+            unopened,
+            idle_choices,
+            inferred_types: input.inferred_types,
+            _memory: memory,
+            ..table
+        })
     }
 
     /// Opens exactly these Parquet files, in this order, each with the name and the value of its partition.
@@ -114,17 +136,8 @@ impl Table {
     }
 }
 
-/// Notes on the options that choose what to read, where this format has no such choice.
-fn idle_options(options: &ReadOptions, format: &str) -> impl Iterator<Item = String> {
-    let given = [
-        ("versionAsOf", options.version.is_some(), DELTA.name),
-        ("timestampAsOf", options.timestamp.is_some(), DELTA.name),
-        ("sheet", options.sheet.is_some(), "excel"),
-        ("dbtable", options.table.is_some(), DATABASE.name),
-        ("query", options.query.is_some(), DATABASE.name),
-    ];
-    let idle = given.into_iter().filter(move |&(_, is_given, owner)| is_given && owner != format);
-    idle.map(|(name, ..)| format!("the option {name} has no effect on it"))
+pub(crate) fn idle_option(name: &str, what: &str) -> Error {
+    Error::usage(format!("the option {} does not apply to {what}; leave it out", quoted(name)))
 }
 
 struct Opener<'a> {

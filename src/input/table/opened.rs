@@ -26,6 +26,8 @@ pub(crate) struct Table {
     pub format: Option<&'static Format>,
     pub json_fields: JsonFields,
     pub remarks: Remarks,
+    /// The options that choose a table, which only the other side can have a use for.
+    pub idle_choices: Vec<String>,
     pub(super) members: Vec<Member>,
     /// Every read gives only the rows that this keeps, and counts only those in its positions.
     pub(super) filter: Option<Filter>,
@@ -89,6 +91,7 @@ impl Table {
             conventions,
             format: None,
             json_fields: Vec::new(),
+            idle_choices: Vec::new(),
             remarks,
             members,
             filter: None,

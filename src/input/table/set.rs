@@ -7,7 +7,7 @@ use super::database;
 use super::input::Input;
 use crate::error::{Error, Result, catch_panic};
 use crate::exception::Remarks;
-use crate::input::format::{FINGERPRINT_EXTENSION, Format, sheets};
+use crate::input::format::{FINGERPRINT_EXTENSION, Format, ReadOptions, sheets};
 use crate::input::storage::{ListOptions, Location, damaged};
 use crate::runtime::Runtime;
 use crate::wording::listed;
@@ -72,9 +72,17 @@ impl Input {
             }
             by_name.entry(name).or_default().push(entry.address);
         }
+        // The tables may differ in format.
+        let shared: Vec<_> = self
+            .options
+            .iter()
+            .filter(|(name, _)| !ReadOptions::chooses_table(name))
+            .chain(&self.shared)
+            .cloned()
+            .collect();
         let table = |(name, paths): (String, Vec<PathBuf>)| NamedTable {
             name,
-            input: self.at(&paths[0]),
+            input: Self { shared: shared.clone(), ..self.at(&paths[0]) },
             fault: fault(&paths),
         };
         Ok(by_name.into_iter().map(table).collect())

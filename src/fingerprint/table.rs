@@ -53,6 +53,9 @@ impl OpenTable {
         let mut table = open_target(input, &key_names, &rules, runtime)?;
 
         let mut model: Vec<Column> = like.iter().flat_map(|like| &like.columns).map(Field::column).collect();
+        if key_names.is_empty() {
+            table.check_header(&model, false)?;
+        }
         if rules.by_position {
             let lacks =
                 "--by-position needs a table without a header; if its first line is a row, set its option header=false";

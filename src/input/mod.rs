@@ -19,5 +19,5 @@ pub use table::Input;
 pub(crate) use table::PYTHON;
 pub(crate) use table::{
     NamedTable, PIECES_IN_MEMORY, Purpose, ROW_NUMBER, Scan, Scanned, Segment, Segmenter, Table, TextTraits,
-    idle_option,
+    doubtful_header, idle_option,
 };

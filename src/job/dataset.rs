@@ -7,7 +7,7 @@ use crate::engine::{Engine, Operand, Outcome, Sink, Timings};
 use crate::error::{Error, Result};
 use crate::exception::{Exception, ExceptionKind};
 use crate::explain::{Explainer, Explanation, Remedy};
-use crate::input::{Format, Input, Table, shown_path};
+use crate::input::{Format, Input, Table, doubtful_header, shown_path};
 use crate::output::Mask;
 use crate::plan::{Pair, Plan, SIDE_NAMES, SIDES, SOURCE, Shape, TARGET, has_key, open_sides, primary_key};
 use crate::report::{
@@ -157,6 +157,9 @@ impl Dataset {
                 return Err(Error::usage(format!(
                     "the filter leaves no row on either side ({filters}); check its values"
                 )));
+            }
+            if outcome.rows == [0, 0] && keys.is_empty() && tables.iter().all(Table::has_doubtful_header) {
+                return Err(doubtful_header().within(SIDE_NAMES[SOURCE]));
             }
             runtime.progress.begin("finding causes", 0.97);
             let explanation = timings.measure("explain", || explainer.conclude(outcome.rows))?;

@@ -74,6 +74,12 @@ pub(crate) fn open_sides(inputs: [Input; 2], keys: &[String], rules: &Rules, run
             false,
         )?;
     };
+    for side in SIDES.into_iter().filter(|_| keys.is_empty()) {
+        let (table, other) = (&tables[side], &tables[1 - side]);
+        // Names that were taken from this side say nothing of it.
+        let others = if other.lacks_names() { &[][..] } else { &other.columns };
+        table.check_header(others, other.has_doubtful_header()).map_err(|error| error.within(SIDE_NAMES[side]))?;
+    }
     for (side, filter) in filters.into_iter().enumerate() {
         filter
             .map_or(Ok(()), |filter| tables[side].set_filter(filter, runtime))

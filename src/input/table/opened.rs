@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::database::sqlite_file;
 use super::lineup::{ColumnOrigin, Lineup, Member};
-use crate::error::{Result, catch_panic};
+use crate::error::{Error, Result, catch_panic};
 use crate::exception::Remarks;
 use crate::filter::Filter;
 use crate::input::format::{DATABASE, DELTA, Feed, Format, JsonFields, ReadOptions, Size, Skipped, blame};
@@ -144,6 +144,36 @@ impl Table {
         self.members.iter().any(|member| member.part.quotes_everything())
     }
 
+    /// Whether its names may be a row of data: they come from a first line that has a number or a date, and that no
+    /// option calls a header.
+    pub fn has_doubtful_header(&self) -> bool {
+        let ReadOptions { affirms_header, denies_header, header, .. } = self.options;
+        let is_guessed = !affirms_header
+            && !denies_header
+            && self.format.is_some_and(|format| format.name == "excel" || format.is_delimited() && header);
+        let is_value = |Column { name, .. }: &Column| {
+            let (name, spelled) = (name.trim(), &self.conventions);
+            name.contains(|c: char| c.is_ascii_digit())
+                && (spelled.number(name, true).is_some() || spelled.moment(name).is_some() || looks_like_a_value(name))
+        };
+        is_guessed && self.members.iter().any(|member| member.part.columns().iter().any(is_value))
+    }
+
+    /// Refuses a doubtful header, unless the other table has just the same names. If its own header is as doubtful,
+    /// they must be `in_order`.
+    pub fn check_header(&self, others: &[Column], in_order: bool) -> Result<()> {
+        if !self.has_doubtful_header() {
+            return Ok(());
+        }
+        let [own, others] = [&self.columns[..], others].map(|columns| {
+            let mut names: Vec<_> = columns.iter().map(|column| &column.name).collect();
+            names.sort_by_key(|&name| (!in_order).then_some(name));
+            names
+        });
+        let are_files_alike = self.members.windows(2).all(|pair| pair[0].part.columns() == pair[1].part.columns());
+        if own == others && are_files_alike { Ok(()) } else { Err(doubtful_header()) }
+    }
+
     /// Whether neither a header nor the option `columns` names its columns.
     pub fn lacks_names(&self) -> bool {
         self.text_traits().is_delimited && !self.options.header && self.options.columns.is_none()
@@ -224,6 +254,17 @@ impl Table {
     pub fn filtered_columns(&self) -> &[usize] {
         self.filter.as_ref().map_or(&[], |filter| &filter.columns)
     }
+}
+
+/// Such as `03/04/2024` or `1.004,20`, which need an option to be read.
+fn looks_like_a_value(name: &str) -> bool {
+    name.chars().all(|c| c.is_ascii_digit() || " +-.,:/".contains(c))
+}
+
+pub(crate) fn doubtful_header() -> Error {
+    Error::input(
+        "its first line has a number or a date, so it may be a row; set the option header to true or to false, or give --key",
+    )
 }
 
 /// Merges the notes that many files gave into one each, with a count.

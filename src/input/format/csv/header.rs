@@ -22,7 +22,8 @@ pub(super) struct Header {
     pub columns: Vec<Column>,
     /// The fields in a row, with any nameless, empty ones at the end.
     pub width: usize,
-    /// Every name in the header is quoted, which suggests a writer that quotes every field.
+    /// Every name in the header is quoted, and no sampled field is empty without quotes. That suggests a writer that
+    /// quotes every field.
     pub is_all_quoted: bool,
     /// The bytes and the lines before the first row.
     pub preamble: (u64, u64),
@@ -103,7 +104,8 @@ pub(super) fn find(
         let mut columns = match options.header {
             true => {
                 check_utf8(&head[at..end], 1 + count_lines(&head[..at]), syntax.dialect_hint())?;
-                search.pass_titles(start..at, syntax, record.count, remarks)?;
+                let named = record.fields().filter(|name| !name.trim_ascii().is_empty()).count();
+                search.pass_titles(start..at, syntax, named.max(1), remarks)?;
                 record.fields().enumerate().map(|(index, name)| column(index, name)).collect()
             }
             false => (0..record.count).map(|index| column(index, b"")).collect::<Vec<_>>(),
@@ -133,7 +135,10 @@ pub(super) fn find(
             }
         }
         remarks.advice.extend(search.advice(at, syntax, options));
-        let is_all_quoted = options.header && options.dialect.is_none() && record.is_all_quoted(columns.len());
+        let is_all_quoted = options.header
+            && options.dialect.is_none()
+            && record.is_all_quoted(columns.len())
+            && !search.records(end, syntax).any(|row| row.has_bare_empty(columns.len()) && !row.is_separators_only());
         let preamble = (rows_start as u64, count_lines(&head[..rows_start]));
         return Ok(Some(Header { syntax: syntax.clone(), columns, width, is_all_quoted, preamble, head, whole }));
     }
@@ -275,7 +280,8 @@ impl<'a> Search<'a> {
         let (mut titles, mut comments) = (0, 0);
         for at in self.line_starts(lines.start).take_while(|&at| at < lines.end) {
             let record = self.record(at, syntax);
-            if record.count == width && record.fields().filter(|field| !field.trim_ascii().is_empty()).count() >= 2 {
+            let filled = record.fields().filter(|field| !field.trim_ascii().is_empty()).count();
+            if record.count >= width && filled >= width.min(2) {
                 let header_line = count_lines(&self.bytes[..lines.end]);
                 let advice = format!(
                     "this could be data, yet the header is on line {}; if it is a title, set the option skipRows={header_line}",

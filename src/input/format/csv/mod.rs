@@ -22,6 +22,7 @@ use crate::input::storage::changed_while_read;
 use crate::runtime::Runtime;
 use crate::value::Column;
 use lines::CsvLines;
+use record::Record;
 use row_format::RowFormat;
 
 pub(super) const CSV: Format = Format {
@@ -50,10 +51,17 @@ struct CsvPart {
 impl CsvPart {
     /// `None` if the file has no line that could be a header.
     fn open(file: TextFile, is_tsv: bool, opening: &mut Opening) -> Result<Option<Arc<dyn Part>>> {
-        let (TextFile { blob, mut text, .. }, options) = (file, opening.options);
+        let (TextFile { mut blob, mut text, .. }, options) = (file, opening.options);
         let Some(found) = header::find(&mut text, is_tsv, opening.keys, options, opening.remarks)? else {
             return Ok(None);
         };
+
+        // The rest of the file must be looked at before its first cell can be read.
+        if found.is_all_quoted && blob.is_none() {
+            let spooled;
+            (spooled, text) = text.spool(opening.runtime)?;
+            blob = Some(spooled);
+        }
         let row_format = RowFormat {
             syntax: found.syntax,
             width: found.width,
@@ -62,7 +70,7 @@ impl CsvPart {
         };
         let mut source = TextSource::new(blob, text, &found.head, found.whole);
         source.preamble = found.preamble;
-        let quotes_everything = found.is_all_quoted;
+        let quotes_everything = found.is_all_quoted && !has_bare_empty(&source, &row_format, opening.runtime)?;
         let doubted = if quotes_everything { options.null_values.clone() } else { Vec::new() };
         let columns = opening.shared.columns(found.columns);
         Ok(Some(Arc::new(Self { source, row_format, columns, quotes_everything, doubted })))
@@ -73,6 +81,32 @@ impl CsvPart {
         let empty = (request.doubts_empty_strings && self.quotes_everything).then_some(&b""[..]);
         self.doubted.iter().map(String::as_bytes).chain(empty).collect()
     }
+}
+
+/// Whether some field of the file is empty without quotes. Its writer then tells NULL from the empty string.
+fn has_bare_empty(source: &TextSource, format: &RowFormat, runtime: &Runtime) -> Result<bool> {
+    let (mut cutter, mut record, syntax) = (source.cutter(&format.syntax, runtime)?, Record::default(), &format.syntax);
+    let separator = &syntax.separator[..];
+    let signs =
+        [[separator, separator], [separator, b"\n"], [separator, b"\r"], [b"\n", separator], [b"\r", separator]];
+    let signs = signs.map(|sign| sign.concat());
+    while let Some((Piece::Text { bytes, .. }, _permit)) = cutter.next(runtime.budget.per_piece)? {
+        runtime.progress.check()?;
+        let may_have_one = format.named == 1
+            || bytes.starts_with(separator)
+            || bytes.ends_with(separator)
+            || signs.iter().any(|sign| memchr::memmem::find(&bytes, sign).is_some());
+        let mut at = 0;
+        while may_have_one && at < bytes.len() {
+            at = record.read(&bytes, at, syntax, format.named);
+            if record.has_bare_empty(format.named)
+                && (format.named == 1 || !record.is_blank() && !record.is_separators_only())
+            {
+                return Ok(true);
+            }
+        }
+    }
+    Ok(false)
 }
 
 impl Part for CsvPart {

@@ -184,6 +184,14 @@ impl Record {
         self.fields.iter().take(count).all(|&(_, form)| form == FieldForm::Quoted)
     }
 
+    /// Whether one of its first `count` fields is empty without quotes.
+    pub fn has_bare_empty(&self, count: usize) -> bool {
+        self.fields()
+            .zip(&self.fields)
+            .take(count)
+            .any(|(field, &(_, form))| form != FieldForm::Quoted && field.is_empty())
+    }
+
     /// Whether a field is this text without quotes, and is not NULL.
     pub fn has_bare(&self, text: &[u8]) -> bool {
         self.fields().zip(&self.fields).any(|(field, &(_, form))| form == FieldForm::Bare && field == text)

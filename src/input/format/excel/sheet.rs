@@ -123,7 +123,7 @@ impl Sheet<'_> {
     fn settle_header(&mut self, place: usize) -> Result<()> {
         let top = std::mem::take(&mut self.top);
         let Some(header) = top.get(place) else { return Ok(()) };
-        if let Some(row) = top[..place].iter().find(|row| row.names().len() > 1) {
+        if let Some(row) = top[..place].iter().find(|row| row.names().len() >= header.names().len().clamp(1, 2)) {
             return Err(Error::input(format!(
                 "row {} could be data, yet the header is in row {}; if it is a title, set the option skipRows={}",
                 row.number + 1,

@@ -17,6 +17,8 @@ pub(in crate::input) struct ListOptions<'a> {
     pub recursive: Option<bool>,
     /// Errors leave out the values of `k=v` folders.
     pub discreet: bool,
+    /// Tells a hidden file that could be data from a marker.
+    pub has_table_suffix: fn(&str) -> bool,
 }
 
 /// One file of a table.

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use crate::error::{Error, Result};
-use crate::exception::Remarks;
+
 use crate::input::format::{DIALECT_HINT, MOST_COLUMNS, Part, Skipped, too_many_columns};
 use crate::input::storage::{Blob, PartitionValues};
 use crate::runtime::Runtime;
@@ -97,7 +97,7 @@ impl Lineup {
         Self { discreet, ..Self::default() }
     }
 
-    pub fn add(&mut self, member: &Member, remarks: &mut Remarks) -> Result<Vec<ColumnOrigin>> {
+    pub fn add(&mut self, member: &Member) -> Result<Vec<ColumnOrigin>> {
         let own = member
             .part
             .columns()
@@ -121,7 +121,6 @@ impl Lineup {
         for (place, (name, kind, origin)) in entries.into_iter().enumerate() {
             let is_in_file = || member.part.columns().iter().any(|column| loose_name(&column.name) == loose_name(name));
             if matches!(origin, ColumnOrigin::Folder(_)) && is_in_file() {
-                remarks.advise(format!("{} is read from the file, not from its folder's name", quoted(name)));
                 continue;
             }
             if let Some(first) = names.insert(name, place) {

@@ -12,6 +12,7 @@ mod lineup;
 mod open;
 mod opened;
 mod parse;
+mod partitions;
 mod place;
 mod prune;
 mod reshape;

@@ -10,6 +10,7 @@ use super::input::{Input, Origin};
 use super::lineup::{BYTES_PER_FILE, Member};
 use super::opened::Table;
 use super::prune::leave_unopened;
+use super::set::has_table_suffix;
 use crate::error::{Error, Result, catch_panic};
 use crate::exception::{Exception, ExceptionKind, Remarks};
 use crate::filter::Filter;
@@ -101,7 +102,7 @@ impl Table {
         if empty_files > 0 {
             remarks.advise(format!("{} skipped", counted(empty_files, "empty file")));
         }
-        let (table, format) = (Self::assemble(members, options, remarks)?, format.map(|(format, _)| format));
+        let (mut table, format) = (Self::assemble(members, options, remarks)?, format.map(|(format, _)| format));
         if table.columns.is_empty() && unopened.is_empty() && !(awaits_names && table.separator().is_some()) {
             let advice = match format.is_none() && !table.options.header {
                 true => "; the option columns or --by-position makes it a table without rows",
@@ -109,6 +110,7 @@ impl Table {
             };
             return Err(Error::input(format!("it is empty, so it has no columns{advice}")).within(&name));
         }
+        table.check_partitions(runtime)?;
         Ok(Self {
             format,
             json_fields,
@@ -196,7 +198,7 @@ impl<'a> Opener<'a> {
 
     fn add_files(&mut self, location: &Location, likely_filter: Option<&Filter>) -> Result<()> {
         let ReadOptions { ref file_filter, recursive, discreet, .. } = *self.options;
-        let wanted = ListOptions { file_filter: file_filter.as_deref(), recursive, discreet };
+        let wanted = ListOptions { file_filter: file_filter.as_deref(), recursive, discreet, has_table_suffix };
         let mut files = location.files(wanted, &mut self.remarks, &self.runtime.progress)?;
         let bytes = files.iter().map(|file| BYTES_PER_FILE + 2 * file.name.len()).sum();
         self.memory =

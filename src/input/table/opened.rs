@@ -62,7 +62,7 @@ impl Table {
     pub(super) fn assemble(mut members: Vec<Member>, options: ReadOptions, mut remarks: Remarks) -> Result<Self> {
         let (mut lineup, mut last_origins) = (Lineup::new(options.discreet), Arc::default());
         for member in &mut members {
-            let origins = lineup.add(member, &mut remarks).map_err(|error| error.within(&member.name))?;
+            let origins = lineup.add(member).map_err(|error| error.within(&member.name))?;
             if *last_origins != origins {
                 last_origins = Arc::new(origins);
             }

@@ -49,7 +49,8 @@ impl Input {
                 .collect());
         }
         let location = Location::new(path, discreet, runtime)?;
-        let wanted = ListOptions { file_filter: options.file_filter.as_deref(), recursive: None, discreet };
+        let wanted =
+            ListOptions { file_filter: options.file_filter.as_deref(), recursive: None, discreet, has_table_suffix };
         if let Some(blob) = location.blob()?
             && let Some(names) =
                 catch_panic(damaged, || sheets(&blob, runtime)).map_err(|error| within(blob.explain(error)))?
@@ -125,6 +126,10 @@ fn fault(paths: &[PathBuf]) -> Option<Error> {
         [_] => None,
         _ => Some(Error::input(format!("{} have one table's name; choose with a glob", listed(&names, 4)))),
     }
+}
+
+pub(super) fn has_table_suffix(file: &str) -> bool {
+    table_name(file) != file
 }
 
 /// `orders` for `orders.csv.gz`, `orders.snappy.parquet` or `orders.dat`.

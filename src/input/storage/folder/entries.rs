@@ -3,14 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use super::glob::{Glob, is_glob};
-use super::{COPYING, ListOptions, Lister, is_desktop_file};
+use super::hidden::{TEMPORARY, is_desktop_file, is_unfinished};
+use super::{ListOptions, Lister};
 use crate::error::{Error, Result};
-use crate::exception::Remarks;
+use crate::exception::{Exception, Remarks};
 use crate::input::storage::tree::Tree;
-use crate::wording::{counted, listed};
+use crate::wording::listed;
 
 /// What Hadoop, Spark and Databricks leave beside their data. Any other name that starts with `_` may be a table's.
-const MARKERS: [&str; 4] = ["_SUCCESS", "_temporary", "_metadata", "_common_metadata"];
+const MARKERS: [&str; 3] = ["_SUCCESS", "_metadata", "_common_metadata"];
 const MARKER_PREFIXES: [&str; 2] = ["_committed_", "_started_"];
 
 pub(in crate::input) struct Entry {
@@ -19,8 +20,7 @@ pub(in crate::input) struct Entry {
     pub is_folder: bool,
 }
 
-/// The entries of a folder, or those that the last part of a glob matches, in order. A note names any other that
-/// could have been a table.
+/// The entries of a folder, or those that the last part of a glob matches, in order.
 pub(in crate::input::storage) fn entries(
     tree: &dyn Tree,
     path: &Path,
@@ -43,24 +43,25 @@ pub(in crate::input::storage) fn entries(
     lister.refuse_inside_managed_table(&place)?;
     names.sort();
 
-    let (mut entries, mut hidden, mut copying, mut filtered) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let (mut entries, mut left_out) = (Vec::new(), Vec::new());
     for name in &names {
         let (entry, name) = (folder.join(name), name.to_string_lossy());
-        let is_folder = lister.has_folder(&entry)?;
+        let (is_folder, is_hidden) =
+            (lister.has_folder(&entry)?, name.starts_with('.') || name == TEMPORARY || is_unfinished(&name));
         let is_filtered = lister.filter.as_ref().is_some_and(|filter| !is_folder && !filter.matches_name(&name));
         match () {
-            () if is_marker(&name) || glob.as_ref().is_some_and(|glob| !glob.matches_name(&name)) => {}
-            () if name.starts_with('.') => hidden.push(name),
-            () if name.ends_with(COPYING) => copying.push(name),
-            () if is_filtered => filtered.push(name),
+            () if is_marker(&name) || is_hidden && lister.data_files(&entry, 0)? == 0 => {}
+            () if is_filtered || name == TEMPORARY || glob.as_ref().is_some_and(|glob| !glob.matches_name(&name)) => {
+                left_out.push(name)
+            }
+            () if is_hidden => {
+                let advice = "its name hides it, yet it could be a table; choose the tables with a glob such as [!.]*, or with the option pathGlobFilter";
+                return Err(Error::input(advice).within(lister.shown(&entry)));
+            }
             () => entries.push(Entry { address: tree.address(&entry), is_folder }),
         }
     }
-    for (names, why) in [(hidden, "as hidden"), (copying, "for ending in ._COPYING_"), (filtered, "by pathGlobFilter")]
-    {
-        let (count, some) = (counted(names.len() as u64, "name"), listed(&names, 5));
-        remarks.advice.extend((!names.is_empty()).then(|| format!("{count} left out {why}: {some}")));
-    }
+    remarks.except(Exception::left_out(left_out.len(), "table", listed(&left_out, 5)));
     Ok(entries)
 }
 

@@ -55,6 +55,11 @@ impl Segment {
         self.0.iter().map(|token| if let Token::Literal(letter) = token { Some(*letter) } else { None }).collect()
     }
 
+    /// Whether it spells out the first letter of a hidden name, as `_*.csv` does.
+    pub fn starts_hidden(&self) -> bool {
+        matches!(self.0[..], [Token::Literal('_' | '.'), ..])
+    }
+
     pub fn is_any_depth(&self) -> bool {
         self.0 == [Token::AnyRun, Token::AnyRun]
     }

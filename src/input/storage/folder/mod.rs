@@ -2,6 +2,7 @@
 
 mod entries;
 mod glob;
+mod hidden;
 mod sink_log;
 mod walk;
 
@@ -14,21 +15,19 @@ use percent_encoding::percent_decode_str;
 pub(in crate::input) use self::entries::Entry;
 pub(super) use self::entries::entries;
 use self::glob::{Glob, has_wildcard, is_glob};
-pub(crate) use self::walk::is_desktop_file;
-use self::walk::{MOST_DEPTH, visible_names};
+pub(crate) use self::hidden::is_desktop_file;
+use self::hidden::{TEMPORARY, is_hidden, is_unfinished};
+use self::walk::{MOST_DEPTH, sorted_names};
 use super::address::shown_path;
 use super::faults::read_in_python;
 use super::listing::{ListOptions, Listed, PartitionValues};
 use super::local::LocalFiles;
 use super::tree::Tree;
 use crate::error::{Error, Result};
-use crate::exception::Remarks;
-use crate::wording::counted;
+use crate::exception::{Exception, Remarks};
 
 pub(super) const DELTA_LOG: &str = "_delta_log";
 const NULL_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
-/// What Hadoop adds to the name of a file until it has copied all of it.
-const COPYING: &str = "._COPYING_";
 
 pub(super) fn list(tree: &dyn Tree, path: &Path, options: ListOptions, remarks: &mut Remarks) -> Result<Vec<Listed>> {
     let mut lister = Lister::new(tree, options)?;
@@ -42,16 +41,7 @@ pub(super) fn list(tree: &dyn Tree, path: &Path, options: ListOptions, remarks: 
         (Err(cause), Some(pattern)) if cause.kind() != io::ErrorKind::Other => lister.glob(pattern)?,
         (Err(cause), _) => return Err(lister.unreadable(path, cause)),
     }
-    for (count, noun, what) in [
-        (lister.filtered, "file", "left out by pathGlobFilter"),
-        (lister.unvisited, "folder", "left out by recursiveFileLookup=false"),
-        (lister.copying, "file", "left out for ending in ._COPYING_"),
-        (lister.committed, "file", "committed in _spark_metadata, and no others, read from that folder"),
-    ] {
-        if count > 0 {
-            remarks.advise(format!("{} {what}", counted(count, noun)));
-        }
-    }
+    remarks.add(std::mem::take(&mut lister.remarks));
     if lister.files.is_empty() {
         return Err(Error::input("no data files there").within(lister.shown(path)));
     }
@@ -66,7 +56,7 @@ pub(super) fn list(tree: &dyn Tree, path: &Path, options: ListOptions, remarks: 
 /// The local files and folders that `path` matches, if it is a valid glob and not itself a name.
 pub(crate) fn glob_matches(path: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let glob = path.to_str().filter(|text| is_glob(text) && !path.exists()).and_then(|text| Glob::parse(text).ok());
-    glob.and_then(|glob| walk::matches(&LocalFiles(Default::default()), &glob).ok()).into_iter().flatten()
+    glob.and_then(|glob| walk::matches(&LocalFiles(Default::default()), &glob).ok()).unwrap_or_default().into_keys()
 }
 
 /// Words the failure to list a folder or to find a file. An error of ours is unwrapped unchanged.
@@ -79,10 +69,7 @@ struct Lister<'a> {
     options: ListOptions<'a>,
     filter: Option<Glob>,
     files: Vec<(PathBuf, PartitionValues)>,
-    filtered: u64,
-    unvisited: u64,
-    copying: u64,
-    committed: u64,
+    remarks: Remarks,
 }
 
 impl<'a> Lister<'a> {
@@ -90,7 +77,7 @@ impl<'a> Lister<'a> {
         let filter = options.file_filter.map(Glob::parse).transpose();
         let filter =
             filter.map_err(|cause| Error::usage(format!("option pathGlobFilter is not a valid glob: {cause}")))?;
-        Ok(Self { tree, options, filter, files: Vec::new(), filtered: 0, unvisited: 0, copying: 0, committed: 0 })
+        Ok(Self { tree, options, filter, files: Vec::new(), remarks: Remarks::default() })
     }
 
     fn glob(&mut self, pattern: &str) -> Result<()> {
@@ -100,12 +87,18 @@ impl<'a> Lister<'a> {
         let names = Path::new(pattern).components().filter(|name| *name != Component::CurDir);
         let root = names.take_while(|name| !has_wildcard(&name.as_os_str().to_string_lossy())).count();
         let (mut last_folder, mut last_parent) = (None::<PathBuf>, PathBuf::new());
-        for path in walk::matches(self.tree, &glob).map_err(|(path, cause)| self.unreadable(&path, cause))? {
+        for (path, hidden) in walk::matches(self.tree, &glob).map_err(|(path, cause)| self.unreadable(&path, cause))? {
             // A glob may match a folder and also what is in it.
-            if last_folder.as_ref().is_some_and(|folder| path.starts_with(folder)) || self.is_being_copied(&path) {
+            if last_folder.as_ref().is_some_and(|folder| path.starts_with(folder)) {
                 continue;
             }
             let is_folder = self.is_folder(&path)?;
+            if let Some(hidden) = hidden
+                && !self.reads_hidden(&path, &hidden)?
+            {
+                last_folder = is_folder.then_some(path).or(last_folder);
+                continue;
+            }
             let folder = if is_folder { &path } else { path.parent().unwrap_or(&path) };
             let (partition, parent) = (self.partition(folder.iter().skip(root)), Path::new(".").join(folder));
             if parent != last_parent {
@@ -133,7 +126,7 @@ impl<'a> Lister<'a> {
         }
         for name in names {
             let path = folder.join(&name);
-            if self.is_being_copied(&path) {
+            if is_hidden(&name.to_string_lossy()) && !self.reads_hidden(&path, &path)? {
                 continue;
             }
             let is_folder = self.is_folder(&path)?;
@@ -141,7 +134,7 @@ impl<'a> Lister<'a> {
                 _ if !is_folder => self.file(path, partition),
                 (Some(value), _) => self.folder(&path, &[&partition[..], &[value]].concat(), depth + 1)?,
                 (None, Some(true)) => self.folder(&path, partition, depth + 1)?,
-                (None, Some(false)) => self.unvisited += 1,
+                (None, Some(false)) => self.leave_out(1, "folder", "as the option recursiveFileLookup asks"),
                 (None, None) => {
                     let advice = "this folder is not a k=v partition; set the option recursiveFileLookup to true to read it, or to false to leave it out";
                     return Err(Error::input(advice).within(self.shown(&path)));
@@ -153,39 +146,73 @@ impl<'a> Lister<'a> {
 
     /// Lists the files that a streaming query has committed. Its folder also holds what failed attempts left.
     fn sink(&mut self, folder: &Path, partition: &PartitionValues) -> Result<()> {
-        let listed = self.files.len();
-        for below in sink_log::committed(self.tree, folder, &|path| self.shown(path))? {
+        let committed = sink_log::committed(self.tree, folder, &|path| self.shown(path))?;
+        let others = self.data_files(folder, 0)?.saturating_sub(committed.len());
+        self.leave_out(others, "file", "not committed in _spark_metadata");
+        for below in committed {
             let own = self.partition(below.parent().into_iter().flatten());
             self.file(folder.join(&below), &[&partition[..], &own].concat());
         }
-        self.committed += (self.files.len() - listed) as u64;
+
         Ok(())
     }
 
     fn file(&mut self, path: PathBuf, partition: &PartitionValues) {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         if self.filter.as_ref().is_some_and(|filter| !filter.matches_name(&name)) {
-            self.filtered += 1;
+            self.leave_out(1, "file", "as the option pathGlobFilter asks");
         } else {
             self.files.push((path, partition.clone()));
         }
     }
 
-    /// Whether Hadoop is still copying the file. Such files are counted for a note.
-    fn is_being_copied(&mut self, path: &Path) -> bool {
-        let is_unfinished = path.as_os_str().as_encoded_bytes().ends_with(COPYING.as_bytes());
-        self.copying += u64::from(is_unfinished);
-        is_unfinished
+    fn leave_out(&mut self, count: usize, noun: &str, why: &str) {
+        self.remarks.except(Exception::left_out(count, noun, why));
+    }
+
+    /// Whether to read `path`, which is `hidden` or lies below it. Unless an option says, data there is an error.
+    fn reads_hidden(&mut self, path: &Path, hidden: &Path) -> Result<bool> {
+        let (files, name) = (self.data_files(path, 0)?, hidden.file_name().unwrap_or_default().to_string_lossy());
+        let is_file = path == hidden && !self.has_folder(path)?;
+        let advice = match () {
+            () if files == 0 => return Ok(false),
+            () if is_file && self.filter.is_some() && !is_unfinished(&name) => return Ok(true),
+            () if name == TEMPORARY
+                || if is_file { self.filter.is_some() } else { self.options.recursive.is_some() } =>
+            {
+                self.leave_out(files, "file", "unfinished, or in a hidden folder");
+                return Ok(false);
+            }
+            () if is_unfinished(&name) => {
+                "it is still being copied; wait for it, or set the option pathGlobFilter to leave it out"
+            }
+            () if is_file => {
+                "its name hides it, yet it could be data; set the option pathGlobFilter to * to read it, or to [!_.]* to leave it out"
+            }
+            () => {
+                "this hidden folder could hold data; rename it to read it, or set the option recursiveFileLookup to false to leave it out"
+            }
+        };
+        Err(Error::input(advice).within(self.shown(hidden)))
+    }
+
+    /// How many files at or below `path` could be data.
+    fn data_files(&self, path: &Path, depth: usize) -> Result<usize> {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        match self.has_folder(path)? {
+            false => Ok(usize::from(is_unfinished(&name) || (self.options.has_table_suffix)(&name))),
+            true if depth > MOST_DEPTH || name == sink_log::FOLDER => Ok(0),
+            true => self.names(path)?.iter().map(|name| self.data_files(&path.join(name), depth + 1)).sum(),
+        }
     }
 
     fn partition<'b>(&self, folder_names: impl Iterator<Item = &'b OsStr>) -> PartitionValues {
         folder_names.filter_map(|name| self.partition_value(&name.to_string_lossy())).collect()
     }
 
-    /// Parses a `k=v` folder's name. As in Spark, a recursive lookup infers no partitions.
+    /// Parses a `k=v` folder's name.
     fn partition_value(&self, folder_name: &str) -> Option<(String, Option<String>)> {
-        let (key, value) =
-            folder_name.split_once('=').filter(|(key, _)| !key.is_empty() && self.options.recursive != Some(true))?;
+        let (key, value) = folder_name.split_once('=').filter(|(key, _)| !key.is_empty())?;
         let decoded = |text: &str| percent_decode_str(text).decode_utf8().map_or_else(|_| text.to_string(), Into::into);
         Some((decoded(key), (value != NULL_PARTITION).then(|| decoded(value))))
     }
@@ -234,7 +261,7 @@ impl<'a> Lister<'a> {
     }
 
     fn names(&self, folder: &Path) -> Result<Vec<OsString>> {
-        visible_names(self.tree, folder).map_err(|cause| self.unreadable(folder, cause))
+        sorted_names(self.tree, folder).map_err(|cause| self.unreadable(folder, cause))
     }
 
     fn shown(&self, path: &Path) -> String {

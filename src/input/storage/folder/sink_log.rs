@@ -10,7 +10,7 @@ use std::path::{Component, Path, PathBuf};
 use percent_encoding::percent_decode_str;
 
 use super::unreadable;
-use super::walk::visible_names;
+use super::walk::sorted_names;
 use crate::error::{Error, Result};
 use crate::input::storage::listing::Bytes;
 use crate::input::storage::tree::Tree;
@@ -45,7 +45,7 @@ pub(super) fn committed(tree: &dyn Tree, folder: &Path, shown: &dyn Fn(&Path) ->
 fn batches(tree: &dyn Tree, log: &Path) -> Result<Vec<PathBuf>> {
     let mut numbered = BTreeMap::new();
     // `N.compact` sorts after `N`, and so replaces it.
-    for name in visible_names(tree, log).map_err(unreadable)? {
+    for name in sorted_names(tree, log).map_err(unreadable)? {
         let text = name.to_string_lossy();
         let compacted = text.strip_suffix(".compact");
         if let Ok(number) = compacted.unwrap_or(&text).parse::<u64>() {

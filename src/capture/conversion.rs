@@ -76,6 +76,9 @@ fn convert(pair: &Pair, cell: Cell, out: &mut Vec<u8>) -> Result<()> {
             "those bytes are not UTF-8, so give --type {}, or the option encoding",
             shell_word(&format!("{}=binary", pair.name))
         ),
+        Value::Text(ref text) if own.parse_freely(text, &domain).is_some() && own.parse(text, &domain).is_none() => {
+            "a string becomes another type only as a cast would spell it, unless --type is given".into()
+        }
         _ => "mend the value, or set a reading option such as nullValue or dateFormat".into(),
     };
     Err(Error::input(format!("column {} is stored as {stored}, which cannot hold {}; {advice}", name(), shown())))

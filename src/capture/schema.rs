@@ -157,6 +157,7 @@ impl Schema {
             conventions: self.conventions.clone(),
             text,
             plain_strings: Vec::new(),
+            from_folders: Vec::new(),
             ..self.incoming.clone()
         };
         let incoming = if against_input {

@@ -145,13 +145,13 @@ fn try_store(value: &Value, kind: &Type, out: &mut Vec<u8>) -> Option<()> {
             push_text(text, out);
         }
         (&Value::Bool(flag), Type::Bool) => push_int(flag.into(), out),
-        (Value::Number(number), &Type::Float(width)) => push_int(float_bits(number.as_float(width)?, width), out),
+        (Value::Number(number), &Type::Float(width)) => push_int(float_bits(number.named_float(width)?, width), out),
         (Value::Number(number), &Type::Int { bits, signed }) => {
             let range = if signed { -(1 << (bits - 1))..1 << (bits - 1) } else { 0..1 << bits };
-            push_i128(number.spelled()?.in_units(0).filter(|whole| range.contains(whole))?, out);
+            push_i128(number.decimal()?.in_units(0).filter(|whole| range.contains(whole))?, out);
         }
         (Value::Number(number), &Type::Decimal { precision, scale }) => {
-            let (decimal, exponent) = (number.spelled()?, -i32::from(scale));
+            let (decimal, exponent) = (number.decimal()?, -i32::from(scale));
             match decimal.in_units(exponent) {
                 Some(units) if units.unsigned_abs().checked_ilog10() < Some(precision.into()) => push_i128(units, out),
                 _ => {

@@ -207,7 +207,7 @@ fn is_padded(padded: &Value, plain: &Value) -> bool {
 /// The number or the time that a text spells.
 pub(super) fn as_spelled(pair: &Pair, side: usize, value: &Value) -> Option<Value<'static>> {
     let text = value.as_text().filter(|text| text.len() <= 1000 && text.bytes().any(|byte| byte.is_ascii_digit()))?;
-    let parse = |domain: Domain| pair.equality.interpreters[side].parse(text, &domain);
+    let parse = |domain: Domain| pair.equality.interpreters[side].parse_freely(text, &domain);
     let may_be_a_time = || text.len() < 64 && text.contains(['-', '/', ':', '.', ' ']);
     parse(Domain::Number)
         .or_else(|| may_be_a_time().then(|| parse(Domain::Timestamp).or_else(|| parse(Domain::Time)))?)

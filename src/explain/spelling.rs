@@ -85,10 +85,12 @@ pub(super) fn respelling(pair: &Pair, values: &[Value; 2], spelled: [&Value; 2])
     }
     let truth = |side: usize| match &values[side] {
         Value::Bool(flag) => Some(*flag),
-        Value::Text(text) if text.len() <= 8 => match pair.equality.interpreters[side].parse(text, &Domain::Bool) {
-            Some(Value::Bool(flag)) => Some(flag),
-            _ => None,
-        },
+        Value::Text(text) if text.len() <= 8 => {
+            match pair.equality.interpreters[side].parse_freely(text, &Domain::Bool) {
+                Some(Value::Bool(flag)) => Some(flag),
+                _ => None,
+            }
+        }
         Value::Number(number) => {
             number.spelled()?.in_units(0).filter(|whole| (0..2).contains(whole)).map(|whole| whole == 1)
         }

@@ -55,6 +55,11 @@ pub(super) fn unparsed_note(what: &str, pair: &Pair, side: usize, example: Optio
     let advice = match domain {
         _ if text.is_empty() => "--trim with --empty-is-null reads it as NULL".into(),
         _ if text == NULL_MARKER => "if a database wrote the file, set the option dialect".into(),
+        Domain::Number | Domain::Float(_) | Domain::Bool
+            if pair.equality.interpreters[side].parse_freely(text, domain).is_some() =>
+        {
+            "a string is one only as a cast would spell it, unless --type is given".into()
+        }
         _ if !has_digits && text.len() <= 6 => "if that means NULL, set the option nullValue".into(),
         Domain::Number | Domain::Float(_) if without_leading_zeros(text).is_some() => {
             format!(

@@ -3,7 +3,7 @@
 use super::syntax::Literal;
 use crate::cell::Cell;
 use crate::error::{Error, Result};
-use crate::value::{Conventions, Domain, Interpreter, Moment, NANOS_PER_DAY, TextRules, Type, Value, Zone};
+use crate::value::{Conventions, Domain, Interpreter, Moment, NANOS_PER_DAY, Spellings, TextRules, Type, Value, Zone};
 use crate::wording::quoted;
 
 /// A column, read as the comparison reads it, so that a filter keeps the same rows of both sides.
@@ -57,6 +57,9 @@ impl FilterColumn {
             )));
         }
         let mut column = Self { domain, ..self.clone() };
+        if self.is_open() {
+            column.interpreter.spellings = Spellings::Any;
+        }
         column.interpreter.quoted_empty_is_null |= self.is_plain_csv && !column.is_open();
         Ok(column)
     }

@@ -73,7 +73,15 @@ impl OpenTable {
             return Err(Error::usage(format!("--select: the fingerprint was made with --drop, so it lacks {name}")));
         }
         let shapes = |model: &[Column], table: &Table| {
-            [Shape { columns: model.to_vec(), text: Default::default(), ..Shape::of(table) }, Shape::of(table)]
+            [
+                Shape {
+                    columns: model.to_vec(),
+                    text: Default::default(),
+                    from_folders: Vec::new(),
+                    ..Shape::of(table)
+                },
+                Shape::of(table),
+            ]
         };
         if side.is_none() {
             model.extend(other_columns(&shapes(&model, &table), &rules)?);

@@ -7,8 +7,8 @@ use crate::cell::Cell;
 use crate::exception::Remarks;
 use crate::rules::ColumnType;
 use crate::value::{
-    Column, Domain, Equality, FloatWidth, Interpreter, Lookalikes, TextRules, Tolerance, Type, Unit, Value, Verdict,
-    Zone,
+    Column, Domain, Equality, FloatWidth, Interpreter, Lookalikes, Spellings, TextRules, Tolerance, Type, Unit, Value,
+    Verdict, Zone,
 };
 use crate::wording::quoted;
 
@@ -77,6 +77,8 @@ impl Pair {
             forced: column_rules.forced.is_some(),
             date_zone,
             prints_floats: is_written(side) && !is_written(1 - side),
+            is_written: is_written(side),
+            spellings: spellings(side, columns, shapes),
             has_json_strings: has_json_strings(side, &kinds, shapes),
             is_text: kinds[side].is_text(),
             lookalikes: lookalikes(side, columns, shapes),
@@ -106,6 +108,13 @@ impl Pair {
             ));
         }
 
+        let reads_text_apart = Equality {
+            domain: domain.clone(),
+            interpreters: interpreters.clone(),
+            tolerance: tolerance.clone(),
+            both_untyped,
+        }
+        .reads_text_apart();
         let spelled_alike = shapes[SOURCE].conventions == shapes[TARGET].conventions
             || kinds.iter().all(|kind| match kind {
                 Type::Text | Type::Untyped => domain == Domain::Text,
@@ -115,6 +124,7 @@ impl Pair {
             });
         let same_bytes_are_equal = kinds[SOURCE].shares_cells_with(&kinds[TARGET])
             && spelled_alike
+            && !reads_text_apart
             && interpreters[SOURCE].quoted_empty_is_null == interpreters[TARGET].quoted_empty_is_null
             && interpreters[SOURCE].has_json_strings == interpreters[TARGET].has_json_strings
             && (domain != Domain::Text || kinds[SOURCE] == kinds[TARGET] || kinds[SOURCE].is_text());
@@ -125,6 +135,7 @@ impl Pair {
             && column_rules.text == TextRules::default()
             && column_rules.forced.is_none();
         let conversions = SIDES.map(|side| match conversion(&kinds[side], anchor.as_ref(), &interpreters[side]) {
+            _ if reads_text_apart => Conversion::Interpret,
             Conversion::Interpret if bytes_will_do => Conversion::AsIs,
             conversion => conversion,
         });
@@ -178,11 +189,33 @@ impl Pair {
         self.anchor.as_ref().is_some_and(|anchor| !matches!(anchor, Type::Timestamp(..)))
     }
 
+    /// Whether a side's text may be read by the quick parser, which takes spellings that no cast writes.
+    pub fn reads_any_spelling(&self, side: usize) -> bool {
+        let Interpreter { spellings, forced, .. } = self.equality.interpreters[side];
+        forced || self.equality.domain == Domain::Date || matches!(spellings, Spellings::Any | Spellings::Padded)
+    }
+
     /// Whether a side's canonical cell is also the cell as it was read.
     pub fn keeps_cells(&self, side: usize) -> bool {
         self.conversions[side] == Conversion::AsIs
             && !self.has_doubtful_cells[side]
             && !self.equality.interpreters[side].quoted_empty_is_null
+    }
+}
+
+fn spellings(side: usize, columns: [&Column; 2], shapes: &[Shape; 2]) -> Spellings {
+    let ([own, other], kind) = ([&shapes[side], &shapes[1 - side]], &columns[1 - side].kind);
+    match () {
+        () if own.from_folders.contains(&columns[side].name) => Spellings::Padded,
+        // Against CSV, a type is only what its text looked like.
+        () if columns[side].kind == Type::Untyped
+            || other.text.is_delimited
+            || !own.conventions.has_plain_numbers() =>
+        {
+            Spellings::Any
+        }
+        () if own.text.is_json && other.text.is_json => Spellings::None,
+        () => Spellings::Cast { places: kind.places().map(|(_, scale)| scale).filter(|_| !other.text.is_json) },
     }
 }
 
@@ -220,6 +253,9 @@ fn may_hold_empty(kind: &Type) -> bool {
 
 /// Chooses a side's setting for whole cells, and the one for text inside them.
 fn lookalikes(side: usize, columns: [&Column; 2], shapes: &[Shape; 2]) -> [Lookalikes; 2] {
+    if spellings(side, columns, shapes) == Spellings::None {
+        return [Lookalikes::None; 2];
+    }
     let is_plain = shapes.iter().all(|shape| shape.conventions.has_plain_numbers());
     let inner = if is_plain { Lookalikes::Plain } else { Lookalikes::None };
     let faces_text =

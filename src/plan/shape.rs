@@ -19,14 +19,16 @@ pub(crate) struct Shape {
     pub text: TextTraits,
     /// The columns of mixed JSON in which no string looks like a value of another kind.
     pub plain_strings: Vec<String>,
+    /// The columns that only the names of folders hold.
+    pub from_folders: Vec<String>,
     /// `""` is NULL. This is for loads into a store that was made while that was the rule.
     pub quoted_empty_is_null: bool,
 }
 
 impl Shape {
     pub fn of_columns(columns: Vec<Column>) -> Self {
-        let (conventions, text, plain_strings) = Default::default();
-        Self { columns, conventions, text, plain_strings, quoted_empty_is_null: false }
+        let (conventions, text, plain_strings, from_folders) = Default::default();
+        Self { columns, conventions, text, plain_strings, from_folders, quoted_empty_is_null: false }
     }
 
     pub fn of(table: &Table) -> Self {
@@ -35,6 +37,7 @@ impl Shape {
             conventions: table.conventions.clone(),
             text: table.text_traits(),
             plain_strings: table.columns_with_plain_strings(),
+            from_folders: table.columns_from_folders(),
             quoted_empty_is_null: false,
         }
     }

@@ -6,7 +6,7 @@ use arrow::buffer::{BooleanBuffer, NullBuffer};
 
 use crate::cell::{ByteList, Cell, DOUBT_MARK, Layout, Vector, float_bits, push_foreign, push_null, store};
 use crate::plan::{Conversion, Pair};
-use crate::value::{Domain, FloatWidth, Value};
+use crate::value::{Domain, FloatWidth, Number, Value};
 
 /// Returns the column in its canonical form, or `None` if it is in that form already.
 pub(super) fn convert(pair: &Pair, side: usize, vector: &Vector) -> Option<Vector> {
@@ -81,7 +81,7 @@ fn apply_conversion(pair: &Pair, side: usize, vector: &Vector) -> Option<Vector>
             }
             Some(with_values(values.iter().map(canonical).collect()))
         }
-        (Conversion::Interpret, _) if pair.kinds[side].is_text() => pair
+        (Conversion::Interpret, _) if pair.kinds[side].is_text() && pair.reads_any_spelling(side) => pair
             .anchor
             .as_ref()
             .and_then(|anchor| vector.parse_plain(anchor, &pair.equality.interpreters[side].conventions)),
@@ -104,6 +104,10 @@ fn interpret(pair: &Pair, side: usize, vector: &Vector) -> Vector {
         };
         match pair.equality.canonical(side, value) {
             Value::Null => push_null(&mut cells.bytes),
+            // No float equals it, though one may be spelled like it.
+            value @ Value::Number(Number::Exact(_)) if matches!(pair.equality.domain, Domain::Float(_)) => {
+                push_foreign(&value, &mut cells.bytes)
+            }
             value if pair.anchor.as_ref().is_some_and(|anchor| store(&value, anchor, &mut cells.bytes)) => {}
             value => push_foreign(&value, &mut cells.bytes),
         }

@@ -16,7 +16,7 @@ use crate::plan::{Pair, Plan};
 use crate::runtime::Runtime;
 
 /// Goes up whenever a row's canonical bytes change, so that stored digests are computed again.
-pub(crate) const ENCODING_VERSION: u32 = 2;
+pub(crate) const ENCODING_VERSION: u32 = 3;
 
 /// Enough rows to fill the lanes, and few enough to stay in cache between the encoder and the digest.
 pub(crate) const DIGESTED_AT_ONCE: usize = 512;

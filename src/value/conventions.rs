@@ -65,13 +65,13 @@ impl Conventions {
     fn read_time(&self, text: &str, own: &Option<Pattern>, other: &Option<Pattern>) -> Option<Moment> {
         let read = || {
             if !self.has_patterns() {
-                return parse_moment(text, true);
+                return parse_moment(text, true, self.zone);
             }
             let agrees = |other: &&Pattern| own.as_ref().is_none_or(|own| !own.contradicts(other));
-            let by_pattern = own.as_ref().and_then(|own| own.parse(text));
-            let by_pattern = by_pattern.or_else(|| other.as_ref().filter(agrees)?.parse(text));
+            let by_pattern = own.as_ref().and_then(|own| own.parse(text, self.zone));
+            let by_pattern = by_pattern.or_else(|| other.as_ref().filter(agrees)?.parse(text, self.zone));
             let allows_iso = || !own.as_ref().or(other.as_ref()).is_some_and(Pattern::contradicts_iso);
-            by_pattern.or_else(|| parse_moment(text, false).filter(|_| allows_iso()))
+            by_pattern.or_else(|| parse_moment(text, false, self.zone).filter(|_| allows_iso()))
         };
         let infinities = [("infinity", 1), ("+infinity", 1), ("-infinity", -1)];
         let infinite = || infinities.into_iter().find(|(word, _)| word.eq_ignore_ascii_case(text));

@@ -25,7 +25,7 @@ impl Tolerance {
         if !self.covers_numbers() {
             return false;
         }
-        let (Some(a), Some(b)) = (a.spelled(), b.spelled()) else { return false };
+        let (Some(a), Some(b)) = (a.decimal(), b.decimal()) else { return false };
         let gap = a.minus(&b).abs();
         self.absolute.as_ref().is_some_and(|most| gap <= *most)
             || self.relative.as_ref().is_some_and(|share| gap <= share.times(&a.abs().max(b.abs())))
@@ -61,6 +61,26 @@ impl Equality {
         self.as_spelled(side, self.canonical(side, value))
     }
 
+    /// Whether untyped text is compared only as what it spells, since a tolerance makes it a value and the sides read
+    /// it in different ways.
+    pub fn reads_text_apart(&self) -> bool {
+        let [a, b] = self.interpreters.each_ref().map(|own| &own.conventions);
+        self.both_untyped && self.domain == Domain::Text && self.tolerance != *Tolerance::NONE && a != b
+    }
+
+    fn interpret<'a>(&self, interpreter: &Interpreter, side: usize, value: Value<'a>) -> Value<'a> {
+        let value = interpreter.interpret(value, &self.domain);
+        if !self.reads_text_apart() {
+            return value;
+        }
+        let day = value.as_text().and_then(|text| interpreter.conventions.moment(text.trim()));
+        match (self.as_spelled(side, value), day) {
+            // A day is in no zone.
+            (Value::Moment(_), Some(day @ Moment::Date(_))) => Value::Moment(Moment::Local(day.nanos())),
+            (spelled, _) => spelled,
+        }
+    }
+
     /// Under a tolerance, untyped text becomes what it spells.
     pub fn as_spelled<'a>(&self, side: usize, value: Value<'a>) -> Value<'a> {
         let interpreter = &self.interpreters[side];
@@ -82,7 +102,7 @@ impl Equality {
     /// The form of one side's value by which keys pair. Values of one form are equal.
     pub fn canonical<'a>(&self, side: usize, value: Value<'a>) -> Value<'a> {
         let interpreter = &self.interpreters[side];
-        interpreter.canonical(interpreter.interpret(value, &self.domain), &self.domain)
+        interpreter.canonical(self.interpret(interpreter, side, value), &self.domain)
     }
 
     /// Whether two values, as they were stored, would pair as keys.
@@ -100,7 +120,7 @@ impl Equality {
         if self.interpreters[0].forced || !self.domain.has_binary() {
             return self.verdict_of([&self.interpreters[0], &self.interpreters[1]], [source, target]);
         }
-        // Unless an option says which, text against bytes is their hex or their own UTF-8.
+        // Unless an option says which, bare hex against bytes is their hex or their own UTF-8.
         let verdict = |format: Option<BinaryFormat>| {
             let [a, b] = self.interpreters.each_ref().map(|own| match (format, own.conventions.binary_format) {
                 (Some(format), None) => Cow::Owned(own.with_binary_format(format)),
@@ -108,12 +128,12 @@ impl Equality {
             });
             self.verdict_of([&a, &b], [source.clone(), target.clone()])
         };
-        let mut verdicts = [None, Some(BinaryFormat::Hex), Some(BinaryFormat::Raw)].into_iter().map(verdict);
+        let mut verdicts = [None, Some(BinaryFormat::Hex)].into_iter().map(verdict);
         verdicts.find(|&verdict| verdict != Verdict::Different).unwrap_or(Verdict::Different)
     }
 
     fn verdict_of(&self, interpreters: [&Interpreter; 2], [source, target]: [Value; 2]) -> Verdict {
-        let [a, b] = [(0, source), (1, target)].map(|(side, value)| interpreters[side].interpret(value, &self.domain));
+        let [a, b] = [(0, source), (1, target)].map(|(side, value)| self.interpret(interpreters[side], side, value));
         let reads_text = matches!(self.domain, Domain::Any | Domain::List(_) | Domain::Struct { .. } | Domain::Map(..));
         if self.equal(&a, &b, Tolerance::NONE, reads_text) {
             Verdict::Equal

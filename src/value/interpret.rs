@@ -7,7 +7,7 @@ use super::binary::parse_uuid;
 use super::spelling::parse_time;
 use super::{
     BinaryFormat, Conventions, Decimal, Domain, FloatWidth, Interval, Lookalikes, Moment, NANOS_PER_SECOND, Number,
-    Value, Zone, array, canonical, fold_case, json, parse_duration,
+    Spellings, Value, Zone, array, canonical, fold_case, json, parse_duration,
 };
 
 /// The rules that normalise a column's values before they are compared.
@@ -32,6 +32,10 @@ pub(crate) struct Interpreter {
     pub date_zone: Zone,
     /// This side's numbers were written as text, so they may be the other side's floats as a program printed them.
     pub prints_floats: bool,
+    /// This side's numbers were written as text, so a float's shortest spelling stands for that float.
+    pub is_written: bool,
+    /// It has no bearing under `--type`.
+    pub spellings: Spellings,
     /// This side's text comes from JSON strings. Each is a JSON value already, and is not parsed again.
     pub has_json_strings: bool,
     /// This side's column is text, so bytes in it are a cell that is not UTF-8.
@@ -50,9 +54,19 @@ impl Interpreter {
             quoted_empty_is_null: false,
             forced: false,
             prints_floats: false,
+            is_written: true,
+            spellings: Spellings::Any,
             has_json_strings: false,
             is_text: false,
             lookalikes: Default::default(),
+        }
+    }
+
+    /// Like `parse`, but in any spelling. This tells what a text looks like, and never whether cells are equal.
+    pub fn parse_freely(&self, text: &str, domain: &Domain) -> Option<Value<'static>> {
+        match self.spellings {
+            Spellings::Any => self.parse(text, domain),
+            _ => Self { spellings: Spellings::Any, ..self.clone() }.parse(text, domain),
         }
     }
 
@@ -146,18 +160,22 @@ impl Interpreter {
         // A byte order mark can be part of a text, but not of a number or a date.
         let bare = || text.strip_prefix('\u{feff}').unwrap_or(text).trim_matches([' ', '\t']);
         let binary_format = self.conventions.binary_format;
+        let spellings = if self.forced { Spellings::Padded } else { self.spellings };
+        let number = |is_float: bool| {
+            let is_allowed = spellings.allow_number(text, is_float);
+            is_allowed.then(|| self.conventions.number(bare(), spellings == Spellings::Padded))?
+        };
         Some(match domain {
             Domain::Any | Domain::Text => return None,
+            Domain::List(_) | Domain::Struct { .. } | Domain::Map(..) if spellings == Spellings::None => return None,
             Domain::Binary => {
                 let unsaid = || if self.forced { BinaryFormat::Hex } else { BinaryFormat::likeliest(text) };
                 Value::Binary(binary_format.unwrap_or_else(unsaid).decode(text)?.into())
             }
             Domain::Uuid => Value::Uuid(parse_uuid(bare()).or_else(|| binary_format?.decode(text)?.try_into().ok())?),
-            Domain::Bool => Value::Bool(parse_bool(bare())?),
-            Domain::Number => Value::Number(self.conventions.number(bare(), self.forced)?),
-            &Domain::Float(width) => {
-                Value::Number(self.printed(self.conventions.number(bare(), self.forced)?, width, Decimal::clone))
-            }
+            Domain::Bool => Value::Bool(parse_bool(bare()).filter(|_| spellings.allow_boolean(text))?),
+            Domain::Number => Value::Number(number(false)?),
+            &Domain::Float(width) => Value::Number(self.printed(number(true)?, width, Decimal::clone)),
             Domain::Date => Value::Moment(self.moment(self.conventions.date(bare())?, domain)),
             Domain::Timestamp => Value::Moment(self.moment(self.conventions.moment(bare())?, domain)),
             Domain::Time => Value::Time(parse_time(bare())?),
@@ -183,7 +201,14 @@ impl Interpreter {
 
     /// Returns the float that a program would have printed as `number`, or else `number` itself.
     fn printed(&self, number: Number, width: FloatWidth, as_written: fn(&Decimal) -> Decimal) -> Number {
-        if !self.prints_floats || number.as_float(width).is_some() {
+        if number.as_float(width).is_some() {
+            return number;
+        }
+        if let Some(float) = number.named_float(width).filter(|_| self.is_written && matches!(number, Number::Exact(_)))
+        {
+            return Number::Float(float, width);
+        }
+        if !self.prints_floats {
             return number;
         }
         number.spelled().and_then(|decimal| Number::printed_as(&as_written(&decimal), width)).unwrap_or(number)
@@ -211,6 +236,10 @@ impl Interpreter {
             Value::Struct(fields)
         };
         match value {
+            // A document has a float as it is spelled.
+            Value::Number(number) if number.is_large_whole_float() => {
+                Value::Number(number.spelled().map_or(number.clone(), |decimal| Number::Exact(decimal.into_owned())))
+            }
             Value::Null | Value::Bool(_) | Value::Number(_) | Value::Annotated(..) => value,
             Value::Text(text) => match self.folded(self.trimmed(text)) {
                 text if text.is_empty() && self.rules.empty_is_null => Value::Null,

@@ -32,6 +32,15 @@ impl FloatWidth {
         }
     }
 
+    /// Up to this, every integer is a float.
+    fn last_exact_integer(self) -> f64 {
+        2f64.powi(match self {
+            Self::Half => 11,
+            Self::Single => 24,
+            Self::Double => 53,
+        })
+    }
+
     /// A decimal of this many digits is always the shortest spelling of its nearest float.
     fn safe_digits(self) -> usize {
         match self {
@@ -77,14 +86,32 @@ impl Number {
         shortest.map(Cow::Owned)
     }
 
-    /// A float equals its exact value, and also the number that its shortest spelling names.
+    /// Whether it is a float so large that its shortest spelling may name a neighbouring integer.
+    pub fn is_large_whole_float(&self) -> bool {
+        matches!(*self, Self::Float(float, width) if float.is_finite() && float.abs() >= width.last_exact_integer())
+    }
+
+    /// The decimal that the number stands for: a whole float's exact value, and any other's shortest spelling.
+    pub fn decimal(&self) -> Option<Cow<'_, Decimal>> {
+        match *self {
+            Self::Float(float, _) if self.is_large_whole_float() => Some(Cow::Owned(Decimal::exactly(float))),
+            _ => self.spelled(),
+        }
+    }
+
+    /// A float equals its exact value and, unless it is whole, the number that its shortest spelling names.
     pub fn equals(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Exact(a), Self::Exact(b)) => a == b,
             (&Self::Float(a, a_width), &Self::Float(b, b_width)) => {
                 a == b
                     || (a.is_nan() && b.is_nan())
-                    || (a_width != b_width && a.is_finite() && self.spelled() == other.spelled())
+                    || (a_width != b_width && a.is_finite() && self.spelled() == other.spelled() && {
+                        // 1e20 comes back from either width, but 123456790 has lost a digit in the narrower.
+                        let is_round =
+                            |own: Cow<Decimal>| own.significant().0.len() <= a_width.min(b_width).safe_digits();
+                        self.decimal() == other.decimal() || self.spelled().is_some_and(is_round)
+                    })
             }
             (exact, &Self::Float(float, width)) | (&Self::Float(float, width), exact) => {
                 exact.as_float(width) == Some(float)
@@ -101,6 +128,17 @@ impl Number {
 
     /// The float of that width which equals this number, if there is one.
     pub fn as_float(&self, width: FloatWidth) -> Option<f64> {
+        let is_held = |&float: &f64| match self {
+            Self::Exact(decimal) if Self::Float(float, width).is_large_whole_float() => {
+                Decimal::exactly(float) == *decimal
+            }
+            _ => true,
+        };
+        self.named_float(width).filter(is_held)
+    }
+
+    /// Like `as_float`, but also the whole float that this is the shortest spelling of. That is how text is read.
+    pub fn named_float(&self, width: FloatWidth) -> Option<f64> {
         match self {
             Self::Exact(decimal) => {
                 let float = width.nearest(decimal);
@@ -148,6 +186,10 @@ mod tests {
         assert!(!tenth.equals(&Number::Float(0.1f32.into(), Double)));
         assert!(!Number::Float(2f64.powi(53), Double).equals(&Number::integer((1 << 53) + 1)));
         assert!(!Number::Float(f64::INFINITY, Double).equals(&text("1e999")));
+        let single = Number::Float(123456792.0, Single);
+        assert!(single.equals(&text("123456792")) && !single.equals(&text("123456790")));
+        assert!(!single.equals(&Number::Float(123456790.0, Double)));
+        assert!(Number::Float(1e20f32.into(), Single).equals(&Number::Float(1e20, Double)));
         assert!(!Number::Float(0.0, Double).equals(&text("1e-999")));
         assert!(Number::Float(f64::NAN, Single).equals(&text("nan")) && Number::parse("1e99999").is_none());
     }
@@ -163,7 +205,7 @@ mod tests {
                 let float = if width == Single { text.parse::<f32>().unwrap().into() } else { text.parse().unwrap() };
                 let named = Number::Float(float, width).spelled().is_some_and(|spelled| *spelled == decimal);
                 let equal = named || (float.is_finite() && Decimal::exactly(float) == decimal);
-                assert_eq!(Number::Exact(decimal.clone()).as_float(width), equal.then_some(float), "{decimal}");
+                assert_eq!(Number::Exact(decimal.clone()).named_float(width), equal.then_some(float), "{decimal}");
             }
         }
     }

@@ -50,7 +50,7 @@ impl Value<'_> {
 
 /// Tags 4 to 9: minus infinity, negative, zero, positive, infinity, NaN.
 fn write_number(number: &Number, out: &mut Vec<u8>) {
-    let Some(decimal) = number.spelled() else {
+    let Some(decimal) = number.decimal() else {
         return out.push(match *number {
             Number::Float(f64::NEG_INFINITY, _) => 4,
             Number::Float(f64::INFINITY, _) => 8,

@@ -22,7 +22,7 @@ enum Item {
 }
 
 #[derive(Clone, Copy, Default)]
-struct ParsedTime {
+struct ParsedTime<'a> {
     year: Option<u32>,
     month: Option<u32>,
     day: Option<u32>,
@@ -33,7 +33,7 @@ struct ParsedTime {
     minute: u32,
     second: u32,
     nanos: u32,
-    zone: Option<Zone>,
+    zone: Option<&'a str>,
 }
 
 impl Pattern {
@@ -110,7 +110,8 @@ impl Pattern {
         letters(&self.0)
     }
 
-    pub fn parse(&self, text: &str) -> Option<Moment> {
+    /// `own` is the zone of the side, which tells what an abbreviation means.
+    pub fn parse(&self, text: &str, own: Option<Zone>) -> Option<Moment> {
         let (mut scanner, mut fields) = (Scanner(text), ParsedTime::default());
         read_items(&self.0, &mut scanner, &mut fields).filter(|()| scanner.0.is_empty())?;
         let year = fields.year.unwrap_or(1970) as i32;
@@ -126,14 +127,14 @@ impl Pattern {
         let time = time_of_day(hour, fields.minute, fields.second, fields.nanos)?;
         let local = Moment::Date(days).nanos() + time;
         Some(match fields.zone {
-            Some(zone) => zone.resolve(local),
+            Some(name) => Zone::resolve_named(local, name, own)?,
             None if fields.hour.is_none() && time == 0 => Moment::Date(days),
             None => Moment::Local(local),
         })
     }
 }
 
-fn read_items(items: &[Item], scanner: &mut Scanner, fields: &mut ParsedTime) -> Option<()> {
+fn read_items<'a>(items: &[Item], scanner: &mut Scanner<'a>, fields: &mut ParsedTime<'a>) -> Option<()> {
     for (index, item) in items.iter().enumerate() {
         match item {
             Item::Literal(literal) => scanner.eat(literal).then_some(())?,
@@ -155,12 +156,12 @@ fn read_items(items: &[Item], scanner: &mut Scanner, fields: &mut ParsedTime) ->
 }
 
 /// Reads one field. Unless `fixed_width`, a number may lack its leading zero, as spreadsheets write it.
-fn read_field(
+fn read_field<'a>(
     letter: char,
     count: usize,
     fixed_width: bool,
-    scanner: &mut Scanner,
-    fields: &mut ParsedTime,
+    scanner: &mut Scanner<'a>,
+    fields: &mut ParsedTime<'a>,
 ) -> Option<()> {
     let least = if fixed_width { count } else { 1 };
     match letter {
@@ -186,7 +187,8 @@ fn read_field(
         _ => {
             let end = scanner.0.find(|c: char| !c.is_ascii_alphanumeric() && !"+-:/_".contains(c));
             let (zone, rest) = scanner.0.split_at(end.unwrap_or(scanner.0.len()));
-            fields.zone = Some(Zone::parse(zone)?);
+            let is_abbreviation = zone.len() > 2 && zone.bytes().all(|byte| byte.is_ascii_uppercase());
+            fields.zone = Some(Some(zone).filter(|_| is_abbreviation || Zone::parse(zone).is_some())?);
             scanner.0 = rest;
         }
     }
@@ -199,7 +201,7 @@ mod tests {
     use crate::value::Value;
 
     fn read(pattern: &str, text: &str) -> Option<String> {
-        Pattern::new(pattern).unwrap().parse(text).map(|moment| Value::Moment(moment).to_string())
+        Pattern::new(pattern).unwrap().parse(text, None).map(|moment| Value::Moment(moment).to_string())
     }
 
     #[test]
@@ -236,7 +238,7 @@ mod tests {
             let (pattern, format) = styles[random.usize(..styles.len())];
             let text = chrono::DateTime::from_timestamp_micros(micros).unwrap().format(format).to_string();
             assert_eq!(
-                Pattern::new(pattern).unwrap().parse(&text),
+                Pattern::new(pattern).unwrap().parse(&text, None),
                 Some(Moment::Local(i128::from(micros) * 1000)),
                 "{text}"
             );

@@ -85,7 +85,7 @@ pub(crate) fn iso_date(text: &[u8]) -> Option<i32> {
 
 /// Reads a date, perhaps with a time and a zone. `13/04/2024` is read only if `by_elimination` is set,
 /// and `03/04/2024` never.
-pub(super) fn parse_moment(text: &str, by_elimination: bool) -> Option<Moment> {
+pub(super) fn parse_moment(text: &str, by_elimination: bool, own: Option<Zone>) -> Option<Moment> {
     let mut scanner = Scanner(text);
     let days = match text.as_bytes().get(..10).and_then(iso_date) {
         Some(days) => {
@@ -106,7 +106,7 @@ pub(super) fn parse_moment(text: &str, by_elimination: bool) -> Option<Moment> {
     // Java appends the region to the offset, as in `+02:00[Europe/Paris]`.
     let offset =
         scanner.0.strip_suffix(']').and_then(|zone| zone.split_once('[')).map_or(scanner.0, |(offset, _)| offset);
-    Some(if scanner.0.is_empty() { Moment::Local(local) } else { Zone::parse(offset)?.resolve(local) })
+    if scanner.0.is_empty() { Some(Moment::Local(local)) } else { Zone::resolve_named(local, offset, own) }
 }
 
 fn date(scanner: &mut Scanner, by_elimination: bool) -> Option<i32> {
@@ -234,7 +234,7 @@ mod tests {
             "4/13/2024",
             "2024-Apr-13",
         ] {
-            assert_eq!(parse_moment(text, true), day, "{text}");
+            assert_eq!(parse_moment(text, true, None), day, "{text}");
         }
     }
 
@@ -254,13 +254,13 @@ mod tests {
             "Apr 2024",
             "2024-04-133",
         ] {
-            assert_eq!(parse_moment(text, true), None, "{text}");
+            assert_eq!(parse_moment(text, true, None), None, "{text}");
         }
     }
 
     #[test]
     fn times_and_zones_follow_a_date() {
-        let noon = parse_moment("2024-07-01T12:00:00Z", true).unwrap();
+        let noon = parse_moment("2024-07-01T12:00:00Z", true, None).unwrap();
         for text in [
             "2024-07-01 14:00+02",
             "20240701T120000Z",
@@ -269,7 +269,7 @@ mod tests {
             "2024-07-01 12:00:00.000000000000 UTC",
             "2024-07-01T14:00+02:00[Europe/Paris]",
         ] {
-            assert_eq!(parse_moment(text, true), Some(noon), "{text}");
+            assert_eq!(parse_moment(text, true, None), Some(noon), "{text}");
         }
     }
 
@@ -294,7 +294,7 @@ mod tests {
             let time = random.i128(0..NANOS_PER_DAY) / unit * unit;
             let nanos = Moment::Date(days).nanos() + time;
             for moment in [Moment::Date(days), Moment::Local(nanos), Moment::Instant(nanos)] {
-                assert_eq!(parse_moment(&Value::Moment(moment).to_string(), true), Some(moment));
+                assert_eq!(parse_moment(&Value::Moment(moment).to_string(), true, None), Some(moment));
             }
             assert_eq!(parse_time(&Value::Time(time).to_string()), Some(time));
             assert_eq!(parse_duration(&Value::Duration(nanos).to_string()), Some(nanos));

@@ -41,6 +41,9 @@ const JAVA_NAMES: [(&str, &str); 28] = [
     ("VST", "Asia/Ho_Chi_Minh"),
 ];
 
+/// Those of them that name other zones too, as `BST` does in London.
+const AMBIGUOUS: [&str; 9] = ["ACT", "ART", "AST", "BST", "CST", "ECT", "IST", "NST", "SST"];
+
 /// The calendar repeats every 400 years, weekdays too.
 const SECONDS_PER_CYCLE: i128 = 146_097 * 86_400;
 
@@ -89,6 +92,21 @@ impl Zone {
             [b'-', ..] => offset_seconds(&offset[1..]).map(|seconds| Self::Fixed(-seconds)),
             _ => Self::region(JAVA_NAMES.iter().find(|(short, _)| *short == text).map_or(text, |(_, name)| name)),
         }
+    }
+
+    /// The instant of a wall-clock time that is followed by the name of a zone. An abbreviation means what it does in
+    /// the side's `own` zone at that time. One with several meanings has no other.
+    pub(super) fn resolve_named(local: i128, name: &str, own: Option<Self>) -> Option<Moment> {
+        if let Some(zone @ Self::Region(Region(rules))) = own {
+            let is_so_named = |&instant: &i128| rules.to_offset_info(lookup_time(instant)).abbreviation() == name;
+            let is_word = name.starts_with(|c: char| c.is_ascii_alphabetic());
+            let moment = Some(zone.resolve(local)).filter(|moment| is_word && !matches!(moment, Moment::Skipped(_)));
+            if let Some(instant) = moment.and_then(|moment| moment.readings().into_iter().find(is_so_named)) {
+                return Some(Moment::Instant(instant));
+            }
+        }
+        let is_sure = |zone: &Self| !AMBIGUOUS.contains(&name) || own == Some(*zone);
+        Some(Self::parse(name).filter(is_sure)?.resolve(local))
     }
 
     fn region(name: &str) -> Option<Self> {

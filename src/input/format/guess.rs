@@ -63,7 +63,7 @@ impl Guess {
             // As a double, a larger integer would also equal one of its neighbours.
             Some(whole) => whole.unsigned_abs() > 1 << 53,
             None => number
-                .as_float(FloatWidth::Double)
+                .named_float(FloatWidth::Double)
                 .is_none_or(|float| Number::Float(float, FloatWidth::Double).spelled() != decimal),
         };
         let places = match (whole, decimal) {

@@ -139,6 +139,19 @@ impl Table {
         plain.map(|(name, _)| name).chain(others.map(|(_, column)| &column.name)).cloned().collect()
     }
 
+    pub fn columns_from_folders(&self) -> Vec<String> {
+        let is_of_folder = |column: usize| {
+            let mut origins =
+                self.members.iter().map(|member| member.origin(column)).filter(|own| *own != ColumnOrigin::Absent);
+            matches!(origins.next(), Some(ColumnOrigin::Folder(_)))
+                && origins.all(|own| matches!(own, ColumnOrigin::Folder(_)))
+        };
+        (0..self.columns.len())
+            .filter(|&column| is_of_folder(column))
+            .map(|column| self.columns[column].name.clone())
+            .collect()
+    }
+
     /// Whether the header of some file has every name in quotes.
     pub fn quotes_everything(&self) -> bool {
         self.members.iter().any(|member| member.part.quotes_everything())

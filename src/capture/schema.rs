@@ -150,8 +150,14 @@ impl Schema {
     /// Plans a comparison of the stored rows with the input, or with other stored rows and their operations. Ignored
     /// columns are read but not compared, unless `all` are wanted.
     pub fn plan(&self, against_input: bool, all: bool) -> Result<Plan> {
-        let text =
-            TextTraits { is_text_format: false, is_json: false, has_doubtful_cells: false, ..self.incoming.text };
+        let text = TextTraits {
+            is_text_format: false,
+            is_json: false,
+            has_doubtful_cells: false,
+            has_ambiguous_nulls: false,
+            is_from_mysql: false,
+            ..self.incoming.text
+        };
         let stored = Shape {
             columns: Self::with_audit(&self.columns),
             conventions: self.conventions.clone(),

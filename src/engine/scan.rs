@@ -48,6 +48,7 @@ impl<'a> Engine<'a> {
             && known.is_none()
             && self.plan.values.iter().all(|pair| pair.keeps_cells(side));
         let scan = Scan::new(self.sides[side].table, &first, Some(read), self.runtime)
+            .watching(if known.is_none() { self.plan.watches(side) } else { Vec::new() })
             .pre_encoding(if takes_pre_encoded { self.plan.values.len() } else { 0 });
         let shares = self.runtime.on_each_thread(|| {
             let (mut coder, mut dispatcher) = (RowCoder::new(self.plan, side, self.runtime), self.dispatcher());
@@ -110,7 +111,8 @@ impl<'a> Engine<'a> {
         is_small: bool,
         partitions: &[Fanout; 2],
     ) -> Result<FilteredScan<'a>> {
-        let scan = Scan::new(self.sides[side].table, &self.plan.sides[side].read, None, self.runtime);
+        let scan = Scan::new(self.sides[side].table, &self.plan.sides[side].read, None, self.runtime)
+            .watching(self.plan.watches(side));
         let sampler = Sampler::new(side, self.sinks);
         let finds_conflicts = !is_small && self.plan.is_keyed() && self.sinks.iter().any(|sink| sink.wants_conflicts());
         let is_unique = self.sides[side].has_unique_keys;

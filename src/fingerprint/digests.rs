@@ -61,7 +61,7 @@ impl OpenTable {
         let unparsed: Vec<_> = names.iter().map(|_| AtomicU64::default()).collect();
 
         self.table.prepare(read, runtime)?;
-        let scan = Scan::new(&self.table, read, None, runtime);
+        let scan = Scan::new(&self.table, read, None, runtime).watching(self.plan.watches(TARGET));
         let shares = runtime.on_each_thread(|| {
             let [rows, keys, cells] = ["rows", "keys", "cells"].map(|purpose| Digester::keyed(secret.key(purpose)));
             let (names, by_name, checked) = (&names[..], &by_name[..], &checked[..]);

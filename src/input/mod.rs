@@ -18,6 +18,6 @@ pub use table::Input;
 #[cfg(feature = "python")]
 pub(crate) use table::PYTHON;
 pub(crate) use table::{
-    NamedTable, PIECES_IN_MEMORY, Purpose, ROW_NUMBER, Scan, Scanned, Segment, Segmenter, Table, TextTraits,
+    NamedTable, PIECES_IN_MEMORY, Purpose, ROW_NUMBER, Scan, Scanned, Segment, Segmenter, Table, TextTraits, Watch,
     doubtful_header, idle_option,
 };

@@ -1,9 +1,10 @@
 //! What a plan does not compare exactly. It is found from the plan itself, so no way of choosing columns can hide it.
 
-use super::{Names, Pair, Plan, SIDES, SOURCE, Side, TARGET};
+use super::{Names, Pair, Plan, SIDES, SOURCE, Shape, Side, TARGET};
 use crate::exception::{Exception, ExceptionKind};
-use crate::value::{Domain, TextRules, Type};
-use crate::wording::listed;
+use crate::input::Watch;
+use crate::value::{Ambiguity, Domain, Equality, FloatWidth, Interpreter, TextRules, Type, Zone};
+use crate::wording::{listed, quoted};
 
 /// The columns of either table that no row of the plan holds.
 pub(super) fn unread_columns(names: &Names, sides: &[Side; 2]) -> Exception {
@@ -33,6 +34,56 @@ pub(super) fn of_rules(plan: &Plan) -> Vec<Exception> {
         (!names.is_empty()).then(|| Exception::uncounted(ExceptionKind::Forgiven, subject, detail))
     };
     rules.into_iter().filter_map(exception).collect()
+}
+
+/// The ways in which a side's cells may be either of two values.
+pub(super) fn ambiguities(
+    side: usize,
+    kinds: &[Type; 2],
+    shapes: &[Shape; 2],
+    equality: &Equality,
+    is_read_alike: bool,
+) -> Vec<Ambiguity> {
+    let (own, other, text, domain) = (&kinds[side], &kinds[1 - side], &shapes[side].text, &equality.domain);
+    let Interpreter { conventions, forced, .. } = &equality.interpreters[side];
+    let is_dumped = *own == Type::Untyped;
+    let has_own_zone = matches!(conventions.zone, Some(Zone::Region(_))) && !matches!(own, Type::Timestamp(_, Some(_)));
+    let all = [
+        (
+            Ambiguity::NullOrText,
+            is_dumped && text.has_ambiguous_nulls && matches!(domain, Domain::Text | Domain::Any | Domain::Binary),
+        ),
+        (Ambiguity::SixDigits, is_dumped && text.is_from_mysql && *other == Type::Float(FloatWidth::Single)),
+        (Ambiguity::RepeatedTime, has_own_zone && !is_read_alike && domain.has(&Domain::Timestamp)),
+        (
+            Ambiguity::BareHex,
+            domain.has_binary()
+                && !forced
+                && conventions.binary_format.is_none()
+                && !is_read_alike
+                && *own != Type::Binary,
+        ),
+        (
+            Ambiguity::TwoReadings,
+            side == SOURCE && equality.both_untyped && shapes[SOURCE].conventions != shapes[TARGET].conventions,
+        ),
+    ];
+    all.into_iter().filter_map(|(ambiguity, applies)| applies.then_some(ambiguity)).collect()
+}
+
+impl Plan {
+    /// What the first read of a side is to count, if it starts with the paired columns.
+    pub fn watches(&self, side: usize) -> Vec<Watch<'_>> {
+        let pairs = self.pairs().enumerate();
+        let all =
+            pairs.flat_map(|(position, pair)| pair.ambiguities[side].iter().map(move |&own| (position, pair, own)));
+        all.map(|(position, pair, ambiguity)| Watch {
+            position,
+            detail: format!("{}: {}", quoted(&pair.name), ambiguity.reason()),
+            is_ambiguous: Box::new(move |cell| ambiguity.is_in(cell.value(&pair.kinds[side]), side, &pair.equality)),
+        })
+        .collect()
+    }
 }
 
 fn may_hold_text(pair: &Pair) -> bool {

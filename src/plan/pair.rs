@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use super::exceptions::ambiguities;
 use super::{ColumnRules, SIDES, SOURCE, Shape, TARGET};
 use crate::cell::Cell;
 use crate::exception::Remarks;
 use crate::rules::ColumnType;
 use crate::value::{
-    Column, Domain, Equality, FloatWidth, Interpreter, Lookalikes, Spellings, TextRules, Tolerance, Type, Unit, Value,
-    Verdict, Zone,
+    Ambiguity, Column, Domain, Equality, FloatWidth, Interpreter, Lookalikes, Spellings, TextRules, Tolerance, Type,
+    Unit, Value, Verdict, Zone,
 };
 use crate::wording::quoted;
 
@@ -47,6 +48,8 @@ pub(crate) struct Pair {
     /// By side: whether a cell may be marked as one that its writer perhaps meant as NULL. Such a cell is
     /// NULL in the canonical form.
     pub has_doubtful_cells: [bool; 2],
+    /// By side: the ways in which a cell may be either of two values.
+    pub ambiguities: [Vec<Ambiguity>; 2],
     pub masked: bool,
     pub forced: Option<ColumnType>,
     /// Cells with the same bytes are read alike on both sides.
@@ -140,10 +143,12 @@ impl Pair {
             conversion => conversion,
         });
         let equality = Equality { domain, interpreters, tolerance, both_untyped };
+        let ambiguities = SIDES.map(|side| ambiguities(side, &kinds, shapes, &equality, same_bytes_are_equal));
         Self {
             name,
             kinds,
             equality,
+            ambiguities,
             anchor,
             conversions,
             has_doubtful_cells,
@@ -199,6 +204,7 @@ impl Pair {
     pub fn keeps_cells(&self, side: usize) -> bool {
         self.conversions[side] == Conversion::AsIs
             && !self.has_doubtful_cells[side]
+            && self.ambiguities[side].is_empty()
             && !self.equality.interpreters[side].quoted_empty_is_null
     }
 }

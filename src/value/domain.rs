@@ -131,11 +131,16 @@ impl Domain {
     }
 
     pub fn has_binary(&self) -> bool {
+        self.has(&Self::Binary)
+    }
+
+    /// Whether it is this plain domain, or has it inside.
+    pub fn has(&self, plain: &Self) -> bool {
         match self {
-            Self::List(items) => items.has_binary(),
-            Self::Map(keys, values) => keys.has_binary() || values.has_binary(),
-            Self::Struct { fields, .. } => fields.iter().any(|field| field.domain.has_binary()),
-            other => *other == Self::Binary,
+            Self::List(items) => items.has(plain),
+            Self::Map(keys, values) => keys.has(plain) || values.has(plain),
+            Self::Struct { fields, .. } => fields.iter().any(|field| field.domain.has(plain)),
+            other => other == plain,
         }
     }
 

@@ -1,5 +1,6 @@
 //! Logical types and values: how text is read as one without loss, and when two are equal.
 
+mod ambiguity;
 mod array;
 mod binary;
 mod canonical;
@@ -24,6 +25,7 @@ mod zone;
 use std::borrow::Cow;
 use std::sync::Arc;
 
+pub(crate) use ambiguity::Ambiguity;
 pub(crate) use binary::BinaryFormat;
 pub(crate) use canonical::Lookalikes;
 pub(crate) use case::{fold_case, has_column, loose_name};

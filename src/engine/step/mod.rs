@@ -43,7 +43,11 @@ impl Engine<'_> {
         let shared = Shared::new(self, walk);
         let scans = SIDES.map(|side| {
             let scan = Scan::new(self.sides[side].table, &self.plan.sides[side].read, None, self.runtime);
-            scan.pre_encoding(if shared.is_pre_encoded { self.plan.values.len() } else { 0 })
+            scan.watching(self.plan.watches(side)).pre_encoding(if shared.is_pre_encoded {
+                self.plan.values.len()
+            } else {
+                0
+            })
         });
         let Some((mut tally, leftovers)) =
             unless_unreadable(timings.measure("walk", || self.walk_segments(&shared, &scans)))?

@@ -214,6 +214,8 @@ fn converted<'a>(cell: Cell<'a>, own: &Type, kind: &Type, out: &'a mut Vec<u8>) 
     match cell.value(own) {
         Value::Null => push_null(out),
         _ if own == kind => return Ok(cell.0),
+        // As bare hex, they would equal the text beside them that has those digits.
+        bytes @ Value::Binary(_) if store(&Value::Text(format!("\\x{bytes}").into()), kind, out) => {}
         Value::Time(_) if *kind == TYPES[DURATION] => return Ok(cell.0),
         value if store(&value, kind, out) => {}
         _ => return Err(Error::internal("a cell does not fit its column")),

@@ -24,6 +24,7 @@ mod text;
 pub(super) use annotations::{annotated, honour};
 pub(super) use batches::{BatchesPart, Slicer};
 pub(crate) use dialect::DIALECT_HINT;
+pub(super) use dialect::Dialect;
 pub(super) use excel::sheets;
 pub(super) use feed::{Cut, Feed, blame};
 pub(crate) use guess::Guess;

@@ -26,6 +26,6 @@ pub use input::Input;
 pub(crate) use open::{Purpose, idle_option};
 pub(crate) use opened::{Table, TextTraits, doubtful_header};
 pub(crate) use reshape::ROW_NUMBER;
-pub(crate) use scan::{Scan, Scanned};
+pub(crate) use scan::{Scan, Scanned, Watch};
 pub(crate) use segment::{PIECES_IN_MEMORY, Segment, Segmenter};
 pub(crate) use set::NamedTable;

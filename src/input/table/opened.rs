@@ -8,7 +8,7 @@ use super::lineup::{ColumnOrigin, Lineup, Member};
 use crate::error::{Error, Result, catch_panic};
 use crate::exception::Remarks;
 use crate::filter::Filter;
-use crate::input::format::{DATABASE, DELTA, Feed, Format, JsonFields, ReadOptions, Size, Skipped, blame};
+use crate::input::format::{DATABASE, DELTA, Dialect, Feed, Format, JsonFields, ReadOptions, Size, Skipped, blame};
 use crate::input::storage::{Blob, PartitionValues, damaged};
 use crate::runtime::{Reservation, Runtime};
 use crate::value::{Column, Conventions, Type, fold_case};
@@ -54,6 +54,9 @@ pub(crate) struct TextTraits {
     /// A database wrote the table, and only that database's marker is NULL.
     pub has_dialect: bool,
     pub has_null_value: bool,
+    pub is_from_mysql: bool,
+    /// Its marker of NULL is also how it writes some text.
+    pub has_ambiguous_nulls: bool,
     /// Some cells may start with [`DOUBT_MARK`](crate::cell::DOUBT_MARK).
     pub has_doubtful_cells: bool,
 }
@@ -119,11 +122,15 @@ impl Table {
         let (is_delimited, has_null_value) =
             (self.format.is_some_and(Format::is_delimited), !self.options.null_values.is_empty());
         let format = self.format.or_else(|| Format::named(self.options.format.as_deref()?));
+        let dialect = self.options.dialect.filter(|_| is_delimited);
         TextTraits {
             is_json: format.is_some_and(|format| format.name == "json"),
             is_text_format: self.format.is_some_and(Format::is_text),
             is_delimited,
             has_dialect: is_delimited && self.options.dialect.is_some(),
+            is_from_mysql: dialect.is_some_and(Dialect::is_mysql),
+            has_ambiguous_nulls: !has_null_value
+                && dialect.is_some_and(|own| own.null_marker(self.options.escape) == b"NULL"),
             has_null_value,
             has_doubtful_cells: (has_null_value || self.doubts_empty_strings) && self.quotes_everything(),
         }

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 
 use super::opened::Table;
 use super::place::Place;
-use crate::cell::{Batch, BatchBuilder, Cells};
+use crate::cell::{Batch, BatchBuilder, Cell, Cells, Vector};
 use crate::error::Result;
 use crate::exception::{Exception, ExceptionKind, Remarks};
 use crate::input::format::{Cut, Decoded, EachBatch, Feed, Irregular, Piece, Request, Stretches, blame, keep_wanted};
@@ -26,11 +26,22 @@ pub(crate) struct Scan<'a> {
     /// How many of the first read's last columns may come pre-encoded.
     pre_encoded: usize,
     as_lines: AtomicBool,
+    watches: Vec<Watch<'a>>,
     done: Mutex<Done>,
+}
+
+/// Counts the cells of one column that could be either of two values.
+pub(crate) struct Watch<'a> {
+    /// The column's place in the first read. It must not be pre-encoded.
+    pub position: usize,
+    pub detail: String,
+    pub is_ambiguous: Box<dyn Fn(Cell) -> bool + Send + Sync + 'a>,
 }
 
 #[derive(Default)]
 struct Done {
+    /// By watch.
+    ambiguous: Vec<u64>,
     pieces: Vec<Option<Kept>>,
     rows: u64,
     irregular: Irregular,
@@ -65,6 +76,7 @@ impl<'a> Scan<'a> {
             second,
             pre_encoded: 0,
             as_lines: false.into(),
+            watches: Vec::new(),
             done: Mutex::default(),
         }
     }
@@ -72,6 +84,11 @@ impl<'a> Scan<'a> {
     /// Lets the last `count` columns come as one column of encoded cells. See [`Request::pre_encoded`].
     pub fn pre_encoding(self, count: usize) -> Self {
         Self { pre_encoded: if count > 1 { count } else { 0 }, ..self }
+    }
+
+    pub fn watching(mut self, watches: Vec<Watch<'a>>) -> Self {
+        self.done.get_mut().ambiguous = vec![0; watches.len()];
+        Self { watches, ..self }
     }
 
     /// Lets them come as lines from the next piece on, or no longer. The table must have a [`Table::line_format`].
@@ -116,6 +133,7 @@ impl<'a> Scan<'a> {
             self.table.decode(member, piece, request, self.runtime, &mut |batch| {
                 let first = rows;
                 rows += batch.rows;
+                self.watch(&batch)?;
                 each(batch, first)
             })?;
         let mut done = self.done.lock();
@@ -123,6 +141,19 @@ impl<'a> Scan<'a> {
         done.irregular.add(irregular);
         self.runtime.progress.reach(self.expected_rows.map_or(0.0, |all| done.rows as f64 / all.max(1) as f64));
         Ok((rows, stretches))
+    }
+
+    fn watch(&self, batch: &Batch) -> Result<()> {
+        for (place, watch) in self.watches.iter().enumerate() {
+            let (cells, kind) = (
+                Vector::new(&batch.columns[watch.position])?.into_cells(),
+                &self.table.columns[self.first[watch.position]].kind,
+            );
+            let _room = self.runtime.room_for_items(cells.cells().map(|cell| cell.items(kind)).max().unwrap_or(0))?;
+            let count = cells.cells().filter(|&cell| (watch.is_ambiguous)(cell)).count();
+            self.done.lock().ambiguous[place] += count as u64;
+        }
+        Ok(())
     }
 
     /// A first read that only finds the pieces.
@@ -134,9 +165,9 @@ impl<'a> Scan<'a> {
 
     /// Ends the first read.
     pub fn finish(self) -> Scanned<'a> {
-        let Done { pieces, rows, irregular, memory, .. } = self.done.into_inner();
+        let Done { pieces, rows, irregular, ambiguous, memory, .. } = self.done.into_inner();
         let Irregular { separators_only, comments, dropped, repaired, doubtful } = irregular;
-        let remarks = Remarks::from_iter([
+        let mut remarks = Remarks::from_iter([
             Exception::skipped_lines(separators_only, "rows of separators alone"),
             Exception::skipped_lines(comments, "comments"),
             Exception::new(
@@ -146,6 +177,10 @@ impl<'a> Scan<'a> {
                 "NULL or text, since the file quotes everything",
             ),
         ]);
+        let watched = self.watches.into_iter().zip(ambiguous);
+        remarks.extend(
+            watched.map(|(watch, cells)| Exception::new(ExceptionKind::Ambiguous, cells, "cell", watch.detail)),
+        );
         let pieces = pieces.into_iter().flatten().collect();
         Scanned {
             table: self.table,

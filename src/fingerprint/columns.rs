@@ -3,7 +3,7 @@
 use super::encoding::{BOOLEAN, BYTES, NUMBER, PLACE, TEXT, TIMESTAMP, push_value};
 use crate::cell::{ByteList, Cell, DOUBT_MARK, Layout, Vector};
 use crate::error::Result;
-use crate::plan::{Conversion, Pair, TARGET};
+use crate::plan::{Conversion, Pair, SOURCE, TARGET};
 use crate::runtime::Runtime;
 use crate::value::{Domain, FloatWidth, Number, Type, Value, Zone};
 
@@ -48,6 +48,19 @@ fn one_by_one(pair: &Pair, vector: &Vector, runtime: &Runtime) -> Result<Encoded
 fn conformed<'a>(value: Value<'a>, kind: &Type, was_text: bool) -> Value<'a> {
     let inner = |value, kind| conformed(value, kind, was_text);
     match (value, kind) {
+        // A float is encoded by its shortest spelling, which for a large one names an integer that it does not hold.
+        (Value::Number(number), &Type::Float(width)) => {
+            match number.as_float(width).map(|float| Number::Float(float, width)) {
+                Some(float) if float.is_large_whole_float() || number.is_large_whole_float() => Value::Number(float),
+                None if number.spelled().is_some_and(|own| own.places() == 0) => {
+                    Value::Annotated("no float".into(), Value::Number(number).into())
+                }
+                _ => Value::Number(number),
+            }
+        }
+        (Value::Number(number), exact) if exact.places().is_some() => {
+            Value::Number(number.decimal().map_or(number.clone(), |decimal| Number::Exact(decimal.into_owned())))
+        }
         (Value::List(items), Type::List(item)) => Value::List(items.into_iter().map(|own| inner(own, item)).collect()),
         (Value::Map(entries), Type::Map(keys, values)) => {
             Value::Map(entries.into_iter().map(|(key, value)| (inner(key, keys), inner(value, values))).collect())
@@ -91,7 +104,11 @@ fn all_at_once(pair: &Pair, vector: &Vector) -> Option<Encoded> {
         (&Type::Decimal { scale: scale @ 1.., .. }, Domain::Number) => {
             scaled(NUMBER, vector, |digits| Some((digits, scale.into())))
         }
-        (Type::Float(FloatWidth::Double), Domain::Float(FloatWidth::Double)) => scaled(NUMBER, vector, shortest),
+        (Type::Float(FloatWidth::Double), Domain::Float(FloatWidth::Double))
+            if pair.kinds[SOURCE].places().is_none() =>
+        {
+            scaled(NUMBER, vector, shortest)
+        }
         (Type::Date, Domain::Date) => scaled(TIMESTAMP, vector, days),
         (Type::Timestamp(unit, zone), Domain::Timestamp) => {
             let places = 9 - unit.nanos().ilog10() as i32;

@@ -7,7 +7,7 @@ use super::sides::{Digests, Side};
 use crate::cell::{Cells, push_bytes, push_text, store};
 use crate::engine::{KeyOutcome, Observer, Outcome, Sink, Timings, compare_rows};
 use crate::error::{Error, Result};
-use crate::exception::{Exception, ExceptionKind, Remarks};
+use crate::exception::Remarks;
 use crate::plan::{Plan, SIDE_NAMES, SIDES, SOURCE, Shape, TARGET};
 use crate::row::key_hash;
 use crate::rules::Rules;
@@ -89,13 +89,6 @@ impl Digests {
                 let alone: Vec<_> = plan.only_in(side).iter().map(|column| &column.name).collect();
                 remarks.advise(format!("its digests take in {}, so no row can match", listed(&alone, 5)));
             }
-            if self.table(side).is_none() && self.sides[side].header().is_filtered {
-                remarks.except(Exception::uncounted(
-                    ExceptionKind::LeftOut,
-                    "rows",
-                    "by the --where that it was made with",
-                ));
-            }
         }
         let [rows, malformed] = [sides.each_ref().map(|side| side.rows), sides.each_ref().map(|side| side.malformed)];
         let files = sides.each_mut().map(|side| side.file.take());
@@ -115,9 +108,15 @@ impl Digests {
                     Ok((file.read(runtime, |entry| writer.take(entry, &[]))?, writer.finish()?))
                 })?;
                 let (counts, records): (Vec<u64>, Vec<_>) = shares.into_iter().unzip();
-                let (Trailer { rows, malformed_rows: malformed, .. }, checksum) = file.finish(counts.iter().sum())?;
-                let file = Some((file.bytes, checksum));
-                Ok(Read { rows, malformed, remarks: Remarks::default(), records: gather(records), file })
+                let (trailer, checksum) = file.finish(counts.iter().sum())?;
+                let (remarks, file) = (file.header.exceptions(&trailer), Some((file.bytes, checksum)));
+                Ok(Read {
+                    rows: trailer.rows,
+                    malformed: trailer.malformed_rows,
+                    remarks,
+                    records: gather(records),
+                    file,
+                })
             }
         }
     }

@@ -98,6 +98,7 @@ impl OpenTable {
         let fingerprint = blake3::keyed_hash(&secret.key("table"), &total).to_hex()[..32].into();
         let mut remarks = self.table.remarks.clone();
         remarks.add(scanned.remarks);
+        let exceptions = remarks.exceptions().collect();
         remarks.add(self.remarks.clone());
         let unparsed = self.plan.pairs().zip(unparsed.into_iter().map(AtomicU64::into_inner));
         remarks.advice.extend(unparsed.filter(|&(_, count)| count > 0).take(MOST_NOTES).map(|(pair, count)| {
@@ -105,7 +106,7 @@ impl OpenTable {
             format!("{cells} of {name} could not be read as {noun}, and so count as text; check the reading options")
         }));
         Ok(Digested {
-            trailer: Trailer { fingerprint, rows: scanned.rows, malformed_rows: scanned.malformed },
+            trailer: Trailer { fingerprint, rows: scanned.rows, malformed_rows: scanned.malformed, exceptions },
             remarks,
             shares,
         })

@@ -11,6 +11,7 @@ use super::encoding::take_values;
 use super::header::Header;
 use crate::cell::Cells;
 use crate::error::{Error, Result};
+use crate::exception::Exception;
 use crate::input::{FINGERPRINT_MAGIC, Input};
 use crate::output::PendingFile;
 use crate::row::Digest;
@@ -39,6 +40,9 @@ pub(super) struct Trailer {
     pub rows: u64,
     #[serde(default, skip_serializing_if = "is_zero")]
     pub malformed_rows: u64,
+    /// What its reading left out or found ambiguous. Its choice of columns and its rules are in the header.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub exceptions: Vec<Exception>,
 }
 
 fn is_zero(count: &u64) -> bool {

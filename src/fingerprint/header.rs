@@ -2,8 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::file::Trailer;
 use super::secret::Secret;
 use crate::error::{Error, Result};
+use crate::exception::{Exception, ExceptionKind, Remarks};
 use crate::plan::{Pair, TARGET};
 use crate::rules::{ColumnType, Rules};
 use crate::value::{Column, TextRules, Type, loose_name};
@@ -36,6 +38,8 @@ pub(super) struct Field {
 }
 
 const SWITCHES: [&str; 4] = ["--trim", "--ignore-case", "--empty-is-null", "--ignore-order"];
+
+const FORGIVEN: [&str; 4] = ["white space", "letter case", "empty against NULL", "order in lists"];
 
 fn switches(rules: TextRules) -> [bool; 4] {
     [rules.trim, rules.ignore_case, rules.empty_is_null, rules.ignore_order]
@@ -75,6 +79,29 @@ impl Header {
     /// The columns that have cell checks, in their order.
     pub fn values(&self) -> impl Iterator<Item = &Field> {
         self.columns.iter().filter(|field| self.key.iter().all(|key| key.name != field.name))
+    }
+
+    /// Whatever of its table the file does not stand for, or stands for only under a rule.
+    pub fn exceptions(&self, trailer: &Trailer) -> Remarks {
+        let made_with = |kind, subject: &str, flag: &str| {
+            Exception::uncounted(kind, subject, format!("by the {flag} that it was made with"))
+        };
+        let mut remarks: Remarks = trailer.exceptions.iter().filter(|own| own.subject != "rows").cloned().collect();
+        let dropped: Vec<_> = self.dropped.iter().filter(|name| !self.has(name)).collect();
+        remarks.except(Exception::left_out(
+            dropped.len(),
+            "column",
+            format!("{}, when it was made", listed(&dropped, 20)),
+        ));
+        remarks.extend((!self.selected.is_empty()).then(|| made_with(ExceptionKind::LeftOut, "columns", "--select")));
+        remarks.extend(self.is_filtered.then(|| made_with(ExceptionKind::LeftOut, "rows", "--where")));
+        for (place, (flag, subject)) in SWITCHES.into_iter().zip(FORGIVEN).enumerate() {
+            let is_on = self.columns.iter().any(|field| switches(field.rules)[place]);
+            remarks.extend(is_on.then(|| made_with(ExceptionKind::Forgiven, subject, flag)));
+        }
+        let has_type = self.columns.iter().any(|field| field.read_as.is_some_and(|own| own != ColumnType::Text));
+        remarks.extend(has_type.then(|| made_with(ExceptionKind::Forgiven, "spelling", "--type")));
+        remarks
     }
 
     /// `rules`, and the file's.

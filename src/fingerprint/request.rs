@@ -32,7 +32,7 @@ pub struct Fingerprint {
 }
 
 impl Fingerprint {
-    fn new(Trailer { fingerprint, rows, malformed_rows }: Trailer, mut remarks: Remarks) -> Self {
+    fn new(Trailer { fingerprint, rows, malformed_rows, .. }: Trailer, mut remarks: Remarks) -> Self {
         remarks.except(Exception::malformed_rows(malformed_rows));
         Self { fingerprint, rows, exceptions: remarks.exceptions().collect(), notes: remarks.advice }
     }
@@ -181,7 +181,8 @@ impl Fingerprinter {
         if secret.is_given() {
             file.header.check_secret(secret).map_err(|error| error.within(&file.name))?;
         }
-        Ok(Fingerprint::new(trailer, Remarks::default()))
+        let remarks = file.header.exceptions(&trailer);
+        Ok(Fingerprint::new(trailer, remarks))
     }
 }
 

@@ -7,11 +7,13 @@ use super::header::{Field, Header};
 use super::secret::Secret;
 use super::table::{OpenTable, Request, refuse_tolerances};
 use crate::error::{Error, Result};
+use crate::exception::{Exception, ExceptionKind};
 use crate::input::{Input, ReadOptions, Table, idle_option};
-use crate::plan::{Plan, SIDE_NAMES, SIDES, SOURCE, Shape, TARGET};
+use crate::plan::{Pair, Plan, SIDE_NAMES, SIDES, SOURCE, Shape, TARGET};
 use crate::rules::{BOTH_SIDES, FILTER_FLAGS, Rules};
 use crate::runtime::Runtime;
-use crate::value::{Column, Conventions, Type};
+use crate::value::{Column, Conventions, FloatWidth, Type};
+use crate::wording::quoted;
 
 pub(super) enum Side {
     File(Box<FileReader>),
@@ -115,7 +117,7 @@ impl Digests {
             mask.columns = table.plan.pairs().filter(|pair| pair.masked).map(|pair| pair.name.clone()).collect();
             shapes[second] = Shape { columns: sides[second].columns(), ..Shape::of(&table.table) };
         }
-        let plan = Plan::new(&shapes, &key, &Rules { mask, ..Rules::default() })?;
+        let mut plan = Plan::new(&shapes, &key, &Rules { mask, ..Rules::default() })?;
         for position in 0..plan.paired() {
             let fields = SIDES.map(|side| {
                 let name = &shapes[side].columns[plan.sides[side].read[position]].name;
@@ -125,6 +127,8 @@ impl Digests {
                 source.check_like(target)?;
             }
         }
+        // This plan has only stand-ins for the values.
+        plan.remarks = plan.pairs().filter(|_| is_file == [true; 2]).filter_map(narrow_floats).collect();
         Ok(Self { sides, secret, plan, rules: all_rules })
     }
 
@@ -139,6 +143,17 @@ impl Digests {
     pub fn has_secret(&self) -> bool {
         self.sides.iter().any(Side::is_hidden)
     }
+}
+
+/// A file has a float's shortest spelling, which for a large one names an integer that it does not hold.
+fn narrow_floats(pair: &Pair) -> Option<Exception> {
+    let is_narrow = |kind: &Type| matches!(kind, Type::Float(width) if *width < FloatWidth::Double);
+    let detail = format!(
+        "{}: a fingerprint does not tell a large float32 from the integer that it prints as",
+        quoted(&pair.name)
+    );
+    (pair.kinds.iter().any(is_narrow) && pair.kinds[SOURCE] != pair.kinds[TARGET])
+        .then(|| Exception::uncounted(ExceptionKind::Ambiguous, "large floats", detail))
 }
 
 /// Refuses options that come too late: a fingerprint's table was read when it was made.

@@ -112,6 +112,24 @@ impl OpenTable {
         let is_plain = |kind: &Type| !has_conventions && *kind != Type::Document && kind.annotations().is_empty();
         let spelled = untyped.iter().filter(|pair| is_plain(&pair.kinds[TARGET]));
         rules.types.extend(spelled.map(|pair| (pair.name.clone(), ColumnType::Text)));
+        for pair in plan.pairs().filter(|pair| pair.forced.is_none()) {
+            let was_zoned = like.is_some_and(|like| like.has_conventions);
+            match &pair.kinds {
+                [Type::Timestamp(..), Type::Date] | [Type::Date, Type::Timestamp(_, Some(_))]
+                    if was_zoned && table.conventions.zone.is_none() =>
+                {
+                    return Err(Error::usage(format!(
+                        "{} has dates on one side and times on the other; set the option timeZone to the zone that the fingerprint was made with",
+                        quoted(&pair.name)
+                    )));
+                }
+                // The file has instants, so a date must become the one that starts it.
+                [Type::Timestamp(_, zone), Type::Date] if zone.is_some() || was_zoned => {
+                    rules.types.push((pair.name.clone(), ColumnType::Timestamp))
+                }
+                _ => {}
+            }
+        }
         let plan = Plan::new(&shapes, &key_names, &rules)?;
 
         let has_selection = !rules.select.is_empty() && !rules.select.contains(&"*".into());

@@ -61,7 +61,7 @@ pub(super) fn advise(
     for (&column, recurring) in columns {
         for (kind, _) in recurring.counts().into_iter().filter(|(kind, _)| kind.is_forgivable()) {
             let choices = match kind {
-                CauseKind::TimeShift => vec![adviser.for_shift(column, zone.as_ref())],
+                CauseKind::TimeShift => Vec::from_iter(adviser.for_shift(column, zone.as_ref())),
                 CauseKind::Spelling => adviser.for_spellings(column),
                 _ => vec![adviser.rules_for(column, kind)],
             };
@@ -173,7 +173,8 @@ impl Adviser<'_> {
         best.1
     }
 
-    fn for_shift(&mut self, column: usize, zone: Option<&Rule>) -> Vec<Rule> {
+    /// Only a zone that explains the whole column forgives a shift. A tolerance would forgive any fault of that size.
+    fn for_shift(&mut self, column: usize, zone: Option<&Rule>) -> Option<Vec<Rule>> {
         let (mut rules, offsets) = (self.rules_for(column, CauseKind::TimeShift), &self.columns[&column].offsets);
         let zone = zone.filter(|zone| self.undoes_shift(column, zone));
         let region = match zone {
@@ -186,16 +187,13 @@ impl Adviser<'_> {
         self.advice.zones.extend(region.map(|region| (column, region.to_string())));
         if let Some(zone) = zone {
             rules.push(zone.clone());
-            return rules;
+            return Some(rules);
         }
-        let seconds = offsets.iter().map(|minutes| u32::from(minutes.unsigned_abs()) * 60).max().unwrap_or(0);
-        let is_cut = rules.pop_if(|rule| matches!(rule, Rule::TimeTolerance(_))).is_some();
-        rules.push(Rule::TimeTolerance(format!("{}s", seconds + u32::from(is_cut))));
         let name = quoted(&self.pair(column).name);
         self.advice.notes.push(format!(
-            "no timeZone option undoes the shift in {name} alone, so only a wide time tolerance can forgive it"
+            "no rule is suggested for the time shift in {name}, since no timeZone option explains the whole column"
         ));
-        rules
+        None
     }
 
     /// Whether sampled cells that are equal would differ under `trial`.

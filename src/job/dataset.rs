@@ -32,6 +32,8 @@ pub(crate) struct Dataset {
     pub row_files: Vec<(OutputFile, PathBuf)>,
     /// Each side holds many tables. A run replaces it with a dataset for each pair of them.
     pub is_set: bool,
+    /// The set stands only for the tables that no other dataset of its job compares.
+    pub is_for_others: bool,
     /// What was found while the tables of a set were paired: remarks, and why this pair cannot be compared.
     pub notes: Vec<String>,
     pub fault: Option<Error>,
@@ -70,7 +72,19 @@ impl Dataset {
     pub fn new(name: String, mut inputs: [Input; 2], keys: Vec<String>, rules: Rules) -> Self {
         Input::share_options(&mut inputs);
         let (secret_file, row_files, notes) = Default::default();
-        Self { name, inputs, keys, rules, checksums: false, secret_file, row_files, is_set: false, notes, fault: None }
+        Self {
+            name,
+            inputs,
+            keys,
+            rules,
+            checksums: false,
+            secret_file,
+            row_files,
+            is_set: false,
+            is_for_others: false,
+            notes,
+            fault: None,
+        }
     }
 
     /// The same comparison once more, if its inputs have paths.
@@ -78,7 +92,7 @@ impl Dataset {
         let inputs = [self.inputs[SOURCE].repeated()?, self.inputs[TARGET].repeated()?];
         let copy = Self::new(self.name.clone(), inputs, self.keys.clone(), self.rules.clone());
         let (secret_file, row_files) = (self.secret_file.clone(), self.row_files.clone());
-        Some(Self { checksums: self.checksums, secret_file, row_files, ..copy })
+        Some(Self { is_set: self.is_set, checksums: self.checksums, secret_file, row_files, ..copy })
     }
 
     /// The dataset's report as far as it is known before anything is read.

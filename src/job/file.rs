@@ -29,6 +29,8 @@ const OUTPUT: &[&str] = &[
     "markdown",
     "junit",
 ];
+/// The value of `tables` for a set that stands for the tables which the job does not list.
+pub(super) const OTHER_TABLES: &str = "others";
 const OPTIONS: &str = "an object of options";
 
 pub(super) fn parse(json: &str) -> Result<Job> {
@@ -51,10 +53,13 @@ pub(super) fn parse(json: &str) -> Result<Job> {
             &["params", "source_config", "target_config"],
         )?;
         let mut params = config.required_object("params", PARAMS)?;
-        let is_set = params.switch("tables")?;
+        let kind = |value: &Value| {
+            value.as_bool().map(|is_set| (is_set, false)).or((value == OTHER_TABLES).then_some((true, true)))
+        };
+        let (is_set, is_for_others) = params.optional("tables", "true, false or \"others\"", kind)?.unwrap_or_default();
         let mut side = |field: &str| input(config.required_object(field, &INPUT)?, is_set);
         let inputs = ["source_config", "target_config"].map(&mut side);
-        let dataset = dataset(params, is_set, inputs)?;
+        let dataset = Dataset { is_for_others, ..dataset(params, is_set, inputs)? };
         if !seen.insert(dataset.name.clone()) {
             let name = quoted(&dataset.name);
             return Err(Error::usage(format!("two of the dataset_configs have the dataset_name {name}")));

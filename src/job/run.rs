@@ -23,6 +23,9 @@ impl Job {
     /// Replaces each set with its pairs of tables, and returns the tables that only one side has, with that side.
     fn expand_sets(&mut self, runtime: &Runtime) -> Result<Vec<(usize, Dataset)>> {
         let (is_alone, mut unpaired) = (self.datasets.len() == 1, Vec::new());
+        let paths = |own: &Dataset| own.inputs.each_ref().map(|input| (own.name.clone(), input.shown(false)));
+        let (listed, none): (HashSet<_>, _) =
+            (self.datasets.iter().filter(|own| !own.is_set).flat_map(paths).collect(), HashSet::new());
         for dataset in std::mem::take(&mut self.datasets) {
             if !dataset.is_set {
                 self.datasets.push(dataset);
@@ -30,7 +33,13 @@ impl Job {
             }
             self.name.get_or_insert_with(|| dataset.name.clone());
             let prefix = if is_alone { String::new() } else { format!("{}.", dataset.name) };
-            match expand(&dataset, &prefix, runtime, &mut self.remarks) {
+            match expand(
+                &dataset,
+                &prefix,
+                if dataset.is_for_others { &listed } else { &none },
+                runtime,
+                &mut self.remarks,
+            ) {
                 Ok(expansion) => {
                     self.datasets.extend(expansion.pairs);
                     unpaired.extend(expansion.unpaired);
@@ -99,6 +108,8 @@ fn input_paths<'a>(datasets: impl Iterator<Item = &'a Dataset>) -> impl Iterator
 pub(super) fn run(mut job: Job) -> Result<Report> {
     let (start, mut timings) = (Start::now(), Timings::default());
     let (runtime, mask) = (Runtime::new(&job.resources)?, Mask::new(job.salt.clone())?);
+    let sets = job.datasets.iter().filter(|dataset| dataset.is_set && job.suggestion.is_some());
+    let sets = sets.map(Suggestion::of).collect::<Result<Vec<_>>>()?;
     let unpaired = timings.measure("open", || job.expand_sets(&runtime))?;
     job.name_row_files();
     job.check_writable(&unpaired)?;
@@ -143,6 +154,9 @@ pub(super) fn run(mut job: Job) -> Result<Report> {
         for (_, dataset) in &unpaired {
             suggested.push(Suggestion::of(dataset)?.unchanged());
         }
+        let taken: HashSet<&str> =
+            reports.iter().map(|own| &*own.dataset_name).chain(unpaired.iter().map(|(_, own)| &*own.name)).collect();
+        suggested.extend(sets.into_iter().map(|set| set.for_other_tables(&taken)));
         let name = name.as_ref().or(reports.first().map(|report| &report.dataset_name));
         file.write(job_file(name.map_or("", String::as_str), suggested, output_config, output.as_ref()).as_bytes())?;
     }

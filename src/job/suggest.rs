@@ -1,8 +1,11 @@
 //! Writes a run as a job file, with the rules that its explanations suggest.
 
+use std::collections::HashSet;
+
 use serde_json::{Map, Value, json};
 
 use super::dataset::{Compared, Context, Dataset, Reading};
+use super::file::OTHER_TABLES;
 use super::params::rules_to_json;
 use crate::engine::Timings;
 use crate::error::{Error, Result};
@@ -45,6 +48,20 @@ impl Suggestion {
     pub fn unchanged(self) -> Value {
         let reading = |input: &Input| Reading { format: input.likely_format(), separator: None, can_be_repeated: true };
         self.config(&self.dataset.inputs.each_ref().map(reading))
+    }
+
+    /// The entry of a set, by which the job notices a table that it does not list. Its name is none of those `taken`.
+    pub fn for_other_tables(mut self, taken: &HashSet<&str>) -> Value {
+        while taken.contains(&*self.dataset.name) {
+            self.dataset.name.push('_');
+        }
+        let reading = || Reading { format: Format::named("csv"), ..Reading::default() };
+        let mut config = self.config(&[reading(), reading()]);
+        config["params"]["tables"] = OTHER_TABLES.into();
+        for (field, input) in ["source_config", "target_config"].into_iter().zip(&self.dataset.inputs) {
+            config[field]["file_format"] = json!(input.given("format"));
+        }
+        config
     }
 
     /// The entry with the likely renames and the remedies.

@@ -21,7 +21,14 @@ pub(super) struct Expansion {
 }
 
 /// Lists both sides, and gives each pair the key and the rules that its columns allow. Each name gets the `prefix`.
-pub(super) fn expand(set: &Dataset, prefix: &str, runtime: &Runtime, remarks: &mut Remarks) -> Result<Expansion> {
+/// It passes over the tables that other datasets are `listed` for, by name and by either path.
+pub(super) fn expand(
+    set: &Dataset,
+    prefix: &str,
+    listed: &HashSet<(String, String)>,
+    runtime: &Runtime,
+    remarks: &mut Remarks,
+) -> Result<Expansion> {
     set.rules.check(true)?;
     runtime.progress.begin("listing the tables", 0.0);
     let [source, target] = SIDES.map(|side| list(set, side, remarks, runtime));
@@ -42,7 +49,15 @@ pub(super) fn expand(set: &Dataset, prefix: &str, runtime: &Runtime, remarks: &m
             row_files: set.row_files.clone(),
             ..Dataset::new(format!("{prefix}{name}"), inputs, keys.own_of(entry), set.rules.clone())
         };
-        match SIDES.map(|side| places[side].and_then(|place| tables[side][place].take())) {
+        let found = SIDES.map(|side| places[side].and_then(|place| tables[side][place].take()));
+        let is_listed = |table: &NamedTable| {
+            let names = [table.name.clone(), format!("{prefix}{}", table.name)];
+            names.into_iter().any(|name| listed.contains(&(name, table.input.shown(false))))
+        };
+        if found.iter().flatten().any(is_listed) {
+            continue;
+        }
+        match found {
             [Some(source), Some(target)] => {
                 let mut faults = [source.fault, target.fault].into_iter().zip(SIDE_NAMES);
                 let fault = faults.find_map(|(fault, side)| Some(fault?.within(side)));
@@ -65,7 +80,7 @@ pub(super) fn expand(set: &Dataset, prefix: &str, runtime: &Runtime, remarks: &m
     }
     let is_complete = unpaired.is_empty() && pairs.iter().all(|pair| pair.fault.is_none());
     let given = fitter.bare_key_mention().into_iter().chain(mentions(&set.rules));
-    for mention in given.filter(|mention| !fitter.used.contains(mention)) {
+    for mention in given.filter(|mention| !fitter.used.contains(mention) && listed.is_empty()) {
         if let Some(error) = fitter.misspelt.remove(&mention.columns[0]).filter(|_| mention.flag == "--drop") {
             return Err(error);
         }

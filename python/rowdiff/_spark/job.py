@@ -35,7 +35,7 @@ SPARK_ERRORS = (Py4JJavaError, PySparkException)
 TASK_MEMORY = "512MiB"
 # The fields of `params` that are refused, each with what to do instead.
 NOT_ON_SPARK = {
-    "tables": "list the tables as datasets, as --suggest does",
+    "tables": "list the tables as datasets, as --suggest does, and take out this one",
     "by_position": "name the columns with the option columns",
     **dict.fromkeys(("where", "source_where", "target_where"), "compare DataFrames that Spark has filtered"),
     **dict.fromkeys(("changed_rows", "patch"), "it is one local file, so read the report tables instead"),

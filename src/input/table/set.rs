@@ -41,7 +41,7 @@ impl Input {
         }
         if let Some(vendor) = self.vendor() {
             let schema = options.table.as_deref().map(|schema| schema.trim_end_matches(".*"));
-            let tables = database::connect(path, vendor, &options, runtime).and_then(|own| own.tables(schema, remarks));
+            let tables = database::connect(path, vendor, &options, runtime).and_then(|own| own.tables(schema));
             return Ok(tables
                 .map_err(within)?
                 .into_iter()

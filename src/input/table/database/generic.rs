@@ -8,10 +8,10 @@ use arrow::array::{Array, RecordBatch};
 
 use super::query::QueryPart;
 use super::session::{Session, rows_of};
-use super::{Database, TableName, identifier, left_out};
+use super::{Database, TableName, identifier};
 use crate::cell::Batch;
 use crate::error::{Error, Result};
-use crate::exception::Remarks;
+
 use crate::input::format::{Part, annotated, honour};
 use crate::runtime::Runtime;
 use crate::value::Value;
@@ -25,7 +25,7 @@ pub(super) struct Generic(Session);
 struct Entry {
     /// Its catalog, its schema and its own name. A database may lack either of the first two.
     names: [String; 3],
-    is_view: bool,
+
     primary_key: Vec<String>,
 }
 
@@ -71,7 +71,7 @@ impl Generic {
                     entries.push(Entry {
                         names: [catalog, field(schema, "db_schema_name"), field(table, "table_name")]
                             .map(Value::to_string),
-                        is_view: field(table, "table_type").to_string().to_lowercase().contains("view"),
+
                         primary_key: key.iter().map(Value::to_string).collect(),
                     });
                 }
@@ -98,7 +98,7 @@ fn in_sql(name: &str) -> String {
 }
 
 impl Database for Generic {
-    fn tables(&self, schema: Option<&str>, remarks: &mut Remarks) -> Result<Vec<TableName>> {
+    fn tables(&self, schema: Option<&str>) -> Result<Vec<TableName>> {
         let place =
             |entry: &Entry| entry.path(0).strip_suffix(&entry.names[2]).unwrap_or("").trim_end_matches('.').to_string();
         let mut entries = self.catalog(None)?;
@@ -106,19 +106,17 @@ impl Database for Generic {
             Some(schema) => entry.names[1] == schema || place(entry) == schema,
             None => !entry.names[..2].iter().any(|name| SYSTEM_SCHEMAS.contains(&&*name.to_lowercase())),
         });
-        let (views, tables): (Vec<_>, Vec<_>) = entries.into_iter().partition(|entry| entry.is_view);
-        let places: std::collections::BTreeSet<_> = tables.iter().map(place).collect();
+        let places: std::collections::BTreeSet<_> = entries.iter().map(place).collect();
         if places.len() > 1 {
             let places = listed(&Vec::from_iter(&places), 8);
             return Err(Error::usage(format!("it has tables in {places}; name one of those with the option dbtable")));
         }
-        let views = views.into_iter().filter(|view| places.contains(&place(view))).map(|view| view.names[2].clone());
-        remarks.advice.extend(left_out(&views.collect::<Vec<_>>(), "views"));
+
         let named = |Entry { names, .. }: Entry| {
             let parts: Vec<_> = names.iter().filter(|name| !name.is_empty()).map(|name| in_sql(name)).collect();
             TableName { name: names[2].clone(), option: parts.join(".") }
         };
-        Ok(tables.into_iter().map(named).collect())
+        Ok(entries.into_iter().map(named).collect())
     }
 
     fn primary_key(&self, table: &str) -> Result<Vec<String>> {

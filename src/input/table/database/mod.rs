@@ -17,7 +17,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use crate::error::{Error, Result};
-use crate::exception::Remarks;
+
 use crate::input::format::{Format, Part, ReadOptions};
 use crate::input::storage::{is_object_store, split_url};
 use crate::runtime::Runtime;
@@ -69,8 +69,13 @@ pub(super) struct TableName {
 
 /// What each vendor's database does in its own way.
 pub(super) trait Database {
-    /// The tables of a schema, or of the usual one. A note names what else it has.
-    fn tables(&self, schema: Option<&str>, remarks: &mut Remarks) -> Result<Vec<TableName>>;
+    /// The tables and the views of a schema, or of the only one.
+    fn tables(&self, schema: Option<&str>) -> Result<Vec<TableName>>;
+
+    /// Makes it an error if rows are hidden from this user.
+    fn require_every_row(&self) -> Result<()> {
+        Ok(())
+    }
 
     /// The columns of a table's primary key, if it has one.
     fn primary_key(&self, table: &str) -> Result<Vec<String>>;
@@ -107,13 +112,15 @@ pub(super) fn connect(_: &Path, _: Vendor, _: &ReadOptions, _: &Runtime) -> Resu
 
 /// The rows that the option `dbtable` or `query` names.
 pub(super) fn part(database: Box<dyn Database>, options: &ReadOptions, runtime: &Runtime) -> Result<Arc<dyn Part>> {
+    if options.table.is_some() {
+        database.require_every_row()?;
+    }
     let query = match (&options.table, &options.query) {
         (Some(table), _) if is_subquery(table) => format!("SELECT * FROM {table}"),
         (Some(table), _) => database.select(table)?,
         (None, Some(query)) => query.trim_end_matches(|c: char| c == ';' || c.is_whitespace()).into(),
         (None, None) => {
-            let names: Vec<_> =
-                database.tables(None, &mut Remarks::default())?.into_iter().map(|table| table.name).collect();
+            let names: Vec<_> = database.tables(None).into_iter().flatten().map(|table| table.name).collect();
             let names = if names.is_empty() { String::new() } else { format!("; it has {}", listed(&names, 8)) };
             return Err(Error::usage(format!("name a table with the option dbtable, or give the option query{names}")));
         }
@@ -126,11 +133,6 @@ pub(super) fn part(database: Box<dyn Database>, options: &ReadOptions, runtime: 
 pub(super) fn is_subquery(table: &str) -> bool {
     let inside = table.trim_start().strip_prefix('(').map(|rest| rest.trim_start().to_ascii_lowercase());
     inside.is_some_and(|inside| ["select", "with", "values"].iter().any(|word| inside.starts_with(word)))
-}
-
-/// A note on what `--tables` does not compare.
-fn left_out(names: &[String], what: &str) -> Option<String> {
-    (!names.is_empty()).then(|| format!("{what} are left out: {}", listed(names, 5)))
 }
 
 fn identifier(name: &str) -> String {

@@ -10,9 +10,9 @@ use arrow::array::{AsArray, RecordBatch};
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 
 use super::session::Session;
-use super::{Database, TableName, identifier, left_out};
+use super::{Database, TableName, identifier};
 use crate::error::{Error, Result};
-use crate::exception::Remarks;
+
 use crate::input::format::{MixedRows, Part};
 use crate::runtime::Runtime;
 use crate::value::{BinaryFormat, FloatWidth, Number, Value};
@@ -50,19 +50,14 @@ impl Sqlite {
 }
 
 impl Database for Sqlite {
-    fn tables(&self, schema: Option<&str>, remarks: &mut Remarks) -> Result<Vec<TableName>> {
+    fn tables(&self, schema: Option<&str>) -> Result<Vec<TableName>> {
         if let Some(schema) = schema.filter(|schema| *schema != "main") {
             return Err(Error::usage(format!("it has no schema {}", quoted(schema))));
         }
         // The tables behind a virtual one depend on the order in which its rows came.
-        let named = |kinds: &str| {
-            let sql = format!(
-                r"SELECT name FROM pragma_table_list WHERE schema = 'main' AND type IN ({kinds}) AND name NOT LIKE 'sqlite\_%' ESCAPE '\' ORDER BY 1"
-            );
-            self.0.texts(&sql).map(|rows| rows.concat())
-        };
-        remarks.advice.extend(left_out(&named("'view'")?, "views"));
-        Ok(named("'table', 'virtual'")?.into_iter().map(|name| TableName { option: name.clone(), name }).collect())
+        let sql = r"SELECT name FROM pragma_table_list WHERE schema = 'main' AND type IN ('table', 'virtual', 'view')
+            AND name NOT LIKE 'sqlite\_%' ESCAPE '\' ORDER BY 1";
+        Ok(self.0.texts(sql)?.concat().into_iter().map(|name| TableName { option: name.clone(), name }).collect())
     }
 
     fn primary_key(&self, table: &str) -> Result<Vec<String>> {
@@ -71,7 +66,19 @@ impl Database for Sqlite {
     }
 
     fn select(&self, table: &str) -> Result<String> {
-        Ok(format!("SELECT * FROM {}", identifier(&self.resolve(table)?)))
+        let name = self.resolve(table)?;
+        let made_by =
+            self.0.texts(&format!("SELECT sql FROM sqlite_master WHERE name = {}", literal(&name)))?.concat().concat();
+        let made_by = made_by.to_lowercase().replace(char::is_whitespace, "");
+        let has_no_content =
+            ["''", "\"\"", ",", ")"].iter().any(|nothing| made_by.contains(&format!("content={nothing}")));
+        if made_by.starts_with("createvirtualtable") && made_by.contains("usingfts") && has_no_content {
+            return Err(Error::input(format!(
+                "{} is a full-text index without content, whose cells all read as NULL",
+                quoted(&name)
+            )));
+        }
+        Ok(format!("SELECT * FROM {}", identifier(&name)))
     }
 
     fn part(mut self: Box<Self>, query: &str, runtime: &Runtime) -> Result<Arc<dyn Part>> {

@@ -9,20 +9,23 @@ use arrow::array::RecordBatch;
 use self::columns::Reading;
 use super::query::QueryPart;
 use super::session::Session;
-use super::{Database, TableName, left_out};
+use super::{Database, TableName};
 use crate::cell::Batch;
 use crate::error::{Error, Result};
-use crate::exception::Remarks;
+
 use crate::input::format::Part;
 use crate::runtime::Runtime;
 use crate::value::Column;
-use crate::wording::quoted;
+use crate::wording::{listed, quoted};
 
 /// One transaction that cannot write, with settings under which the server's text is the same everywhere.
+///
+/// A snapshot that is older than a TRUNCATE or a rewrite sees that table as empty. So the rows must be read by a later
+/// statement than the one that locks their tables, with a snapshot of its own, as READ COMMITTED gives it.
 const BEGIN: [&str; 2] = [
-    "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
+    "BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY",
     "SELECT set_config(name, value, true) FROM (VALUES ('client_encoding', 'UTF8'), ('extra_float_digits', '3'),
-        ('DateStyle', 'ISO'), ('IntervalStyle', 'postgres'), ('bytea_output', 'hex'),
+        ('TimeZone', 'UTC'), ('DateStyle', 'ISO'), ('IntervalStyle', 'postgres'), ('bytea_output', 'hex'),
         ('idle_in_transaction_session_timeout', '0')) AS settings (name, value)",
 ];
 const RELATIONS: &str = "pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace";
@@ -64,28 +67,30 @@ impl Postgres {
 }
 
 impl Database for Postgres {
-    fn tables(&self, schema: Option<&str>, remarks: &mut Remarks) -> Result<Vec<TableName>> {
+    fn tables(&self, schema: Option<&str>) -> Result<Vec<TableName>> {
         let wanted = schema.map_or("current_schema()".into(), |schema| literal(schema.trim_matches('"')));
         if self.0.texts(&format!("SELECT 1 FROM pg_catalog.pg_namespace WHERE nspname = {wanted}"))?.is_empty() {
             return Err(Error::usage(format!("it has no schema {}", quoted(schema.unwrap_or("on the search path")))));
         }
         let rows = self.0.texts(&format!(
-            "SELECT CASE WHEN nspname <> {wanted} THEN 'elsewhere' WHEN relkind IN ('r', 'p') THEN 'table' ELSE 'view' END,
+            "SELECT CASE WHEN nspname = {wanted} THEN 'here' ELSE 'elsewhere' END,
                 nspname, relname, {FULL_NAME}
             FROM {RELATIONS} WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT (relispartition AND EXISTS (
                     SELECT FROM pg_catalog.pg_inherits JOIN pg_catalog.pg_class p ON p.oid = inhparent
                     WHERE inhrelid = c.oid AND p.relnamespace = c.relnamespace))
-                AND nspname !~ '^pg_' AND nspname <> 'information_schema' ORDER BY 2, 3"
+                AND NOT (relkind = 'v' AND EXISTS (SELECT FROM pg_catalog.pg_depend WHERE objid = c.oid AND deptype = 'e'))
+             AND nspname !~ '^pg_' AND nspname <> 'information_schema' ORDER BY 2, 3"
         ))?;
         let of_kind = |kind: &'static str| rows.iter().filter(move |row| row[0] == kind);
         let mut schemas: Vec<_> = of_kind("elsewhere").map(|row| row[1].clone()).collect();
         schemas.dedup();
-        remarks.advice.extend(left_out(&schemas, "other schemas").filter(|_| schema.is_none()));
-        remarks.advice.extend(left_out(
-            &of_kind("view").map(|row| row[2].clone()).collect::<Vec<_>>(),
-            "views and foreign tables",
-        ));
-        Ok(of_kind("table").map(|row| TableName { name: row[2].clone(), option: row[3].clone() }).collect())
+        if schema.is_none() && !schemas.is_empty() {
+            return Err(Error::usage(format!(
+                "it also has tables in {}; name one schema with the option dbtable, such as public",
+                listed(&schemas, 8)
+            )));
+        }
+        Ok(of_kind("here").map(|row| TableName { name: row[2].clone(), option: row[3].clone() }).collect())
     }
 
     fn primary_key(&self, table: &str) -> Result<Vec<String>> {
@@ -101,13 +106,17 @@ impl Database for Postgres {
         Ok(rows.concat())
     }
 
+    /// As for pg_dump, a policy that would hide rows is then an error.
+    fn require_every_row(&self) -> Result<()> {
+        self.0.execute("SET LOCAL row_security = off")
+    }
+
     fn select(&self, table: &str) -> Result<String> {
-        // As for pg_dump, a policy that would hide rows is then an error.
-        self.0.execute("SET LOCAL row_security = off")?;
         Ok(format!("SELECT * FROM {}", self.resolve(table)?))
     }
 
     fn part(self: Box<Self>, query: &str, runtime: &Runtime) -> Result<Arc<dyn Part>> {
+        // Planning this locks every table that the query reads, until the transaction ends.
         let schema = self.0.schema(&format!("SELECT * FROM ({query}) AS t LIMIT 0"))?;
         let readings: Arc<[Reading]> = schema.fields().iter().map(|field| Reading::of(field)).collect::<Result<_>>()?;
         let columns: Vec<Column> = readings.iter().map(|reading| reading.column.clone()).collect();

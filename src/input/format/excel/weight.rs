@@ -15,6 +15,10 @@ pub(super) const ODS_CONTENT: &str = "content.xml";
 const BYTES_PER_VALUE: u64 = 64;
 const BYTES_PER_FORMULA: u64 = 48;
 
+/// The library reads no further in a sheet of `.ods`.
+const MOST_ODS_ROWS: u64 = 1 << 20;
+const MOST_ODS_COLUMNS: u64 = 1 << 14;
+
 pub(super) type Archive = zip::ZipArchive<BufReader<OpenBlob>>;
 
 /// That of a zipped workbook's parts, by its list of files.
@@ -79,32 +83,53 @@ pub(super) fn of_xls_grids(file: &OpenBlob) -> io::Result<u64> {
     Ok(grids.end_sheet())
 }
 
-/// That of the grids of `.ods`, in which a row or a cell may stand for many.
+/// That of the grids of `.ods`, in which a row or a cell may stand for many. It is an error if there is a cell that the
+/// library would drop.
 pub(super) fn of_ods_grids(content: impl BufRead) -> io::Result<u64> {
-    let (mut grids, mut rows, mut columns) = (Grids::default(), 0u64, 0u64);
-    each_element(content, |element| {
+    const VALUES: [&str; 5] =
+        ["office:value", "office:string-value", "office:date-value", "office:time-value", "office:boolean-value"];
+    let (mut grids, mut rows, mut columns, mut blank_cell) = (Grids::default(), 0u64, 0u64, None);
+    each_element(content, |element, depth, is_empty| {
         let count = |name| attribute(element, name).and_then(|count| count.parse().ok()).unwrap_or(1);
+        blank_cell = blank_cell.filter(|&own| depth > own);
         match element.name().0 {
             "table:table" => (_, rows) = (grids.end_sheet(), 0),
             "table:table-row" => (rows, columns) = (rows.saturating_add(count("table:number-rows-repeated")), 0),
             "table:table-cell" | "table:covered-table-cell" => {
                 columns = columns.saturating_add(count("table:number-columns-repeated"));
                 let is_formula = attribute(element, "table:formula").is_some();
-                if is_formula || element.attributes().flatten().any(|own| own.key.0.starts_with("office:")) {
+                let has_value = attribute(element, "office:value-type")
+                    .is_some_and(|kind| kind == "string" || kind == "error")
+                    || VALUES.iter().any(|name| attribute(element, name).is_some());
+                blank_cell = (!has_value).then_some(depth);
+                if is_formula || has_value {
                     grids.reach(rows, columns, is_formula);
                 }
             }
+            "text:p" if !is_empty && blank_cell.is_some_and(|own| own + 1 == depth) => {
+                return Err(io::Error::other(format!("a cell in row {rows} has text but no value")));
+            }
             _ => {}
+        }
+        match grids.rows > MOST_ODS_ROWS || grids.columns > MOST_ODS_COLUMNS {
+            true => Err(io::Error::other("a sheet is larger than spreadsheets allow")),
+            false => Ok(()),
         }
     })?;
     Ok(grids.end_sheet())
 }
 
-pub(super) fn each_element(xml: impl BufRead, mut each: impl FnMut(&BytesStart)) -> io::Result<()> {
-    let (mut reader, mut buffer) = (quick_xml::Reader::from_reader(xml), Vec::new());
+/// Passes on each element with its depth, and whether it has nothing inside.
+pub(super) fn each_element(
+    xml: impl BufRead,
+    mut each: impl FnMut(&BytesStart, usize, bool) -> io::Result<()>,
+) -> io::Result<()> {
+    let (mut reader, mut buffer, mut depth) = (quick_xml::Reader::from_reader(xml), Vec::new(), 0usize);
     loop {
         match reader.read_event_into(&mut buffer).map_err(io::Error::other)? {
-            Event::Start(element) | Event::Empty(element) => each(&element),
+            Event::Start(element) => each(&element, depth, false).map(|()| depth += 1)?,
+            Event::Empty(element) => each(&element, depth, true)?,
+            Event::End(_) => depth = depth.saturating_sub(1),
             Event::Eof => return Ok(()),
             _ => {}
         }

@@ -17,6 +17,8 @@ pub(super) struct Workbook<'a> {
     sheets: Sheets<BufReader<OpenBlob>>,
     /// Its writer left the formulas for a spreadsheet program to calculate.
     awaits_calculation: bool,
+    /// Its writer is Apache POI, which calculates formulas only if it is asked to, and does not say whether it was.
+    is_from_poi: bool,
     _permit: Permit<'a>,
 }
 
@@ -39,15 +41,24 @@ impl<'a> Workbook<'a> {
         make_room(least)?;
         blob.read_ahead(0..blob.len());
         let (is_ods, mut awaits_calculation) = (zipped.as_ref().is_some_and(|(_, main)| main == ODS_CONTENT), false);
+        let is_from_poi = zipped.as_mut().is_some_and(|(archive, _)| {
+            let mut properties = Vec::new();
+            let read = archive
+                .by_name("docProps/app.xml")
+                .map(|file| std::io::copy(&mut std::io::Read::take(file, 1 << 16), &mut properties));
+            read.is_ok() && memchr::memmem::find(&properties, b"Apache POI").is_some()
+        });
         let grids = match zipped {
             None => weight::of_xls_grids(&file),
             Some((mut archive, main)) => match BufReader::new(archive.by_name(&main).map_err(invalid)?) {
                 content if is_ods => weight::of_ods_grids(content),
-                book => {
-                    let asks = |own: std::borrow::Cow<str>| own == "1" || own == "true";
-                    each_element(book, |own| awaits_calculation |= attribute(own, "fullCalcOnLoad").is_some_and(asks))
-                        .map(|()| 0)
-                }
+                book => each_element(book, |own, _, _| {
+                    let is =
+                        |name, words: [&str; 2]| attribute(own, name).is_some_and(|value| words.contains(&&*value));
+                    awaits_calculation |= is("fullCalcOnLoad", ["1", "true"]) || is("calcOnSave", ["0", "false"]);
+                    Ok(())
+                })
+                .map(|()| 0),
             },
         };
         let _permit = runtime.budget.acquire(make_room(least.saturating_add(grids.map_err(invalid)?))?);
@@ -57,7 +68,7 @@ impl<'a> Workbook<'a> {
             (true, true) => Ods::new(reader).map(Sheets::Ods).map_err(invalid),
             (false, _) => Xls::new(reader).map(Sheets::Xls).map_err(invalid),
         };
-        Ok(Self { sheets: sheets?, awaits_calculation, _permit })
+        Ok(Self { sheets: sheets?, awaits_calculation, is_from_poi, _permit })
     }
 
     /// The sheets that hold cells, hidden ones too.
@@ -82,8 +93,11 @@ impl<'a> Workbook<'a> {
             let formulas = self.sheets.worksheet_formula(sheet).map_err(invalid)?;
             let (top, left) = formulas.start().unwrap_or_default();
             let mut places = formulas.used_cells().map(|(row, column, _)| (top + row as u32, left + column as u32));
-            // In these formats, one that gives "" looks the same.
-            let is_blank = |place| range.get_value(place).is_none_or(|cell| *cell == Data::Empty || *cell == "");
+            // In these formats, one that gives "" looks the same, and so in `.xls` does one that gives 0.
+            let is_xls = matches!(self.sheets, Sheets::Xls(_));
+            let is_blank = |place| {
+                range.get_value(place).is_none_or(|cell| *cell == Data::Empty || *cell == "" || is_xls && *cell == 0.0)
+            };
             if let Some((row, _)) = places.next().filter(|&first| is_blank(first) && places.all(is_blank)) {
                 return Err(uncalculated(row, sheet));
             }
@@ -96,8 +110,13 @@ impl<'a> Workbook<'a> {
             return Ok(());
         };
         let mut cells = book.worksheet_cells_reader(sheet).map_err(invalid)?;
+        // The row of the first formula, and whether all so far give 0.
+        let mut formulas = None;
         while let Some(cell) = cells.next_cell_with_formula_metadata().map_err(invalid)? {
             let (row, column) = cell.pos;
+            if cell.formula.is_some() {
+                formulas.get_or_insert((row, true)).1 &= matches!(cell.value, DataRef::Float(0.0) | DataRef::Int(0));
+            }
             match cell.value {
                 DataRef::Empty if cell.formula.is_some() => return Err(uncalculated(row, sheet)),
                 // XlsxWriter saves 0 in place of a result.
@@ -107,12 +126,15 @@ impl<'a> Workbook<'a> {
                 DataRef::Empty => {}
                 filled => {
                     if !each(row, column as usize, value(filled.into()))? {
-                        break;
+                        return Ok(());
                     }
                 }
             }
         }
-        Ok(())
+        match formulas {
+            Some((row, true)) if self.is_from_poi => Err(uncalculated(row, sheet)),
+            _ => Ok(()),
+        }
     }
 }
 

@@ -10,6 +10,7 @@ use object_store::{ClientConfigKey, ObjectStore};
 
 use super::network::Network;
 use super::object::{Downloads, Object, Server, in_words};
+use super::pages::WholeListings;
 use crate::error::{Error, Result};
 use crate::input::storage::address::Address;
 use crate::input::storage::blob::Blob;
@@ -34,6 +35,10 @@ impl Bucket {
             return Err(Error::usage("give its credentials in environment variables, not in the URL"));
         }
         let (name, key) = rest.split_once('/').unwrap_or((rest, ""));
+        // To a bucket these are letters of a key, but the library would fold them and read another.
+        if key.starts_with('/') || key.contains("//") || key.split('/').any(|part| part == "." || part == "..") {
+            return Err(Error::usage("a key with //, /./ or /../ in it cannot be read"));
+        }
         let (url, network) = (format!("{scheme}://{name}"), Network::of(runtime)?);
         let known = network.stores.lock().get(&url).cloned();
         let store = known.map_or_else(|| connect(scheme, &url), Ok)?;
@@ -58,32 +63,38 @@ fn connect(scheme: &str, url: &str) -> Result<Arc<dyn ObjectStore>> {
             let set =
                 |builder: AmazonS3Builder, (key, value)| builder.with_config(AmazonS3ConfigKey::Client(key), value);
             let builder = TIMEOUTS.into_iter().fold(AmazonS3Builder::from_env(), set);
-            check_amazon(&builder)?;
-            builder.with_url(url).build().map(|store| Arc::new(store) as _)
+            check_amazon(&builder, url)?;
+            builder.with_http_connector(WholeListings).with_url(url).build().map(|store| Arc::new(store) as _)
         }
         "gs" => {
             let set = |builder: GoogleCloudStorageBuilder, (key, value)| {
                 builder.with_config(GoogleConfigKey::Client(key), value)
             };
             let builder = TIMEOUTS.into_iter().fold(GoogleCloudStorageBuilder::from_env(), set);
-            builder.with_url(url).build().map(|store| Arc::new(store) as _)
+            builder.with_http_connector(WholeListings).with_url(url).build().map(|store| Arc::new(store) as _)
         }
         _ => {
             let set =
                 |builder: MicrosoftAzureBuilder, (key, value)| builder.with_config(AzureConfigKey::Client(key), value);
             let builder = TIMEOUTS.into_iter().fold(MicrosoftAzureBuilder::from_env(), set);
-            builder.with_url(url).build().map(|store| Arc::new(store) as _)
+            builder.with_http_connector(WholeListings).with_url(url).build().map(|store| Arc::new(store) as _)
         }
     };
     store.map_err(|cause| Error::usage(in_words(&cause)))
 }
 
-/// Names two mistakes for which the library would wait long, or say little.
-fn check_amazon(builder: &AmazonS3Builder) -> Result<()> {
+/// Names the mistakes for which the library would wait long, say little, or read another bucket.
+fn check_amazon(builder: &AmazonS3Builder, url: &str) -> Result<()> {
     use AmazonS3ConfigKey::*;
     let value = |key| builder.get_config_value(&key).unwrap_or_default().to_ascii_lowercase();
     let is_on = |key| ["true", "1", "on", "yes", "y"].contains(&&*value(key));
     let endpoint = [S3Endpoint, Endpoint].map(value).into_iter().find(|endpoint| !endpoint.is_empty());
+    let host = format!("://{}.", url.split_once("://").map_or(url, |(_, bucket)| bucket)).to_ascii_lowercase();
+    if is_on(VirtualHostedStyleRequest) && endpoint.as_ref().is_some_and(|endpoint| !endpoint.contains(&host)) {
+        return Err(Error::usage(
+            "under AWS_VIRTUAL_HOSTED_STYLE_REQUEST, its endpoint must start with the name of this bucket",
+        ));
+    }
     if endpoint.is_some_and(|endpoint| endpoint.starts_with("http:")) && !is_on(Client(ClientConfigKey::AllowHttp)) {
         return Err(Error::usage("its endpoint is not encrypted; set AWS_ALLOW_HTTP=true to use it"));
     }

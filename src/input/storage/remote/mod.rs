@@ -6,6 +6,7 @@ mod bucket;
 mod listing;
 mod network;
 mod object;
+mod pages;
 mod web;
 
 use std::path::{Path, PathBuf};

@@ -13,7 +13,7 @@ use delta_kernel::table_features::ColumnMappingMode;
 use crate::cell::convert_with;
 use crate::error::{Error, Result};
 use crate::input::format::honour;
-use crate::value::{Column, Type, Unit, Value, loose_name};
+use crate::value::{Column, Type, Unit, Value, fold_case};
 use crate::wording::quoted;
 
 /// The name that is given to a struct's field which the table no longer has.
@@ -82,7 +82,7 @@ impl Schema {
         }
         let name = self.physical_name(wanted);
         let exact = fields.iter().position(|field| field.name() == name);
-        exact.or_else(|| fields.iter().position(|field| loose_name(field.name()) == loose_name(name)))
+        exact.or_else(|| fields.iter().position(|field| fold_case(field.name().into()) == fold_case(name.into())))
     }
 
     /// A type with the same cells as `stored`, and the names and meanings of `wanted`.

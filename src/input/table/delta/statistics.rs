@@ -6,10 +6,12 @@ use super::schema::Schema;
 use crate::cell::{Vector, store};
 use crate::filter::Extent;
 use crate::value::json::{self, Members};
-use crate::value::{Conventions, Moment, Type, Unit, Value};
+use crate::value::{Conventions, Moment, NANOS_PER_SECOND, Type, Value};
 
 /// Some writers pass a decimal's bounds through a double, which keeps this many digits.
 const SAFE_DIGITS: u8 = 15;
+const TIME_SLACK: i128 = 60 * NANOS_PER_SECOND;
+
 /// Marks a column whose older files have bounds of another type.
 const TYPE_CHANGES: &str = "delta.typeChanges";
 
@@ -60,7 +62,8 @@ fn of_recorded(recorded: &str, column: usize, schema: &Schema) -> Option<Extent>
     })
 }
 
-/// Writers cut a long string to its start, and a timestamp to its millisecond. So an upper bound is raised.
+/// Writers cut a long string to its start, and a timestamp to its millisecond. Spark also drops the seconds of an old
+/// zone's offset. So the bounds are widened.
 fn bound(recorded: Value, kind: &Type, is_upper: bool) -> Option<Vec<u8>> {
     let value = match (recorded, kind) {
         (_, &Type::Decimal { precision, .. }) if precision > SAFE_DIGITS => return None,
@@ -70,7 +73,7 @@ fn bound(recorded: Value, kind: &Type, is_upper: bool) -> Option<Vec<u8>> {
         (Value::Text(text), Type::Date) => Value::Moment(Conventions::default().moment(&text)?),
         (Value::Text(text), Type::Timestamp(_, zone)) => {
             let moment = Conventions::default().moment(&text)?;
-            let nanos = moment.nanos() + if is_upper { Unit::Milli.nanos() } else { -Unit::Milli.nanos() };
+            let nanos = moment.nanos() + if is_upper { TIME_SLACK } else { -TIME_SLACK };
             Value::Moment(match (moment, zone) {
                 (Moment::Instant(_), Some(_)) => Moment::Instant(nanos),
                 (Moment::Local(_), None) => Moment::Local(nanos),

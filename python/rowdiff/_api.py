@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, overload
 
@@ -26,7 +26,7 @@ from rowdiff._settings import (
     split,
     to_json,
 )
-from rowdiff._sources import is_a, is_on_spark, session_zone, source_of, with_defaults
+from rowdiff._sources import SAME_TABLE, is_a, is_on_spark, session_zone, source_of, with_defaults
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -187,6 +187,13 @@ def _run(job: Json, tables: tuple[Any, Any], options: list[Json], limits: Limits
     if tables[0] is tables[1] and is_a(tables[0], "pyarrow", "RecordBatchReader"):
         raise UsageError("one stream cannot be both the source and the target")
     inputs = [source_of(*side) for side in zip(tables, options, SIDES, strict=True)]
+    if tables[0] is tables[1] and inputs[0].path is None:
+        inputs[0] = inputs[0]._replace(exceptions=[*inputs[0].exceptions, SAME_TABLE])
+    # A frame is known to be empty. A stream that gives no row may have been read before.
+    if all(source.path is None for source in inputs) and all(isinstance(own, Sized) and len(own) == 0 for own in tables):
+        job = json.loads(to_json(job))
+        params = job["dataset_configs"][0]["params"]
+        params["min_rows"] = params.get("min_rows") or 0
     return _native.run(to_json(job), [inputs], limits, lone=lone)
 
 

@@ -45,15 +45,31 @@ def _naming(column: str) -> Iterator[None]:
 
 
 def _named_columns(frame: pd.DataFrame) -> list[tuple[str, pd.Series]]:
-    """The named levels of the index come first, but for those that only repeat a column."""
+    """The levels of the index come first, but for those that only number the rows or repeat a column."""
     own = [(_flat(label), column.reset_index(drop=True)) for label, column in frame.items()]
-    labels = enumerate(frame.index.names)
-    levels = ((_flat(label), pd.Series(frame.index.get_level_values(at))) for at, label in labels if label is not None)
+    levels = (
+        # This is the name that pandas gives an unnamed level in a Parquet file.
+        (f"__index_level_{at}__" if label is None else _flat(label), pd.Series(frame.index.get_level_values(at)))
+        for at, label in enumerate(frame.index.names)
+        if not _is_numbering(frame, at)
+    )
     return [
         (name, level)
         for name, level in levels
         if not any(name == other and level.equals(column) for other, column in own)
     ] + own
+
+
+def _is_numbering(frame: pd.DataFrame, level: int) -> bool:
+    """An empty frame's index has no values to tell its type by."""
+    values = frame.index.get_level_values(level)
+    return frame.index.names[level] is None and (len(values) == 0 or values.inferred_type == "integer")
+
+
+def unread_levels(frame: pd.DataFrame) -> int:
+    """The levels of the index that are not compared, though they may say more than each row's position."""
+    levels = (frame.index.get_level_values(at) for at in range(frame.index.nlevels) if _is_numbering(frame, at))
+    return sum(not level.equals(pd.RangeIndex(len(frame))) for level in levels)
 
 
 def _flat(label: object) -> str:

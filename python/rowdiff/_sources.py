@@ -13,6 +13,7 @@ from rowdiff._settings import FilePath, Json
 
 # DuckDB's Arrow export drops the zone of the one, and wraps the other around.
 DUCKDB_TYPES_AS_TEXT = ("TIME WITH TIME ZONE", "UHUGEINT")
+SAME_TABLE = json.dumps({"kind": "same_table", "count": None, "subject": "table", "detail": "it is the target too"})
 
 
 class Source(NamedTuple):
@@ -67,11 +68,23 @@ def range_indexes(pandas_metadata: str | bytes | None) -> dict[str, range]:
         return {}
 
 
+def left_out(count: int, subject: str, detail: str) -> str:
+    return json.dumps({"kind": "left_out", "count": count, "subject": subject, "detail": detail})
+
+
+def _unread(table: Any) -> list[str]:
+    if not is_a(table, "pandas", "DataFrame"):
+        return []
+    from rowdiff._pandas import unread_levels
+
+    return [left_out(unread_levels(table), "column", "an unnamed pandas index of integers; name it to compare it")]
+
+
 def source_of(table: object, options: Mapping[str, Any], side: str) -> Source:
     if isinstance(table, str | os.PathLike):
         return Source(path=table, options=option_pairs(options))
     try:
-        return Source(stream=_stream(table, side), options=option_pairs(options))
+        return Source(stream=_stream(table, side), options=option_pairs(options), exceptions=_unread(table))
     except UsageError:
         raise
     except Exception as cause:

@@ -15,9 +15,9 @@ pub(crate) use format::Guess;
 pub(crate) use format::{DIALECT_HINT, FINGERPRINT_MAGIC, Format, LineFormat, ReadOptions, Size, all_dropped};
 pub(crate) use storage::{glob_matches, is_desktop_file, local_path, names_a_secret, shown_path, without_secrets};
 pub use table::Input;
-#[cfg(feature = "python")]
-pub(crate) use table::PYTHON;
 pub(crate) use table::{
     NamedTable, PIECES_IN_MEMORY, Purpose, ROW_NUMBER, Scan, Scanned, Segment, Segmenter, Table, TextTraits, Watch,
     doubtful_header, idle_option,
 };
+#[cfg(feature = "python")]
+pub(crate) use table::{PYTHON, has_table_suffix};

@@ -181,7 +181,10 @@ mod _native {
     #[pymodule_export]
     use super::fingerprint::fingerprint;
     #[pymodule_export]
-    use super::spark::{Router, concluded, failed, merged, outline, read_json, survey, write_renderings, write_totals};
+    use super::spark::{
+        Router, check_option, concluded, could_be_data, failed, merged, outline, read_json, survey, write_renderings,
+        write_totals,
+    };
     #[pymodule_export]
     use super::store::{capture, store};
     #[pymodule_export]

@@ -14,7 +14,7 @@ use super::{Limits, Source, from_json, job_with, merge, raise, to_json};
 use crate::cell::Batch;
 use crate::error::{Error, Result, catch_panic};
 use crate::exception::Remarks;
-use crate::input::{Purpose, Scan, Table};
+use crate::input::{Purpose, ReadOptions, Scan, Table, has_table_suffix, is_desktop_file};
 use crate::job::Dataset;
 use crate::output::Mask;
 use crate::plan::{Plan, SOURCE, Shape, TARGET, open_side};
@@ -109,6 +109,18 @@ pub(super) fn concluded(report: &str) -> PyResult<String> {
     let mut remarks = Remarks::default();
     remarks.advice = notes;
     to_json(&Report::new(job_name, datasets, remarks, stats)).map_err(raise)
+}
+
+/// Refuses a reading option that is not known, or has a wrong value.
+#[pyfunction]
+pub(super) fn check_option(name: String, value: String) -> PyResult<()> {
+    ReadOptions::parse(&[(name, value)], true).map(drop).map_err(|error| raise(Error::input(error.to_string())))
+}
+
+/// Whether a file's name is not that of a marker or a checksum.
+#[pyfunction]
+pub(super) fn could_be_data(file: &str) -> bool {
+    !is_desktop_file(file) && (!file.starts_with(['.', '_']) || has_table_suffix(file))
 }
 
 /// What one partition of CSV text shows of its columns' types.

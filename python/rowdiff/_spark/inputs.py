@@ -7,10 +7,11 @@ from urllib.parse import unquote
 
 from pyspark.sql import DataFrame, SparkSession
 
+from rowdiff import _native
 from rowdiff._errors import InputError
 from rowdiff._settings import Json, Limits
 from rowdiff._sources import option_pairs, session_zone, with_defaults
-from rowdiff._spark import csv_files, footers, json_lines
+from rowdiff._spark import csv_files, files, footers, json_lines
 from rowdiff._spark.session import file_system, hadoop_path, setting
 from rowdiff._spark.sides import Side, prepared
 
@@ -25,6 +26,20 @@ VALUE_OPTIONS = {
     "thousandsseparator",
     "timestampformat",
     "timezone",
+}
+# The options of Spark's file readers that rowdiff's own lack. Spark itself ignores one that is misspelt.
+SPARK_OPTIONS = {
+    "basepath",
+    "chartoescapequoteescaping",
+    "datetimerebasemode",
+    "emptyvalue",
+    "ignorecorruptfiles",
+    "ignoremissingfiles",
+    "int96rebasemode",
+    "linesep",
+    "modifiedafter",
+    "modifiedbefore",
+    "unescapedquotehandling",
 }
 NOT_ON_SPARK = ("dialect", "skipRows")
 # Each name with Spark's format and its defaults.
@@ -52,6 +67,9 @@ def read(spark: SparkSession, config: Json, limits: Limits) -> tuple[DataFrame, 
     if name not in FILE_FORMATS:
         return prepared(_load(spark, name, config["path"], options), value_options)
 
+    for option, value in pairs:
+        if option not in SPARK_OPTIONS:
+            _native.check_option(option, value)
     file_format, defaults = FILE_FORMATS[name]
     load, options = functools.partial(_load_files, spark, file_format, config["path"]), {**defaults, **options}
     if file_format == "csv":
@@ -65,7 +83,8 @@ def read(spark: SparkSession, config: Json, limits: Limits) -> tuple[DataFrame, 
         typed = load(options)
         frame, side = prepared(typed, {})
         side = replace(side, misread=list(footers.misread_columns(typed).items()) if file_format == "parquet" else ())
-    side = replace(side, options=option_pairs(value_options))
+    exceptions = files.exceptions(frame, config["path"], file_format, options)
+    side = replace(side, options=option_pairs(value_options), exceptions=exceptions)
     # Spark's inference reads 007 as 7 and rounds long numbers.
     if file_format == "csv" and options.get("inferschema", "").lower() == "true":
         side = side.with_inferred_types(frame, limits)

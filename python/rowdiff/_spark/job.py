@@ -23,7 +23,7 @@ from rowdiff import _native
 from rowdiff._config import for_engine, outline
 from rowdiff._errors import InputError, OutputError, UsageError
 from rowdiff._settings import RENDERINGS, SIDES, Json, Limits, job_of, to_json
-from rowdiff._sources import session_zone, with_defaults
+from rowdiff._sources import SAME_TABLE, session_zone, with_defaults
 from rowdiff._spark import fragments
 from rowdiff._spark.inputs import read
 from rowdiff._spark.reports import Reports
@@ -53,7 +53,8 @@ def run_job(spark: SparkSession, config: str, limits: Limits) -> str:
     job, limits = json.loads(config), _task_limits(spark, limits)
 
     def open_side(dataset: int, side: int) -> tuple[DataFrame, Side]:
-        return read(spark, job["dataset_configs"][dataset][f"{SIDES[side]}_config"], limits)
+        configs = [job["dataset_configs"][dataset][f"{name}_config"] for name in SIDES]
+        return _marked(read(spark, configs[side], limits), is_target_too=side == 0 and configs[0] == configs[1])
 
     # A parser that reads only some columns does not notice a row with too few or too many.
     with setting(spark, "spark.sql.csv.parser.columnPruning.enabled", "false"):
@@ -62,10 +63,16 @@ def run_job(spark: SparkSession, config: str, limits: Limits) -> str:
 
 def run_frames(frames: Sequence[DataFrame], options: Sequence[Json], config: str, limits: Limits, *, lone: bool) -> str:
     def open_side(_: int, side: int) -> tuple[DataFrame, Side]:
-        return prepared(frames[side], with_defaults(options[side], session_zone(spark)))
+        opened = prepared(frames[side], with_defaults(options[side], session_zone(spark)))
+        return _marked(opened, is_target_too=side == 0 and frames[0] is frames[1])
 
     spark = frames[0].sparkSession
     return _run(spark, json.loads(config), open_side, _task_limits(spark, limits), lone=lone)
+
+
+def _marked(opened: tuple[DataFrame, Side], *, is_target_too: bool) -> tuple[DataFrame, Side]:
+    frame, side = opened
+    return frame, replace(side, exceptions=[*side.exceptions, SAME_TABLE]) if is_target_too else side
 
 
 def _task_limits(spark: SparkSession, limits: Limits) -> Limits:

@@ -28,19 +28,21 @@ class Side:
     options: Sequence[tuple[str, str]]
     surveys: Sequence[str] = ()
     malformed_rows: int = 0
+    # What Spark's reader has left out, each as JSON.
+    exceptions: Sequence[str] = ()
     # The columns whose meaning Spark's reader has lost, with what they are.
     misread: Sequence[tuple[str, str]] = ()
     # Makes those columns, or checks them, on the executors.
     parse: Callable[[Batches], Batches] | None = None
 
     def source(self, batches: Sequence[pa.RecordBatch] = ()) -> Source:
-        return Source(None, pa.RecordBatchReader.from_batches(self.schema, batches), self.options, self.surveys)
+        return Source(None, pa.RecordBatchReader.from_batches(self.schema, batches), self.options, self.surveys, self.exceptions)
 
     def source_at(self, path: Path) -> Source:
         """The rows of an Arrow file. The option `format` would be taken for the file's own, so it needs a stream."""
         if "format" in dict(self.options):
-            return Source(None, pa.ipc.open_stream(pa.OSFile(str(path))), self.options, self.surveys)
-        return Source(path, None, self.options, self.surveys)
+            return Source(None, pa.ipc.open_stream(pa.OSFile(str(path))), self.options, self.surveys, self.exceptions)
+        return Source(path, None, self.options, self.surveys, self.exceptions)
 
     def keeping(self, columns: Sequence[int]) -> "Side":
         """The other columns keep their names, for rules to refer to, but carry nothing."""

@@ -29,3 +29,5 @@ pub(crate) use reshape::ROW_NUMBER;
 pub(crate) use scan::{Scan, Scanned, Watch};
 pub(crate) use segment::{PIECES_IN_MEMORY, Segment, Segmenter};
 pub(crate) use set::NamedTable;
+#[cfg(feature = "python")]
+pub(crate) use set::has_table_suffix;

@@ -128,7 +128,7 @@ fn fault(paths: &[PathBuf]) -> Option<Error> {
     }
 }
 
-pub(super) fn has_table_suffix(file: &str) -> bool {
+pub(crate) fn has_table_suffix(file: &str) -> bool {
     table_name(file) != file
 }
 

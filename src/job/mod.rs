@@ -217,4 +217,6 @@ mod fingerprint_tests;
 #[cfg(test)]
 mod same_order_tests;
 #[cfg(test)]
+mod shortcut_tests;
+#[cfg(test)]
 mod tests;

@@ -15,7 +15,7 @@ pub(crate) enum Ambiguity {
 impl Ambiguity {
     pub fn reason(self) -> &'static str {
         match self {
-            Self::NullOrText => "NULL or the text 'NULL', which this dump writes alike",
+            Self::NullOrText => "NULL, or the text 'NULL'",
             Self::SixDigits => "MySQL dumps a FLOAT at six digits",
             Self::RepeatedTime => "a local time that a clock change repeats",
             Self::BareHex => "hex or its own bytes, unless the option binaryFormat says",

@@ -202,7 +202,7 @@ fn a_named_range_index_is_a_column() {
         assert_eq!(lab.same(indexed, &lab.csv(text), "--drop v").tally()[0], 5);
         assert_eq!(lab.compare(indexed, &lab.csv(text.replace("104", "4")), "-k v").unmatched(), "id=1");
     }
-    lab.same(&fixture("pandas-index-stale"), &lab.csv("v\nb\nc\nd\ne\n"), "").assert_noted("index 'id' is left out");
+    lab.same(&fixture("pandas-index-stale"), &lab.csv("v\nb\nc\nd\ne\n"), "").assert_excepted("'id'");
 }
 
 #[test]

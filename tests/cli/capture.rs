@@ -230,7 +230,7 @@ fn a_load_counts_the_empty_strings_of_a_file_that_quotes_everything() {
     let quoted = lab.csv("\"id\",\"v\"\n\"1\",\"\"\n\"2\",\"a\"\n");
     for (store, flags, note, row) in [
         ("text", "", "1 quoted cell stored as the empty string", "1||I|2026-01-01"),
-        ("null", "--option nullValue=", "1 quoted cell could be NULL", "1|~|I|2026-01-01"),
+        ("null", "--option nullValue=", "1 cell ambiguous", "1|~|I|2026-01-01"),
     ] {
         let done = lab.run(&format!("capture {store} {quoted} -k id --date 2026-01-01 {flags}"));
         assert!(done.stderr.contains(note) && done.stderr.lines().count() == 1, "{done:?}");

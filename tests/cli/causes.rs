@@ -226,8 +226,8 @@ fn malformed_rows_are_on_the_verdicts_line() {
     let summary =
         lab.run(&format!("compare {source} {target} -k id --option mode=DROPMALFORMED --html page.html")).stdout;
     let verdict = summary.lines().next().unwrap();
-    assert!(verdict.starts_with("PASSED") && verdict.ends_with("; 1 malformed row in source"), "{summary}");
-    assert!(lab.read("page.html").contains("; 1 malformed row in source"));
+    assert!(verdict.starts_with("PASSED") && verdict.ends_with("; 1 malformed row dropped or padded"), "{summary}");
+    assert!(lab.read("page.html").contains("; 1 malformed row dropped or padded"));
 }
 
 #[test]

@@ -160,9 +160,8 @@ fn an_empty_dump_is_a_table_without_rows() {
     let lab = Lab::new();
     for (text, flags) in [("", COPY), ("\\.\n\n", COPY), ("", "--target-option columns=id,v")] {
         let (empty, flags) = (lab.csv(text), format!("-k id {flags}"));
-        let dataset = lab.compare(&lab.csv("id,v\n"), &empty, &flags);
-        assert!(dataset.passed());
-        dataset.assert_noted("empty file");
+        let dataset = lab.compare(&lab.csv("id,v\n"), &empty, &format!("{flags} --min-rows 0"));
+        assert!(dataset.passed() && dataset.exceptions() == "empty=1");
         assert_eq!(lab.compare(&lab.texts(["a"]), &empty, &flags).tally(), [0, 0, 1, 0]);
     }
     lab.refused(&format!("compare {} {} {COPY}", lab.csv("id,v\n"), lab.csv("\\.\n1\ta\n")), &["follows"]);

@@ -155,10 +155,7 @@ fn a_folder_is_read_if_its_name_only_seems_to_rule_it_out() {
 
     let _ = [("EU", "1,EU"), ("US", "2,EU")]
         .map(|(name, row)| lab.file(&format!("b/region={name}/p.csv"), format!("id,region\n{row}\n")));
-    assert_eq!(
-        lab.compare("b", &lab.csv("id,region\n1,EU\n"), "-k id --where \"region = 'EU'\"").tally(),
-        [1, 0, 1, 0]
-    );
+    lab.refused("compare b b -k id --where \"region = 'EU'\"", &["b/region=US/p.csv"]);
 
     let _ = [("eu", "1\n2"), ("us", "3")]
         .map(|(name, keys)| lab.file(&format!("c/region={name}/p.csv"), format!("id\n{keys}\n")));

@@ -64,9 +64,9 @@ fn a_table_is_read_like_the_file() {
     spelled.assert_noted("as text");
     let (swapped, format) = (lab.texts(["2024-03-04"]), "--option dateFormat=yyyy-dd-MM");
     fingerprint(&lab, &format!("{swapped} -k id --type id=number --out text.rowdiff {format}"));
-    let dated = lab.compare("text.rowdiff", &lab.values(column("Date32", "2024-03-04")), "--source-option sep=,");
+    let dated = lab.compare("text.rowdiff", &lab.values(column("Date32", "2024-03-04")), "");
     assert_eq!(dated.tally(), [0, 1, 0, 0]);
-    dated.assert_noted("no effect");
+    lab.refused(&format!("compare text.rowdiff {swapped} --source-option sep=,"), &["'sep'", "a fingerprint"]);
 }
 
 #[test]
@@ -76,10 +76,10 @@ fn reading_like_a_file_loses_no_column_and_no_digit() {
     fingerprint(&lab, &format!("{wide} -k id --select a,b --out a.rowdiff"));
     fingerprint(&lab, &format!("{narrow} --like a.rowdiff --out b.rowdiff"));
     assert!(!lab.compare("b.rowdiff", &wide, "").passed());
-    lab.same("a.rowdiff", &lab.csv("id,a,b,c\n1,x,y,z\n"), "").assert_noted("leaves out 'c'");
+    lab.same("a.rowdiff", &lab.csv("id,a,b,c\n1,x,y,z\n"), "").assert_excepted("'c'");
     fingerprint(&lab, &format!("{wide} -k id --drop b --out a.rowdiff"));
-    lab.same("a.rowdiff", &lab.csv("id,a,c\n1,x,z\n"), "--rename b=c").assert_noted("leaves out 'c'");
-    assert!(!lab.same("a.rowdiff", &wide, "--drop b").0["notes"].to_string().contains("leaves out"));
+    lab.same("a.rowdiff", &lab.csv("id,a,c\n1,x,z\n"), "--rename b=c").assert_excepted("'c'");
+
     lab.refused(&format!("compare a.rowdiff {wide} --select a,b"), &["--drop", "'b'"]);
 
     fingerprint(&lab, &format!("{} -k id --out a.rowdiff", lab.values(column("Float64", "0.1"))));
@@ -110,7 +110,7 @@ fn a_file_remembers_how_many_rows_were_malformed() {
     let (damaged, clean) = (lab.csv("id,v\n1,a\n2,b,c\n"), lab.csv("id,v\n1,a\n"));
     fingerprint(&lab, &format!("{damaged} -k id --option mode=DROPMALFORMED --out a.rowdiff"));
     let done = lab.run(&format!("compare a.rowdiff {clean}"));
-    assert!(done.stdout.lines().next().unwrap().ends_with("1 malformed row in source"), "{}", done.stdout);
+    assert!(done.stdout.lines().next().unwrap().ends_with("1 malformed row dropped or padded"), "{}", done.stdout);
 }
 
 #[test]

@@ -23,11 +23,12 @@ fn log(lab: &Lab, batch: &str, paths: &[&str]) {
 
 #[test]
 fn globs_are_read_as_hadoop_reads_them() {
-    let lab = lab_with(&["s/tmp.csv", "s/real.csv", "s/^.csv", "u/a/x.csv", "u/b/c/x.csv", "s/_x.csv", "u/.d/x.csv"]);
+    let lab = lab_with(&["s/tmp.csv", "s/real.csv", "s/^.csv", "u/a/x.csv", "u/b/c/x.csv", "w/_x.csv"]);
     for (glob, keys) in [
         ("s/[^t]*.csv", "1 2"),
         ("./s/[!t^]*.csv", "1"),
-        ("s/{tmp,real,absent,_x}.csv", "0 1"),
+        ("s/{tmp,real,absent}.csv", "0 1"),
+        ("w/_*.csv", "5"),
         ("s/{t*,*p.csv,{tmp,real}.csv}", "0 1"),
         ("{s/tmp,u/{a,b/c}/x}.csv", "0 3 4"),
         ("{u/a,u/a/x.csv,./u/a/}", "3"),
@@ -64,10 +65,11 @@ fn a_job_keeps_its_reports_out_of_what_a_glob_matches() {
 }
 
 #[test]
-fn unfinished_copies_are_passed_over() {
+fn an_unfinished_copy_is_left_out_only_by_an_option() {
     let lab = lab_with(&["t/0.csv", "t/1.csv._COPYING_"]);
     for path in ["t", "t/*"] {
-        lab.same("t/0.csv", path, "-k id").assert_noted("1 file left out for ending in ._COPYING_");
+        lab.refused(&format!("compare t/0.csv {path}"), &["1.csv._COPYING_", "pathGlobFilter"]);
+        lab.same("t/0.csv", path, "-k id --option pathGlobFilter=*").assert_excepted("unfinished");
     }
 }
 
@@ -75,7 +77,7 @@ fn unfinished_copies_are_passed_over() {
 fn a_sink_has_only_its_committed_files() {
     let lab = Lab::with_fixtures();
     lab.file("fixtures/spark-written/stream_sink/part-orphan.parquet", "PAR1 cut short");
-    lab.same(&lab.csv("id\n1\n"), "fixtures/spark-written/stream_sink", "-k id").assert_noted("_spark_metadata");
+    lab.same(&lab.csv("id\n1\n"), "fixtures/spark-written/stream_sink", "-k id").assert_excepted("_spark_metadata");
 
     let lab = lab_with(&["sink/k=a%2Fb c/0.csv", "sink/k=é/1.csv", "sink/k=%25/2.csv", "sink/k=é/orphan.csv"]);
     log(&lab, "8", &["file:/old/gone.csv"]);

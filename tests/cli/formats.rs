@@ -69,13 +69,6 @@ fn the_files_of_a_folder_line_up_by_name() {
 }
 
 #[test]
-fn a_column_in_a_file_wins_over_its_folder_with_a_note() {
-    let lab = Lab::new();
-    lab.file("t/v=b/0.csv", "id,v\n1,a\n");
-    lab.same(&lab.texts(["a"]), "t", "-k id").assert_noted("not from its folder's name");
-}
-
-#[test]
 fn tables_whose_files_are_not_their_rows_are_refused() {
     for (marker, name) in [("_delta_log/0.json", "Delta"), ("metadata/v1.metadata.json", "Iceberg")] {
         let lab = Lab::new();

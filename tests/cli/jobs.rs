@@ -68,15 +68,17 @@ fn every_rule_is_a_field() {
 }
 
 #[test]
-fn csv_has_sparks_defaults_and_the_unknown_gets_a_note() {
+fn csv_has_sparks_defaults_and_the_unknown_is_refused() {
     let lab = Lab::new();
     let input = |text: &str| json!({"path": lab.csv(text), "file_format": "csv", "spark_options": {"maxColumns": 9}});
-    let params = json!({"dataset_name": "t", "primary_keys": ["_c0"], "owner": "x"});
+    let params = json!({"dataset_name": "t", "primary_keys": ["_c0"], "_owner": "x", "comment": "why"});
     let config =
         json!({"params": params, "source_config": input("1,\"a\\\"b\"\n"), "target_config": input("1,\"a\"\"b\"\n")});
-    let done = lab.run(&command(&lab, &[config]));
-    assert_eq!(done.dataset().tally(), [1, 0, 0, 0]);
-    assert!(done.stderr.contains("'owner'") && done.stderr.contains("'maxColumns'"));
+    assert_eq!(lab.run(&command(&lab, std::slice::from_ref(&config))).dataset().tally(), [1, 0, 0, 0]);
+    for (known, unknown) in [("_owner", "owner"), ("maxColumns", "time_zone")] {
+        let changed = serde_json::from_str(&config.to_string().replace(known, unknown)).unwrap();
+        lab.refused(&command(&lab, &[changed]), &[unknown]);
+    }
 }
 
 #[test]

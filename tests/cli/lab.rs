@@ -112,6 +112,11 @@ impl Dataset {
     }
 
     #[track_caller]
+    pub fn assert_excepted(&self, words: &str) {
+        assert!(self.0["exceptions"].to_string().contains(words), "{words:?} is not in {}", self.0["exceptions"]);
+    }
+
+    #[track_caller]
     pub fn assert_noted(&self, words: &str) {
         assert!(self.0["notes"].to_string().contains(words), "{words:?} is not in {}", self.0["notes"]);
     }

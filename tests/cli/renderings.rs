@@ -94,5 +94,5 @@ fn a_pipe_has_no_checksum_and_an_unknown_option_is_not_recorded() {
         json!({"params": {"dataset_name": "t", "primary_keys": []}, "source_config": side, "target_config": side});
     lab.file("job.json", json!({"job_name": "j", "dataset_configs": [dataset]}).to_string());
     let done = lab.run("run job.json --json --html p.html");
-    assert!(done.status == 0 && !(done.stdout + &lab.read("p.html")).contains("hunter2"));
+    assert!(done.status == 2 && !(done.stdout + &done.stderr + &lab.read("p.html")).contains("hunter2"));
 }

@@ -89,7 +89,7 @@ fn without_a_key_whole_rows_are_counted() {
 fn empty_tables_are_input_but_empty_files_are_not() {
     let lab = Lab::new();
     let empty = lab.csv("id,v\n");
-    assert!(lab.compare(&empty, &empty, "-k id").passed());
+    assert!(lab.compare(&empty, &empty, "-k id --min-rows 0").passed());
     assert_eq!(lab.compare(&lab.texts(["a"]), &empty, "-k id").tally(), [0, 0, 1, 0]);
     for nothing in [&*lab.csv(""), &lab.file("zero.parquet", ""), "none*.csv", &lab.file("folder/_SUCCESS", "")[..6]] {
         lab.refused(&format!("compare {nothing} {nothing} -k id"), &["source", nothing]);

@@ -93,7 +93,7 @@ fn numbers() {
         "Float32: 0.1|-12.5|7",
         "Float64: 0.1|-12.5|7",
         "csv: .10|12.50-|7.0",
-        "Utf8: 1e-1|-12.5|+7",
+        "Utf8: 0.1|-12.5|7.0",
         "json: 0.1|-12.50|7",
     ];
     sweep_spellings(&spellings, Some("number"));
@@ -109,7 +109,7 @@ fn floats_with_more_digits_than_they_need() {
 
 #[test]
 fn booleans() {
-    sweep_spellings(&["Boolean: true|false", "csv: Y|off", "Utf8: 1|F", "json: true|false"], Some("boolean"));
+    sweep_spellings(&["Boolean: true|false", "csv: Y|off", "Utf8: 1|FALSE", "json: true|false"], Some("boolean"));
 }
 
 #[test]
@@ -174,8 +174,11 @@ fn lists() {
 #[test]
 fn json_of_mixed_kinds() {
     let spellings = [r#"json: "Harbour"|1984|true"#, "csv: Harbour|1984|true", r#"json: "Harbour"|"1984"|true"#];
-    sweep_spellings(&spellings, None);
+    sweep_spellings(&spellings[..2], None);
+    sweep_spellings(&spellings[1..], None);
     let lab = Lab::new();
+    let [number, string] = [0, 2].map(|place| written(&lab, spellings[place]).file);
+    ["-k id", "-k v", ""].into_iter().for_each(|usage| assert_eq!(lab.compare(&number, &string, usage).tally()[0], 2));
     let [json, csv] = [r#"json: "Harbour"|12.50|true|{"a":[1]}"#, r#"csv: Harbour|12.5|True|{"a": [1.0]}"#]
         .map(|spelling| written(&lab, spelling));
     ["-k id", "-k v", ""].into_iter().for_each(|usage| drop(lab.same(&json.file, &csv.file, usage)));
@@ -203,7 +206,7 @@ fn texts_that_spell_one_number_stay_apart_in_mixed_json() {
 fn bytes_that_look_like_hex_get_a_hint_as_a_key() {
     let lab = Lab::new();
     let (bytes, text) = (lab.values(column("Binary", r"0x41|\x42")), lab.texts(["0x41", r"\x42"]));
-    lab.same(&bytes, &text, "-k id");
+    assert_eq!(lab.compare(&bytes, &text, "-k id").tally()[0], 0);
     for usage in ["-k v", ""] {
         let hints = lab.compare(&bytes, &text, usage).0["hints"].to_string();
         assert!(hints.contains("would pair with --target-option binaryFormat=raw"), "{hints}");

@@ -36,8 +36,7 @@ mod workbooks {
                 found.0["columns"].as_array().unwrap().iter().map(|own| own["types"]["source"].as_str().unwrap());
             let expected = "string float64 date timestamp(ms) time(ms) duration(ms) boolean json json";
             assert_eq!(types.collect::<Vec<_>>().join(" "), expected, "{book}");
-            found.assert_noted("1 title row above the header skipped");
-            found.assert_noted("1 blank row skipped");
+            assert_eq!(found.exceptions(), "skipped_lines=1 skipped_lines=1");
             let changed = lab.csv(lab.read(TRUTH).replace("007", "7").replace("06:07", "06:08").replace("#DIV/0!", ""));
             assert_eq!(
                 lab.compare(&book, &changed, "-k id --source-option sheet=Ledger").unmatched(),
@@ -45,6 +44,46 @@ mod workbooks {
             );
             lab.refused(&format!("compare {book} {TRUTH} -k id"), &["'Ledger', 'Rates' have data", "option sheet"]);
             lab.refused(&format!("compare {book} {TRUTH} -k id --source-option sheet=X"), &["no sheet 'X'", "Rates"]);
+        }
+    }
+
+    /// A copy of a zipped workbook with some text replaced in its parts.
+    fn rewritten(lab: &Lab, book: &str, edits: &[(&str, &str)]) -> String {
+        use std::io::{Cursor, Read, Write};
+        let mut archive = zip::ZipArchive::new(std::fs::File::open(lab.path(book)).unwrap()).unwrap();
+        let mut copy = zip::ZipWriter::new(Cursor::new(Vec::new()));
+        for index in 0..archive.len() {
+            let (mut part, mut bytes) = (archive.by_index(index).unwrap(), Vec::new());
+            part.read_to_end(&mut bytes).unwrap();
+            let text = edits
+                .iter()
+                .fold(String::from_utf8_lossy(&bytes).into_owned(), |text, (old, new)| text.replace(old, new));
+            copy.start_file(part.name().unwrap(), zip::write::SimpleFileOptions::default()).unwrap();
+            copy.write_all(text.as_bytes()).unwrap();
+        }
+        lab.file("in#.book", copy.finish().unwrap().into_inner())
+    }
+
+    #[test]
+    fn what_the_library_would_drop_is_refused() {
+        let (lab, mut book) = (Lab::with_fixtures(), Workbook::new());
+        book.add_worksheet().write(0, 0, "v").unwrap().write_formula(1, 0, "=1+1").unwrap();
+        let (book, asks) = (lab.file("formula.xlsx", book.save_to_buffer().unwrap()), r#"fullCalcOnLoad="1""#);
+        lab.same(&rewritten(&lab, &book, &[(asks, "")]), &lab.csv("v\n0\n"), "");
+        for edits in
+            [&[(asks, r#"calcMode="manual" calcOnSave="0""#)][..], &[(asks, ""), ("Microsoft Excel", "Apache POI")]]
+        {
+            lab.refused(
+                &format!("compare {book} {book}").replace(&book, &rewritten(&lab, &book, edits)),
+                &["never calculated"],
+            );
+        }
+        let far = r#"<table:table-row table:number-rows-repeated="1048576"/><table:table-row"#;
+        for (edit, words) in
+            [((r#"office:value-type="string""#, ""), "text but no value"), (("<table:table-row", far), "larger than")]
+        {
+            let book = rewritten(&lab, "fixtures/workbooks/ledger.ods", &[edit]);
+            lab.refused(&format!("compare {book} {book} --option sheet=Rates"), &[words]);
         }
     }
 
@@ -159,7 +198,8 @@ mod delta {
         );
         lab.refused(&format!("compare {ORDERS} {table}/country=US"), &["Delta Lake", "--where"]);
         lab.refused(&format!("compare {ORDERS} {ORDERS} --option format=delta"), &["not a Delta Lake table"]);
-        lab.same(ORDERS, ORDERS, "--option versionAsOf=1").assert_noted("versionAsOf has no effect");
+        lab.same(ORDERS, table, "--option versionAsOf=0");
+        lab.refused(&format!("compare {ORDERS} {table} --source-option versionAsOf=0"), &["versionAsOf", "parquet"]);
     }
 
     #[test]

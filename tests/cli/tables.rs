@@ -33,14 +33,15 @@ fn tables_pair_by_name_and_take_the_key_that_fits() {
     lab.file("new/orders.csv", "id,v\n2,b\n1,a\n");
     lab.file("old/lines/day=1/part-0.csv", "id,n\n1,1\n1,2\n");
     lab.file("new/lines.jsonl", "{\"id\":1,\"n\":2,\"day\":1}\n{\"id\":1,\"n\":1,\"day\":1}\n");
-    for name in ["old/_SUCCESS", "old/.plain.csv.crc", "new/.draft.csv"] {
+    for name in ["old/_SUCCESS", "old/.plain.csv.crc"] {
         lab.file(name, "");
     }
     let done = lab.run(&format!("compare old new --tables -k id -k LINES:id,n -k {odd}:c:d --json"));
     let expected =
         ["Orders PASSED id", "_audit PASSED id", &format!("{odd} PASSED c:d"), "lines PASSED id,n", "plain PASSED"];
     assert_eq!((done.status, outcomes(&done)), (0, expected.map(String::from).into()));
-    assert_eq!(done.json()["notes"], json!(["target: 1 name left out as hidden: '.draft.csv'"]));
+    lab.file("new/.draft.csv", "id\n1\n");
+    lab.refused("compare old new --tables", &[".draft.csv", "glob"]);
     assert!(done.stderr.contains("plain: it has no key"), "{done:?}");
     assert_eq!(outcomes(&lab.run("compare 'old/_*' 'new/_*.csv' --tables --json")), ["_audit PASSED"]);
 }

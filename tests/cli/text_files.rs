@@ -63,13 +63,11 @@ fn one_table_saved_in_many_ways_is_the_same() {
 }
 
 #[test]
-fn whatever_is_skipped_is_counted_in_a_note() {
+fn whatever_is_skipped_is_counted() {
     let lab = Lab::new();
     let dataset =
         lab.same(&lab.csv(CLEAN), &lab.csv(format!("March\n{CLEAN},,\n3\n4\n")), "-k id --option mode=DROPMALFORMED");
-    for words in ["1 title line", "1 row of separators", "2 malformed rows dropped"] {
-        dataset.assert_noted(words);
-    }
+    assert_eq!(dataset.exceptions(), "skipped_lines=1 skipped_lines=1 skipped_lines=2");
 }
 
 #[test]
@@ -144,18 +142,21 @@ fn where_everything_is_quoted_a_spelling_of_null_equals_both() {
     let lab = Lab::new();
     let everything = lab.csv("\"id\",\"v\"\n\"1\",\"\"\n\"2\",\"NA\"\n");
     for other in [lab.texts(["", ""]), lab.texts(["\"\"", "NA"])] {
-        lab.same(&everything, &other, "-k id --source-option nullValue=NA").assert_noted("2 quoted cells");
+        assert_eq!(lab.same(&everything, &other, "-k id --source-option nullValue=NA").exceptions(), "ambiguous=2");
     }
     for (dump, dialect) in [("1\t\\N\n2\tNA\n", "postgres-text"), ("1\t\n2\tNA\n", "mysql-outfile")] {
         let flags = format!("-k id --target-option columns=id,v --target-option dialect={dialect}");
-        lab.same(&everything, &lab.csv(dump), &flags).assert_noted("1 quoted cell");
+        assert_eq!(lab.same(&everything, &lab.csv(dump), &flags).exceptions(), "ambiguous=1");
     }
-    lab.same(&everything, &lab.texts(["", "NA"]), "").assert_noted("is NULL in a key, with no key");
+    lab.same(&everything, &lab.texts(["", "NA"]), "").assert_excepted("quotes everything");
     let unpaired = lab.compare(&everything, &lab.texts(["\"\"", "NA"]), "").0["rows_only_in"].take();
     assert!(unpaired["source"]["examples"][0][1].is_null() && unpaired["target"]["examples"][0][1] == "");
     let nulls = lab.values(column("Utf8", "~|~"));
     assert_eq!(lab.compare(&everything, &nulls, "-k id --option nullValue=NA").tally(), [1, 1, 0, 0]);
-    assert_eq!(lab.compare(&everything, &lab.csv("\"id\",\"v\"\n\"1\",\n\"2\",\"NA\"\n"), "-k id").unmatched(), "v=1");
+    assert_eq!(
+        lab.compare(&everything, &lab.csv("\"id\",\"v\"\n\"1\",\n\"2\",\"NA\"\n"), "-k id").exceptions(),
+        "ambiguous=1"
+    );
     assert_eq!(lab.compare(&lab.csv("\"id\",\"v\"\n1,\"\"\n"), &lab.texts([""]), "-k id").unmatched(), "v=1");
 
     let numbers = lab.csv("\"id\",\"v\"\n\"1\",\"\"\n\"2\",\"NA\"\n\"3\",\"1.50\"\n");
@@ -246,7 +247,9 @@ fn under_a_mask_no_output_shows_a_row_that_was_taken_for_a_header() {
     let headless = lab.csv("id,SECRET,u\n1,a,b\n2,c,d\n4,g,h\n");
     lab.file("parts/1.csv", lab.read(&plain));
     lab.file("parts/2.csv", "9,SECRET,u\n8,a,b\n");
-    for (source, target, key) in [(&*plain, &*headless, "-k id"), (&headless, &plain, ""), (&plain, "parts", "")] {
+    for (source, target, key) in
+        [(&*plain, &*headless, "-k id"), (&headless, &plain, ""), (&plain, "parts", "--option header=true")]
+    {
         let command = format!(
             "compare {source} {target} {key} --mask s -v --out out --out-format csv --html out/r.html --suggest out/job.json"
         );
@@ -268,7 +271,7 @@ fn an_unnamed_pandas_index_is_left_out_unless_it_is_asked_for() {
     let lab = Lab::new();
     let indexed = |index| lab.parquet(&[("__index_level_0__", column("Int64", index)), ("id", column("Int64", "1"))]);
     let plain = lab.csv("id\n1\n");
-    lab.same(&indexed("7"), &plain, "-k id").assert_noted("pandas index");
+    lab.same(&indexed("7"), &plain, "-k id").assert_excepted("pandas index");
     lab.same(&indexed("7"), &lab.csv("1\n"), "--by-position --option header=false");
     assert!(!lab.compare(&indexed("7"), &indexed("8"), "-k id").passed());
     assert!(!lab.compare(&indexed("7"), &plain, "-k id --select __index_level_0__").passed());

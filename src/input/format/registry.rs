@@ -6,7 +6,7 @@ use std::sync::Arc;
 use encoding_rs::UTF_8;
 
 use super::options::ReadOptions;
-use super::part::Part;
+use super::part::{MOST_TITLE_LINES, Part};
 use super::reader::{Format, HEAD_BYTES, Open, Opening, Shared, TextFile, has_magic};
 use super::{annotations, avro, csv, excel, ipc, json, parquet};
 use crate::error::{Error, Result};
@@ -148,7 +148,15 @@ impl Identified {
             ));
         }
         let format = named.or_else(|| recognised(&head, true)).unwrap_or(&csv::CSV);
-        if blob.is_none() && (is_read_twice || matches!(format.open, Open::Text { is_read_twice: true, .. })) {
+        // All of a file must be looked at before it is known to quote everything.
+        let is_quoted =
+            |line: &[u8]| line.trim_ascii_start().first().is_some_and(|&first| Some(first) == options.quote);
+        let may_quote_everything = options.header
+            && options.dialect.is_none()
+            && head.split(|&byte| byte == b'\n').take(MOST_TITLE_LINES).any(is_quoted);
+        if blob.is_none()
+            && (is_read_twice || may_quote_everything || matches!(format.open, Open::Text { is_read_twice: true, .. }))
+        {
             let spooled;
             (spooled, text) = text.spool(runtime)?;
             blob = Some(spooled);

@@ -51,26 +51,22 @@ struct CsvPart {
 impl CsvPart {
     /// `None` if the file has no line that could be a header.
     fn open(file: TextFile, is_tsv: bool, opening: &mut Opening) -> Result<Option<Arc<dyn Part>>> {
-        let (TextFile { mut blob, mut text, .. }, options) = (file, opening.options);
+        let (TextFile { blob, mut text, .. }, options) = (file, opening.options);
         let Some(found) = header::find(&mut text, is_tsv, opening.keys, options, opening.remarks)? else {
             return Ok(None);
         };
 
-        // The rest of the file must be looked at before its first cell can be read.
-        if found.is_all_quoted && blob.is_none() {
-            let spooled;
-            (spooled, text) = text.spool(opening.runtime)?;
-            blob = Some(spooled);
-        }
         let row_format = RowFormat {
             syntax: found.syntax,
             width: found.width,
             named: found.columns.len(),
             is_raw: options.dialect.is_some_and(Dialect::is_mysql) && !text.is_transcoded,
         };
+        let can_be_surveyed = blob.is_some();
         let mut source = TextSource::new(blob, text, &found.head, found.whole);
         source.preamble = found.preamble;
-        let quotes_everything = found.is_all_quoted && !has_bare_empty(&source, &row_format, opening.runtime)?;
+        let quotes_everything =
+            found.is_all_quoted && can_be_surveyed && !has_bare_empty(&source, &row_format, opening.runtime)?;
         let doubted = if quotes_everything { options.null_values.clone() } else { Vec::new() };
         let columns = opening.shared.columns(found.columns);
         Ok(Some(Arc::new(Self { source, row_format, columns, quotes_everything, doubted })))

@@ -126,7 +126,7 @@ fn reconcile(tables: &mut [Table; 2], keys: &[String], rules: &Rules, runtime: &
         let [table, other] = own_and_other(tables, side);
         leave_out_pandas_index(table, &other.columns, keys, rules);
         // `""` is doubtful only if the other table is delimited text that tells NULL from the empty string.
-        table.doubts_empty_strings = other.text_traits().is_delimited && !other.quotes_everything();
+        table.doubts_empty_strings = other.text_traits().is_delimited && !other.has_quoted_header();
     }
     if rules.by_position {
         name_by_position(tables)?;

@@ -153,10 +153,7 @@ fn where_everything_is_quoted_a_spelling_of_null_equals_both() {
     assert!(unpaired["source"]["examples"][0][1].is_null() && unpaired["target"]["examples"][0][1] == "");
     let nulls = lab.values(column("Utf8", "~|~"));
     assert_eq!(lab.compare(&everything, &nulls, "-k id --option nullValue=NA").tally(), [1, 1, 0, 0]);
-    assert_eq!(
-        lab.compare(&everything, &lab.csv("\"id\",\"v\"\n\"1\",\n\"2\",\"NA\"\n"), "-k id").exceptions(),
-        "ambiguous=1"
-    );
+    assert_eq!(lab.compare(&everything, &lab.csv("\"id\",\"v\"\n\"1\",\n\"2\",\"NA\"\n"), "-k id").unmatched(), "v=1");
     assert_eq!(lab.compare(&lab.csv("\"id\",\"v\"\n1,\"\"\n"), &lab.texts([""]), "-k id").unmatched(), "v=1");
 
     let numbers = lab.csv("\"id\",\"v\"\n\"1\",\"\"\n\"2\",\"NA\"\n\"3\",\"1.50\"\n");

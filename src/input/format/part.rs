@@ -57,6 +57,11 @@ pub(in crate::input) trait Part: Any + Send + Sync {
         false
     }
 
+    /// Whether this part is CSV whose every name is in quotes.
+    fn has_quoted_header(&self) -> bool {
+        false
+    }
+
     /// The separator of delimited text.
     fn separator(&self) -> Option<String> {
         None

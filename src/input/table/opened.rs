@@ -159,7 +159,11 @@ impl Table {
             .collect()
     }
 
-    /// Whether the header of some file has every name in quotes.
+    pub fn has_quoted_header(&self) -> bool {
+        self.members.iter().any(|member| member.part.has_quoted_header())
+    }
+
+    /// Whether some file has every name in quotes, and no empty field without them.
     pub fn quotes_everything(&self) -> bool {
         self.members.iter().any(|member| member.part.quotes_everything())
     }

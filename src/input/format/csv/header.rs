@@ -22,8 +22,7 @@ pub(super) struct Header {
     pub columns: Vec<Column>,
     /// The fields in a row, with any nameless, empty ones at the end.
     pub width: usize,
-    /// Every name in the header is quoted, and no sampled field is empty without quotes. That suggests a writer that
-    /// quotes every field.
+    /// Every name in the header is quoted, which suggests a writer that quotes every field.
     pub is_all_quoted: bool,
     /// The bytes and the lines before the first row.
     pub preamble: (u64, u64),
@@ -135,10 +134,7 @@ pub(super) fn find(
             }
         }
         remarks.advice.extend(search.advice(at, syntax, options));
-        let is_all_quoted = options.header
-            && options.dialect.is_none()
-            && record.is_all_quoted(columns.len())
-            && !search.records(end, syntax).any(|row| row.has_bare_empty(columns.len()) && !row.is_separators_only());
+        let is_all_quoted = options.header && options.dialect.is_none() && record.is_all_quoted(columns.len());
         let preamble = (rows_start as u64, count_lines(&head[..rows_start]));
         return Ok(Some(Header { syntax: syntax.clone(), columns, width, is_all_quoted, preamble, head, whole }));
     }

@@ -43,6 +43,7 @@ struct CsvPart {
     source: TextSource,
     row_format: RowFormat,
     columns: Arc<Vec<Column>>,
+    has_quoted_header: bool,
     quotes_everything: bool,
     /// The values of `nullValue`, if the file quotes every field. A quoted one may then mean NULL too.
     doubted: Vec<String>,
@@ -69,7 +70,14 @@ impl CsvPart {
             found.is_all_quoted && can_be_surveyed && !has_bare_empty(&source, &row_format, opening.runtime)?;
         let doubted = if quotes_everything { options.null_values.clone() } else { Vec::new() };
         let columns = opening.shared.columns(found.columns);
-        Ok(Some(Arc::new(Self { source, row_format, columns, quotes_everything, doubted })))
+        Ok(Some(Arc::new(Self {
+            source,
+            row_format,
+            columns,
+            has_quoted_header: found.is_all_quoted,
+            quotes_everything,
+            doubted,
+        })))
     }
 
     /// The quoted texts that may mean NULL.
@@ -121,6 +129,10 @@ impl Part for CsvPart {
 
     fn quotes_everything(&self) -> bool {
         self.quotes_everything
+    }
+
+    fn has_quoted_header(&self) -> bool {
+        self.has_quoted_header
     }
 
     fn separator(&self) -> Option<String> {

@@ -48,7 +48,7 @@ jobs:
         with:
           merge-multiple: true
       - run: sha256sum rowdiff-* > SHA256SUMS
-      - run: gh release create "$GITHUB_REF_NAME" --draft --verify-tag --notes "See docs/upgrading.md." rowdiff-* SHA256SUMS
+      - run: gh release create "$GITHUB_REF_NAME" --draft --verify-tag --notes "See CHANGELOG.md." rowdiff-* SHA256SUMS
         env:
           GH_REPO: ${{ github.repository }}
           GH_TOKEN: ${{ github.token }}

@@ -190,7 +190,9 @@ def _run(job: Json, tables: tuple[Any, Any], options: list[Json], limits: Limits
     if tables[0] is tables[1] and inputs[0].path is None:
         inputs[0] = inputs[0]._replace(exceptions=[*inputs[0].exceptions, SAME_TABLE])
     # A frame is known to be empty. A stream that gives no row may have been read before.
-    if all(source.path is None for source in inputs) and all(isinstance(own, Sized) and len(own) == 0 for own in tables):
+    if all(source.path is None for source in inputs) and all(
+        isinstance(own, Sized) and len(own) == 0 for own in tables
+    ):
         job = json.loads(to_json(job))
         params = job["dataset_configs"][0]["params"]
         params["min_rows"] = params.get("min_rows") or 0

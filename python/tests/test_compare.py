@@ -309,3 +309,23 @@ def test_the_examples_in_the_manual_run(lab):
     blocks = (Path(__file__).parents[2] / "docs/python.md").read_text().split("```python\n")[1:]
     assert blocks
     exec("".join(block.split("```")[0] for block in blocks), {})
+
+
+def test_an_unnamed_index_is_a_column_unless_it_is_of_integers():
+    def balances(index):
+        return pd.DataFrame({"balance": [10, 20]}, index=index)
+
+    assert not rowdiff.compare(balances(["ann", "bo"]), balances(["bo", "ann"])).passed
+    assert rowdiff.compare(balances(["ann", "bo"]), balances(["ann", "bo"])).exceptions == []
+    assert rowdiff.compare(balances([0, 1]), balances(None)).exceptions == []
+    shuffled = rowdiff.compare(balances([7, 3]), balances(None))
+    assert shuffled.passed and shuffled.summary().splitlines()[0].endswith("; 1 column left out")
+
+
+def test_spent_streams_fail_and_empty_frames_pass():
+    streams = OLD.to_reader(), OLD.to_reader()
+    assert rowdiff.compare(*streams, "id").passed
+    assert not rowdiff.compare(*streams, "id").passed
+    empty = rowdiff.compare(OLD.slice(0, 0), OLD.to_pandas().iloc[:0], "id")
+    assert empty.passed and "1 table empty" in empty.summary()
+    assert "compared with itself" in rowdiff.compare(OLD, OLD, "id").summary()

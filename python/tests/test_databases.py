@@ -161,6 +161,7 @@ def test_nothing_is_written_or_hidden(db):
     same(db, parquet({"id": [1]}), "--source-option dbtable=t")
     psql(db, "CREATE ROLE clerk; GRANT SELECT ON t TO clerk; ALTER TABLE t ENABLE ROW LEVEL SECURITY")
     refused(f"compare '{db}?options=-crole%3Dclerk' {db} --option dbtable=t", "row-level security")
+    refused(f"compare '{db}?options=-crole%3Dclerk' {db} --option 'dbtable=(SELECT * FROM t) u'", "row-level security")
 
 
 def test_a_primary_key_pairs_the_rows(db):
@@ -187,12 +188,16 @@ def test_a_schema_is_a_set_of_tables(db):
         CREATE TABLE a0 PARTITION OF a DEFAULT; INSERT INTO a VALUES (1, 1); CREATE TABLE "B.c" AS SELECT 1 AS n;
         CREATE SCHEMA copy; CREATE TABLE copy.a AS SELECT id, v + 0.01 AS v FROM a""",
     )
-    done = run(f"compare {db} {db} --tables --target-option dbtable=copy --tolerance 0.1 --json")
+    done = run(
+        f"compare {db} {db} --tables --source-option dbtable=public --target-option dbtable=copy --tolerance 0.1 --json"
+    )
     report = json.loads(done.stdout)
     assert [(own["dataset_name"], own["keys"], own["test_status"]) for own in report["datasets"]] == [
         ("a", ["id"], "PASSED")
     ]
-    assert (done.returncode, report["tables_only_in"]["source"]) == (1, ["B.c"]) and "'seen'" in done.stderr
+    assert (done.returncode, report["tables_only_in"]["source"]) == (1, ["B.c", "seen"])
+    refused(f"compare {db} {db} --tables", "'copy'", "dbtable")
+    psql(db, "DROP SCHEMA copy CASCADE")
     assert run(f"compare {db} {db} --tables").returncode == 0
     refused(f"compare {db} {db} --tables --option dbtable=nope", "no schema 'nope'")
     refused(f"compare {db} {db}", "dbtable", "'B.c', 'a'")
@@ -207,7 +212,8 @@ def test_partitions_and_heirs_lose_no_row_and_gain_no_duplicate(db):
         CREATE TABLE bare.a AS TABLE a; CREATE TABLE bare.heir AS TABLE heir""",
     )
     other = db.replace("postgresql:", "postgresql+psycopg2:")
-    report = json.loads(run(f"compare {db} {other} --tables --target-option dbtable=bare --json").stdout)
+    schemas = "--source-option dbtable=public --target-option dbtable=bare"
+    report = json.loads(run(f"compare {db} {other} --tables {schemas} --json").stdout)
     assert report["tables_only_in"]["source"] == ["p0"]
     assert [(own["matched_count"], own["test_status"]) for own in report["datasets"]] == [(2, "PASSED"), (1, "PASSED")]
 
@@ -305,3 +311,45 @@ def test_a_full_text_index_is_compared_by_its_rows():
 
 def test_a_driver_is_given_no_file_to_create():
     refused("compare typo.duckdb typo.duckdb --option driver=duckdb --option dbtable=t", "no such file")
+
+
+def test_a_table_that_is_being_reloaded_is_read_whole(db):
+    psql(db, "CREATE TABLE p (id int) PARTITION BY LIST (id); CREATE TABLE p1 PARTITION OF p FOR VALUES IN (1)")
+    psql(db, "CREATE TABLE p2 PARTITION OF p DEFAULT; INSERT INTO p VALUES (1), (2)")
+    reload = "BEGIN; TRUNCATE p2; INSERT INTO p VALUES (2);\n\\echo locked\nSELECT pg_sleep(3); COMMIT;\n"
+    with subprocess.Popen(["psql", "-Xq", db], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as loader:
+        loader.stdin.write(reload), loader.stdin.close()
+        assert loader.stdout.readline() == "locked\n"
+        assert tally(compare(db, parquet({"id": [1]}), "-k id --source-option dbtable=p")) == (1, 0, 1, 0)
+        loader.stdout.read()
+
+
+def test_the_sessions_zone_changes_no_value(db, monkeypatch):
+    psql(db, "CREATE TABLE t AS SELECT 1 AS id, '[2026-01-01 10:00+00,)'::tstzrange AS v")
+    monkeypatch.setenv("PGTZ", "Asia/Tokyo")
+    same(db, parquet({"id": [1], "v": ['["2026-01-01 10:00:00+00",)']}), "-k id --source-option dbtable=t")
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        "UPDATE a SET v = '61' WHERE id = 1",
+        "UPDATE a SET v = '' WHERE id = 3",
+        "DELETE FROM a WHERE id = 2",
+        "DROP VIEW b; CREATE VIEW b AS SELECT id + 1 AS id FROM a",
+        "CREATE VIEW c AS SELECT 1 AS id",
+    ],
+)
+def test_one_edit_to_a_database_never_passes(edit):
+    made = "CREATE TABLE a (id INTEGER PRIMARY KEY, v); CREATE VIEW b AS SELECT id FROM a;"
+    rows = "INSERT INTO a VALUES (1, x'61'), (2, 'a'), (3, NULL);"
+    for name, more in (("old", ""), ("same", ""), ("new", edit)):
+        sqlite3.connect(f"{name}.db").executescript(made + rows + more)
+    assert [run(f"compare sqlite:old.db sqlite:{name}.db --tables").returncode for name in ("same", "new")] == [0, 1]
+    assert "with itself" in run("compare sqlite:old.db sqlite:./old.db --option dbtable=a").stdout
+
+
+def test_a_full_text_index_without_content_is_refused():
+    made = "CREATE VIRTUAL TABLE t USING fts5(v, content = ''); INSERT INTO t VALUES ('a')"
+    sqlite3.connect("a.db").executescript(made)
+    refused("compare sqlite:a.db sqlite:a.db --tables", "without content")

@@ -108,6 +108,16 @@ def test_statistics_never_hide_a_row(condition, skipped):
     assert result["matched_count"] == 1 and f"source: {skipped} file" in str(result["notes"])
 
 
+def test_bounds_that_lost_the_seconds_of_their_offset_hide_no_row():
+    late = datetime(1929, 12, 31, 23, 59, 50, tzinfo=timezone.utc)
+    table = pa.table({"id": [1], "at": [late]})
+    deltalake.write_deltalake("t", table)
+    log = Path("t/_delta_log", f"{0:020}.json")
+    assert "1929-12-31T23:59:50Z" in log.read_text()
+    log.write_text(log.read_text().replace("1929-12-31T23:59:50Z", "1930-01-01T00:19:22.000+00:19"))
+    same("t", parquet(table), "-k id --where \"at < DATE '1930-01-01'\"")
+
+
 def deletion_vector(table, rows):
     """Writes the protocol's portable bitmap, whose containers here are sparse enough to be arrays."""
     groups = {high: [row & 0xFFFF for row in rows if row >> 16 == high] for high in sorted({row >> 16 for row in rows})}

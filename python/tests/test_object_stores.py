@@ -35,6 +35,8 @@ class Proxy(BaseHTTPRequestHandler):
         fault = lake.fault(self)
         if isinstance(fault, int):
             status, headers, body = fault, [], f"{self.path} <Error><Code>Nope</Code>{self.headers}".encode()
+        elif isinstance(fault, bytes):
+            status, headers, body = 200, [], fault
         else:
             upstream = http.client.HTTPConnection("127.0.0.1", lake.upstream)
             upstream.request(self.command, self.path, headers=dict(self.headers))
@@ -118,6 +120,26 @@ def test_folders_and_globs_are_as_on_a_disk(lake):
     assert "dummy-" not in refused(f"compare {whole} s3://lake/t", "403").stderr
     lake.fault = lambda request: "cut" if "continuation-token" in request.path else None
     refused(f"compare {whole} 's3://lake/t/*/*.csv'", "cannot read it")
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        b"<Error><Code>InternalError</Code></Error>",
+        b"<ListBucketResult><IsTruncated>true</IsTruncated></ListBucketResult>",
+    ],
+)
+def test_a_listing_that_is_cut_off_is_an_error(lake, page):
+    lake.put("t/a.csv", b"id\n1\n")
+    lake.fault = lambda request: page if "delimiter" in request.path else None
+    refused("compare s3://lake/t/a.csv s3://lake/t", "list of objects is cut off")
+
+
+def test_no_other_key_or_bucket_is_read_than_the_urls(lake, monkeypatch):
+    lake.put("d/t.csv", b"id\n1\n")
+    refused("compare s3://lake/d/t.csv s3://lake/d//t.csv", "a key with //")
+    monkeypatch.setenv("AWS_VIRTUAL_HOSTED_STYLE_REQUEST", "true")
+    refused("compare s3://lake/d/t.csv s3://other/d/t.csv", "name of this bucket")
 
 
 def test_every_format_and_every_command(lake):

@@ -294,6 +294,36 @@ def test_what_spark_would_misread_is_refused(spark, tmp_path):
 
 
 @pytest.mark.basic
+def test_what_spark_passes_over_is_refused_or_shown(spark, tmp_path):
+    table = pa.table({"id": [1], "v": ["x"]})
+    for name in ("late/part.parquet", "late/_late.parquet", "keyed/v=x/part.parquet"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        pq.write_table(table, tmp_path / name)
+
+    def side(folder, **options):
+        return {"path": str(tmp_path / folder), "spark_options": options}
+
+    sides = {
+        "_late.parquet": side("late"),
+        "time_zone": side("keyed", time_zone="UTC"),
+        "recursiveFileLookup": side("keyed", recursiveFileLookup=True),
+    }
+    with pytest.raises(rowdiff.InputError) as raised:
+        rowdiff.run_comparison_job(
+            spark, job(tmp_path, [dataset(tmp_path, name, table, sides[name]) for name in sides])
+        )
+    assert all(
+        words in line.split(": ", 1)[1] for words, line in zip(sides, str(raised.value).splitlines(), strict=True)
+    )
+    shown = [
+        dataset(tmp_path, "glob", table, side("late", pathGlobFilter="part*")),
+        dataset(tmp_path, "same", side("keyed"), side("keyed")),
+    ]
+    result = rowdiff.run_comparison_job(spark, job(tmp_path, shown))
+    assert result.summary().splitlines()[0].endswith("2 columns left out, 1 file left out, table compared with itself")
+    assert not rowdiff.compare(spark.range(0), spark.range(0)).passed
+
+
 def test_awkward_spark_types(spark, tmp_path):
     nulls = rowdiff.compare(*(spark.sql(f"SELECT NULL AS v FROM range({rows})") for rows in (3, 5)))
     assert nulls.count == {"source": 3, "target": 5}

@@ -36,7 +36,9 @@ class Side:
     parse: Callable[[Batches], Batches] | None = None
 
     def source(self, batches: Sequence[pa.RecordBatch] = ()) -> Source:
-        return Source(None, pa.RecordBatchReader.from_batches(self.schema, batches), self.options, self.surveys, self.exceptions)
+        return Source(
+            None, pa.RecordBatchReader.from_batches(self.schema, batches), self.options, self.surveys, self.exceptions
+        )
 
     def source_at(self, path: Path) -> Source:
         """The rows of an Arrow file. The option `format` would be taken for the file's own, so it needs a stream."""

@@ -23,6 +23,12 @@ pub(super) struct Header {
     pub is_filtered: bool,
     /// Options said how its text spells values, or which zone its times are in.
     pub has_conventions: bool,
+    /// Those options, as `name=value`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conventions: Vec<String>,
+    /// The table was JSON, in which a string is never a number.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_json: bool,
     pub has_cells: bool,
     pub secret_id: Option<String>,
 }

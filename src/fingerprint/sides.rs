@@ -12,7 +12,7 @@ use crate::input::{Input, ReadOptions, Table, idle_option};
 use crate::plan::{Pair, Plan, SIDE_NAMES, SIDES, SOURCE, Shape, TARGET};
 use crate::rules::{BOTH_SIDES, FILTER_FLAGS, Rules};
 use crate::runtime::Runtime;
-use crate::value::{Column, Conventions, FloatWidth, Type};
+use crate::value::{Ambiguity, Column, Conventions, Type};
 use crate::wording::quoted;
 
 pub(super) enum Side {
@@ -128,7 +128,17 @@ impl Digests {
             }
         }
         // This plan has only stand-ins for the values.
-        plan.remarks = plan.pairs().filter(|_| is_file == [true; 2]).filter_map(narrow_floats).collect();
+        plan.remarks = plan.pairs().filter(|_| is_file == [true; 2]).filter_map(large_floats).collect();
+        let [source, target] = sides.each_ref().map(Side::header);
+        let has_text =
+            |header: &Header| header.columns.iter().any(|own| own.kind == Type::Untyped && own.read_as.is_none());
+        if source.conventions != target.conventions && has_text(source) && has_text(target) {
+            plan.remarks.except(Exception::uncounted(
+                ExceptionKind::Ambiguous,
+                "text",
+                Ambiguity::TwoReadings.reason(),
+            ));
+        }
         Ok(Self { sides, secret, plan, rules: all_rules })
     }
 
@@ -146,14 +156,15 @@ impl Digests {
 }
 
 /// A file has a float's shortest spelling, which for a large one names an integer that it does not hold.
-fn narrow_floats(pair: &Pair) -> Option<Exception> {
-    let is_narrow = |kind: &Type| matches!(kind, Type::Float(width) if *width < FloatWidth::Double);
-    let detail = format!(
-        "{}: a fingerprint does not tell a large float32 from the integer that it prints as",
-        quoted(&pair.name)
-    );
-    (pair.kinds.iter().any(is_narrow) && pair.kinds[SOURCE] != pair.kinds[TARGET])
-        .then(|| Exception::uncounted(ExceptionKind::Ambiguous, "large floats", detail))
+fn large_floats(pair: &Pair) -> Option<Exception> {
+    let may_differ = match &pair.kinds {
+        [Type::Float(own), Type::Float(other)] => own != other,
+        [Type::Float(_), exact] | [exact, Type::Float(_)] => exact.places().is_some(),
+        _ => false,
+    };
+    let detail =
+        format!("{}: a fingerprint does not tell a large float from the integer that it prints as", quoted(&pair.name));
+    may_differ.then(|| Exception::uncounted(ExceptionKind::Ambiguous, "large floats", detail))
 }
 
 /// Refuses options that come too late: a fingerprint's table was read when it was made.

@@ -6,11 +6,11 @@ use super::header::{Field, Header};
 use super::secret::Secret;
 use crate::error::{Error, Result};
 use crate::exception::Remarks;
-use crate::input::{Input, Table};
+use crate::input::{Input, ReadOptions, Table, TextTraits};
 use crate::plan::{Pair, Plan, SOURCE, Shape, TARGET, filter_target, leave_out_pandas_index, open_target, partners};
 use crate::rules::{BOTH_SIDES, ColumnType, FILTER_FLAGS, Rules};
 use crate::runtime::Runtime;
-use crate::value::{Column, Conventions, Domain, Type, has_column, loose_name};
+use crate::value::{Ambiguity, Column, Conventions, Domain, Type, Zone, has_column, loose_name};
 use crate::wording::{listed, quoted};
 
 pub(super) struct Request<'a> {
@@ -50,6 +50,9 @@ impl OpenTable {
         let swap = |(source, target): &mut (String, String)| std::mem::swap(source, target);
         rules.renames.iter_mut().filter(|_| side == Some(SOURCE)).for_each(swap);
         let key_names = like.map_or(key.to_vec(), Header::key_names);
+        let conventions = input.options.iter().filter(|(name, _)| ReadOptions::is_convention(name));
+        let conventions: BTreeSet<_> =
+            conventions.map(|(name, value)| format!("{}={value}", name.to_lowercase())).collect();
         let mut table = open_target(input, &key_names, &rules, runtime)?;
 
         let mut model: Vec<Column> = like.iter().flat_map(|like| &like.columns).map(Field::column).collect();
@@ -72,16 +75,10 @@ impl OpenTable {
             let name = quoted(name);
             return Err(Error::usage(format!("--select: the fingerprint was made with --drop, so it lacks {name}")));
         }
+        let is_json = table.text_traits().is_json;
+        let text = TextTraits { is_json: is_json && like.is_some_and(|like| like.is_json), ..TextTraits::default() };
         let shapes = |model: &[Column], table: &Table| {
-            [
-                Shape {
-                    columns: model.to_vec(),
-                    text: Default::default(),
-                    from_folders: Vec::new(),
-                    ..Shape::of(table)
-                },
-                Shape::of(table),
-            ]
+            [Shape { columns: model.to_vec(), text, from_folders: Vec::new(), ..Shape::of(table) }, Shape::of(table)]
         };
         if side.is_none() {
             model.extend(other_columns(&shapes(&model, &table), &rules)?);
@@ -101,7 +98,7 @@ impl OpenTable {
             *table.conventions != Conventions::default() || like.is_some_and(|like| like.has_conventions);
         let mut remarks = plan.remarks.clone();
         remarks.advice.retain(|note| note.starts_with("--drop"));
-        let untyped: Vec<_> = plan.pairs().filter(|pair| lacks_type(pair)).collect();
+        let untyped: Vec<_> = plan.pairs().filter(|pair| lacks_type(pair) && !text.is_json).collect();
         if !untyped.is_empty() {
             let names = listed(&untyped.iter().map(|pair| &pair.name).collect::<Vec<_>>(), 5);
             remarks.advise(format!(
@@ -130,8 +127,15 @@ impl OpenTable {
                 _ => {}
             }
         }
-        let plan = Plan::new(&shapes, &key_names, &rules)?;
-
+        let mut plan = Plan::new(&shapes, &key_names, &rules)?;
+        // The file has an instant for a local time, whatever it is compared with later.
+        let has_region = matches!(table.conventions.zone, Some(Zone::Region(_)));
+        for pair in plan.keys.iter_mut().chain(&mut plan.values).filter(|_| has_region) {
+            let is_local = !matches!(pair.kinds[TARGET], Type::Timestamp(_, Some(_)))
+                && pair.equality.domain.has(&Domain::Timestamp);
+            let is_new = !pair.ambiguities[TARGET].contains(&Ambiguity::RepeatedTime);
+            pair.ambiguities[TARGET].extend((is_local && is_new).then_some(Ambiguity::RepeatedTime));
+        }
         let has_selection = !rules.select.is_empty() && !rules.select.contains(&"*".into());
         let read = plan.sides[SOURCE].columns.iter().map(|column| &column.name).filter(|_| has_selection);
         let selected = read.chain(like.iter().flat_map(|like| &like.selected)).cloned();
@@ -142,6 +146,8 @@ impl OpenTable {
             columns,
             selected,
             has_conventions,
+            conventions: conventions.into_iter().collect(),
+            is_json,
             dropped: given.drop.iter().chain(dropped).cloned().collect(),
             is_filtered: rules.has_filter(),
             has_cells,

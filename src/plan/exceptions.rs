@@ -39,6 +39,7 @@ pub(super) fn of_rules(plan: &Plan) -> Vec<Exception> {
 /// The ways in which a side's cells may be either of two values.
 pub(super) fn ambiguities(
     side: usize,
+    name: &str,
     kinds: &[Type; 2],
     shapes: &[Shape; 2],
     equality: &Equality,
@@ -48,6 +49,8 @@ pub(super) fn ambiguities(
     let Interpreter { conventions, forced, .. } = &equality.interpreters[side];
     let is_dumped = *own == Type::Untyped;
     let has_own_zone = matches!(conventions.zone, Some(Zone::Region(_))) && !matches!(own, Type::Timestamp(_, Some(_)));
+    let may_be_text = |kind: &Type| kind.is_text() || *kind == Type::Json;
+    let is_text_to_text = kinds.iter().all(may_be_text) && matches!(domain, Domain::Text | Domain::Any);
     let all = [
         (
             Ambiguity::NullOrText,
@@ -64,8 +67,16 @@ pub(super) fn ambiguities(
                 && *own != Type::Binary,
         ),
         (
+            Ambiguity::RoundedInteger,
+            text.is_text_format && matches!(other, Type::Float(_)) && !matches!(own, Type::Float(_)),
+        ),
+        (
+            Ambiguity::BytesOrText,
+            *own == Type::Json && !text.is_json && !shapes[side].plain_strings.iter().any(|own| own == name),
+        ),
+        (
             Ambiguity::TwoReadings,
-            side == SOURCE && equality.both_untyped && shapes[SOURCE].conventions != shapes[TARGET].conventions,
+            side == SOURCE && is_text_to_text && shapes[SOURCE].conventions != shapes[TARGET].conventions,
         ),
     ];
     all.into_iter().filter_map(|(ambiguity, applies)| applies.then_some(ambiguity)).collect()

@@ -143,7 +143,8 @@ impl Pair {
             conversion => conversion,
         });
         let equality = Equality { domain, interpreters, tolerance, both_untyped };
-        let ambiguities = SIDES.map(|side| ambiguities(side, &kinds, shapes, &equality, same_bytes_are_equal));
+        let ambiguities =
+            SIDES.map(|side| ambiguities(side, &columns[side].name, &kinds, shapes, &equality, same_bytes_are_equal));
         Self {
             name,
             kinds,

@@ -1,8 +1,11 @@
 //! Opens the tables, telling each reader what the keys, the rules and the other table say of its columns.
 
+use std::collections::BTreeSet;
+
 use super::filters::{filtered_names, filters, likely_filter};
 use super::{SIDE_NAMES, SIDES, SOURCE, Shape, TARGET, partners};
 use crate::error::{Error, Result};
+use crate::exception::{Exception, ExceptionKind};
 use crate::input::{Input, Purpose, Table, idle_option};
 use crate::rules::Rules;
 use crate::runtime::Runtime;
@@ -80,12 +83,23 @@ pub(crate) fn open_sides(inputs: [Input; 2], keys: &[String], rules: &Rules, run
         let others = if other.lacks_names() { &[][..] } else { &other.columns };
         table.check_header(others, other.has_doubtful_header()).map_err(|error| error.within(SIDE_NAMES[side]))?;
     }
+    if keys.is_empty() && tables.iter().all(Table::has_guessed_header) && are_named_loosely(&tables) {
+        let detail = "names in another order or spelling, or two rows that differ; the option header says which";
+        tables[SOURCE].remarks.except(Exception::new(ExceptionKind::Ambiguous, 1, "header", detail));
+    }
     for (side, filter) in filters.into_iter().enumerate() {
         filter
             .map_or(Ok(()), |filter| tables[side].set_filter(filter, runtime))
             .map_err(|error| error.within(SIDE_NAMES[side]))?;
     }
     Ok(tables)
+}
+
+/// Whether the tables' columns all pair, but not as they stand.
+fn are_named_loosely(tables: &[Table; 2]) -> bool {
+    let [source, target] = tables.each_ref().map(|own| own.columns.iter().map(|column| &*column.name));
+    let [loose, other] = [&source, &target].map(|names| names.clone().map(loose_name).collect::<BTreeSet<_>>());
+    loose == other && !source.eq(target)
 }
 
 /// The first side that has a primary key, with that key, unless the rules drop one of its columns.
@@ -136,6 +150,16 @@ fn reconcile(tables: &mut [Table; 2], keys: &[String], rules: &Rules, runtime: &
     }
     for side in SIDES {
         infer_types(&mut tables[side], side, rules, runtime).map_err(|error| error.within(SIDE_NAMES[side]))?;
+    }
+    let has_inferred = |table: &Table| table.columns.iter().any(|column| !column.kind.is_text());
+    if tables.iter().all(|table| table.text_traits().is_delimited)
+        && let Some(side) = tables.iter().position(has_inferred)
+    {
+        tables[side].remarks.except(Exception::uncounted(
+            ExceptionKind::Forgiven,
+            "spelling",
+            "by the option inferSchema",
+        ));
     }
     Ok(())
 }

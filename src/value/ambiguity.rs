@@ -1,6 +1,6 @@
 //! The cells that could be either of two values, so that a match proves less than it seems to.
 
-use super::{BinaryFormat, Domain, Equality, Moment, Value};
+use super::{BinaryFormat, Domain, Equality, Moment, Number, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Ambiguity {
@@ -8,7 +8,12 @@ pub(crate) enum Ambiguity {
     SixDigits,
     RepeatedTime,
     BareHex,
-    /// Untyped text is compared as text, though the sides' options would make different values of it.
+
+    /// Text has an integer that no float holds, but that some programs print for the nearest one.
+    RoundedInteger,
+    /// In a column of mixed kinds, bytes are text that starts with `\x`.
+    BytesOrText,
+    /// Text is compared as text, though the sides' options would make different values of it.
     TwoReadings,
 }
 
@@ -19,7 +24,9 @@ impl Ambiguity {
             Self::SixDigits => "MySQL dumps a FLOAT at six digits",
             Self::RepeatedTime => "a local time that a clock change repeats",
             Self::BareHex => "hex or its own bytes, unless the option binaryFormat says",
-            Self::TwoReadings => "text that the sides' options read differently, unless --type or a tolerance is given",
+            Self::RoundedInteger => "an integer that the float does not hold, though it may be printed so",
+            Self::BytesOrText => r"bytes, or the text of their hex after \x",
+            Self::TwoReadings => "text that the sides' options read differently, unless --type is given",
         }
     }
 
@@ -42,7 +49,31 @@ impl Ambiguity {
                 });
                 guessed.0 == hex.0 && guessed.1 != hex.1
             }
+            Self::RoundedInteger => {
+                let &Domain::Float(width) = domain else { return false };
+                let number = match value {
+                    Value::Number(number @ Number::Exact(_)) => Some(number),
+                    // Any float holds an integer of up to three digits, and most cells have a point.
+                    Value::Text(text) if text.len() > 3 && !text.contains(['.', 'e', 'E']) => {
+                        own.conventions.number(text.trim(), false)
+                    }
+                    _ => None,
+                };
+                let is_whole = |number: &Number| number.spelled().is_some_and(|own| own.places() == 0);
+                number.filter(|number| is_whole(number) && number.as_float(width).is_none()).is_some_and(|number| {
+                    matches!(own.interpret(Value::Number(number), domain), Value::Number(Number::Float(..)))
+                })
+            }
+            Self::BytesOrText => value.as_text().is_some_and(|text| text.starts_with(r"\x")),
             Self::TwoReadings => {
+                let formats = equality.interpreters.each_ref().map(|own| own.conventions.binary_format);
+                if let (Some(text), [Some(a), Some(b)]) = (value.as_text(), formats)
+                    && a.decode(text).zip(b.decode(text)).is_some_and(|(a, b)| a != b)
+                {
+                    return true;
+                }
+                // Under a tolerance, untyped text is compared as what it spells.
+                let tolerance = Some(&equality.tolerance).filter(|_| equality.both_untyped);
                 let Some(text) = value.as_text().filter(|text| text.contains(|c: char| c.is_ascii_digit())) else {
                     return false;
                 };
@@ -51,8 +82,11 @@ impl Ambiguity {
                         day @ Moment::Date(_) => Some(Value::Moment(day)),
                         _ => own.parse(text, &Domain::Timestamp),
                     };
-                    let number = own.parse(text, &Domain::Number).filter(|_| !equality.tolerance.covers_numbers());
-                    number.or_else(|| equality.tolerance.time.is_none().then(time)?).map(|own| own.to_string())
+                    let number =
+                        own.parse(text, &Domain::Number).filter(|_| !tolerance.is_some_and(|own| own.covers_numbers()));
+                    number
+                        .or_else(|| tolerance.is_none_or(|own| own.time.is_none()).then(time)?)
+                        .map(|own| own.to_string())
                 });
                 a.is_some() && b.is_some() && a != b
             }

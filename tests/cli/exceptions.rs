@@ -36,6 +36,17 @@ fn each_way_of_falling_short_has_its_kind() {
         (typed("Int8", "~"), dump("NULL"), mysql, ""),
         (typed("Float32", "1.5"), dump("1.5"), mysql, "ambiguous=1"),
         (typed("Binary", "dead"), lab.texts(["dead"]), "", "ambiguous=1"),
+        (typed("Float32", "123456792"), lab.texts(["123456790"]), "", "ambiguous=1"),
+        (typed("Float32", "123456792"), lab.file("#.jsonl", r#"{"id":1,"v":123456790}"#), "", "ambiguous=1"),
+        (typed("Float32", "123456792"), lab.texts(["123456792"]), "", ""),
+        (typed("Utf8", "2026-01-01 14:00"), typed("Utf8", "2026-01-01 14:00"), new_york, "ambiguous=1"),
+        (lab.texts(["1.1"]), lab.texts(["1.10"]), "--option inferSchema=true", "forgiven=?"),
+        (
+            plain.clone(),
+            lab.csv("0,z\n1,a\n"),
+            "--target-option columns=id,v --target-option header=true",
+            "skipped_lines=1",
+        ),
         (typed("Binary", "alive"), lab.texts(["alive"]), "", ""),
         (
             typed("Timestamp(s, \"UTC\")", "2026-11-01T06:30:00Z"),
@@ -94,6 +105,9 @@ fn a_row_is_not_taken_for_a_title_or_a_header() {
     lab.same(&years, &lab.csv("2020,land,2019\n2,FI,1\n"), "--option header=true");
     lab.same(&years, &lab.csv("2020,land,2019\n2,FI,1\n"), "-k land");
     lab.refused(&format!("fingerprint {years}"), &["header"]);
+    let [tokens, others] = ["aB3xK\nq9ZpL\n", "Ab3Xk\nq9ZpL\n"].map(|text| lab.csv(text));
+    assert_eq!(lab.same(&tokens, &others, "").exceptions(), "ambiguous=1");
+    assert_eq!(lab.same(&tokens, &others, "--option header=true").exceptions(), "");
 }
 
 #[test]
@@ -126,6 +140,11 @@ fn a_hidden_file_is_read_or_left_out_only_as_an_option_asks() {
         lab.file(name, "id\n1\n");
     }
     assert_eq!(lab.same(&one, "u", "").exceptions(), "left_out=1");
+    for name in ["w/000000_0", "w/_000001_0", "x/t.csv", "y/t.csv", "y/_metadata/0.csv"] {
+        lab.file(name, "id\n1\n");
+    }
+    assert_eq!(lab.same(&one, "w", "").exceptions(), "left_out=1");
+    assert_eq!(lab.run("compare x y --tables").status, 1);
     lab.refused(&format!("compare {one} v"), &[".old", "recursiveFileLookup"]);
     assert_eq!(lab.same(&one, "v", "--target-option recursiveFileLookup=false").exceptions(), "left_out=1");
 }
@@ -228,4 +247,23 @@ fn a_suggested_job_forgives_no_fault() {
     assert_eq!(lab.run("run all.json --json").json()["tables_only_in"]["source"], json!(["old.added"]));
     lab.file("new/added.csv", "id\n1\n");
     assert_eq!(lab.run("run all.json").status, 0);
+}
+
+#[test]
+fn a_fingerprint_passes_nothing_that_its_table_would_not() {
+    let lab = Lab::new();
+    let against = |table: &str, options: &str, other: &str| {
+        assert_eq!(lab.run(&format!("fingerprint {table} -k id --out t.rowdiff {options}")).status, 0);
+        lab.compare("t.rowdiff", other, "")
+    };
+    for cells in [["1", "\"1\""], ["true", "\"true\""], ["[1]", "\"[1]\""]] {
+        let [value, string] = cells.map(|cell| lab.file("#.jsonl", format!("{{\"id\":1,\"v\":{cell}}}")));
+        assert!(!against(&value, "", &string).passed() && !against(&string, "", &value).passed(), "{cells:?}");
+        assert!(against(&value, "", &value).passed());
+    }
+    let (text, zone) = (lab.texts(["2026-11-01 01:30"]), "--option timeZone=America/New_York");
+    assert_eq!(against(&text, zone, &text).exceptions(), "ambiguous=?");
+    let local = lab.values(column("Timestamp(s)", "2026-11-01T01:30:00"));
+    let instant = lab.values(column("Timestamp(s, \"UTC\")", "2026-11-01T05:30:00Z"));
+    assert_eq!(against(&local, zone, &instant).exceptions(), "ambiguous=1");
 }

@@ -173,6 +173,12 @@ impl ReadOptions {
         of_formats(name).is_none_or(|(formats, _)| formats.contains(&format))
     }
 
+    /// Whether an option says what value a text spells.
+    pub fn is_convention(name: &str) -> bool {
+        let is_one = |word: &str| name.to_ascii_lowercase().ends_with(word) && !name.eq_ignore_ascii_case("format");
+        ["format", "separator", "zone", "inf", "nanvalue"].into_iter().any(is_one)
+    }
+
     /// Whether an option says which table to read, and not how.
     pub fn chooses_table(name: &str) -> bool {
         of_formats(name).is_some_and(|(_, chooses)| chooses)

@@ -96,6 +96,12 @@ impl Table {
         if read_as == "csv" && (options.trim_leading || options.trim_trailing) {
             remarks.except(Exception::uncounted(ExceptionKind::Forgiven, "white space", "as the options ask"));
         }
+        if options.columns.is_some() && options.affirms_header {
+            remarks.except(Exception::skipped_lines(
+                members.len() as u64,
+                "a header, whose names the option columns replaces",
+            ));
+        }
         let feed = Feed::new(members.iter().map(Member::for_feed).collect(), runtime);
         let json_fields = survey_json(&feed, json_fields, runtime)?;
         drop(feed);

@@ -11,7 +11,7 @@ use crate::filter::Filter;
 use crate::input::format::{DATABASE, DELTA, Dialect, Feed, Format, JsonFields, ReadOptions, Size, Skipped, blame};
 use crate::input::storage::{Blob, PartitionValues, damaged};
 use crate::runtime::{Reservation, Runtime};
-use crate::value::{Column, Conventions, Type, fold_case};
+use crate::value::{Column, Conventions, Type, fold_case, loose_name};
 use crate::wording::{counted, grouped, listed};
 
 /// How many remote files are asked at once whether they have changed.
@@ -168,19 +168,22 @@ impl Table {
         self.members.iter().any(|member| member.part.quotes_everything())
     }
 
-    /// Whether its names may be a row of data: they come from a first line that has a number or a date, and that no
-    /// option calls a header.
-    pub fn has_doubtful_header(&self) -> bool {
+    /// Whether its names come from a first line that no option calls a header.
+    pub fn has_guessed_header(&self) -> bool {
         let ReadOptions { affirms_header, denies_header, header, .. } = self.options;
-        let is_guessed = !affirms_header
+        !affirms_header
             && !denies_header
-            && self.format.is_some_and(|format| format.name == "excel" || format.is_delimited() && header);
+            && self.format.is_some_and(|format| format.name == "excel" || format.is_delimited() && header)
+    }
+
+    /// Whether its names may be a row of data: the header is guessed, and has a number or a date.
+    pub fn has_doubtful_header(&self) -> bool {
         let is_value = |Column { name, .. }: &Column| {
             let (name, spelled) = (name.trim(), &self.conventions);
             name.contains(|c: char| c.is_ascii_digit())
                 && (spelled.number(name, true).is_some() || spelled.moment(name).is_some() || looks_like_a_value(name))
         };
-        is_guessed && self.members.iter().any(|member| member.part.columns().iter().any(is_value))
+        self.has_guessed_header() && self.members.iter().any(|member| member.part.columns().iter().any(is_value))
     }
 
     /// Refuses a doubtful header, unless the other table has just the same names. If its own header is as doubtful,
@@ -232,13 +235,15 @@ impl Table {
 
     /// Whether both are read from the same files, or are the same table of one database.
     pub fn is_same_as(&self, other: &Self) -> bool {
-        let choice = |ReadOptions { sheet, version, timestamp, table, query, .. }: &ReadOptions| {
-            (
-                [sheet, timestamp, table, query]
-                    .map(|given| given.as_deref().map(|text| fold_case(text.into()).into_owned())),
-                *version,
-            )
+        let choice = |ReadOptions { version, timestamp, table, query, .. }: &ReadOptions| {
+            let plain = |text: &str| {
+                let text = fold_case(text.replace('"', "").into());
+                text.trim_start_matches("main.").trim_start_matches("public.").to_string()
+            };
+            ([timestamp, table, query].map(|given| given.as_deref().map(plain)), *version)
         };
+        // A workbook whose sheet is not named has only one with data.
+        let sheets = [self, other].map(|table| table.options.sheet.as_deref().map(loose_name));
         let place = |table: &Self, member: &Member| match &member.blob {
             Some(blob) if blob.is_remote() => Some(PathBuf::from(&member.name)),
             Some(blob) => blob.path()?.canonicalize().ok(),
@@ -248,6 +253,7 @@ impl Table {
         let is_same = |(a, b)| place(self, a).is_some_and(|own| Some(own) == place(other, b));
         self.members.len() == other.members.len()
             && choice(&self.options) == choice(&other.options)
+            && (sheets[0] == sheets[1] || sheets.contains(&None))
             && self.members.iter().zip(&other.members).all(is_same)
     }
 

@@ -37,7 +37,11 @@ impl RangeIndex {
         let range = Some(&metadata["index_columns"][0]).filter(|index| index["kind"] == "range")?;
         let name = match &range["name"] {
             _ if options.ignores_annotations => return None,
-            Value::Null => return None,
+            Value::Null if range["start"] == 0 && range["step"] == 1 => return None,
+            Value::Null => {
+                remarks.except(Exception::left_out(1, "column", "a pandas index of integers that has no name"));
+                return None;
+            }
             Value::String(name) => name.clone(),
             other => other.to_string(),
         };

@@ -3,16 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use super::glob::{Glob, is_glob};
-use super::hidden::{TEMPORARY, is_desktop_file, is_unfinished};
+use super::hidden::{TEMPORARY, is_desktop_file, is_marker, is_unfinished};
 use super::{ListOptions, Lister};
 use crate::error::{Error, Result};
 use crate::exception::{Exception, Remarks};
 use crate::input::storage::tree::Tree;
 use crate::wording::listed;
-
-/// What Hadoop, Spark and Databricks leave beside their data. Any other name that starts with `_` may be a table's.
-const MARKERS: [&str; 3] = ["_SUCCESS", "_metadata", "_common_metadata"];
-const MARKER_PREFIXES: [&str; 2] = ["_committed_", "_started_"];
 
 pub(in crate::input) struct Entry {
     /// Its path or its URL.
@@ -50,7 +46,8 @@ pub(in crate::input::storage) fn entries(
             (lister.has_folder(&entry)?, name.starts_with('.') || name == TEMPORARY || is_unfinished(&name));
         let is_filtered = lister.filter.as_ref().is_some_and(|filter| !is_folder && !filter.matches_name(&name));
         match () {
-            () if is_marker(&name) || is_hidden && lister.data_files(&entry, 0)? == 0 => {}
+            () if is_desktop_file(&name) || is_marker(&name) && !is_folder => {}
+            () if is_hidden && lister.data_files(&entry, 0)? == 0 => {}
             () if is_filtered || name == TEMPORARY || glob.as_ref().is_some_and(|glob| !glob.matches_name(&name)) => {
                 left_out.push(name)
             }
@@ -63,12 +60,4 @@ pub(in crate::input::storage) fn entries(
     }
     remarks.except(Exception::left_out(left_out.len(), "table", listed(&left_out, 5)));
     Ok(entries)
-}
-
-fn is_marker(name: &str) -> bool {
-    let is_numbered = |prefix: &&str| name.strip_prefix(prefix).is_some_and(|rest| rest.parse::<u64>().is_ok());
-    MARKERS.contains(&name)
-        || MARKER_PREFIXES.iter().any(is_numbered)
-        || name.starts_with('.') && name.ends_with(".crc")
-        || is_desktop_file(name)
 }

@@ -21,3 +21,11 @@ pub(crate) fn is_desktop_file(name: &str) -> bool {
         || name.starts_with("._")
         || name.starts_with("~$") && [".xlsx", ".xlsm"].iter().any(|extension| name.ends_with(extension))
 }
+
+/// Whether Hadoop, Spark or Databricks leaves such a file beside its data. Any other may be data.
+pub(crate) fn is_marker(name: &str) -> bool {
+    let is_numbered = |prefix: &str| name.strip_prefix(prefix).is_some_and(|rest| rest.parse::<u64>().is_ok());
+    ["_SUCCESS", "_metadata", "_common_metadata"].contains(&name)
+        || ["_committed_", "_committed_vacuum", "_started_"].into_iter().any(is_numbered)
+        || name.starts_with('.') && name.ends_with(".crc")
+}

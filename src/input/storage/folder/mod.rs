@@ -16,7 +16,7 @@ pub(in crate::input) use self::entries::Entry;
 pub(super) use self::entries::entries;
 use self::glob::{Glob, has_wildcard, is_glob};
 pub(crate) use self::hidden::is_desktop_file;
-use self::hidden::{TEMPORARY, is_hidden, is_unfinished};
+use self::hidden::{TEMPORARY, is_hidden, is_marker, is_unfinished};
 use self::walk::{MOST_DEPTH, sorted_names};
 use super::address::shown_path;
 use super::faults::read_in_python;
@@ -175,7 +175,13 @@ impl<'a> Lister<'a> {
         let (files, name) = (self.data_files(path, 0)?, hidden.file_name().unwrap_or_default().to_string_lossy());
         let is_file = path == hidden && !self.has_folder(path)?;
         let advice = match () {
-            () if files == 0 => return Ok(false),
+            () if files == 0 => {
+                // Many programs write their data with no suffix.
+                let is_known =
+                    is_marker(&name) || name.starts_with('.') || [TEMPORARY, sink_log::FOLDER].contains(&&*name);
+                self.leave_out((!is_known).into(), "file", "its name starts with _");
+                return Ok(false);
+            }
             () if is_file && self.filter.is_some() && !is_unfinished(&name) => return Ok(true),
             () if name == TEMPORARY
                 || if is_file { self.filter.is_some() } else { self.options.recursive.is_some() } =>

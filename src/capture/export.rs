@@ -8,7 +8,7 @@ use super::timeline::{Follower, Held, Step, follow};
 use crate::cell::{push_int, push_null};
 use crate::error::{Error, Result};
 use crate::input::Table;
-use crate::output::{Destination, PendingFile, RowWriter, TableFormat, TableWriter, unique_name};
+use crate::output::{Destination, Guard, PendingFile, RowWriter, TableFormat, TableWriter, unique_name};
 use crate::value::{Column, Type};
 
 /// What to export.
@@ -22,12 +22,9 @@ pub(super) struct Export<'a> {
 
 impl Stored<'_> {
     pub fn export(&self, export: Export) -> Result<()> {
-        let (Self { root, manifest, runtime, .. }, Export { file, format, as_of, has_every_version, dry_run }) =
+        let (Self { manifest, runtime, .. }, Export { file, format, as_of, has_every_version, dry_run }) =
             (self, export);
-        let folder = Path::new(".").join(file).ancestors().find_map(|part| part.canonicalize().ok());
-        if root.canonicalize().is_ok_and(|root| folder.is_some_and(|folder| folder.starts_with(root))) {
-            return Err(Error::output(file, "it is inside the store"));
-        }
+        Guard::default().check(file)?;
         let mut days =
             manifest.loads.iter().map(|day| &day.load).filter(|load| as_of.is_none_or(|as_of| *load.date <= *as_of));
         let load = days.next_back().ok_or_else(|| match manifest.loads.first() {

@@ -13,6 +13,7 @@ use super::disk;
 use super::manifest::{DIGESTS, HISTORY, MANIFEST, Manifest, SNAPSHOT};
 use crate::error::{Error, Result};
 use crate::input::is_desktop_file;
+use crate::output::{check_local, keep_permissions};
 use crate::runtime::Progress;
 use crate::wording::quoted;
 
@@ -30,6 +31,7 @@ pub(super) enum Access {
 
 impl Access {
     pub fn begin(root: &Path, only_reads: bool, progress: &Progress) -> Result<Self> {
+        check_local(root)?;
         if only_reads {
             ReadLock::begin(root, progress).map(Self::Read)
         } else {
@@ -133,6 +135,10 @@ fn move_into_place(root: &Path, old: Option<&Manifest>, new: &Manifest) -> io::R
         if !folder.exists() {
             disk::make_folder(&folder)?;
         }
+        // A new file takes the permissions of its table's earlier ones.
+        let earlier =
+            old.and_then(|old| old.files.iter().find(|file| Path::new(&file.path).iter().next() == path.iter().next()));
+        earlier.iter().for_each(|file| keep_permissions(&root.join(&file.path), &pending.join(path)));
         disk::rename(&pending.join(path), &root.join(path))?;
     }
     let listed: HashSet<&str> = new.files.iter().map(|file| &*file.path).collect();
@@ -154,6 +160,7 @@ fn move_into_place(root: &Path, old: Option<&Manifest>, new: &Manifest) -> io::R
     for entry in fs::read_dir(&pending)?.collect::<io::Result<Vec<_>>>()?.iter().filter(|entry| entry.path().is_dir()) {
         disk::remove_folder(&entry.path())?;
     }
+    keep_permissions(&root.join(MANIFEST), &pending.join(MANIFEST));
     disk::rename(&pending.join(MANIFEST), &root.join(MANIFEST))?;
     [&pending, root].into_iter().try_for_each(disk::sync)
 }

@@ -13,6 +13,7 @@ use crate::cell::push_int;
 use crate::engine::Timings;
 use crate::error::{Error, Result};
 use crate::input::{Input, Purpose};
+use crate::output::Guard;
 use crate::plan::{TARGET, open_side};
 use crate::report::{Start, Stats};
 use crate::rules::ColumnType;
@@ -33,6 +34,9 @@ pub(super) fn load(input: Input, request: &LoadRequest) -> Result<Load> {
             "{date} is in the future (it is {today} in UTC); if that is a mistake, `rowdiff undo` takes the load back"
         ));
     }
+    let mut guard = Guard::default();
+    guard.protect_input(&input);
+    guard.check(root)?;
     let runtime = Runtime::new(&request.resources)?;
     let access = Access::begin(root, request.dry_run, &runtime.progress)?;
     let found = access.manifest().cloned();

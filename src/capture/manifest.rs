@@ -14,7 +14,7 @@ use crate::runtime::{Queue, Runtime};
 use crate::wording::quoted;
 
 pub(super) const FORMAT_VERSION: u64 = 2;
-pub(super) const MANIFEST: &str = "rowdiff-store.json";
+pub(super) const MANIFEST: &str = crate::output::STORE_MANIFEST;
 pub(super) const SNAPSHOT: &str = "snapshot";
 pub(super) const HISTORY: &str = "history";
 pub(super) const DIGESTS: &str = "_digests";

@@ -11,7 +11,7 @@ use super::table::{OpenTable, Request, refuse_tolerances};
 use crate::error::{Error, Result, catch_panic};
 use crate::exception::{Exception, Remarks};
 use crate::input::Input;
-use crate::output::PendingFile;
+use crate::output::Guard;
 use crate::plan::SOURCE;
 use crate::rules::{BOTH_SIDES, Rules};
 use crate::runtime::{Resources, Runtime};
@@ -126,12 +126,10 @@ impl Fingerprinter {
         if !Input::path(out).is_fingerprint() {
             return Err(Error::usage("--out: the name of a fingerprint file ends in .rowdiff"));
         }
-        let read = self.input.local_path().into_iter().chain(self.secret_file.clone());
-        let mut read = read.filter_map(|path| path.canonicalize().ok());
-        match PendingFile::replaced_by(out).is_some_and(|real| read.any(|input| real.starts_with(input))) {
-            true => Err(Error::output(out, "it is one of the inputs, or a part of one")),
-            false => Ok(()),
-        }
+        let mut guard = Guard::default();
+        guard.protect_input(&self.input);
+        self.secret_file.iter().for_each(|file| guard.protect(file));
+        guard.check(out)
     }
 
     fn make(self) -> Result<Fingerprint> {

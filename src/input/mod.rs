@@ -13,7 +13,7 @@ mod table;
 #[cfg(feature = "python")]
 pub(crate) use format::Guess;
 pub(crate) use format::{DIALECT_HINT, FINGERPRINT_MAGIC, Format, LineFormat, ReadOptions, Size, all_dropped};
-pub(crate) use storage::{glob_matches, is_desktop_file, local_path, names_a_secret, shown_path, without_secrets};
+pub(crate) use storage::{glob_matches, is_desktop_file, is_marker, local_path, names_a_secret, without_secrets};
 pub use table::Input;
 pub(crate) use table::{
     NamedTable, PIECES_IN_MEMORY, Purpose, ROW_NUMBER, Scan, Scanned, Segment, Segmenter, Table, TextTraits, Watch,

@@ -7,12 +7,12 @@ use crate::engine::{Engine, Operand, Outcome, Sink, Timings};
 use crate::error::{Error, Result};
 use crate::exception::{Exception, ExceptionKind};
 use crate::explain::{Explainer, Explanation, Remedy};
-use crate::input::{Format, Input, Table, doubtful_header, shown_path};
+use crate::input::{Format, Input, Table, doubtful_header};
 use crate::output::Mask;
 use crate::plan::{Pair, Plan, SIDE_NAMES, SIDES, SOURCE, Shape, TARGET, has_key, open_sides, primary_key};
 use crate::report::{
-    ChangedRows, ColumnReport, DatasetReport, DatasetSink, Output, OutputFile, Patch, Publisher, RowFile, RowSink,
-    Sides, TypeChange, check_outside,
+    ChangedRows, ColumnReport, DatasetReport, DatasetSink, OutputFile, Patch, Publisher, RowFile, RowSink, Sides,
+    TypeChange,
 };
 use crate::rules::Rules;
 use crate::runtime::Runtime;
@@ -44,7 +44,7 @@ pub(crate) struct Dataset {
 pub(super) struct Context<'a> {
     pub runtime: &'a Runtime,
     pub mask: &'a Mask,
-    pub output: Option<&'a Output>,
+
     pub publishers: &'a [&'a dyn Publisher],
 }
 
@@ -116,7 +116,7 @@ impl Dataset {
         }
         let (mut report, Self { name, inputs, mut keys, rules, checksums, secret_file, row_files, fault, .. }) =
             (self.outline(), self);
-        let Context { runtime, mask, output, publishers } = context;
+        let Context { runtime, mask, publishers } = context;
         fault.map_or(Ok(()), Err)?;
         report
             .notes
@@ -128,7 +128,7 @@ impl Dataset {
             row_files.iter().map(|(kind, path)| RowFile::create(*kind, path)).collect::<Result<Vec<_>>>()?;
         runtime.progress.begin("opening the inputs", 0.0);
         let tables = timings.measure("open", || open_sides(inputs, &keys, &rules, runtime))?;
-        tables.iter().try_for_each(|table| check_apart(table, output, &rules))?;
+
         let shapes = tables.each_ref().map(Shape::of);
         if let Some((side, key)) = primary {
             let (side, key, is_shared) = (SIDE_NAMES[side], listed(&key, 8), has_key(&shapes, &key, &rules)?);
@@ -208,15 +208,6 @@ impl Dataset {
         written.or_else(|error| discard().and(Err(error)))?;
         Ok(Compared { report, remedies, readings: tables.each_ref().map(Reading::of) })
     }
-}
-
-/// Refuses reports that would replace one of the table's files.
-pub(super) fn check_apart(table: &Table, output: Option<&Output>, rules: &Rules) -> Result<()> {
-    let Some(output) = output else { return Ok(()) };
-    table.files().try_for_each(|file| {
-        let hide = |message: &str| message.replace(&*file.to_string_lossy(), &shown_path(file, rules.is_discreet()));
-        check_outside(&output.folder, file).map_err(|error| error.reworded(hide))
-    })
 }
 
 fn find_type_changes(report: &mut DatasetReport, tables: &[Table; 2], plan: &Plan) -> Result<()> {

@@ -1,6 +1,6 @@
 //! Compares a pair of tables of which one or both are there only as fingerprint files.
 
-use super::dataset::{Compared, Context, Dataset, Reading, check_apart, fill};
+use super::dataset::{Compared, Context, Dataset, Reading, fill};
 use super::record;
 use crate::engine::{Sink, Timings};
 use crate::error::{Error, Result};
@@ -14,7 +14,7 @@ impl Dataset {
     pub(super) fn compare_digests(self, context: Context, timings: &mut Timings) -> Result<Compared> {
         let (mut report, Self { name, inputs, keys, rules, checksums, row_files, secret_file, .. }) =
             (self.outline(), self);
-        let Context { runtime, mask, output, publishers } = context;
+        let Context { runtime, mask, publishers } = context;
         if let Some((kind, _)) = row_files.first() {
             return Err(Error::usage(format!("{} needs both tables' values, which a fingerprint lacks", kind.flag())));
         }
@@ -26,10 +26,6 @@ impl Dataset {
         runtime.progress.begin("opening the inputs", 0.0);
         let digests =
             timings.measure("open", || Digests::open(inputs, &keys, &rules, secret_file.as_deref(), runtime))?;
-        SIDES
-            .into_iter()
-            .filter_map(|side| digests.table(side))
-            .try_for_each(|table| check_apart(table, output, &rules))?;
 
         let keys_alone = digests.plan.keys_alone();
         let mut run = || {

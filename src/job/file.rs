@@ -11,7 +11,7 @@ use super::params::{PARAMS, read_rules};
 use super::{Dataset, Job};
 use crate::error::{Error, Result};
 use crate::input::{Input, local_path};
-use crate::output::FolderNames;
+use crate::output::{FolderNames, check_local};
 use crate::report::{Output, OutputFile};
 use crate::rules::parse_amount;
 use crate::value::json::{Members, members};
@@ -148,9 +148,7 @@ fn input(mut fields: JsonObject, is_set: bool) -> Result<Input> {
 
 fn output(mut fields: JsonObject, job_name: &str) -> Result<Output> {
     let folder: PathBuf = local_path(&fields.required("output_dir", "a path", text)?);
-    if folder.to_string_lossy().contains("://") {
-        return Err(Error::usage("output_config.output_dir must be a local folder"));
-    }
+    check_local(&folder).map_err(|error| error.within("output_config.output_dir"))?;
     let mut output = Output::new(folder.join(FolderNames::default().claim(job_name)))
         .max_files(
             fields

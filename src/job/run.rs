@@ -1,7 +1,6 @@
 //! Runs a job's datasets in turn, and puts their reports in place.
 
-use std::collections::{HashMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::collections::HashSet;
 
 use super::Job;
 use super::dataset::{Context, Dataset};
@@ -9,10 +8,10 @@ use super::suggest::{Suggestion, job_file};
 use super::tables::expand;
 use crate::engine::Timings;
 use crate::error::{Error, ErrorKind, Result};
-use crate::input::glob_matches;
-use crate::output::{FolderNames, Mask, PendingFile};
+
+use crate::output::{FolderNames, Guard, Mask, PendingFile};
 use crate::plan::SIDES;
-use crate::report::{Publisher, RenderedFile, Report, ReportTables, Sides, Start, Stats, check_outside};
+use crate::report::{Publisher, RenderedFile, Report, ReportTables, Sides, Start, Stats, claim_folders};
 use crate::runtime::Runtime;
 use crate::wording::quoted;
 
@@ -65,54 +64,38 @@ impl Job {
         }
     }
 
-    /// Refuses to write a file that would destroy an input or another output, or that the reports would destroy.
-    fn check_writable(&self, unpaired: &[(usize, Dataset)]) -> Result<()> {
-        let all_inputs = || input_paths(self.datasets.iter().chain(unpaired.iter().map(|(_, table)| table)));
-        if let Some(output) = &self.output {
-            all_inputs().try_for_each(|path| check_outside(&output.folder, &path))?;
+    /// What the job reads. A set's tables are all within its inputs.
+    fn guard(&self) -> Guard {
+        let mut guard = Guard::default();
+        let has_rows = self.datasets.iter().any(|dataset| !dataset.row_files.is_empty());
+        if has_rows || self.output.is_some() || self.suggestion.is_some() || !self.renderings.is_empty() {
+            self.datasets.iter().flat_map(|own| &own.inputs).for_each(|input| guard.protect_input(input));
+            self.datasets
+                .iter()
+                .flat_map(|own| &own.secret_file)
+                .chain(&self.file)
+                .for_each(|file| guard.protect(file));
         }
-        let files = self.renderings.iter().chain(self.datasets.iter().flat_map(|dataset| &dataset.row_files));
-        let files = files.map(|(kind, path)| (kind.flag(), &**path));
-        let files: Vec<(String, &Path)> =
-            files.chain(self.suggestion.as_deref().map(|path| ("--suggest".into(), path))).collect();
-        let inputs = all_inputs().take_while(|_| !files.is_empty()).filter_map(|input| input.canonicalize().ok());
-        let (inputs, mut taken): (HashSet<_>, _) = (inputs.collect(), HashMap::new());
-        for (flag, path) in &files {
-            if let Ok(real) = path.canonicalize() {
-                if real.ancestors().any(|folder| inputs.contains(folder)) {
-                    return Err(Error::output(path, "it is one of the inputs, or a part of one"));
-                }
-                if self.file.as_ref() == Some(&real) {
-                    return Err(Error::output(path, "it is the job file"));
-                }
-            }
-            if let Some(other) = PendingFile::replaced_by(path).and_then(|real| taken.insert(real, flag)) {
-                return Err(Error::usage(match flag == other {
-                    true => format!("{flag} names one file for several tables; put {PLACEHOLDER} in its name"),
-                    false => format!("{flag} and {other} name the same file"),
-                }));
-            }
-            self.output.iter().try_for_each(|output| check_outside(&output.folder, path))?;
-        }
-        Ok(())
+        guard
     }
-}
 
-/// The inputs' paths, and what their globs match.
-fn input_paths<'a>(datasets: impl Iterator<Item = &'a Dataset>) -> impl Iterator<Item = PathBuf> {
-    let paths = datasets
-        .flat_map(|own| own.inputs.iter().filter_map(|input| input.local_path()).chain(own.secret_file.clone()));
-    paths.flat_map(|path| glob_matches(&path).chain([path]))
+    fn claim_files(&self, guard: &mut Guard) -> Result<()> {
+        let mut files = self.renderings.iter().chain(self.datasets.iter().flat_map(|dataset| &dataset.row_files));
+        files.try_for_each(|(kind, path)| guard.claim_file(path, &kind.flag()))?;
+        self.suggestion.iter().try_for_each(|path| guard.claim_file(path, "--suggest"))
+    }
 }
 
 pub(super) fn run(mut job: Job) -> Result<Report> {
     let (start, mut timings) = (Start::now(), Timings::default());
     let (runtime, mask) = (Runtime::new(&job.resources)?, Mask::new(job.salt.clone())?);
+    let mut guard = job.guard();
+    job.output.iter().try_for_each(|output| claim_folders(&output.folder, &mut guard))?;
     let sets = job.datasets.iter().filter(|dataset| dataset.is_set && job.suggestion.is_some());
     let sets = sets.map(Suggestion::of).collect::<Result<Vec<_>>>()?;
     let unpaired = timings.measure("open", || job.expand_sets(&runtime))?;
     job.name_row_files();
-    job.check_writable(&unpaired)?;
+    job.claim_files(&mut guard)?;
     let Job { name, datasets, output, output_config, mut remarks, suggestion, renderings, .. } = job;
     let (count, mut reports, mut suggested) = (datasets.len(), Vec::new(), Vec::new());
 
@@ -126,7 +109,7 @@ pub(super) fn run(mut job: Job) -> Result<Report> {
     }
     let mut suggestion = suggestion.as_deref().map(PendingFile::create).transpose()?;
     let borrowed: Vec<&dyn Publisher> = publishers.iter().map(|publisher| &**publisher as _).collect();
-    let context = Context { runtime: &runtime, mask: &mask, output: output.as_ref(), publishers: &borrowed };
+    let context = Context { runtime: &runtime, mask: &mask, publishers: &borrowed };
 
     for (index, dataset) in datasets.into_iter().enumerate() {
         runtime.progress.begin_dataset(index, count);

@@ -2,6 +2,7 @@
 
 mod files;
 mod format;
+mod guard;
 mod names;
 mod parquet;
 mod pending;
@@ -15,8 +16,9 @@ mod workbook;
 pub(crate) use files::{Destination, TableWriter};
 pub use format::OutputFormat;
 pub(crate) use format::TableFormat;
+pub(crate) use guard::{Guard, STORE_MANIFEST, check_local};
 pub(crate) use names::{FolderNames, unique_name};
-pub(crate) use pending::{PendingFile, perhaps_in_use};
+pub(crate) use pending::{PendingFile, keep_permissions, perhaps_in_use};
 pub(crate) use recode::{Mask, Recoder, Reorder, common_type};
 pub(crate) use rows::RowWriter;
 pub(crate) use workbook::write_workbook;

@@ -48,16 +48,8 @@ impl PendingFile {
         }
         let real = streams::resolve(path);
         let (file, name) = new_draft(real.parent().unwrap_or(Path::new(""))).map_err(failure)?;
-        if let Ok(earlier) = real.metadata() {
-            // A file that was kept private stays so. Not every file system has permissions.
-            let _ = file.set_permissions(earlier.permissions());
-        }
+        keep_permissions(&real, &name);
         Ok(Self { draft: Draft { path: path.into(), file: Some(file.into()) }, names: Some((name, real)) })
-    }
-
-    /// The file that writing to `path` would replace. A stream is only added to.
-    pub fn replaced_by(path: &Path) -> Option<PathBuf> {
-        (!streams::is_stream(path)).then(|| streams::resolve(path))
     }
 
     pub fn draft(&self) -> Draft {
@@ -80,6 +72,17 @@ impl PendingFile {
             _ => name.persist(real).map_err(|cause| failure(perhaps_in_use(cause.error))),
         }
     }
+}
+
+/// Gives a file or a folder the permissions of the one that it replaces, so that what was private stays so. In a folder,
+/// so do the files of the same names.
+pub(crate) fn keep_permissions(earlier: &Path, new: &Path) {
+    let Ok(metadata) = earlier.metadata() else { return };
+    for entry in new.read_dir().into_iter().flatten().flatten() {
+        keep_permissions(&earlier.join(entry.file_name()), &entry.path());
+    }
+    // Not every file system has permissions.
+    let _ = fs::set_permissions(new, metadata.permissions());
 }
 
 /// Windows does not replace or move a file that another program has open, and says only that access is denied.

@@ -2,22 +2,29 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 const MOST_LINKS: usize = 40;
 
 /// Where `path` leads, even if nothing is there yet. A descriptor's own link is not followed.
 pub(super) fn resolve(path: &Path) -> PathBuf {
-    let mut path = std::path::absolute(path).unwrap_or_else(|_| path.into());
-    for _ in 0..MOST_LINKS {
-        let (Some(Ok(folder)), Some(name)) = (path.parent().map(Path::canonicalize), path.file_name()) else { break };
-        path = folder.join(name);
-        match fs::read_link(&path) {
-            Ok(target) if !is_descriptor(&path) => path = folder.join(target),
-            _ => break,
+    fn follow(path: &Path, links_left: &mut usize) -> PathBuf {
+        let mut real = PathBuf::new();
+        for part in path.components() {
+            match part {
+                // A folder that is not there yet will be made, so this leads back to its parent.
+                Component::ParentDir => _ = real.pop(),
+                part => real.push(part),
+            }
+            if let Some(target) = fs::read_link(&real).ok().filter(|_| *links_left > 0 && !is_descriptor(&real)) {
+                *links_left -= 1;
+                real.pop();
+                real = follow(&real.join(target), links_left);
+            }
         }
+        real
     }
-    path
+    follow(&std::path::absolute(path).unwrap_or_else(|_| path.into()), &mut { MOST_LINKS })
 }
 
 fn is_descriptor(resolved: &Path) -> bool {

@@ -14,7 +14,7 @@ use super::{Limits, Source, from_json, job_with, merge, raise, to_json};
 use crate::cell::Batch;
 use crate::error::{Error, Result, catch_panic};
 use crate::exception::Remarks;
-use crate::input::{Purpose, ReadOptions, Scan, Table, has_table_suffix, is_desktop_file};
+use crate::input::{Purpose, ReadOptions, Scan, Table, has_table_suffix, is_desktop_file, is_marker};
 use crate::job::Dataset;
 use crate::output::Mask;
 use crate::plan::{Plan, SOURCE, Shape, TARGET, open_side};
@@ -120,7 +120,7 @@ pub(super) fn check_option(name: String, value: String) -> PyResult<()> {
 /// Whether a file's name is not that of a marker or a checksum.
 #[pyfunction]
 pub(super) fn could_be_data(file: &str) -> bool {
-    !is_desktop_file(file) && (!file.starts_with(['.', '_']) || has_table_suffix(file))
+    !is_desktop_file(file) && !is_marker(file) && (!file.starts_with('.') || has_table_suffix(file))
 }
 
 /// What one partition of CSV text shows of its columns' types.

@@ -25,8 +25,8 @@ impl FileSystem for Folders {
         self.call("exists", &[path], |answer| answer.extract())
     }
 
-    fn subfolders(&self, folder: &Path) -> io::Result<Vec<PathBuf>> {
-        self.call("subfolders", &[folder], |answer| answer.extract())
+    fn entries(&self, folder: &Path) -> io::Result<Vec<(PathBuf, bool)>> {
+        self.call("entries", &[folder], |answer| answer.extract())
     }
 
     fn create(&self, folder: &Path) -> io::Result<()> {

@@ -27,7 +27,7 @@ pub(crate) use patch::Patch;
 pub(crate) use publisher::{DatasetSink, Publisher, RenderedFile};
 pub(crate) use row_file::{RowFile, RowSink};
 pub use settings::{Output, OutputFile};
-pub(crate) use staging::check_outside;
+pub(crate) use staging::claim_folders;
 #[cfg(feature = "python")]
 pub(crate) use swap::{FOLDERS, FileSystem, STAGING, Swap};
 pub(crate) use tables::ReportTables;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::swap::{FOLDERS, FileSystem, STAGING, Swap};
 use crate::error::{Error, Result};
-use crate::output::perhaps_in_use;
+use crate::output::{Guard, keep_permissions, perhaps_in_use};
 
 pub(super) struct Local;
 
@@ -15,13 +15,11 @@ impl FileSystem for Local {
         Ok(path.is_symlink() || path.try_exists()?)
     }
 
-    fn subfolders(&self, folder: &Path) -> io::Result<Vec<PathBuf>> {
-        let mut names = Vec::new();
-        for entry in folder.read_dir()? {
-            let entry = entry?;
-            names.extend(entry.file_type()?.is_dir().then(|| entry.file_name().into()));
-        }
-        Ok(names)
+    fn entries(&self, folder: &Path) -> io::Result<Vec<(PathBuf, bool)>> {
+        folder
+            .read_dir()?
+            .map(|entry| entry.and_then(|own| Ok((own.file_name().into(), own.file_type()?.is_dir()))))
+            .collect()
     }
 
     fn create(&self, folder: &Path) -> io::Result<()> {
@@ -68,6 +66,7 @@ impl Staging {
     }
 
     pub fn commit(&self) -> Result<()> {
+        FOLDERS.iter().for_each(|name| keep_permissions(&self.root.join(name), &self.folder().join(name)));
         self.swap.commit().map_err(|cause| Error::output(&self.root, cause))
     }
 }
@@ -82,22 +81,12 @@ impl Drop for Staging {
     }
 }
 
-/// Refuses a path that a run writing to `root` would replace.
-pub(crate) fn check_outside(root: &Path, path: &Path) -> Result<()> {
-    let (Ok(root), Some(real)) = (root.canonicalize(), path.ancestors().find_map(|part| part.canonicalize().ok()))
-    else {
-        return Ok(());
-    };
-    match FOLDERS.iter().chain([&STAGING]).map(|name| root.join(name)).find(|folder| real.starts_with(folder)) {
-        Some(folder) => Err(Error::output(
-            &folder,
-            format!(
-                "{} is inside this report folder and would be replaced; choose another output folder",
-                path.display()
-            ),
-        )),
-        None => Ok(()),
-    }
+/// Claims the folders that a run writing to `root` replaces.
+pub(crate) fn claim_folders(root: &Path, guard: &mut Guard) -> Result<()> {
+    // All are claimed even if one is refused, so that nothing else is put in them.
+    let claims: Vec<_> =
+        FOLDERS.iter().chain([&STAGING]).map(|name| guard.claim_folder(&root.join(name), "--out")).collect();
+    claims.into_iter().collect()
 }
 
 #[cfg(test)]
@@ -129,8 +118,8 @@ mod tests {
             Local.exists(path)
         }
 
-        fn subfolders(&self, folder: &Path) -> io::Result<Vec<PathBuf>> {
-            Local.subfolders(folder)
+        fn entries(&self, folder: &Path) -> io::Result<Vec<(PathBuf, bool)>> {
+            Local.entries(folder)
         }
 
         fn create(&self, folder: &Path) -> io::Result<()> {

@@ -10,6 +10,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use crate::input::{is_desktop_file, is_marker};
+
 pub(super) const OVERALL: &str = "overall_test_report";
 pub(super) const COLUMNS: &str = "col_lvl_test_report";
 pub(super) const ROWS: &str = "row_lvl_test_report";
@@ -22,8 +24,8 @@ pub(crate) const STAGING: &str = ".rowdiff-staging";
 /// The operations that a swap needs, on a local disk or on a file system that Spark reaches.
 pub(crate) trait FileSystem {
     fn exists(&self, path: &Path) -> io::Result<bool>;
-    /// The names of the folders in a folder.
-    fn subfolders(&self, folder: &Path) -> io::Result<Vec<PathBuf>>;
+    /// The names in a folder, each with whether it is a folder.
+    fn entries(&self, folder: &Path) -> io::Result<Vec<(PathBuf, bool)>>;
     /// Creates a folder with its parents.
     fn create(&self, folder: &Path) -> io::Result<()>;
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
@@ -43,8 +45,9 @@ impl<F: FileSystem> Swap<F> {
     pub fn begin(files: F, root: &Path) -> io::Result<Self> {
         let staging = root.join(STAGING);
         let mut this = Self { files, root: root.into(), run: PathBuf::new() };
+        this.check_own()?;
         this.files.create(&staging)?;
-        for earlier in this.files.subfolders(&staging)? {
+        for earlier in this.runs()? {
             this.run = staging.join(earlier);
             if this.is_under_way()? {
                 this.finish()?;
@@ -73,17 +76,44 @@ impl<F: FileSystem> Swap<F> {
         if !self.files.exists(&self.run.join("begun"))? {
             return Err(io::Error::other("another run of rowdiff has begun to write its reports there"));
         }
+        self.check_own()?;
         self.files.create(&self.run.join("old"))?;
         self.finish().inspect_err(|_| drop(self.undo()))
     }
 
     /// Removes the staging folder, unless a swap is left for the next run to finish or another run is using it.
     pub fn clear(&self) -> io::Result<()> {
-        let staging = self.root.join(STAGING);
         if !self.is_under_way()? {
             self.files.remove(&self.run)?;
         }
-        if self.files.subfolders(&staging)?.is_empty() { self.files.remove(&staging) } else { Ok(()) }
+        if self.runs()?.is_empty() { self.files.remove(&self.root.join(STAGING)) } else { Ok(()) }
+    }
+
+    fn runs(&self) -> io::Result<Vec<PathBuf>> {
+        let entries = self.files.entries(&self.root.join(STAGING))?;
+        Ok(entries.into_iter().filter_map(|(name, is_folder)| is_folder.then_some(name)).collect())
+    }
+
+    /// Refuses to replace a folder with a file that no run has written.
+    fn check_own(&self) -> io::Result<()> {
+        let mut folders = FOLDERS.map(|name| self.root.join(name)).to_vec();
+        while let Some(folder) = folders.pop() {
+            for (name, is_folder) in if self.files.exists(&folder)? { self.files.entries(&folder)? } else { Vec::new() }
+            {
+                let (path, name) = (folder.join(&name), name.to_string_lossy());
+                let number = name.strip_prefix("part-").and_then(|rest| rest.get(..5));
+                let is_part = number.is_some_and(|digits| digits.bytes().all(|byte| byte.is_ascii_digit()));
+                if is_folder {
+                    folders.push(path);
+                } else if !is_part && !is_marker(&name) && !is_desktop_file(&name) {
+                    let path = path.display();
+                    return Err(io::Error::other(format!(
+                        "{path} is no part of a report, and would be deleted; move it"
+                    )));
+                }
+            }
+        }
+        Ok(())
     }
 
     fn is_under_way(&self) -> io::Result<bool> {

@@ -40,8 +40,8 @@ class Folders:
     def exists(self, name: str) -> bool:
         return bool(self._files.exists(self.path(name)))
 
-    def subfolders(self, name: str) -> list[str]:
-        return [entry.getPath().getName() for entry in self._files.listStatus(self.path(name)) if entry.isDirectory()]
+    def entries(self, name: str) -> list[tuple[str, bool]]:
+        return [(entry.getPath().getName(), entry.isDirectory()) for entry in self._files.listStatus(self.path(name))]
 
     def create(self, name: str) -> None:
         if not self._files.mkdirs(self.path(name)):

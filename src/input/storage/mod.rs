@@ -20,7 +20,7 @@ pub(super) use address::{Address, is_object_store, split_url};
 pub(crate) use address::{local_path, names_a_secret, shown_path, without_secrets};
 pub(super) use blob::{Blob, OpenBlob};
 pub(super) use faults::{changed_while_read, damaged, read_error, read_in_python};
-pub(crate) use folder::{glob_matches, is_desktop_file};
+pub(crate) use folder::{glob_matches, is_desktop_file, is_marker};
 pub(super) use listing::{Bytes, ListOptions, Listed, PartitionValues};
 pub(super) use local::file_bytes;
 pub(super) use location::{Location, STANDARD_INPUT};

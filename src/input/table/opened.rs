@@ -1,6 +1,6 @@
 //! An input's parts, lined up as one table.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::database::sqlite_file;
@@ -209,11 +209,6 @@ impl Table {
     /// The separator of the first file, if that is delimited text.
     pub fn separator(&self) -> Option<String> {
         self.members.first()?.part.separator()
-    }
-
-    /// The paths of the table's local files.
-    pub fn files(&self) -> impl Iterator<Item = &Path> {
-        self.members.iter().filter_map(|member| member.blob.as_ref()?.path())
     }
 
     /// Makes room for decoding `columns`. Call it on every table before any fills the memory.

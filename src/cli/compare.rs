@@ -61,7 +61,7 @@ pub(super) struct CompareCommand {
     #[arg(long, value_name = "NAME=VALUE", help_heading = "Reading")]
     target_option: Vec<String>,
     #[command(flatten)]
-    display: DisplayFlags,
+    pub display: DisplayFlags,
     /// Write the report tables into this folder
     #[arg(long, value_name = "DIR", help_heading = "Output")]
     out: Option<PathBuf>,
@@ -89,13 +89,13 @@ pub(super) struct RunCommand {
     /// A job file, in the JSON form of spark-data-test's configuration
     job: PathBuf,
     #[command(flatten)]
-    display: DisplayFlags,
+    pub display: DisplayFlags,
     #[command(flatten)]
     resources: ResourceFlags,
 }
 
 #[derive(Args)]
-struct DisplayFlags {
+pub(super) struct DisplayFlags {
     /// Print the result as one JSON object
     #[arg(long, help_heading = "Output")]
     json: bool,
@@ -126,7 +126,7 @@ struct DisplayFlags {
 }
 
 impl CompareCommand {
-    pub fn execute(self, terminal: &Terminal) -> Result<u8> {
+    pub fn job(&self, terminal: &Terminal) -> Result<Job> {
         if [&self.source, &self.target].iter().all(|path| *path == Path::new("-")) {
             return Err(Error::usage("only one side can be standard input"));
         }
@@ -150,7 +150,8 @@ impl CompareCommand {
         rules = self.min_rows.into_iter().fold(rules, Rules::min_rows).check_types(self.check_types);
         let rules = columns(&self.mask, "--mask")?.iter().fold(rules, |rules, column| rules.mask(one_or_all(column)));
         // `TABLE:COLS` is split once the tables' names are known.
-        let (whole, lists): (Vec<_>, Vec<_>) = self.key.into_iter().partition(|key| self.tables && key.contains(':'));
+        let (whole, lists): (Vec<_>, Vec<_>) =
+            self.key.iter().cloned().partition(|key| self.tables && key.contains(':'));
         let mut comparison = Comparison::new(source, target)
             .key(columns(&lists, "--key")?)
             .key(whole)
@@ -165,18 +166,18 @@ impl CompareCommand {
             comparison =
                 comparison.output(options.into_iter().fold(output, |output, (name, value)| output.option(name, value)));
         }
-        self.display.run(comparison.job, terminal)
+        Ok(comparison.job)
     }
 }
 
 impl RunCommand {
-    pub fn execute(self, terminal: &Terminal) -> Result<u8> {
-        self.display.run(Job::from_file(&self.job)?.resources(self.resources.resources(&terminal.progress)?), terminal)
+    pub fn job(&self, terminal: &Terminal) -> Result<Job> {
+        Ok(Job::from_file(&self.job)?.resources(self.resources.resources(&terminal.progress)?))
     }
 }
 
 impl DisplayFlags {
-    fn run(&self, mut job: Job, terminal: &Terminal) -> Result<u8> {
+    pub fn run(&self, mut job: Job, terminal: &Terminal) -> Result<u8> {
         let files = [
             (OutputFile::Html, &self.html),
             (OutputFile::Markdown, &self.markdown),

@@ -4,6 +4,7 @@ mod capture;
 mod compare;
 mod fingerprint;
 mod flags;
+mod stale;
 mod terminal;
 
 use std::ffi::OsString;
@@ -78,9 +79,14 @@ pub fn run_command(arguments: impl IntoIterator<Item = impl Into<OsString> + Clo
     // Decoders may panic on corrupt files. Every panic is caught, and reported as an error.
     std::panic::set_hook(Box::new(|_| {}));
     let terminal = Terminal::new();
+    let retract = |error: &Error| stale::retract(&arguments, true, &error.to_string());
     let status = catch_panic(Error::internal, || match command {
-        Command::Compare(command) => command.execute(&terminal),
-        Command::Run(command) => command.execute(&terminal),
+        Command::Compare(command) => {
+            command.job(&terminal).inspect_err(retract).and_then(|job| command.display.run(job, &terminal))
+        }
+        Command::Run(command) => {
+            command.job(&terminal).inspect_err(retract).and_then(|job| command.display.run(job, &terminal))
+        }
         Command::Fingerprint(command) => command.execute(&terminal),
         Command::Capture(command) => command.execute(&terminal),
         Command::Log(command) => command.execute(&terminal),
@@ -113,6 +119,9 @@ fn refuse(error: &clap::Error, arguments: &[OsString]) -> u8 {
     let message = error.to_string();
     let shown =
         arguments.iter().fold(message.clone(), |text, argument| without_secrets(&text, &argument.to_string_lossy()));
+    if error.exit_code() != 0 {
+        stale::retract(arguments, false, shown.lines().next().unwrap_or_default());
+    }
     let printed = if shown == message { error.print() } else { std::io::stderr().write_all(shown.as_bytes()) };
     if printed.is_ok() && error.exit_code() == 0 { 0 } else { 2 }
 }

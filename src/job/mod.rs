@@ -7,6 +7,7 @@ mod object;
 mod params;
 mod record;
 mod run;
+mod stale;
 mod suggest;
 mod tables;
 
@@ -16,8 +17,9 @@ use std::path::{Path, PathBuf};
 pub(crate) use dataset::Dataset;
 
 pub(crate) use params::{rules_from_json, rules_to_json};
+pub(crate) use stale::StaleFiles;
 
-use crate::error::{Error, Result, catch_panic};
+use crate::error::{Error, Result};
 use crate::exception::Remarks;
 use crate::input::Input;
 use crate::report::{Output, OutputFile, Report};
@@ -206,7 +208,7 @@ impl Job {
     /// Runs every dataset. One that cannot be read gets [`Status::Error`](crate::Status::Error), and the others
     /// still run. A failure to write, or an interruption, is an error of the whole job.
     pub fn run(self) -> Result<Report> {
-        catch_panic(Error::internal, || run::run(self))
+        run::run(self)
     }
 }
 

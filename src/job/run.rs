@@ -2,14 +2,14 @@
 
 use std::collections::HashSet;
 
-use super::Job;
 use super::dataset::{Context, Dataset};
 use super::suggest::{Suggestion, job_file};
 use super::tables::expand;
+use super::{Job, StaleFiles};
 use crate::engine::Timings;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result, catch_panic};
 
-use crate::output::{FolderNames, Guard, Mask, PendingFile};
+use crate::output::{FolderNames, Guard, Mask, PendingFile, remove_earlier};
 use crate::plan::SIDES;
 use crate::report::{Publisher, RenderedFile, Report, ReportTables, Sides, Start, Stats, claim_folders};
 use crate::runtime::Runtime;
@@ -54,16 +54,6 @@ impl Job {
         }
     }
 
-    fn name_row_files(&mut self) {
-        let mut names = FolderNames::default();
-        for dataset in &mut self.datasets {
-            let name = names.claim(&dataset.name);
-            for (_, path) in &mut dataset.row_files {
-                *path = path.to_str().map_or(path.clone(), |text| text.replace(PLACEHOLDER, &name).into());
-            }
-        }
-    }
-
     /// What the job reads. A set's tables are all within its inputs.
     fn guard(&self) -> Guard {
         let mut guard = Guard::default();
@@ -86,16 +76,39 @@ impl Job {
     }
 }
 
-pub(super) fn run(mut job: Job) -> Result<Report> {
+fn name_row_files<'a>(datasets: impl Iterator<Item = &'a mut Dataset>) {
+    let mut names = FolderNames::default();
+    for dataset in datasets {
+        let name = names.claim(&dataset.name);
+        for (_, path) in &mut dataset.row_files {
+            *path = path.to_str().map_or(path.clone(), |text| text.replace(PLACEHOLDER, &name).into());
+        }
+    }
+}
+
+pub(super) fn run(job: Job) -> Result<Report> {
+    let mut guard = job.guard();
+    let claimed = job.output.iter().try_for_each(|output| claim_folders(&output.folder, &mut guard));
+    let mut stale = StaleFiles::new(job.name.as_ref().unwrap_or(&job.datasets[0].name));
+    stale.add(job.renderings.iter().chain(job.datasets.iter().flat_map(|dataset| &dataset.row_files)), &guard);
+    let result = claimed.and_then(|()| catch_panic(Error::internal, || compare_all(job, guard, &mut stale)));
+    result.inspect_err(|error| stale.retract(&error.to_string()))
+}
+
+fn compare_all(mut job: Job, mut guard: Guard, stale: &mut StaleFiles) -> Result<Report> {
+    stale.mark_unfinished()?;
     let (start, mut timings) = (Start::now(), Timings::default());
     let (runtime, mask) = (Runtime::new(&job.resources)?, Mask::new(job.salt.clone())?);
-    let mut guard = job.guard();
-    job.output.iter().try_for_each(|output| claim_folders(&output.folder, &mut guard))?;
+
     let sets = job.datasets.iter().filter(|dataset| dataset.is_set && job.suggestion.is_some());
     let sets = sets.map(Suggestion::of).collect::<Result<Vec<_>>>()?;
-    let unpaired = timings.measure("open", || job.expand_sets(&runtime))?;
-    job.name_row_files();
+    let mut unpaired = timings.measure("open", || job.expand_sets(&runtime))?;
+    name_row_files(job.datasets.iter_mut().chain(unpaired.iter_mut().map(|(_, table)| table)));
+    stale.add(job.datasets.iter().flat_map(|dataset| &dataset.row_files), &guard);
     job.claim_files(&mut guard)?;
+    // A table that has lost its partner gets no file of rows.
+    let orphans = unpaired.iter().flat_map(|(_, table)| &table.row_files);
+    orphans.filter(|(_, path)| guard.claim_file(path, "").is_ok()).for_each(|(_, path)| remove_earlier(path));
     let Job { name, datasets, output, output_config, mut remarks, suggestion, renderings, .. } = job;
     let (count, mut reports, mut suggested) = (datasets.len(), Vec::new(), Vec::new());
 
@@ -120,6 +133,7 @@ pub(super) fn run(mut job: Job) -> Result<Report> {
             Ok(mut compared) => {
                 suggested.extend(draft.map(|draft| draft.complete(&mut compared, context, &mut timings)).transpose()?);
                 report = compared.report;
+                stale.spare(&row_files);
             }
             Err(error) if name.is_none() || matches!(error.kind(), ErrorKind::Output | ErrorKind::Interrupted) => {
                 return Err(error);
@@ -127,8 +141,7 @@ pub(super) fn run(mut job: Job) -> Result<Report> {
             Err(error) => {
                 suggested.extend(draft.map(Suggestion::unchanged));
                 report.error = Some(error.to_string());
-                let stale = row_files.iter().filter(|(_, path)| path.is_file());
-                report.notes.extend(stale.map(|(_, path)| format!("{} is from an earlier run", path.display())));
+                row_files.iter().for_each(|(_, path)| remove_earlier(path));
             }
         }
         reports.push(report);

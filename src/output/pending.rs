@@ -74,6 +74,13 @@ impl PendingFile {
     }
 }
 
+/// Removes the file that writing to `path` would have replaced, if it can.
+pub(crate) fn remove_earlier(path: &Path) {
+    if !streams::is_stream(path) {
+        let _ = fs::remove_file(streams::resolve(path));
+    }
+}
+
 /// Gives a file or a folder the permissions of the one that it replaces, so that what was private stays so. In a folder,
 /// so do the files of the same names.
 pub(crate) fn keep_permissions(earlier: &Path, new: &Path) {

@@ -32,7 +32,7 @@ fn is_descriptor(resolved: &Path) -> bool {
     folder == Path::new("/dev/fd") || (folder.starts_with("/proc") && folder.ends_with("fd"))
 }
 
-pub(super) fn is_stream(path: &Path) -> bool {
+pub(crate) fn is_stream(path: &Path) -> bool {
     (path.exists() && !path.is_file()) || is_descriptor(&resolve(path)) || standard_stream(path).is_some()
 }
 

@@ -97,6 +97,14 @@ impl Report {
         }
     }
 
+    /// That of a run which has no result.
+    pub(crate) fn of_error(name: &str, error: &str) -> Self {
+        let dataset =
+            DatasetReport { dataset_name: name.into(), error: Some(error.into()), ..DatasetReport::default() };
+        let stats = Stats { started_at: Start::now().to_string(), ..Stats::default() };
+        Self::new(None, vec![dataset], Remarks::default(), stats)
+    }
+
     pub(crate) fn with_unpaired_tables(mut self, tables_only_in: Sides<Vec<String>>) -> Self {
         if tables_only_in != Sides::default() && (self.passed() || self.datasets.is_empty()) {
             (self.test_status, self.within_limit) = (Status::Failed, false);

@@ -47,11 +47,15 @@ impl RenderedFile {
         };
         Ok(Self { file: PendingFile::create(path)?, render })
     }
+
+    pub fn write(mut self, report: &Report) -> Result<()> {
+        self.file.write((self.render)(report).as_bytes())?;
+        self.file.commit()
+    }
 }
 
 impl Publisher for RenderedFile {
-    fn publish(mut self: Box<Self>, report: &mut Report, _: &mut Timings) -> Result<()> {
-        self.file.write((self.render)(report).as_bytes())?;
-        self.file.commit()
+    fn publish(self: Box<Self>, report: &mut Report, _: &mut Timings) -> Result<()> {
+        self.write(report)
     }
 }

@@ -64,6 +64,8 @@ pub enum OutputFile {
 }
 
 impl OutputFile {
+    pub(crate) const ALL: [Self; 5] = [Self::Html, Self::Markdown, Self::Junit, Self::ChangedRows, Self::Patch];
+
     /// Its field in a job file.
     pub(crate) fn field(self) -> &'static str {
         ["html", "markdown", "junit", "changed_rows", "patch"][self as usize]

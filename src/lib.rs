@@ -67,6 +67,9 @@ mod cli;
 #[cfg(feature = "python")]
 mod python;
 
+#[cfg(feature = "python")]
+mod allocator;
+
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 

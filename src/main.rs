@@ -1,3 +1,7 @@
+// With that feature, the library brings it.
+#[cfg(not(feature = "python"))]
+mod allocator;
+
 use std::process::ExitCode;
 
 fn main() -> ExitCode {

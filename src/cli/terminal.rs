@@ -56,15 +56,19 @@ impl Terminal {
 
 /// Prints a result. A failure is an error, since exit status 0 would claim that the tables are equal.
 pub(super) fn print(text: &str) -> Result<()> {
-    let mut out = std::io::stdout().lock();
-    let written = out.write_all(text.as_bytes()).and_then(|()| out.flush());
+    write_out(|out| out.write_all(text.as_bytes()))
+}
+
+fn write_out(write: impl FnOnce(&mut dyn Write) -> std::io::Result<()>) -> Result<()> {
+    let mut out = std::io::BufWriter::new(std::io::stdout().lock());
+    let written = write(&mut out).and_then(|()| out.flush());
     written.map_err(|cause| {
         Error::new(ErrorKind::Output, format!("cannot write to standard output: {cause}")).caused_by(cause)
     })
 }
 
 pub(super) fn print_json(value: &impl serde::Serialize) -> Result<()> {
-    print(&(serde_json::to_string_pretty(value).map_err(Error::internal)? + "\n"))
+    write_out(|out| serde_json::to_writer_pretty(&mut *out, value).map_err(Into::into).and_then(|()| writeln!(out)))
 }
 
 pub(super) fn remark(label: &str, text: &str) {

@@ -13,10 +13,13 @@ use crate::output::{FolderNames, Guard, Mask, PendingFile, remove_earlier};
 use crate::plan::SIDES;
 use crate::report::{Publisher, RenderedFile, Report, ReportTables, Sides, Start, Stats, claim_folders};
 use crate::runtime::Runtime;
-use crate::wording::quoted;
+use crate::wording::{counted, quoted};
 
 /// In the path of a dataset's file, this stands for the dataset's name.
 const PLACEHOLDER: &str = "{table}";
+
+/// What a dataset takes beside its result: its settings, and its part of a rendering.
+const BYTES_PER_DATASET: usize = 2048;
 
 impl Job {
     /// Replaces each set with its pairs of tables, and returns the tables that only one side has, with that side.
@@ -124,6 +127,7 @@ fn compare_all(mut job: Job, mut guard: Guard, stale: &mut StaleFiles) -> Result
     let borrowed: Vec<&dyn Publisher> = publishers.iter().map(|publisher| &**publisher as _).collect();
     let context = Context { runtime: &runtime, mask: &mask, publishers: &borrowed };
 
+    let (mut findings, mut largest, mut _memory) = (0, 0, None);
     for (index, dataset) in datasets.into_iter().enumerate() {
         runtime.progress.begin_dataset(index, count);
         let (mut report, draft) =
@@ -143,6 +147,14 @@ fn compare_all(mut job: Job, mut guard: Guard, stale: &mut StaleFiles) -> Result
                 report.error = Some(error.to_string());
                 row_files.iter().for_each(|(_, path)| remove_earlier(path));
             }
+        }
+        if count > 1 {
+            let own = report.memory() + BYTES_PER_DATASET;
+            (findings, largest) = (findings + own, own.max(largest));
+            // An error names enough memory for the tables that are still to come.
+            let charge = |bytes| runtime.charge(bytes, || format!("the result of {}", counted(count as u64, "table")));
+            let whole = |error| charge(findings + (count - index) * largest).err().unwrap_or(error);
+            _memory = Some(charge(findings).map_err(whole)?);
         }
         reports.push(report);
     }

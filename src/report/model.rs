@@ -227,6 +227,12 @@ impl DatasetReport {
         self.within_limit = passed && self.different() > 0;
     }
 
+    /// About the memory that it takes. Every value has an allocation or a place in one, so this goes by its JSON.
+    pub(crate) fn memory(&self) -> usize {
+        let json = serde_json::to_vec(self).unwrap_or_default();
+        json.len() + 48 * memchr::memchr3_iter(b',', b'[', b'{', &json).count()
+    }
+
     pub(crate) fn has_no_rows(&self) -> bool {
         self.count == Some(Sides::default())
     }

@@ -29,6 +29,9 @@ use crate::wording::{counted, mebibytes};
 /// What one item of a list takes once it is parsed, with the copies that comparing and explaining it make.
 const BYTES_PER_ITEM: usize = 160;
 
+/// What one column of a table takes in the plan and the result, and again in each thread that reads it.
+const BYTES_PER_COLUMN: usize = 700;
+
 /// The budget, scratch space and worker threads that every stage of one run shares.
 pub(crate) struct Runtime {
     pub budget: Budget,
@@ -36,6 +39,8 @@ pub(crate) struct Runtime {
     pub progress: Progress,
     workers: rayon::ThreadPool,
     a_worker_failed: AtomicBool,
+    /// How many of the workers take part. Very wide tables leave room for fewer than there are.
+    active: AtomicUsize,
     /// Held by the one thread that may parse a long list.
     parsing: Mutex<()>,
     services: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
@@ -52,7 +57,16 @@ impl Runtime {
         })?;
         let progress = resources.progress.clone();
         let (a_worker_failed, parsing, services) = Default::default();
-        Ok(Self { budget, scratch, progress, workers, a_worker_failed, parsing, services })
+        Ok(Self {
+            active: budget.threads.into(),
+            budget,
+            scratch,
+            progress,
+            workers,
+            a_worker_failed,
+            parsing,
+            services,
+        })
     }
 
     /// The run's one `T`, such as its connections, which is made when it is first needed.
@@ -83,6 +97,16 @@ impl Runtime {
         Ok(self.scratch.charge(bytes))
     }
 
+    /// Accounts for the columns of one of two tables, until the result is dropped.
+    pub fn charge_columns(&self, columns: usize) -> Result<Reservation> {
+        let each = columns.max(1) * BYTES_PER_COLUMN;
+        let mut memory = self.charge(2 * each, || format!("a table of {}", counted(columns as u64, "column")))?;
+        let threads = (self.budget.largest_permit() / 4 / each - 1).min(self.budget.threads);
+        self.active.fetch_min(threads, Ordering::Relaxed);
+        memory.grow_to((1 + threads) * each);
+        Ok(memory)
+    }
+
     /// Makes room for the values of lists and documents with so many items, until the result is dropped. They take up to
     /// a hundred times as much as their cells, so threads take turns at long ones. The holder must ask for no permit.
     #[inline]
@@ -97,15 +121,17 @@ impl Runtime {
         Ok(Some((self.scratch.charge(bytes), turn)))
     }
 
-    /// Runs `work` once on every thread, and returns all their results or the first failure.
+    /// Runs `work` once on every thread that takes part, and returns all their results or the first failure.
     pub fn on_each_thread<T: Send>(&self, work: impl Fn() -> Result<T> + Sync) -> Result<Vec<T>> {
         self.a_worker_failed.store(false, Ordering::Relaxed);
-        let results = self.workers.broadcast(|_| {
-            catch_panic(Error::internal, &work).inspect_err(|_| self.a_worker_failed.store(true, Ordering::Relaxed))
+        let results = self.workers.broadcast(|worker| {
+            let result =
+                (worker.index() < self.active.load(Ordering::Relaxed)).then(|| catch_panic(Error::internal, &work))?;
+            Some(result.inspect_err(|_| self.a_worker_failed.store(true, Ordering::Relaxed)))
         });
         allocator::release_freed_memory();
         let (mut values, mut failures) = (Vec::new(), Vec::new());
-        for result in results {
+        for result in results.into_iter().flatten() {
             match result {
                 Ok(value) => values.push(value),
                 Err(error) => failures.push(error),

@@ -4,17 +4,17 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::buffer::Buffer;
-use arrow::datatypes::{Fields, SchemaRef};
+use arrow::datatypes::{Fields, Schema, SchemaRef};
 use arrow::ipc::reader::{read_dictionary, read_record_batch};
 use arrow::ipc::{Message, RecordBatch, root_as_footer, root_as_message};
 
 use super::annotations::{self, RangeIndex, honour_batch};
-use super::options::ReadOptions;
+
 use super::part::{Cutter, Decoded, EachBatch, Part, Piece, Request, Size, keep_wanted, wrong_piece};
-use super::reader::{Format, Open, has_magic};
+use super::reader::{Format, Open, Opening, has_magic};
 use crate::cell::Batch;
 use crate::error::{Error, Reason, Result};
-use crate::exception::Remarks;
+
 use crate::input::storage::{Blob, OpenBlob, damaged, read_error};
 use crate::runtime::Runtime;
 use crate::value::Column;
@@ -24,18 +24,23 @@ pub(super) const FORMAT: Format = Format {
     name: "arrow",
     extensions: &["arrow", "arrows", "ipc", "feather"],
     recognises: |start| has_magic(start, FILE_MAGIC) || start.starts_with(CONTINUATION),
-    open: Open::Binary(|blob, opening| Ok(Arc::new(IpcPart::open(blob, opening.options, opening.remarks)?))),
+    open: Open::Binary(|blob, opening| Ok(Arc::new(IpcPart::open(blob, opening)?))),
 };
 
 const FILE_MAGIC: &[u8] = b"ARROW1";
 const CONTINUATION: &[u8] = &[0xff; 4];
+
+/// A field as it is stored, and with its annotations applied.
+const BYTES_PER_FIELD: usize = 400;
+
+type LastSchema = parking_lot::Mutex<Option<(SchemaRef, Fields)>>;
 
 struct IpcPart {
     blob: Blob,
     schema: SchemaRef,
     /// The fields with their annotations applied.
     fields: Fields,
-    columns: Vec<Column>,
+    columns: Arc<Vec<Column>>,
     index: Option<RangeIndex>,
     batches: Vec<BatchEntry>,
 }
@@ -107,7 +112,8 @@ fn invalid(cause: impl Reason) -> Error {
 }
 
 impl IpcPart {
-    fn open(blob: Blob, options: &ReadOptions, remarks: &mut Remarks) -> Result<Self> {
+    fn open(blob: Blob, opening: &mut Opening) -> Result<Self> {
+        let options = opening.options;
         let file = blob.open()?;
         let (schema, offsets) = match file.bytes(0, FILE_MAGIC.len()).is_ok_and(|magic| magic == FILE_MAGIC) {
             true => index_of_file(&file)?,
@@ -137,7 +143,14 @@ impl IpcPart {
         }
         let fields = annotations::fields(&schema, options.ignores_annotations);
         let mut columns = fields.iter().map(|field| annotations::column(field)).collect();
-        let index = RangeIndex::add(&schema, total_rows, &mut columns, options, remarks);
+        let index = RangeIndex::add(&schema, total_rows, &mut columns, options, opening.remarks);
+        opening.shared.hold(batches.capacity() * size_of::<BatchEntry>());
+        // The files of a table nearly always have the same fields, so they share them.
+        let (own, last) = ((Schema::new(schema.fields().clone()).into(), fields), opening.shared.state::<LastSchema>());
+        let mut last = last.lock();
+        last.take_if(|last| *last != own);
+        opening.shared.hold(if last.is_none() { BYTES_PER_FIELD * schema.flattened_fields().len() } else { 0 });
+        let ((schema, fields), columns) = (last.get_or_insert(own).clone(), opening.shared.columns(columns));
         Ok(Self { blob, schema, fields, columns, index, batches })
     }
 }

@@ -3,10 +3,12 @@
 //! They are kept in scratch space while the type of each column is found: the one that all its cells have, or else
 //! JSON, which holds values of any kind.
 
+use parking_lot::Mutex;
+
 use super::part::{Cutter, Decoded, EachBatch, Part, Piece, Request, Size, batch_rows, wrong_piece};
 use crate::cell::{BatchBuilder, Cell, Cells, push_int, push_null, push_with, store};
 use crate::error::{Error, Result};
-use crate::runtime::{CompressedBlock, Reservation, Runtime, SpillWriter};
+use crate::runtime::{CompressedBlock, Reservation, Runtime};
 use crate::value::{Column, FloatWidth, Moment, Number, Type, Unit, Value, spells_a_value};
 
 /// The types that one cell may have. A cell is kept as its index here, and then as a cell of that type.
@@ -81,7 +83,6 @@ pub(in crate::input) struct MixedRows<'a> {
     pending_rows: usize,
     blocks: Vec<RowBlock>,
     size: Size,
-    writer: SpillWriter,
     memory: Reservation,
     runtime: &'a Runtime,
 }
@@ -95,8 +96,7 @@ struct RowBlock {
 impl<'a> MixedRows<'a> {
     pub fn new(runtime: &'a Runtime) -> Self {
         let (seen, pending, pending_rows, blocks, size) = Default::default();
-        let (writer, memory) = (runtime.spill_writer(), runtime.scratch.charge(0));
-        Self { seen, pending, pending_rows, blocks, size, writer, memory, runtime }
+        Self { seen, pending, pending_rows, blocks, size, memory: runtime.scratch.charge(0), runtime }
     }
 
     /// A part with these columns, and no rows.
@@ -126,8 +126,10 @@ impl<'a> MixedRows<'a> {
     fn seal(&mut self) -> Result<()> {
         self.runtime.progress.check()?;
         let (bytes, rows) = (std::mem::take(&mut self.pending), std::mem::take(&mut self.pending_rows));
-        self.blocks.push(RowBlock { bytes: self.writer.store_compressed(&bytes)?, length: bytes.len(), rows });
-        self.memory.grow_to(self.blocks.capacity() * size_of::<RowBlock>());
+        // With a writer of its own, each of thousands of workbooks would keep a spill file open.
+        let writer = self.runtime.shared(|| Ok(Mutex::new(self.runtime.spill_writer())))?;
+        self.blocks.push(RowBlock { bytes: writer.lock().store_compressed(&bytes)?, length: bytes.len(), rows });
+        self.memory.grow_to((self.blocks.capacity() * size_of::<RowBlock>()).saturating_sub(512));
         self.size = Size { rows: self.size.rows + rows as u64, bytes: self.size.bytes + bytes.len() as u64 };
         Ok(())
     }

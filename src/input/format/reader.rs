@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
 
@@ -71,14 +72,25 @@ pub(in crate::input) struct Opening<'a> {
 #[derive(Default)]
 pub(in crate::input) struct Shared {
     last_columns: Mutex<Arc<Vec<Column>>>,
+    /// About the memory of the files' schemas, but for those that are shared.
+    bytes: AtomicUsize,
     states: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
 }
 
 impl Shared {
+    pub(super) fn hold(&self, bytes: usize) {
+        self.bytes.fetch_add(bytes, Ordering::Relaxed);
+    }
+
+    pub fn held(&self) -> usize {
+        self.bytes.load(Ordering::Relaxed)
+    }
+
     /// Returns the previous file's list of columns if it is the same, as it nearly always is, to save memory.
     pub(super) fn columns(&self, columns: Vec<Column>) -> Arc<Vec<Column>> {
         let mut last = self.last_columns.lock();
         if **last != columns {
+            self.hold(columns.iter().map(|column| size_of::<Column>() + 32 + column.name.len()).sum());
             *last = columns.into();
         }
         last.clone()

@@ -106,6 +106,12 @@ impl<'a, B: Boundaries> Cutter<'a> for TextCutter<'a, B> {
         };
         self.rest = bytes[end..].to_vec();
         bytes.truncate(end);
+        // A segment may hold the pieces of thousands of small files.
+        if bytes.capacity() > 2 * (end + PADDING) {
+            let mut tight = Vec::with_capacity(end + PADDING);
+            tight.extend_from_slice(&bytes);
+            bytes = tight;
+        }
         let (line, offset) = (self.line, self.text.offset);
         self.line += count_lines(&bytes);
         self.text.offset = offset.map(|offset| offset + end as u64);
@@ -117,8 +123,9 @@ impl<B> TextCutter<'_, B> {
     fn fill(&mut self, bytes: &mut Vec<u8>, size: usize) -> Result<()> {
         let mut filled = bytes.len();
         bytes.reserve_exact(size.saturating_sub(filled) + PADDING);
-        bytes.resize(size.max(filled), 0);
         while filled < size && !self.ended {
+            // A small file should not pay for zeroing a whole piece.
+            bytes.resize(bytes.len().max(size.min(if filled < 4096 && self.line <= 2 { 8192 } else { size })), 0);
             let count = self.text.stream.read(&mut bytes[filled..]).map_err(read_error)?;
             (filled, self.ended) = (filled + count, count == 0);
         }

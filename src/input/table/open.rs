@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use super::database::{self, Vendor};
 use super::input::{Input, Origin};
 use super::lineup::{BYTES_PER_FILE, Member};
-use super::opened::Table;
+use super::opened::{MANY_SCHEMAS, Table};
 use super::prune::leave_unopened;
 use super::set::has_table_suffix;
 use crate::error::{Error, Result, catch_panic};
@@ -108,7 +108,8 @@ impl Table {
         if empty_files > 0 {
             remarks.advise(format!("{} skipped", counted(empty_files, "empty file")));
         }
-        let (mut table, format) = (Self::assemble(members, options, remarks)?, format.map(|(format, _)| format));
+        let (mut table, format) =
+            (Self::assemble(members, options, remarks, runtime)?, format.map(|(format, _)| format));
         if table.columns.is_empty() && unopened.is_empty() && !(awaits_names && table.separator().is_some()) {
             let advice = match format.is_none() && !table.options.header {
                 true => "; the option columns or --by-position makes it a table without rows",
@@ -117,15 +118,8 @@ impl Table {
             return Err(Error::input(format!("it is empty, so it has no columns{advice}")).within(&name));
         }
         table.check_partitions(runtime)?;
-        Ok(Self {
-            format,
-            json_fields,
-            unopened,
-            idle_choices,
-            inferred_types: input.inferred_types,
-            _memory: memory,
-            ..table
-        })
+        table.memory.extend(memory);
+        Ok(Self { format, json_fields, unopened, idle_choices, inferred_types: input.inferred_types, ..table })
     }
 
     /// Opens exactly these Parquet files, in this order, each with the name and the value of its partition.
@@ -140,7 +134,7 @@ impl Table {
             listed.push(Listed { name: path.display().to_string(), path, bytes, partition });
         }
         opener.add_all(listed)?;
-        Self::assemble(opener.members, options, Remarks::default())
+        Self::assemble(opener.members, options, Remarks::default(), runtime)
     }
 }
 
@@ -160,8 +154,8 @@ struct Opener<'a> {
     is_read_twice: bool,
     shared: Shared,
     unopened: Vec<PartitionValues>,
-    /// The charge for the list of files.
-    memory: Option<Reservation>,
+    /// The charges for the list of files and for their schemas.
+    memory: Vec<Reservation>,
 }
 
 impl<'a> Opener<'a> {
@@ -193,7 +187,7 @@ impl<'a> Opener<'a> {
     #[cfg(feature = "delta")]
     fn add_delta(&mut self, path: &Path, filtered: &[String], name: &str) -> Result<()> {
         let (members, memory) = super::delta::members(path, self.options, filtered, &mut self.remarks, self.runtime)?;
-        (self.members, self.memory, self.format) = (members, Some(memory), Some((&DELTA, name.into())));
+        (self.members, self.memory, self.format) = (members, vec![memory], Some((&DELTA, name.into())));
         Ok(())
     }
 
@@ -207,8 +201,7 @@ impl<'a> Opener<'a> {
         let wanted = ListOptions { file_filter: file_filter.as_deref(), recursive, discreet, has_table_suffix };
         let mut files = location.files(wanted, &mut self.remarks, &self.runtime.progress)?;
         let bytes = files.iter().map(|file| BYTES_PER_FILE + 2 * file.name.len()).sum();
-        self.memory =
-            Some(self.runtime.charge(bytes, || format!("a list of {}", counted(files.len() as u64, "file")))?);
+        self.memory.push(self.runtime.charge(bytes, || format!("a list of {}", counted(files.len() as u64, "file")))?);
         self.unopened.extend(likely_filter.iter().flat_map(|filter| leave_unopened(&mut files, filter)));
         files.iter().filter_map(|file| file.bytes.blob()).for_each(|blob| blob.read_ends_ahead());
         self.add_all(files)
@@ -216,11 +209,19 @@ impl<'a> Opener<'a> {
 
     /// Opens the files on all threads. Their order, their notes and the first error are as if one thread had.
     fn add_all(&mut self, files: Vec<Listed>) -> Result<()> {
-        let (is_alone, rest) = (files.len() < 2, Mutex::new(files.into_iter().enumerate()));
+        let (count, rest) = (files.len(), Mutex::new(files.into_iter().enumerate()));
         let open_share = || {
             let mut share = Vec::new();
             for (place, file) in std::iter::from_fn(|| rest.lock().next()) {
-                let opened = self.open(file);
+                let opened = self.open(file).and_then(|opened| {
+                    // An error names enough memory for the files that are still to come.
+                    let held = self.shared.held();
+                    let all = held.div_ceil(place + 1).saturating_mul(count);
+                    (held > self.runtime.budget.largest_permit() / 4)
+                        .then(|| self.runtime.charge(all, || MANY_SCHEMAS.into()))
+                        .transpose()?;
+                    Ok(opened)
+                });
                 if opened.is_err() {
                     rest.lock().by_ref().for_each(drop);
                 }
@@ -228,8 +229,9 @@ impl<'a> Opener<'a> {
             }
             Ok(share)
         };
-        let shares = if is_alone { vec![open_share()?] } else { self.runtime.on_each_thread(open_share)? };
+        let shares = if count < 2 { vec![open_share()?] } else { self.runtime.on_each_thread(open_share)? };
         let mut all: Vec<_> = shares.into_iter().flatten().collect();
+        self.memory.push(self.runtime.scratch.charge(self.shared.held()));
         all.sort_unstable_by_key(|&(place, _)| place);
         all.into_iter().try_for_each(|(_, opened)| self.add(opened?))
     }

@@ -17,6 +17,8 @@ use crate::wording::{counted, grouped, listed};
 /// How many remote files are asked at once whether they have changed.
 const CHECKS_AT_ONCE: usize = 16;
 
+pub(super) const MANY_SCHEMAS: &str = "a table whose files have so many different columns";
+
 /// An opened input: one list of columns over one or more parts. A [`Scan`](super::Scan) reads its rows.
 pub(crate) struct Table {
     pub columns: Vec<Column>,
@@ -39,7 +41,7 @@ pub(crate) struct Table {
     pub(super) inferred_types: Option<Vec<Option<Type>>>,
     /// In the files that quote everything, `""` may stand for NULL.
     pub doubts_empty_strings: bool,
-    pub(super) _memory: Option<Reservation>,
+    pub(super) memory: Vec<Reservation>,
 }
 
 /// Facts about how a table was written that affect how its cells compare.
@@ -62,15 +64,27 @@ pub(crate) struct TextTraits {
 }
 
 impl Table {
-    pub(super) fn assemble(mut members: Vec<Member>, options: ReadOptions, mut remarks: Remarks) -> Result<Self> {
+    pub(super) fn assemble(
+        mut members: Vec<Member>,
+        options: ReadOptions,
+        mut remarks: Remarks,
+        runtime: &Runtime,
+    ) -> Result<Self> {
+        let mut bytes = 0;
         let (mut lineup, mut last_origins) = (Lineup::new(options.discreet), Arc::default());
         for member in &mut members {
             let origins = lineup.add(member).map_err(|error| error.within(&member.name))?;
             if *last_origins != origins {
+                bytes += origins.capacity() * size_of::<ColumnOrigin>();
                 last_origins = Arc::new(origins);
             }
-            member.origins = last_origins.clone();
+            // Past what can be charged, they are only measured, so that the error names enough memory.
+            if bytes <= runtime.budget.largest_permit() / 4 {
+                member.origins = last_origins.clone();
+            }
         }
+        let memory =
+            vec![runtime.charge(bytes, || MANY_SCHEMAS.into())?, runtime.charge_columns(lineup.columns.len())?];
         let columns = lineup.columns;
         let lacks =
             |member: &Member, column: usize| member.origin(column) == ColumnOrigin::Absent && !member.is_empty_dump();
@@ -102,7 +116,7 @@ impl Table {
             unopened: Vec::new(),
             inferred_types: None,
             doubts_empty_strings: false,
-            _memory: None,
+            memory,
         })
     }
 

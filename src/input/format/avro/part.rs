@@ -16,9 +16,12 @@ use crate::input::format::reader::Opening;
 use crate::input::storage::{Blob, OpenBlob};
 use crate::runtime::{Budget, Permit, Runtime};
 use crate::value::Column;
-use crate::wording::mebibytes;
+use crate::wording::{counted, mebibytes};
 
 const MOST_HEADER_BYTES: u64 = 4 << 20;
+
+/// The decoder starts every field with room for 1,024 values, and does so again while its last batch is still in use.
+const BYTES_PER_FIELD: usize = 24 << 10;
 
 struct AvroPart {
     blob: Blob,
@@ -28,19 +31,28 @@ struct AvroPart {
     size: Size,
     /// The bytes of the first block, once unpacked.
     usual_block: usize,
+    /// What to acquire for a decoder. That of a narrow table fits a thread's own buffers.
+    permit: usize,
 }
 
 pub(super) fn open(blob: Blob, opening: &mut Opening) -> Result<Arc<dyn Part>> {
     let file = blob.open()?;
     let header = read_header_info(BufReader::new(file.clone().take(MOST_HEADER_BYTES))).map_err(invalid)?;
     let framing = Framing { codec: header.compression().map_err(invalid)?, marker: header.sync() };
-    let schema = decoder(header.writer_schema().map_err(invalid)?, 1)?.schema();
+    let (schema, runtime) = (header.writer_schema().map_err(invalid)?, opening.runtime);
+    let fields = schema.json_string.matches("\"name\"").count();
+    let permit = Some(fields * BYTES_PER_FIELD).filter(|&bytes| bytes > runtime.budget.per_thread / 4).unwrap_or(0);
+    runtime.make_room(permit, || format!("decoding {} of Avro", counted(fields as u64, "field")))?;
+    let schema = {
+        let _permit = runtime.budget.acquire(permit);
+        decoder(schema, 1)?.schema()
+    };
     let columns = opening.shared.columns(schema.fields().iter().map(|field| Column::from_arrow(field)).collect());
     let (first_block, size) = (header.header_len(), Size::default());
-    let mut part = AvroPart { blob, framing, first_block, columns, size, usual_block: 0 };
+    let mut part = AvroPart { blob, framing, first_block, columns, size, usual_block: 0, permit };
     if first_block < file.length {
         let block = framing.block_at(&file, first_block)?;
-        part.usual_block = part.unpack(&file, &block, &opening.runtime.budget)?.0.len();
+        part.usual_block = part.unpack(&file, &block, &runtime.budget, &mut None)?.len();
         let blocks = (file.length - first_block).div_ceil(block.end - first_block);
         part.size = Size {
             rows: blocks.saturating_mul(block.rows as u64),
@@ -59,20 +71,27 @@ fn decoder(schema: AvroSchema, batch_rows: usize) -> Result<Decoder> {
 }
 
 impl AvroPart {
-    /// A block's encoded rows, with the permit for one that is unusually large.
-    fn unpack<'a>(&self, file: &OpenBlob, block: &Block, budget: &'a Budget) -> Result<(Vec<u8>, Option<Permit<'a>>)> {
+    /// A block's encoded rows. For one that is unusually large, the thread's `permit` makes way for the largest.
+    fn unpack<'a>(
+        &self,
+        file: &OpenBlob,
+        block: &Block,
+        budget: &'a Budget,
+        permit: &mut Option<Permit<'a>>,
+    ) -> Result<Vec<u8>> {
         if let Some(bytes) = self.framing.unpack(file, block, budget.per_thread / 8)? {
-            return Ok((bytes, None));
+            return Ok(bytes);
         }
         budget.check_unforeseen()?;
-        let (most, permit) = (2 * budget.largest_record(), budget.acquire(usize::MAX));
-        let too_large = || {
+        *permit = None;
+        *permit = Some(budget.acquire(usize::MAX));
+        let most = 2 * budget.largest_record();
+        self.framing.unpack(file, block, most)?.ok_or_else(|| {
             Error::resource(format!(
                 "an Avro block is over the {} that --memory allows; raise it, or write smaller blocks",
                 mebibytes(most)
             ))
-        };
-        Ok((self.framing.unpack(file, block, most)?.ok_or_else(too_large)?, Some(permit)))
+        })
     }
 }
 
@@ -86,7 +105,7 @@ impl Part for AvroPart {
     }
 
     fn prepare(&self, _: &[usize], runtime: &Runtime) -> Result<usize> {
-        Ok(if self.usual_block > runtime.budget.per_thread / 8 { runtime.budget.largest_permit() } else { 0 })
+        Ok(if self.usual_block > runtime.budget.per_thread / 8 { runtime.budget.largest_permit() } else { self.permit })
     }
 
     fn cutter<'a>(&'a self, _: &'a Runtime) -> Result<Box<dyn Cutter<'a> + 'a>> {
@@ -96,6 +115,7 @@ impl Part for AvroPart {
     fn decode(&self, piece: Piece, request: Request, runtime: &Runtime, each: EachBatch) -> Result<Decoded> {
         let Piece::Rows { group, rows } = piece else { return Err(wrong_piece()) };
         let (file, budget, width) = (self.blob.open()?, &runtime.budget, self.columns.len());
+        let mut permit = Some(budget.acquire(self.permit));
         // The schema is read again, since one for each of many files would take much memory.
         let schema = read_header_info(BufReader::new(file.clone())).and_then(|header| header.writer_schema());
         let mut decoder = decoder(schema.map_err(invalid)?, batch_rows(16 * width, width, budget))?;
@@ -115,7 +135,7 @@ impl Part for AvroPart {
                 row += block.rows;
                 continue;
             }
-            let (bytes, _permit) = self.unpack(&file, &block, budget)?;
+            let bytes = self.unpack(&file, &block, budget, &mut permit)?;
             let mut rest = &bytes[..];
             for left in (0..block.rows).rev() {
                 let length = decoder.decode(rest).map_err(invalid)?;

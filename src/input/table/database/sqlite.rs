@@ -16,7 +16,7 @@ use crate::error::{Error, Result};
 use crate::input::format::{MixedRows, Part};
 use crate::runtime::Runtime;
 use crate::value::{BinaryFormat, FloatWidth, Number, Value};
-use crate::wording::quoted;
+use crate::wording::{mebibytes, quoted};
 
 pub(super) struct Sqlite(pub Session);
 
@@ -95,12 +95,22 @@ impl Database for Sqlite {
             format!("WITH rowdiff_rows ({}) AS ({query}) SELECT {cells} FROM rowdiff_rows", aliases.join(", "))
         };
         // The driver counts a batch in rows, so the longest cells decide how many it may have.
-        let longest = |alias: &String| format!("max(iif(typeof({alias}) IN ('text', 'blob'), length({alias}), 0))");
-        let lengths = self.0.texts(&select(&longest))?.concat();
-        let row_bytes: usize = lengths.iter().map(|length| 32 + 2 * length.parse().unwrap_or(0usize)).sum();
+        let longest =
+            |alias: &String| format!("max(iif(typeof({alias}) IN ('text', 'blob'), octet_length({alias}), 0))");
+        let lengths: Vec<usize> =
+            self.0.texts(&select(&longest))?.concat().iter().map(|own| own.parse().unwrap_or(0)).collect();
+        let row_bytes: usize = lengths.iter().map(|length| 32 + 2 * length).sum();
+        // The database, the driver and the rows here each hold a long row several times over, and most of those as hex.
+        let (widest, room) = (
+            lengths.iter().max().copied().unwrap_or(0),
+            if row_bytes > runtime.budget.per_piece { 8 * row_bytes } else { 0 },
+        );
+        runtime.make_room(room, || format!("a row of {}", mebibytes(row_bytes / 2)))?;
+        runtime.budget.check_record(widest)?;
+        let _permit = runtime.budget.acquire(room);
         let batch_rows = (runtime.budget.per_piece / row_bytes.max(1)).clamp(1, 1024);
         self.0.batch_size = Some(("adbc.sqlite.query.batch_rows", batch_rows.to_string()));
-        let (sql, _memory) = (select(&tagged), runtime.scratch.charge(8 * batch_rows * row_bytes));
+        let (sql, _memory) = (select(&tagged), runtime.scratch.charge(8 * batch_rows * row_bytes - room));
         let mut rows = MixedRows::new(runtime);
         for batch in self.0.batches(&sql, Ok)? {
             let batch = batch?;

@@ -16,12 +16,12 @@ use crate::value::{Value, loose_name};
 use crate::wording::{listed, quoted};
 
 pub(super) fn sheets_with_data(blob: &Blob, runtime: &Runtime) -> Result<Vec<String>> {
-    with_data(&mut Workbook::open(blob, runtime)?)
+    Workbook::with(blob, true, runtime, with_data)
 }
 
 fn with_data(book: &mut Workbook) -> Result<Vec<String>> {
-    let names = book.names().into_iter();
-    names.filter_map(|name| book.has_data(&name).map(|has| has.then_some(name)).transpose()).collect()
+    let names: Vec<String> = book.names().into_iter().map(String::from).collect();
+    names.into_iter().filter_map(|name| book.has_data(&name).map(|has| has.then_some(name)).transpose()).collect()
 }
 
 fn choose(book: &mut Workbook, wanted: Option<&str>) -> Result<String> {
@@ -36,17 +36,20 @@ fn choose(book: &mut Workbook, wanted: Option<&str>) -> Result<String> {
         };
     };
     let names = book.names();
-    let found = names.iter().find(|name| *name == wanted);
+    let found = names.iter().find(|name| **name == wanted);
     let found = found.or_else(|| names.iter().find(|name| loose_name(name) == loose_name(wanted)));
     found
-        .cloned()
+        .map(ToString::to_string)
         .ok_or_else(|| Error::usage(format!("it has no sheet {}, only {}", quoted(wanted), listed(&names, 12))))
 }
 
 pub(super) fn open(blob: Blob, opening: &mut Opening) -> Result<Arc<dyn Part>> {
+    Workbook::with(&blob, opening.options.sheet.is_some(), opening.runtime, |book| read(book, opening))
+}
+
+fn read(book: &mut Workbook, opening: &mut Opening) -> Result<Arc<dyn Part>> {
     let Opening { options, keys, runtime, .. } = *opening;
-    let mut book = Workbook::open(&blob, runtime)?;
-    let name = choose(&mut book, options.sheet.as_deref())?;
+    let name = choose(book, options.sheet.as_deref())?;
     let mut sheet = Sheet { options, keys, top: Vec::new(), header: None, titles: 0, rows: MixedRows::new(runtime) };
     let (mut row, mut blank_rows) = (Row::default(), 0);
     book.read(&name, &mut |number, column, value| {

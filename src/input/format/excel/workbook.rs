@@ -3,30 +3,63 @@
 use std::io::BufReader;
 
 use calamine::{Data, DataRef, Ods, Reader, SheetType, Sheets, Xls, Xlsx};
+use parking_lot::Mutex;
 
 use super::ZIP_MAGIC;
 use super::cells::value;
 use super::weight::{self, Archive, ODS_CONTENT, XLSX_BOOK, attribute, each_element};
 use crate::error::{Error, Result};
 use crate::input::storage::{Blob, OpenBlob, read_error};
-use crate::runtime::{Permit, Runtime};
+use crate::runtime::{Permit, Reservation, Runtime};
 use crate::value::Value;
 use crate::wording::{mebibytes, quoted, shortened};
 
-pub(super) struct Workbook<'a> {
+pub(super) struct Workbook {
     sheets: Sheets<BufReader<OpenBlob>>,
     /// Its writer left the formulas for a spreadsheet program to calculate.
     awaits_calculation: bool,
     /// Its writer is Apache POI, which calculates formulas only if it is asked to, and does not say whether it was.
     is_from_poi: bool,
-    _permit: Permit<'a>,
+    /// About the memory that it takes.
+    bytes: usize,
 }
+
+/// The last workbooks that were opened for one of their sheets, one for each side.
+#[derive(Default)]
+struct Recent(Mutex<Vec<(Blob, Workbook, Reservation)>>);
 
 /// Takes a cell's row, column and value, and says whether to go on.
 pub(super) type EachCell<'a> = &'a mut dyn FnMut(u32, usize, Value<'static>) -> Result<bool>;
 
-impl<'a> Workbook<'a> {
-    pub fn open(blob: &Blob, runtime: &'a Runtime) -> Result<Self> {
+impl Workbook {
+    /// Lends out a workbook. If it `may_recur`, it stays open for its other sheets, as long as memory allows.
+    pub fn with<T>(
+        blob: &Blob,
+        may_recur: bool,
+        runtime: &Runtime,
+        work: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let recent = runtime.shared(|| Ok(Recent::default()))?;
+        let is_same =
+            |(own, ..): &mut (Blob, _, _)| own.path().is_some() && own.path() == blob.path() && own.confirm()().is_ok();
+        let known = recent.0.lock().extract_if(.., is_same).next();
+        let (mut book, _permit) = match known {
+            Some((_, book, _)) => {
+                let permit = runtime.budget.acquire(book.bytes);
+                (book, permit)
+            }
+            None => Self::open(blob, runtime)?,
+        };
+        let result = work(&mut book)?;
+        if let Some(memory) = may_recur.then(|| runtime.charge(book.bytes, String::new).ok()).flatten() {
+            let mut recent = recent.0.lock();
+            recent.insert(0, (blob.clone(), book, memory));
+            recent.truncate(2);
+        }
+        Ok(result)
+    }
+
+    fn open<'a>(blob: &Blob, runtime: &'a Runtime) -> Result<(Self, Permit<'a>)> {
         let file = blob.open()?;
         let is_zip = file.bytes(0, blob.len().min(4) as usize).map_err(read_error)? == ZIP_MAGIC;
         let make_room = |bytes: u64| {
@@ -61,20 +94,21 @@ impl<'a> Workbook<'a> {
                 .map(|()| 0),
             },
         };
-        let _permit = runtime.budget.acquire(make_room(least.saturating_add(grids.map_err(invalid)?))?);
+        let bytes = make_room(least.saturating_add(grids.map_err(invalid)?))?;
+        let permit = runtime.budget.acquire(bytes);
         let reader = BufReader::new(file);
         let sheets = match (is_zip, is_ods) {
             (true, false) => Xlsx::new(reader).map(Sheets::Xlsx).map_err(invalid),
             (true, true) => Ods::new(reader).map(Sheets::Ods).map_err(invalid),
             (false, _) => Xls::new(reader).map(Sheets::Xls).map_err(invalid),
         };
-        Ok(Self { sheets: sheets?, awaits_calculation, is_from_poi, _permit })
+        Ok((Self { sheets: sheets?, awaits_calculation, is_from_poi, bytes }, permit))
     }
 
     /// The sheets that hold cells, hidden ones too.
-    pub fn names(&self) -> Vec<String> {
+    pub fn names(&self) -> Vec<&str> {
         let sheets = self.sheets.sheets_metadata().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet);
-        sheets.map(|sheet| sheet.name.clone()).collect()
+        sheets.map(|sheet| &*sheet.name).collect()
     }
 
     pub fn has_data(&mut self, sheet: &str) -> Result<bool> {

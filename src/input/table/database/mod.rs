@@ -96,7 +96,7 @@ pub(super) fn connect(
     let session = |uri: &str| session::Session::connect(uri, vendor, options, runtime);
     Ok(match (vendor, uri.to_string_lossy()) {
         (Vendor::Postgres, uri) => Box::new(postgres::Postgres::new(session(&postgres::plain_uri(&uri))?)?),
-        (Vendor::Sqlite, _) => Box::new(sqlite::Sqlite(session(&sqlite::read_only_uri(&sqlite_file(uri))?)?)),
+        (Vendor::Sqlite, _) => Box::new(sqlite::Sqlite::open(&sqlite_file(uri), options, runtime)?),
         // A driver may create the file that it does not find.
         (Vendor::Other, text) if !text.contains([':', '=', '@']) && text.contains('.') && !uri.exists() => {
             return Err(Error::input("cannot open it: there is no such file"));

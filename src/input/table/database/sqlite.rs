@@ -7,21 +7,31 @@ use std::path::Path;
 use std::sync::Arc;
 
 use arrow::array::{AsArray, RecordBatch};
+use parking_lot::Mutex;
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 
 use super::session::Session;
-use super::{Database, TableName, identifier};
+use super::{Database, TableName, Vendor, identifier};
 use crate::error::{Error, Result};
 
-use crate::input::format::{MixedRows, Part};
+use crate::input::format::{MixedRows, Part, ReadOptions};
 use crate::runtime::Runtime;
 use crate::value::{BinaryFormat, FloatWidth, Number, Value};
 use crate::wording::{mebibytes, quoted};
 
-pub(super) struct Sqlite(pub Session);
+#[derive(Clone)]
+pub(super) struct Sqlite {
+    session: Session,
+    /// The full-text indices that keep no content, whose cells all read as NULL.
+    contentless: Arc<[String]>,
+}
+
+/// The last files that were opened, one for each side. Opening one parses its whole schema.
+#[derive(Default)]
+struct Recent(Mutex<Vec<((String, bool), Sqlite)>>);
 
 /// A URI that opens the file for reading alone, and creates none.
-pub(super) fn read_only_uri(file: &Path) -> Result<String> {
+fn read_only_uri(file: &Path) -> Result<String> {
     match file.metadata() {
         Ok(metadata) if metadata.is_file() => {
             Ok(format!("file:{}?mode=ro", percent_encode(file.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC)))
@@ -32,17 +42,37 @@ pub(super) fn read_only_uri(file: &Path) -> Result<String> {
 }
 
 impl Sqlite {
-    /// A table's own name. It may be given just so, or in double quotes.
+    pub fn open(file: &Path, options: &ReadOptions, runtime: &Runtime) -> Result<Self> {
+        let (key, recent) = ((read_only_uri(file)?, options.discreet), runtime.shared(|| Ok(Recent::default()))?);
+        let mut recent = recent.0.lock();
+        if let Some((_, known)) = recent.iter().find(|(own, _)| *own == key) {
+            return Ok(known.clone());
+        }
+        let session = Session::connect(&key.0, Vendor::Sqlite, options, runtime)?;
+        let has_no_content = |row: &Vec<String>| {
+            let made_by = row[1].to_lowercase().replace(char::is_whitespace, "");
+            made_by.contains("usingfts")
+                && ["''", "\"\"", ",", ")"].iter().any(|nothing| made_by.contains(&format!("content={nothing}")))
+        };
+        let virtual_tables =
+            session.texts("SELECT name, sql FROM sqlite_master WHERE type = 'table' AND rootpage = 0")?;
+        let contentless = virtual_tables.into_iter().filter(has_no_content).map(|mut row| row.swap_remove(0)).collect();
+        recent.insert(0, (key, Self { session, contentless }));
+        recent.truncate(2);
+        Ok(recent[0].1.clone())
+    }
+
+    /// A table's bare name. It may be given just so, or in double quotes.
     fn resolve(&self, table: &str) -> Result<String> {
         let unquoted =
             table.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).map(|name| name.replace("\"\"", "\""));
         for name in [Some(table), unquoted.as_deref(), table.strip_prefix("main.")].into_iter().flatten() {
-            let sql = format!(
-                "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name = {} COLLATE NOCASE",
-                literal(name)
-            );
-            if let Some(found) = self.0.texts(&sql)?.concat().pop() {
-                return Ok(found);
+            if !self
+                .session
+                .texts(&format!("SELECT name FROM pragma_table_info({}) LIMIT 1", literal(name)))?
+                .is_empty()
+            {
+                return Ok(name.into());
             }
         }
         Err(Error::usage(format!("it has no table {}", quoted(table))))
@@ -57,22 +87,20 @@ impl Database for Sqlite {
         // The tables behind a virtual one depend on the order in which its rows came.
         let sql = r"SELECT name FROM pragma_table_list WHERE schema = 'main' AND type IN ('table', 'virtual', 'view')
             AND name NOT LIKE 'sqlite\_%' ESCAPE '\' ORDER BY 1";
-        Ok(self.0.texts(sql)?.concat().into_iter().map(|name| TableName { option: name.clone(), name }).collect())
+        Ok(self.session.texts(sql)?.concat().into_iter().map(|name| TableName { option: name.clone(), name }).collect())
     }
 
     fn primary_key(&self, table: &str) -> Result<Vec<String>> {
         let table = literal(&self.resolve(table)?);
-        Ok(self.0.texts(&format!("SELECT name FROM pragma_table_info({table}) WHERE pk > 0 ORDER BY pk"))?.concat())
+        Ok(self
+            .session
+            .texts(&format!("SELECT name FROM pragma_table_info({table}) WHERE pk > 0 ORDER BY pk"))?
+            .concat())
     }
 
     fn select(&self, table: &str) -> Result<String> {
         let name = self.resolve(table)?;
-        let made_by =
-            self.0.texts(&format!("SELECT sql FROM sqlite_master WHERE name = {}", literal(&name)))?.concat().concat();
-        let made_by = made_by.to_lowercase().replace(char::is_whitespace, "");
-        let has_no_content =
-            ["''", "\"\"", ",", ")"].iter().any(|nothing| made_by.contains(&format!("content={nothing}")));
-        if made_by.starts_with("createvirtualtable") && made_by.contains("usingfts") && has_no_content {
+        if self.contentless.iter().any(|own| own.eq_ignore_ascii_case(&name)) {
             return Err(Error::input(format!(
                 "{} is a full-text index without content, whose cells all read as NULL",
                 quoted(&name)
@@ -82,7 +110,7 @@ impl Database for Sqlite {
     }
 
     fn part(mut self: Box<Self>, query: &str, runtime: &Runtime) -> Result<Arc<dyn Part>> {
-        let schema = self.0.schema(&format!("SELECT * FROM ({query}) LIMIT 0"))?;
+        let schema = self.session.schema(&format!("SELECT * FROM ({query}) LIMIT 0"))?;
         let aliases: Vec<_> = (0..schema.fields().len()).map(|column| format!("c{column}")).collect();
         let tagged = |alias: &String| {
             format!(
@@ -98,7 +126,7 @@ impl Database for Sqlite {
         let longest =
             |alias: &String| format!("max(iif(typeof({alias}) IN ('text', 'blob'), octet_length({alias}), 0))");
         let lengths: Vec<usize> =
-            self.0.texts(&select(&longest))?.concat().iter().map(|own| own.parse().unwrap_or(0)).collect();
+            self.session.texts(&select(&longest))?.concat().iter().map(|own| own.parse().unwrap_or(0)).collect();
         let row_bytes: usize = lengths.iter().map(|length| 32 + 2 * length).sum();
         // The database, the driver and the rows here each hold a long row several times over, and most of those as hex.
         let (widest, room) = (
@@ -109,10 +137,10 @@ impl Database for Sqlite {
         runtime.budget.check_record(widest)?;
         let _permit = runtime.budget.acquire(room);
         let batch_rows = (runtime.budget.per_piece / row_bytes.max(1)).clamp(1, 1024);
-        self.0.batch_size = Some(("adbc.sqlite.query.batch_rows", batch_rows.to_string()));
+        self.session.batch_size = Some(("adbc.sqlite.query.batch_rows", batch_rows.to_string()));
         let (sql, _memory) = (select(&tagged), runtime.scratch.charge(8 * batch_rows * row_bytes - room));
         let mut rows = MixedRows::new(runtime);
-        for batch in self.0.batches(&sql, Ok)? {
+        for batch in self.session.batches(&sql, Ok)? {
             let batch = batch?;
             (0..batch.num_rows()).try_for_each(|row| rows.push(values(&batch, row)?.into_iter()))?;
         }

@@ -59,6 +59,7 @@ class CompareSettings(Settings, total=False):
     secret_file: FilePath
     changed_rows: FilePath
     patch: FilePath
+    patch_options: Mapping[str, Any]
     html: FilePath
     markdown: FilePath
     junit: FilePath

@@ -68,8 +68,8 @@ pub(super) struct CompareCommand {
     /// parquet, csv or json [default: parquet]
     #[arg(long, value_name = "FORMAT", requires = "out", help_heading = "Output")]
     out_format: Option<OutputFormat>,
-    /// An option for the report tables, such as compression=zstd or escapeFormulas=false
-    #[arg(long, value_name = "NAME=VALUE", requires = "out", help_heading = "Output")]
+    /// An option for the report tables or the patch, such as compression=zstd or dialect=postgres-csv
+    #[arg(long, value_name = "NAME=VALUE", help_heading = "Output")]
     out_option: Vec<String>,
     /// Name the dataset in the reports [default: the source's file stem]
     #[arg(long, value_name = "DATASET", help_heading = "Output")]
@@ -159,10 +159,17 @@ impl CompareCommand {
             .resources(self.resources.resources(&terminal.progress)?);
         comparison = self.name.iter().fold(comparison, Comparison::name);
         comparison = if self.tables { comparison.tables() } else { comparison };
+        let is_of_patch = |(name, _): &(&str, &str)| {
+            self.out.is_none() || self.display.patch.is_some() && name.eq_ignore_ascii_case("dialect")
+        };
+        let (of_patch, options): (Vec<_>, Vec<_>) =
+            settings(&self.out_option, "--out-option")?.into_iter().partition(is_of_patch);
+        comparison =
+            of_patch.into_iter().fold(comparison, |comparison, (name, value)| comparison.patch_option(name, value));
         if let Some(folder) = &self.out {
             let output =
                 Output::new(folder).format(self.out_format.unwrap_or_default()).only_differences(self.only_differences);
-            let options = settings(&self.out_option, "--out-option")?;
+
             comparison =
                 comparison.output(options.into_iter().fold(output, |output, (name, value)| output.option(name, value)));
         }

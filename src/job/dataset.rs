@@ -30,6 +30,7 @@ pub(crate) struct Dataset {
     pub secret_file: Option<PathBuf>,
     /// The changed rows and the patch, if they are wanted.
     pub row_files: Vec<(OutputFile, PathBuf)>,
+    pub patch_options: Vec<(String, String)>,
     /// Each side holds many tables. A run replaces it with a dataset for each pair of them.
     pub is_set: bool,
     /// The set stands only for the tables that no other dataset of its job compares.
@@ -71,7 +72,7 @@ impl Reading {
 impl Dataset {
     pub fn new(name: String, mut inputs: [Input; 2], keys: Vec<String>, rules: Rules) -> Self {
         Input::share_options(&mut inputs);
-        let (secret_file, row_files, notes) = Default::default();
+        let (secret_file, row_files, patch_options, notes) = Default::default();
         Self {
             name,
             inputs,
@@ -80,6 +81,7 @@ impl Dataset {
             checksums: false,
             secret_file,
             row_files,
+            patch_options,
             is_set: false,
             is_for_others: false,
             notes,
@@ -92,7 +94,14 @@ impl Dataset {
         let inputs = [self.inputs[SOURCE].repeated()?, self.inputs[TARGET].repeated()?];
         let copy = Self::new(self.name.clone(), inputs, self.keys.clone(), self.rules.clone());
         let (secret_file, row_files) = (self.secret_file.clone(), self.row_files.clone());
-        Some(Self { is_set: self.is_set, checksums: self.checksums, secret_file, row_files, ..copy })
+        Some(Self {
+            is_set: self.is_set,
+            checksums: self.checksums,
+            secret_file,
+            row_files,
+            patch_options: self.patch_options.clone(),
+            ..copy
+        })
     }
 
     /// The dataset's report as far as it is known before anything is read.
@@ -114,8 +123,10 @@ impl Dataset {
         if self.fault.is_none() && self.inputs.iter().any(Input::is_fingerprint) {
             return self.compare_digests(context, timings);
         }
-        let (mut report, Self { name, inputs, mut keys, rules, checksums, secret_file, row_files, fault, .. }) =
-            (self.outline(), self);
+        let (
+            mut report,
+            Self { name, inputs, mut keys, rules, checksums, secret_file, row_files, patch_options, fault, .. },
+        ) = (self.outline(), self);
         let Context { runtime, mask, publishers } = context;
         fault.map_or(Ok(()), Err)?;
         report
@@ -124,8 +135,10 @@ impl Dataset {
         let primary = if keys.is_empty() { primary_key(inputs.each_ref(), &rules, runtime)? } else { None };
         keys.extend(primary.iter().flat_map(|(_, key)| key.clone()));
         rules.check(!keys.is_empty())?;
-        let row_files =
-            row_files.iter().map(|(kind, path)| RowFile::create(*kind, path)).collect::<Result<Vec<_>>>()?;
+        let row_files = row_files
+            .iter()
+            .map(|(kind, path)| RowFile::create(*kind, path, &patch_options, &inputs[TARGET]))
+            .collect::<Result<Vec<_>>>()?;
         runtime.progress.begin("opening the inputs", 0.0);
         let tables = timings.measure("open", || open_sides(inputs, &keys, &rules, runtime))?;
 
@@ -139,7 +152,12 @@ impl Dataset {
                 false => format!("the other table lacks the {side}'s primary key, {key}, so whole rows are compared"),
             });
         }
-        let plan = Plan::new(&shapes, &keys, &rules)?;
+        let mut plan = Plan::new(&shapes, &keys, &rules)?;
+        if row_files.iter().any(|file| file.kind == OutputFile::Patch) {
+            plan.read_left_out(&shapes, &rules)?;
+        } else if !patch_options.is_empty() {
+            return Err(Error::usage("--out-option needs --out or --patch"));
+        }
         find_type_changes(&mut report, &tables, &plan)?;
         for (side, own) in [&mut report.sides.source, &mut report.sides.target].into_iter().enumerate() {
             let recorded = timings.measure("open", || record::complete(own, &tables[side], checksums, runtime));

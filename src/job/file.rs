@@ -128,6 +128,7 @@ fn dataset(mut fields: JsonObject, is_set: bool, [source, target]: [Result<Input
         checksums: fields.switch("checksums")?,
         secret_file: fields.optional("secret_file", "a path", text)?.map(|path| local_path(&path)),
         row_files,
+        patch_options: fields.optional("patch_options", OPTIONS, scalars_by_name)?.unwrap_or_default(),
         is_set,
         ..Dataset::new(name, [source?, target?], keys, rules)
     })

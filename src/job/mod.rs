@@ -86,6 +86,12 @@ impl Comparison {
         Self { job: self.job.write(kind, path) }
     }
 
+    /// Sets an option of the patch's file, such as `dialect`.
+    pub fn patch_option(mut self, name: &str, value: &str) -> Self {
+        self.job.datasets[0].patch_options.push((name.into(), value.into()));
+        self
+    }
+
     /// Records each input file's BLAKE3, which takes one more read.
     pub fn checksums(self) -> Self {
         Self { job: self.job.checksums() }

@@ -35,6 +35,7 @@ pub(super) const PARAMS: &[&str] = &[
     "secret_file",
     "changed_rows",
     "patch",
+    "patch_options",
 ];
 /// In the order of `Rules::filters`.
 const FILTERS: [&str; 3] = ["source_where", "target_where", "where"];

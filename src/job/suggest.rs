@@ -74,7 +74,7 @@ impl Suggestion {
                 "an input is a pipe, so the suggested job needs its path, and has no rules for renamed columns".into(),
             );
         } else if let Some(renamed) = dataset.repeated().filter(|_| !report.likely_renames.is_empty()) {
-            let renamed = Dataset { checksums: false, row_files: Vec::new(), ..renamed };
+            let renamed = Dataset { checksums: false, row_files: Vec::new(), patch_options: Vec::new(), ..renamed };
             let again = renamed.compare(Context { publishers: &[], ..context }, timings)?;
             let news: Vec<_> = again.report.notes.into_iter().filter(|note| !report.notes.contains(note)).collect();
             report.notes.extend(news);
@@ -105,12 +105,15 @@ impl Suggestion {
     }
 
     fn config(&self, readings: &[Reading; 2]) -> Value {
-        let Dataset { name, inputs, keys, rules, checksums, secret_file, row_files, .. } = &self.dataset;
+        let Dataset { name, inputs, keys, rules, checksums, secret_file, row_files, patch_options, .. } = &self.dataset;
         let own = [("dataset_name".into(), json!(name)), ("primary_keys".into(), json!(keys))];
         let mut params: Map<_, _> = own.into_iter().chain(rules_to_json(rules)).collect();
         params.extend(checksums.then(|| ("checksums".into(), true.into())));
         params.extend(secret_file.iter().map(|path| ("secret_file".into(), path.to_string_lossy().into())));
         params.extend(row_files.iter().map(|(kind, path)| (kind.field().into(), path.to_string_lossy().into())));
+        params.extend(
+            (!patch_options.is_empty()).then(|| ("patch_options".into(), patch_options.iter().cloned().collect())),
+        );
         let [source, target] = SIDES.map(|side| input_config(&inputs[side], &readings[side]));
         json!({"params": params, "source_config": source, "target_config": target})
     }

@@ -47,6 +47,7 @@ pub(super) fn expand(
             checksums: set.checksums,
             secret_file: set.secret_file.clone(),
             row_files: set.row_files.clone(),
+            patch_options: set.patch_options.clone(),
             ..Dataset::new(format!("{prefix}{name}"), inputs, keys.own_of(entry), set.rules.clone())
         };
         let found = SIDES.map(|side| places[side].and_then(|place| tables[side][place].take()));

@@ -52,6 +52,8 @@ pub(crate) struct TableFormat {
     pub(super) escape: Option<char>,
     pub(super) null_value: String,
     pub(super) escape_formulas: bool,
+    /// CSV as PostgreSQL's `COPY` reads it. `None` if no option says.
+    pub is_for_postgres: Option<bool>,
     /// A store's files are kept and queried, so they get minima, maxima and dictionaries, which slow the writing.
     pub is_for_store: bool,
 }
@@ -69,10 +71,14 @@ impl TableFormat {
             escape: None,
             null_value,
             escape_formulas: true,
+            is_for_postgres: None,
             is_for_store: false,
         };
         for (name, value) in options {
             this.set(name, value, notes).map_err(|error| error.within("output"))?;
+        }
+        if this.is_for_postgres.is_some() && format != OutputFormat::Csv {
+            return Err(Error::usage("output: the option dialect applies to CSV alone"));
         }
         if format == OutputFormat::Csv {
             this.check_readable()
@@ -144,6 +150,11 @@ impl TableFormat {
             // `ReadOptions` drops an escape that equals its default quote, so that one is restored here.
             "escape" => self.escape = as_for_reading()?.escape.map(char::from).or((value == "\"").then_some('"')),
             "nullvalue" => self.null_value = value.into(),
+            "dialect" => {
+                let place = ["csv", "postgres-csv"].iter().position(|own| own.eq_ignore_ascii_case(value.trim()));
+                self.is_for_postgres = Some(place.ok_or_else(|| wrong("postgres-csv or csv"))? == 1);
+                self.escape_formulas &= place == Some(0);
+            }
             "escapeformulas" => {
                 self.escape_formulas = value.trim().to_ascii_lowercase().parse().map_err(|_| wrong("true or false"))?;
             }

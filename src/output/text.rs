@@ -6,8 +6,9 @@ use std::io::{self, Write};
 use parquet::basic::Compression;
 
 use super::format::{OutputFormat, TableFormat};
+use super::postgres::ForPostgres;
 use crate::cell::Cell;
-use crate::value::{Column, Decimal, Value};
+use crate::value::{Column, Decimal, Type, Value};
 
 impl TableFormat {
     pub fn is_json(&self) -> bool {
@@ -25,6 +26,13 @@ impl TableFormat {
     pub(super) fn push_line<'a>(&self, columns: &'a [Column], cells: impl Iterator<Item = Cell<'a>>, out: &mut String) {
         let values = columns.iter().zip(cells).map(|(Column { name, kind }, cell)| match cell.value(kind) {
             raw @ Value::Binary(_) if kind.is_text() => (name.as_str().into(), Value::Text(format!("{raw:#}").into())),
+            value
+                if self.is_for_postgres == Some(true)
+                    && !value.is_null()
+                    && matches!(kind, Type::Binary | Type::List(_)) =>
+            {
+                (name.as_str().into(), Value::Text(ForPostgres(&value).to_string().into()))
+            }
             value => (name.as_str().into(), value),
         });
         if self.format == OutputFormat::Csv {
@@ -52,6 +60,8 @@ impl TableFormat {
             let field = &out[start..];
             if field.trim_ascii().is_empty()
                 || field == self.null_value
+// To `COPY`, a line of this alone ends the rows.
+|| field == r"\."
                 || field.contains([self.quote, '"', '\n', '\r', ',', ';', '\t', separator])
             {
                 self.push_quoted(&out.split_off(start), out);

@@ -28,6 +28,8 @@ use crate::wording::{listed, printable, quoted};
 pub(crate) struct Plan {
     pub keys: Vec<Pair>,
     pub values: Vec<Pair>,
+    /// Columns that are not compared, but that the source's rows end with, since a patch needs them.
+    pub left_out: Vec<Pair>,
     pub sides: [Side; 2],
     pub remarks: Remarks,
 }
@@ -55,9 +57,9 @@ impl Side {
         cells.filter(|(cell, _)| others.next() != Some(*cell)).map(|(cell, column)| cell.items(&column.kind)).sum()
     }
 
-    /// The positions of a row's cells, in the order of the table's own columns.
-    pub fn table_order(&self) -> Vec<usize> {
-        let mut order: Vec<usize> = (0..self.read.len()).collect();
+    /// The positions of a row's first cells, in the order of the table's own columns.
+    pub fn table_order(&self, cells: usize) -> Vec<usize> {
+        let mut order: Vec<usize> = (0..cells).collect();
         order.sort_by_key(|&position| self.read[position]);
         order
     }
@@ -108,7 +110,7 @@ impl Plan {
         }
 
         let sides = shapes.each_ref().map(|shape| Side { has_dialect: shape.text.has_dialect, ..Side::default() });
-        let mut plan = Self { keys: Vec::new(), values: Vec::new(), sides, remarks };
+        let mut plan = Self { keys: Vec::new(), values: Vec::new(), left_out: Vec::new(), sides, remarks };
         for &entry in key_entries.iter().chain(&paired).chain(&alone) {
             let columns = SIDES.map(|side| names.entries[entry][side].map(|index| &shapes[side].columns[index]));
             for side in SIDES {
@@ -139,6 +141,29 @@ impl Plan {
         Ok(plan)
     }
 
+    /// Has the source's rows bring the columns that both sides have and the rules leave out.
+    pub fn read_left_out(&mut self, shapes: &[Shape; 2], rules: &Rules) -> Result<()> {
+        let source = &mut self.sides[SOURCE];
+        let read: std::collections::HashSet<usize> = source.read.iter().copied().collect();
+        for entry in partners(shapes, &rules.renames)? {
+            let [Some(own), Some(other)] = entry else { continue };
+            let columns = [&shapes[SOURCE].columns[own], &shapes[TARGET].columns[other]];
+            if !read.contains(&own) && !matches!(columns[SOURCE].kind, Type::Unreadable(_)) {
+                self.left_out.push(Pair::new(
+                    columns,
+                    shapes,
+                    Role::Value,
+                    &ColumnRules::default(),
+                    &mut Remarks::default(),
+                ));
+                source.read.push(own);
+                source.columns.push(columns[SOURCE].clone());
+                source.masked.push(false);
+            }
+        }
+        Ok(())
+    }
+
     /// Logs the pairs of columns. One-sided columns are left out, since under a mask their names may be values.
     pub fn log(&self) {
         for (position, pair) in self.pairs().enumerate().filter(|_| log::log_enabled!(log::Level::Debug)) {
@@ -161,7 +186,7 @@ impl Plan {
             masked: side.masked[..count].into(),
             has_dialect: side.has_dialect,
         });
-        Self { keys: self.keys.clone(), values: Vec::new(), sides, remarks: Remarks::default() }
+        Self { keys: self.keys.clone(), values: Vec::new(), left_out: Vec::new(), sides, remarks: Remarks::default() }
     }
 
     pub fn is_keyed(&self) -> bool {
@@ -179,7 +204,12 @@ impl Plan {
 
     /// The columns that have no partner.
     pub fn only_in(&self, side: usize) -> &[Column] {
-        &self.sides[side].columns[self.paired()..]
+        &self.sides[side].columns[self.paired()..self.width(side)]
+    }
+
+    /// How many cells at the start of a side's row take part in the comparison.
+    pub fn width(&self, side: usize) -> usize {
+        self.sides[side].read.len() - if side == SOURCE { self.left_out.len() } else { 0 }
     }
 }
 

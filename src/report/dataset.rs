@@ -9,6 +9,7 @@ use super::folder::ReportFolder;
 use super::keys::{Deferral, DeferredKeys, KeyLayout, KeyReport, KeyWriter};
 use super::publisher::DatasetSink;
 use super::swap::ONLY_IN;
+use crate::cell::Cells;
 use crate::engine::{Difference, KeyOutcome, MatchedKeys, Observer, Sink, Timings};
 use crate::error::Result;
 use crate::output::{Recoder, Reorder, RowWriter, TableWriter, common_type};
@@ -34,11 +35,13 @@ struct UnpairedReport<'a> {
     table: TableWriter<'a>,
     recoder: Recoder,
     reorder: Reorder,
+    /// The cells to keep, if rows have more.
+    width: Option<usize>,
 }
 
 impl<'a> UnpairedReport<'a> {
-    fn new(reports: &'a ReportFolder, folder: &Path, side: &Side) -> Result<Self> {
-        let order = side.table_order();
+    fn new(reports: &'a ReportFolder, folder: &Path, side: &Side, width: usize) -> Result<Self> {
+        let order = side.table_order(width);
         let (mut recoder, mut columns) = (Recoder::default(), Vec::new());
         for &position in &order {
             let (Column { name, kind }, is_masked) = (&side.columns[position], side.masked[position]);
@@ -46,7 +49,8 @@ impl<'a> UnpairedReport<'a> {
             recoder.add(kind, &shown, is_masked.then_some(reports.mask));
             columns.push(Column::new(name, shown));
         }
-        Ok(Self { table: reports.table(folder, columns)?, recoder, reorder: Reorder::new(&order) })
+        let width = (width < side.read.len()).then_some(width);
+        Ok(Self { table: reports.table(folder, columns)?, width, recoder, reorder: Reorder::new(&order) })
     }
 }
 
@@ -60,8 +64,9 @@ impl<'a> DatasetTables<'a> {
     ) -> Result<Self> {
         let layout = KeyLayout { dataset: name.into(), keys: plan.keys.clone() };
         let keys = deferral.is_none().then(|| KeyReport::new(reports, &[&layout])).transpose()?;
-        let only_in =
-            |side: usize| UnpairedReport::new(reports, &Path::new(ONLY_IN[side]).join(folder), &plan.sides[side]);
+        let only_in = |side: usize| {
+            UnpairedReport::new(reports, &Path::new(ONLY_IN[side]).join(folder), &plan.sides[side], plan.width(side))
+        };
         let cells = CellReport::new(reports, name, folder, plan);
         Ok(Self {
             reports,
@@ -158,7 +163,7 @@ impl Observer for Writer<'_> {
 
     fn unpaired(&mut self, side: usize, row: &[u8], _surplus: bool) -> Result<()> {
         let (report, (ordered, recoded)) = (&self.dataset.only_in[side], &mut self.buffers);
-        let row = report.reorder.apply(row, ordered);
+        let row = report.reorder.apply(report.width.map_or(row, |width| Cells(row).take_bytes(width)), ordered);
         self.only_in[side]
             .get_or_insert_with(|| RowWriter::new(&report.table, []))
             .push([report.recoder.apply(row, recoded)?])

@@ -11,6 +11,7 @@ mod keys;
 mod markdown;
 mod model;
 mod patch;
+mod patch_values;
 mod phrases;
 mod publisher;
 mod row_file;

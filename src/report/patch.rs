@@ -2,17 +2,18 @@
 
 use super::folder::text_cell;
 use super::model::DatasetReport;
+use super::patch_values::PatchColumn;
 use super::row_file::{HeldRows, RowFile, RowLayout, RowSink};
-use crate::cell::{Cell, Cells, push_null, push_text, store};
+use crate::cell::{Cell, Cells};
 use crate::engine::{Difference, KeyOutcome, MatchedKeys, Observer, Sink};
 use crate::error::{Error, Result};
 use crate::input::Table;
 use crate::output::{Recoder, Reorder, RowWriter, TableWriter, common_type, unique_name};
-use crate::plan::{Pair, Plan, SIDE_NAMES, SIDES, SOURCE, TARGET};
+use crate::plan::{Plan, SIDE_NAMES, SIDES, SOURCE, TARGET};
 use crate::rules::Rules;
 use crate::runtime::Runtime;
 use crate::spill::Partitioner;
-use crate::value::{Column, Domain, Interpreter, Moment, NANOS_PER_SECOND, TextRules, Type, Value, Zone};
+use crate::value::{Column, TextRules, Type};
 use crate::wording::{listed, quoted};
 
 const OPERATION_COLUMN: &str = "row_opern";
@@ -59,17 +60,17 @@ impl<'a> Patch<'a> {
     }
 
     /// The type of a key column: the source's if that holds every key to be deleted, or else one that holds both sides'.
-    fn key_type(&self, position: usize) -> Result<Type> {
-        let pair = &self.plan.keys[position];
-        let (own, mut fits, mut buffer) = (common_type([&pair.kinds[SOURCE]]), true, Vec::new());
+    fn key_type(&self, position: usize, column: &PatchColumn) -> Result<Type> {
+        let pair = column.pair;
+        let (own, mut fits, mut buffer) = (column.written_type(), true, Vec::new());
         if !own.is_text() && pair.kinds[SOURCE] != pair.kinds[TARGET] {
             self.held.partitions()[DELETE].for_each(|_, key| {
                 buffer.clear();
-                fits &= push_target_key(pair, Cells(key).nth(position).unwrap_or(Cell::NULL), &own, &mut buffer);
+                fits &= column.push_target_key(Cells(key).nth(position).unwrap_or(Cell::NULL), &own, &mut buffer);
                 Ok(())
             })?;
         }
-        Ok(if fits { own } else { common_type(&pair.kinds) })
+        Ok(if fits { own } else { common_type([&column.kind, &pair.kinds[TARGET]]) })
     }
 }
 
@@ -84,17 +85,8 @@ fn caveats(plan: &Plan, source: &Table) -> Vec<String> {
         .iter()
         .filter(|key| key.equality.interpreters[SOURCE].rules != TextRules::default())
         .map(|key| &key.name);
-    let is_moved = |pair: &&Pair| {
-        let [source, target] = pair.equality.interpreters.each_ref().map(|side| side.conventions.zone());
-        let is_zoned = pair.kinds.each_ref().map(|kind| matches!(kind, Type::Timestamp(_, Some(_))));
-        pair.equality.domain == Domain::Timestamp
-            && !is_zoned[SOURCE]
-            && source != if is_zoned[TARGET] { Zone::UTC } else { target }
-    };
-    let moved = plan.pairs().filter(is_moved).map(|pair| &pair.name);
-    let notes: [(Vec<_>, _); 4] = [
-        (moved.collect(), "a time without a zone in the patch is in the source's timeZone, so convert it in"),
-        (dropped.collect(), "the patch lacks the columns that are not compared"),
+    let notes: [(Vec<_>, _); 3] = [
+        (dropped.collect(), "the patch lacks the dropped columns that the target lacks, or that cannot be read"),
         (one_sided.collect(), "the patch does not mend the columns that are on one side only"),
         (loose.collect(), "an update in the patch has the source's key, so apply it under the same rules for"),
     ];
@@ -103,57 +95,6 @@ fn caveats(plan: &Plan, source: &Table) -> Vec<String> {
         .filter(|(names, _)| !names.is_empty())
         .map(|(names, note)| format!("{note}: {}", listed(&names, 5)))
         .collect()
-}
-
-/// Whether some of a side's text means a value only under that side's reading options.
-fn needs_respelling(pair: &Pair, side: usize) -> bool {
-    let Interpreter { conventions, quoted_empty_is_null, .. } = &pair.equality.interpreters[side];
-    pair.kinds[side].is_text()
-        && (*quoted_empty_is_null || !conventions.has_plain_numbers() || conventions.has_patterns())
-}
-
-/// Appends a cell of text so that a database reads it as the comparison did: `1.000,5` becomes `1000.5`.
-fn push_respelled(pair: &Pair, side: usize, cell: Cell, out: &mut Vec<u8>) {
-    let Interpreter { conventions, quoted_empty_is_null, forced, .. } = &pair.equality.interpreters[side];
-    let value = cell.value(&pair.kinds[side]);
-    let read = value.as_text().and_then(|text| match pair.equality.domain {
-        _ if text.is_empty() && *quoted_empty_is_null => Some(Value::Null),
-        Domain::Number | Domain::Float(_) if !conventions.has_plain_numbers() => {
-            conventions.number(text.trim(), *forced).map(Value::Number)
-        }
-        Domain::Date if conventions.has_patterns() => conventions.date(text.trim()).map(Value::Moment),
-        Domain::Timestamp if conventions.has_patterns() => conventions.moment(text.trim()).map(Value::Moment),
-        _ => None,
-    });
-    match read {
-        Some(Value::Null) => push_null(out),
-        Some(value) => push_text(value, out),
-        None => out.extend_from_slice(cell.0),
-    }
-}
-
-/// Appends one cell of the target's key as a cell of type `kind`, if that can hold it.
-fn push_target_key(pair: &Pair, cell: Cell, kind: &Type, out: &mut Vec<u8>) -> bool {
-    let (own, interpreters) = (&pair.kinds[TARGET], &pair.equality.interpreters);
-    if own.is_text() && kind.is_text() {
-        push_respelled(pair, TARGET, cell, out);
-        return true;
-    }
-    if cell == Cell::NULL || own == kind {
-        out.extend_from_slice(cell.0);
-        return true;
-    }
-    if kind.is_text() {
-        push_text(cell.value(own), out);
-        return true;
-    }
-    match (interpreters[TARGET].interpret(cell.value(own), &pair.equality.domain), kind) {
-        (Value::Moment(Moment::Instant(nanos) | Moment::Repeated(nanos, _)), Type::Timestamp(_, None)) => {
-            let offset = i128::from(interpreters[SOURCE].conventions.zone().offset_at(nanos)) * NANOS_PER_SECOND;
-            store(&Value::Moment(Moment::Local(nanos + offset)), kind, out)
-        }
-        (value, _) => store(&value, kind, out) || store(&cell.value(own), kind, out),
-    }
 }
 
 impl Sink for Patch<'_> {
@@ -207,20 +148,20 @@ struct Layout<'a> {
     recoder: Recoder,
     /// The position and the type of each key column, in the table's order.
     keys: Vec<(usize, Type)>,
+    /// By position in a row. A column on one side only has none.
+    columns: Vec<Option<PatchColumn<'a>>>,
     respells: bool,
 }
 
 impl Layout<'_> {
     fn respell<'b>(&self, row: &[u8], out: &'b mut Vec<u8>) -> &'b [u8] {
         out.clear();
-        let mut cells = Cells(row);
-        for pair in self.plan.pairs() {
-            match needs_respelling(pair, SOURCE) {
-                true => push_respelled(pair, SOURCE, cells.cell(), out),
-                false => out.extend_from_slice(cells.cell().0),
+        for (cell, column) in Cells(row).zip(&self.columns) {
+            match column {
+                Some(column) => column.push(SOURCE, cell, out),
+                None => out.extend_from_slice(cell.0),
             }
         }
-        out.extend_from_slice(cells.0);
         out
     }
 }
@@ -249,7 +190,7 @@ impl RowLayout for Layout<'_> {
         recoded.clear();
         for (position, kind) in &self.keys {
             let (pair, cell) = (&self.plan.keys[*position], Cells(row).nth(*position).unwrap_or(Cell::NULL));
-            if !push_target_key(pair, cell, kind, recoded) {
+            if !self.columns[*position].as_ref().is_some_and(|column| column.push_target_key(cell, kind, recoded)) {
                 return Err(Error::input(format!("a value of {} does not fit the type {kind}", quoted(&pair.name))));
             }
         }
@@ -265,20 +206,28 @@ impl RowSink for Patch<'_> {
             ));
         }
         let (plan, source) = (self.plan, &self.plan.sides[SOURCE]);
-        let (order, mut recoder, mut keys) = (source.table_order(), Recoder::default(), Vec::new());
+        let format = format.ok_or_else(|| Error::internal("a patch has no format"))?;
+        let of_pair = |pair| Some(PatchColumn::new(pair, format.is_for_postgres == Some(true)));
+        let alone = plan.only_in(SOURCE).iter().map(|_| None);
+        let paired: Vec<_> = plan.pairs().map(of_pair).chain(alone).chain(plan.left_out.iter().map(of_pair)).collect();
+        let (order, mut recoder, mut keys) = (source.table_order(paired.len()), Recoder::default(), Vec::new());
         let mut columns = vec![Column::new(OPERATION_COLUMN, Type::Text)];
         for &position in &order {
             let Column { name, kind } = &source.columns[position];
-            let written = if position < plan.keys.len() { self.key_type(position)? } else { common_type([kind]) };
+            let kind = paired[position].as_ref().map_or(kind, |column| &column.kind);
+            let written = match &paired[position] {
+                Some(column) if position < plan.keys.len() => self.key_type(position, column)?,
+                _ => common_type([kind]),
+            };
             keys.extend((position < plan.keys.len()).then(|| (position, written.clone())));
             recoder.add(kind, &written, None);
             let taken = source.columns.iter().map(|column| &*column.name);
             let is_own = name.eq_ignore_ascii_case(OPERATION_COLUMN);
             columns.push(Column::new(if is_own { unique_name(name, taken) } else { name.clone() }, written));
         }
-        let respells = plan.pairs().any(|pair| needs_respelling(pair, SOURCE));
-        let layout = Layout { plan, reorder: Reorder::new(&order), order, recoder, keys, respells };
-        self.held.write(&layout, columns, &file, &format.ok_or_else(|| Error::internal("a patch has no format"))?)?;
+        let respells = paired.iter().flatten().any(|column| column.changes(SOURCE));
+        let layout = Layout { plan, reorder: Reorder::new(&order), order, recoder, keys, columns: paired, respells };
+        self.held.write(&layout, columns, &file, &format)?;
         report.notes.extend(self.notes);
         file.commit()
     }

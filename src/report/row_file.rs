@@ -11,7 +11,8 @@ use super::model::DatasetReport;
 use super::settings::OutputFile;
 use crate::engine::Sink;
 use crate::error::Result;
-use crate::output::{Destination, PendingFile, RowWriter, TableFormat, TableWriter};
+use crate::input::Input;
+use crate::output::{Destination, OutputFormat, PendingFile, RowWriter, TableFormat, TableWriter};
 use crate::runtime::{Queue, Runtime};
 use crate::spill::{Partition, Partitioner, gather};
 use crate::value::Column;
@@ -50,16 +51,19 @@ pub(super) trait RowLayout: Sync {
 }
 
 impl RowFile {
-    pub fn create(kind: OutputFile, path: &Path) -> Result<Self> {
+    pub fn create(kind: OutputFile, path: &Path, patch_options: &[(String, String)], target: &Input) -> Result<Self> {
         // The changed rows are for people, who may open them in a spreadsheet. A patch is data.
         let is_for_people = kind == OutputFile::ChangedRows;
         let is_workbook = is_for_people && path.extension().is_some_and(|own| own.eq_ignore_ascii_case("xlsx"));
-        let options = [("escapeFormulas".into(), is_for_people.to_string())];
-        let format = (!is_workbook).then(|| TableFormat::for_file(path, &options)).transpose().map_err(|error| {
+        let options = if is_for_people { &[("escapeFormulas".into(), "true".into())] } else { patch_options };
+        let mut format = (!is_workbook).then(|| TableFormat::for_file(path, options)).transpose().map_err(|error| {
             error.reworded(|message| {
                 format!("{}: {message}{}", kind.flag(), if is_for_people { ", or in .xlsx" } else { "" })
             })
         })?;
+        if let Some(format) = format.as_mut().filter(|own| !is_for_people && own.format == OutputFormat::Csv) {
+            format.is_for_postgres.get_or_insert(target.is_postgres());
+        }
         Ok(Self { kind, file: PendingFile::create(path)?, format })
     }
 }

@@ -39,7 +39,7 @@ impl<'a> Shared<'a> {
         let plan = engine.plan;
         let can_pre_encode = |side: usize| {
             engine.sides[side].table.text_traits().is_delimited
-                && plan.only_in(side).is_empty()
+                && plan.sides[side].read.len() == plan.paired()
                 && plan.values.iter().all(|pair| pair.keeps_cells(side))
         };
         let is_pre_encoded = SIDES.into_iter().all(can_pre_encode);

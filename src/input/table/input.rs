@@ -104,6 +104,10 @@ impl Input {
         self.vendor().is_some()
     }
 
+    pub(crate) fn is_postgres(&self) -> bool {
+        self.vendor() == Some(Vendor::Postgres)
+    }
+
     pub(crate) fn is_fingerprint(&self) -> bool {
         let is_named = |name: &std::ffi::OsStr| name.eq_ignore_ascii_case(FINGERPRINT_EXTENSION);
         Path::new(&self.shown(false)).extension().is_some_and(is_named) && !self.is_database()

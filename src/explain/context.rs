@@ -33,14 +33,19 @@ impl<'a> Context<'a> {
         }
     }
 
-    /// A cell that stands for its row. It is cut short, and bytes come after `0x`.
+    /// A cell that stands for its row. It is cut short.
     pub fn show_briefly(&self, side: usize, position: usize, cell: Cell) -> Option<String> {
+        self.show_marked(side, position, cell).map(|text| shortened(&text, 80))
+    }
+
+    /// Like `show`, but bytes come after `0x`.
+    pub fn show_marked(&self, side: usize, position: usize, cell: Cell) -> Option<String> {
         let own = &self.plan.sides[side];
         // Rows pair by such a cell as by NULL.
         if own.columns[position].kind == Type::Untyped && cell.is_doubtful() {
             return None;
         }
         let is_binary = !own.masked[position] && matches!(cell.value(&own.columns[position].kind), Value::Binary(_));
-        self.show(side, position, cell).map(|text| shortened(&if is_binary { format!("0x{text}") } else { text }, 80))
+        self.show(side, position, cell).map(|text| if is_binary { format!("0x{text}") } else { text })
     }
 }

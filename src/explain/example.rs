@@ -1,5 +1,7 @@
 //! Encodes examples as cells, so that they can be spilled.
 
+use xxhash_rust::xxh3::xxh3_64;
+
 use super::context::Context;
 use super::contrast::excerpts;
 use super::findings::{Example, Form, Sides};
@@ -12,15 +14,53 @@ use crate::wording::shortened;
 const EXAMPLE_CHARS: usize = 160;
 /// How many cells stand for a row that has no key.
 const KEYLESS_CELLS: usize = 6;
+/// Until it is known which those are, a sample keeps this much of each cell, and a hash of the rest.
+const SAMPLED_CHARS: usize = 200;
 const FORMS: [Form; 3] = [Form::Text, Form::Binary, Form::Bare];
 
 /// Writes a row's key as text, part by part.
 pub(super) fn push_key(side: usize, row: &[u8], context: &Context, out: &mut Vec<u8>) {
     let plan = context.plan;
-    let shown = if plan.is_keyed() { plan.keys.len() } else { plan.paired().min(KEYLESS_CELLS) };
-    for (position, cell) in Cells(row).take(shown).enumerate() {
-        push_optional(context.show_briefly(side, position, cell).as_deref(), out);
+    if plan.is_keyed() {
+        for (position, cell) in Cells(row).take(plan.keys.len()).enumerate() {
+            push_optional(context.show_briefly(side, position, cell).as_deref(), out);
+        }
+        return;
     }
+    for (position, cell) in Cells(row).take(plan.paired()).enumerate() {
+        let text = context.show_marked(side, position, cell).map(|text| match text.chars().nth(SAMPLED_CHARS) {
+            Some(_) => format!("{}#{:04x}", shortened(&text, SAMPLED_CHARS), xxh3_64(text.as_bytes()) as u16),
+            None => text,
+        });
+        push_optional(text.as_deref(), out);
+    }
+}
+
+type Row = Vec<Option<String>>;
+
+/// Cuts each side's whole rows down to a few cells: the first, or those that tell it from the nearest row of the other
+/// side if a line has no room for all up to there. `…` stands for what is skipped.
+pub(super) fn telling_cells(rows: [&[Row]; 2]) -> [Vec<Row>; 2] {
+    SIDES.map(|side| {
+        let cut = |row: &Row| {
+            let common_cells = |other: &&Row| row.iter().zip(*other).take_while(|(a, b)| a == b).count();
+            let nearest = rows[1 - side].iter().max_by_key(common_cells);
+            let place = nearest.as_ref().map(common_cells).filter(|&place| place < row.len()).unwrap_or(0);
+            let (mut cells, other) = (row.clone(), nearest.and_then(|other| other.get(place)?.as_ref()));
+            if let Some((Some(text), other)) = cells.get_mut(place).zip(other) {
+                let common = text.chars().zip(other.chars()).take_while(|(a, b)| a == b).count();
+                if common > 30 {
+                    *text = std::iter::once('…').chain(text.chars().skip(common - 10)).collect();
+                }
+            }
+            let width: usize = cells[..place].iter().map(|cell| cell.as_ref().map_or(4, String::len).min(36) + 4).sum();
+            if place >= KEYLESS_CELLS || width > 50 {
+                cells.splice(1..place, [Some("…".into())]);
+            }
+            cells.into_iter().take(KEYLESS_CELLS).map(|cell| Some(shortened(&cell?, 80))).collect()
+        };
+        rows[side].iter().map(cut).collect()
+    })
 }
 
 pub(super) fn key_as_text(side: usize, row: &[u8], context: &Context) -> Vec<Option<String>> {

@@ -165,6 +165,9 @@ pub struct ValueRange {
     pub from: String,
     /// The greatest value, as text.
     pub to: String,
+    /// An end comes from a sample of the rows, so some may lie a little beyond it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_approximate: bool,
 }
 
 /// How an example's value is shown: in quotes, after `0x`, or bare.
@@ -219,7 +222,7 @@ pub struct UnpairedRows {
     pub where_range: Option<ValueRange>,
     /// Their first key column's range, if they lie together in it.
     pub key_range: Option<KeyRange>,
-    /// A few of their keys or, where there is no key, the first cells of a few rows.
+    /// A few of their keys or, where there is no key, some cells of a few rows.
     pub examples: Vec<Vec<Option<String>>>,
 }
 

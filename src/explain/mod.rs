@@ -138,10 +138,19 @@ impl Explainer<'_> {
             let found = evidence.subjects.remove(&Subject::Unpaired(side)).unwrap_or_default();
             let key_range = lone[side].key_range(side, &baseline, context);
             let of_keys = key_range.clone().filter(|_| lone[side].has_ranked_keys(side, plan));
-            let of_keys = of_keys.map(|KeyRange { column, first, last }| ValueRange { column, from: first, to: last });
+            let of_keys = of_keys.map(|KeyRange { column, first, last }| ValueRange {
+                column,
+                from: first,
+                to: last,
+                is_approximate: false,
+            });
             let where_range = of_keys.or(found.range);
             let examples = found.examples.into_iter().map(|example| example.key).collect();
             explanation.unpaired[side] = UnpairedRows { location: found.location, where_range, key_range, examples };
+        }
+        if !plan.is_keyed() {
+            let examples = example::telling_cells(explanation.unpaired.each_ref().map(|rows| &rows.examples[..]));
+            explanation.unpaired.iter_mut().zip(examples).for_each(|(rows, examples)| rows.examples = examples);
         }
         explanation.duplicated_keys = duplicates.map(FewKeys::keys);
         explanation.changed_keys = changed.keys();

@@ -73,6 +73,8 @@ pub(super) struct RangeFinder {
     ranks: BTreeMap<u64, Vec<i128>>,
     /// The index of a scale, and the ends on it.
     chosen: Option<(usize, [End; 2])>,
+    /// Both ends are those of all the rows, and not only of the sample.
+    has_true_ends: bool,
 }
 
 const UNRANKED: i128 = i128::MIN;
@@ -105,6 +107,8 @@ impl RangeFinder {
             Some((surprise, index, [from, to].map(|rank| end(rank).unwrap_or((rank, Vec::new())))))
         });
         self.chosen = significant.min_by(|a, b| b.0.total_cmp(&a.0)).map(|(_, index, ends)| (index, ends));
+        self.has_true_ends =
+            self.chosen.as_ref().is_some_and(|(_, ends)| ends.iter().all(|(_, cell)| !cell.is_empty()));
     }
 
     pub fn verify(&mut self, mut sketch: Cells, Scales { side, scales }: &Scales) {
@@ -118,10 +122,15 @@ impl RangeFinder {
         }
     }
 
-    pub fn range(&self, Scales { side, scales }: &Scales, context: &Context) -> Option<ValueRange> {
+    pub fn range(&self, is_sampled: bool, Scales { side, scales }: &Scales, context: &Context) -> Option<ValueRange> {
         let (index, ends) = self.chosen.as_ref()?;
         let position = scales[*index].position;
         let [from, to] = ends.each_ref().map(|(_, cell)| context.show(*side, position, Cells(cell).cell()));
-        Some(ValueRange { column: context.plan.sides[*side].columns[position].name.clone(), from: from?, to: to? })
+        Some(ValueRange {
+            column: context.plan.sides[*side].columns[position].name.clone(),
+            from: from?,
+            to: to?,
+            is_approximate: is_sampled && !self.has_true_ends,
+        })
     }
 }

@@ -169,7 +169,7 @@ pub(super) fn study(
     for (subject, Study { locator, range_finder, examples, cells }) in studies {
         let (side, own, scales) = setting(subject);
         let location = locator.locate(side, own, baseline, context);
-        let range = range_finder.range(scales, context);
+        let range = range_finder.range(populations[&subject].rows > SAMPLE_SIZE, scales, context);
         let range = range.filter(|range| location.as_ref().is_none_or(|location| location.column != range.column));
         let examples = examples.into_iter().map(|(_, example)| example).collect();
         evidence.subjects.insert(subject, Found { location, range, examples, cells });

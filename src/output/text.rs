@@ -96,7 +96,9 @@ impl TableFormat {
     }
 }
 
+/// One that has a `'` already gets another, or it would look like the formula that was given one.
 fn is_formula(text: &str) -> bool {
+    let text = text.trim_start_matches('\'');
     text.starts_with(['\t', '\r'])
         || (text.trim_start().starts_with(['=', '+', '-', '@']) && Decimal::parse(text).is_none())
 }

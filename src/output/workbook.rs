@@ -5,9 +5,10 @@ use rust_xlsxwriter::{Format, Workbook, Worksheet, XlsxError};
 use super::pending::Draft;
 use crate::cell::Cells;
 use crate::error::{Error, Result, catch_panic};
+use crate::plan::SIDE_NAMES;
 use crate::runtime::Runtime;
 use crate::value::{Column, Moment, Value};
-use crate::wording::{counted, grouped};
+use crate::wording::{counted, grouped, is_invisible, literal};
 
 /// Below the header.
 const MOST_ROWS: u64 = (1 << 20) - 1;
@@ -63,6 +64,27 @@ pub(crate) fn write_workbook(
     catch_panic(failure, write).map_err(|error| error.within(format!("cannot write {}", draft.path.display())))
 }
 
+/// Two values that a sheet would show alike, as the summary writes them: text in quotes, and NULL by name.
+fn told_apart(values: [&Value; 2]) -> Option<[String; 2]> {
+    let texts = values.map(Value::to_string);
+    let [source, target] =
+        texts.each_ref().map(|text| text.trim().chars().filter(|&c| !is_invisible(c)).take(MOST_UTF16_UNITS / 2));
+    source.eq(target).then_some(())?;
+    // Long texts start a little before their first difference.
+    let common = texts[0].chars().zip(texts[1].chars()).take_while(|(a, b)| a == b).count();
+    let skipped = if common > 1000 { common - 100 } else { 0 };
+    let mut shown = [0, 1].map(|side| match values[side] {
+        Value::Null => "NULL".into(),
+        _ if skipped > 0 => literal(&format!("…{}", texts[side].chars().skip(skipped).collect::<String>())),
+        Value::Text(text) => literal(text),
+        value => format!("{value:#}"),
+    });
+    if shown[0] == shown[1] {
+        shown = [0, 1].map(|side| format!("{} as the {} means it", shown[side], SIDE_NAMES[side]));
+    }
+    Some(shown)
+}
+
 fn failure(cause: impl std::fmt::Display) -> Error {
     Error::new(crate::ErrorKind::Output, cause.to_string())
 }
@@ -79,12 +101,17 @@ impl SheetWriter<'_> {
         Ok(())
     }
 
-    /// Adds a row of cells. `highlighted` are the indices of some of them, in ascending order.
+    /// Adds a row of cells. `highlighted` are the indices of the pairs that differ, in ascending order.
     pub fn push(&mut self, row: &[u8], highlighted: &[usize]) -> Result<()> {
         self.rows += 1;
-        for (index, (cell, column)) in Cells(row).zip(self.columns).enumerate() {
-            self.write(index as u16, cell.value(&column.kind), highlighted.binary_search(&index).is_ok())
-                .map_err(failure)?;
+        let mut values: Vec<_> = Cells(row).zip(self.columns).map(|(cell, column)| cell.value(&column.kind)).collect();
+        for &[source, target] in highlighted.as_chunks().0 {
+            if let Some(texts) = told_apart([&values[source], &values[target]]) {
+                [values[source], values[target]] = texts.map(|text| Value::Text(text.into()));
+            }
+        }
+        for (index, value) in values.into_iter().enumerate() {
+            self.write(index as u16, value, highlighted.binary_search(&index).is_ok()).map_err(failure)?;
         }
         Ok(())
     }

@@ -262,7 +262,7 @@ pub(super) fn key_text(key: &[Option<String>]) -> String {
     };
     let part = |part: &Option<String>| match part {
         None => "NULL".into(),
-        Some(text) if is_plain(text) => shortened(text, 36),
+        Some(text) if is_plain(text) || text == "…" => shortened(text, 36),
         Some(text) => literal(&shortened(text, 36)),
     };
     let parts = shortened(&key.iter().map(part).collect::<Vec<_>>().join(", "), 90);
@@ -274,8 +274,10 @@ fn place(location: Option<&Location>, range: Option<&ValueRange>) -> Option<Stri
         let value = value.as_ref().map_or("is NULL".into(), |value| format!("= {}", literal(&shortened(value, 40))));
         format!("{} {value}", name(column, 40))
     });
-    let range = range
-        .map(|range| format!("{} is {} to {}", name(&range.column, 40), name(&range.from, 40), name(&range.to, 40)));
+    let range = range.map(|range| {
+        let about = if range.is_approximate { "about " } else { "" };
+        format!("{} is {about}{} to {}", name(&range.column, 40), name(&range.from, 40), name(&range.to, 40))
+    });
     let parts: Vec<_> = [value, range].into_iter().flatten().collect();
     (!parts.is_empty()).then(|| format!("where {}", parts.join(" and ")))
 }

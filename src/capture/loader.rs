@@ -267,6 +267,14 @@ impl Loader<'_> {
         let (tally, rows) = (&outcome.tally, outcome.rows[SOURCE]);
         load.set_counts([tally.only_in[TARGET], tally.changed, if load.partial { 0 } else { tally.only_in[SOURCE] }]);
         load.unchanged = rows - load.updated - load.deleted;
+        let mut days = self.stored.iter().flat_map(|stored| &stored.manifest.loads).map(|day| &day.load);
+        let is_second = !load.partial && days.any(|day| day.date == load.date && !day.partial);
+        if is_second && self.request.date.is_none() && load.inserted + load.updated + load.deleted > 0 {
+            return Err(Error::usage(format!(
+                "the store has a whole load of today already, which this one would erase; give --date {} to replace it, or the date that this export is of",
+                load.date
+            )));
+        }
         let mut remarks = outcome.remarks[TARGET].clone();
         remarks.except(Exception::malformed_rows(outcome.malformed[TARGET]));
         load.notes.extend(remarks.into_notes());

@@ -10,7 +10,7 @@ use super::revision::Revision;
 use super::tables::{Stored, described};
 use crate::error::{Error, Result};
 use crate::runtime::Runtime;
-use crate::value::{Column, Type};
+use crate::value::Column;
 use crate::wording::{counted, listed};
 
 /// Opens a store in order to change it, which is refused while it has files that are not its own.
@@ -104,16 +104,11 @@ pub(super) fn forget(stored: &Stored, key: &[(&str, &str)], access: Access) -> R
         [HISTORY, SNAPSHOT, REPLACED].iter().flat_map(|folder| manifest.files_in(folder)).collect(),
         runtime,
     )?;
-    let versions = stored.versions(key)?;
-    if versions.is_empty() {
+    let Some(identity) = &stored.one_key(key)? else {
         let names = listed(&manifest.settings.key_names(), 10);
         return Err(Error::usage(format!("the store has no row with that {names}, so nothing was removed")));
-    }
-    for key in stored.keys_among(columns)?.into_iter().filter(|&key| columns[key].kind == Type::Binary) {
-        if versions.iter().flat_map(|version| &version.values[key].1).collect::<HashSet<_>>().len() > 1 {
-            return Err(Error::usage(r"--row: that finds one key as hex, and another as text; give its hex after \x"));
-        }
-    }
+    };
+    let versions = stored.versions(key, Some(identity))?;
     let mending =
         Mending::new("forget", format!("removed a key, with its {}", counted(versions.len() as u64, "version")));
     let Access::Write(writing) = access else { return Ok(mending) };
@@ -122,7 +117,7 @@ pub(super) fn forget(stored: &Stored, key: &[(&str, &str)], access: Access) -> R
     let revision = Revision::new(writing, Some(stored), columns, settings, runtime)?;
     for folder in [SNAPSHOT, REPLACED] {
         let table = stored.table(folder, columns)?;
-        revision.rewrite(folder, &table, &stored.rows_of_key(&table, key)?)?;
+        revision.rewrite(folder, &table, &stored.rows_of_key(&table, key, Some(identity))?)?;
     }
     for load in manifest.loads.iter_mut().map(|day| &mut day.load) {
         let count = |letter: &str| {
@@ -131,7 +126,11 @@ pub(super) fn forget(stored: &Stored, key: &[(&str, &str)], access: Access) -> R
         let removed = ["I", "U", "D"].map(count);
         if removed != [0; 3] {
             let table = stored.history(&[&load.date], columns)?;
-            revision.rewrite(&settings.history_folder(&load.date), &table, &stored.rows_of_key(&table, key)?)?;
+            revision.rewrite(
+                &settings.history_folder(&load.date),
+                &table,
+                &stored.rows_of_key(&table, key, Some(identity))?,
+            )?;
             let [inserted, updated, deleted] = removed;
             load.set_counts(
                 [(load.inserted, inserted), (load.updated, updated), (load.deleted, deleted)]

@@ -74,7 +74,7 @@ impl Store {
     pub fn versions(&self, key: &[(&str, &str)]) -> Result<Vec<Version>> {
         self.read(|manifest, runtime| {
             require_whole(&self.root, manifest.files_in(HISTORY), runtime)?;
-            Stored::open(&self.root, manifest, runtime)?.versions(key)
+            Stored::open(&self.root, manifest, runtime)?.versions(key, None)
         })
     }
 

@@ -1,5 +1,7 @@
 //! One key's versions.
 
+use std::collections::BTreeMap;
+
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::value::RawValue;
@@ -12,7 +14,7 @@ use crate::plan::{Plan, Shape};
 use crate::rules::Rules;
 use crate::runtime::Reservation;
 use crate::value::{Column, Type, Value, Verdict, loose_name};
-use crate::wording::listed;
+use crate::wording::{counted, listed};
 
 /// A row as one load left it.
 #[derive(Clone, Debug, Serialize)]
@@ -30,8 +32,8 @@ pub struct Version {
 }
 
 impl Stored<'_> {
-    /// The rows of a stored table that have this key.
-    pub fn rows_of_key(&self, table: &Table, key: &[(&str, &str)]) -> Result<RowSet> {
+    /// What the text of a key finds in a stored table. It may be several keys, since the text has no type.
+    fn search(&self, table: &Table, key: &[(&str, &str)]) -> Result<Search> {
         let (settings, keys) = (&self.manifest.settings, self.keys_among(&self.columns)?);
         let cell_for = |name: &String| {
             let (_, value) = key
@@ -57,23 +59,48 @@ impl Stored<'_> {
             ..typed.clone()
         };
         // A command line cannot say NULL, so an empty value finds both that and the empty string.
-        let plan = Plan::new(
-            &[typed, typed_in],
-            &settings.key_names(),
-            &settings.key_rules(Rules::default().empty_is_null(None)),
-        )?;
-        let sought: Vec<_> = plan.keys.iter().zip(wanted.iter().map(|cell| Cell(cell).value(&Type::Untyped))).collect();
-        find_rows(table, &keys, self.runtime, |mut cells| {
-            sought.iter().all(|(pair, value)| {
-                pair.equality.verdict(cells.cell().value(&pair.kinds[0]), value.clone()) == Verdict::Equal
-            })
+        let plan = |other: &Shape, rules| {
+            Plan::new(&[typed.clone(), other.clone()], &settings.key_names(), &settings.key_rules(rules))
+        };
+        let (loose, strict) = (plan(&typed_in, Rules::default().empty_is_null(None))?, plan(&typed, Rules::default())?);
+        Ok(Search { columns: keys, wanted, loose, strict })
+    }
+
+    /// The one key that this text names: the only one that it finds, or else the one that is spelled just so.
+    pub fn one_key(&self, key: &[(&str, &str)]) -> Result<Option<KeyIdentity>> {
+        let history = self.history(&self.manifest.dates(), &self.columns)?;
+        let (search, found) = (self.search(&history, key)?, Mutex::new(BTreeMap::new()));
+        find_rows(&history, &search.columns, self.runtime, |cells| {
+            let is_exact = search.is_spelled_so(cells);
+            if is_exact || search.finds(cells) {
+                *found.lock().entry(search.identity(cells)).or_default() |= is_exact;
+            }
+            false
+        })?;
+        let mut found = found.into_inner();
+        let count = found.len() as u64;
+        found.retain(|_, is_exact: &mut bool| *is_exact || count == 1);
+        match found.pop_first() {
+            first if count > 1 && (first.is_none() || !found.is_empty()) => Err(Error::usage(format!(
+                r#"--row: that finds {}; spell the one to erase as `rowdiff log --json --row` shows it, with a JSON string in "quotes", and bytes as hex after \x"#,
+                counted(count, "key")
+            ))),
+            first => Ok(first.map(|(identity, _)| identity)),
+        }
+    }
+
+    /// The rows of a stored table that the text of a key finds or, if it is given, that have this `identity`.
+    pub fn rows_of_key(&self, table: &Table, key: &[(&str, &str)], identity: Option<&KeyIdentity>) -> Result<RowSet> {
+        let search = self.search(table, key)?;
+        find_rows(table, &search.columns, self.runtime, |cells| {
+            identity.map_or_else(|| search.finds(cells), |own| search.identity(cells) == *own)
         })
     }
 
-    pub fn versions(&self, key: &[(&str, &str)]) -> Result<Vec<Version>> {
+    pub fn versions(&self, key: &[(&str, &str)], identity: Option<&KeyIdentity>) -> Result<Vec<Version>> {
         let (history, runtime) = (self.history(&self.manifest.dates(), &self.columns)?, self.runtime);
         runtime.progress.begin("searching the history", 0.9);
-        let found = self.rows_of_key(&history, key)?;
+        let found = self.rows_of_key(&history, key, identity)?;
         let versions = Mutex::default();
         read_rows(
             &history,
@@ -85,6 +112,52 @@ impl Stored<'_> {
         let mut versions: Vec<Version> = versions.into_inner().0;
         versions.sort_by(|a, b| (&a.date, &a.values).cmp(&(&b.date, &b.values)));
         Ok(versions)
+    }
+}
+
+/// The canonical bytes of a key, by which a load pairs its rows.
+pub(super) type KeyIdentity = Vec<u8>;
+
+struct Search {
+    /// The key's columns, and the cell of text that is given for each.
+    columns: Vec<usize>,
+    wanted: Vec<Vec<u8>>,
+    /// Stored keys against that text, and against each other.
+    loose: Plan,
+    strict: Plan,
+}
+
+impl Search {
+    fn finds(&self, cells: Cells) -> bool {
+        self.loose.keys.iter().zip(cells).zip(&self.wanted).all(|((pair, cell), wanted)| {
+            pair.equality.verdict(cell.value(&pair.kinds[0]), Cell(wanted).value(&Type::Untyped)) == Verdict::Equal
+        })
+    }
+
+    fn is_spelled_so(&self, cells: Cells) -> bool {
+        self.loose.keys.iter().zip(cells).zip(&self.wanted).all(|((pair, cell), wanted)| {
+            let wanted = Cell(wanted).bytes();
+            match cell.value(&pair.kinds[0]) {
+                Value::Null => false,
+                // Bare hex could as well be another key's own bytes.
+                bytes @ Value::Binary(_) => format!(r"\x{bytes}").as_bytes() == wanted,
+                Value::Text(text) if pair.kinds[0] == Type::Json => {
+                    serde_json::to_vec(&text).is_ok_and(|own| own == wanted)
+                }
+                value => value.to_string().as_bytes() == wanted,
+            }
+        })
+    }
+
+    fn identity(&self, cells: Cells) -> KeyIdentity {
+        let mut bytes = Vec::new();
+        for (pair, cell) in self.strict.keys.iter().zip(cells) {
+            let value = cell.value(&pair.kinds[0]);
+            // Between JSON files, a string is not the number that it spells.
+            bytes.push(u8::from(pair.kinds[0] == Type::Json && value.as_text().is_some()));
+            pair.equality.canonical(0, value).write_ordered(&mut bytes);
+        }
+        bytes
     }
 }
 

@@ -91,15 +91,25 @@ impl CaptureCommand {
         load.notes.iter().for_each(|note| remark("note", note));
         let [inserted, updated, deleted, unchanged] = counts(&load);
         let ending = ending(self.dry_run);
-        match self.json {
-            true => print_json(&load)?,
+        let printed = match self.json {
+            true => print_json(&load),
             false => print(&format!(
                 "{}: {inserted} inserted, {updated} updated, {deleted} deleted, {unchanged} unchanged{ending}\n",
                 load.date
-            ))?,
-        }
-        Ok(0)
+            )),
+        };
+        status_of_change(printed, self.dry_run)
     }
+}
+
+/// A change that was made is no failure, or a retry would make another.
+fn status_of_change(printed: Result<()>, dry_run: bool) -> Result<u8> {
+    match printed {
+        Err(error) if dry_run => return Err(error),
+        Err(error) => remark("note", &format!("the store has been changed; {error}")),
+        Ok(()) => {}
+    }
+    Ok(0)
 }
 
 fn percent(text: &str, flag: &str) -> Result<f64> {
@@ -305,6 +315,6 @@ impl MendFlags {
         } else {
             print(&format!("{}{}\n", mending.detail, ending(self.dry_run)))
         };
-        printed.map(|()| 0)
+        status_of_change(printed, self.dry_run)
     }
 }

@@ -3,7 +3,7 @@
 use super::absent::Absent;
 use super::journal::Access;
 use super::loader::Loader;
-use super::manifest::{Load, Manifest, SNAPSHOT, day_number, now, require_whole};
+use super::manifest::{FIRST_OPTIONS, Load, Manifest, SNAPSHOT, day_number, now, require_whole};
 use super::mend::open_for_change;
 use super::request::LoadRequest;
 use super::schema::Schema;
@@ -11,7 +11,7 @@ use super::settings;
 use super::tables::{Stored, charge_columns};
 use crate::cell::push_int;
 use crate::engine::Timings;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::input::{Input, Purpose};
 use crate::output::Guard;
 use crate::plan::{TARGET, open_side};
@@ -21,7 +21,7 @@ use crate::runtime::Runtime;
 use crate::value::BinaryFormat;
 use crate::wording::{listed, shell_word};
 
-pub(super) fn load(input: Input, request: &LoadRequest) -> Result<Load> {
+pub(super) fn load(mut input: Input, request: &LoadRequest) -> Result<Load> {
     let (start, mut timings, root, loaded_at) = (Start::now(), Timings::default(), &*request.store, now());
     if request.backfill && request.date.is_none() {
         return Err(Error::usage("--backfill needs the --date that it loads"));
@@ -61,11 +61,25 @@ pub(super) fn load(input: Input, request: &LoadRequest) -> Result<Load> {
     let purpose = Purpose {
         keys: settings.key_names(),
         is_read_twice: rules.types.iter().any(|(_, kind)| *kind == ColumnType::Number),
-        ignores_annotations: !settings.reads_as_written,
-        has_quoted_nulls: !settings.reads_as_written,
+
         ..Purpose::default()
     };
-    let mut incoming = timings.measure("open", || open_side(input, TARGET, purpose, &rules, &runtime))?;
+    settings.share_options(&mut input);
+    let names: Vec<_> = input
+        .shared
+        .iter()
+        .map(|(name, _)| name)
+        .filter(|name| FIRST_OPTIONS.iter().all(|(own, _)| own != name))
+        .collect();
+    let remembered = (!names.is_empty()).then(|| {
+        format!("; it was read with the remembered options {}, which --reset-rules forgets", listed(&names, 8))
+    });
+    let explain = |error: Error| match error.kind() {
+        ErrorKind::Input => error.reworded(|message| format!("{message}{}", remembered.as_deref().unwrap_or(""))),
+        _ => error,
+    };
+    let mut incoming =
+        timings.measure("open", || open_side(input, TARGET, purpose, &rules, &runtime)).map_err(explain)?;
     if stored.is_none() {
         settings.text_is_raw = incoming.conventions.binary_format == Some(BinaryFormat::Raw);
     }
@@ -79,7 +93,10 @@ pub(super) fn load(input: Input, request: &LoadRequest) -> Result<Load> {
         &mut notes,
     )?;
     absent.fill(&mut incoming);
-    let schema = Schema::evolve(stored_columns, &incoming, &settings, &rules, &absent.names(), &runtime)?;
+    let mut schema =
+        Schema::evolve(stored_columns, &incoming, &settings, &rules, &absent.names(), &runtime).map_err(explain)?;
+    schema
+        .recall_narrower_floats(upgraded.iter().flat_map(|manifest| &manifest.setups).flat_map(|setup| &setup.columns));
     let _memory = charge_columns(schema.columns.len(), stored_columns.len(), &runtime)?;
     let plan = schema.plan(true, false)?;
     settings.settle_key(&plan, stored.is_none())?;
@@ -105,7 +122,7 @@ pub(super) fn load(input: Input, request: &LoadRequest) -> Result<Load> {
         date_cell,
         runtime: &runtime,
     };
-    let mut load = loader.run(load, manifest, access, &mut timings)?;
+    let mut load = loader.run(load, manifest, access, &mut timings).map_err(explain)?;
     load.stats = Some(Stats::new(start, &timings, &runtime));
     Ok(load)
 }

@@ -13,7 +13,7 @@ use crate::rules::ColumnType;
 use crate::runtime::{Queue, Runtime};
 use crate::wording::quoted;
 
-pub(super) const FORMAT_VERSION: u64 = 2;
+pub(super) const FORMAT_VERSION: u64 = 3;
 pub(super) const MANIFEST: &str = crate::output::STORE_MANIFEST;
 pub(super) const SNAPSHOT: &str = "snapshot";
 pub(super) const HISTORY: &str = "history";
@@ -72,10 +72,8 @@ pub(super) struct Settings {
     pub rules: serde_json::Map<String, serde_json::Value>,
     pub operation_column: String,
     pub date_column: String,
-    /// Whether inputs are read with their quotes and annotations. Older stores were made without, and must go on so, or
-    /// a load would update rows that have not changed.
-    #[serde(default)]
-    pub reads_as_written: bool,
+    /// The reading options, each as a name and a value.
+    pub options: Vec<(String, String)>,
     /// Whether the first load's text was its own bytes and never hex, as in MySQL's dumps.
     #[serde(default)]
     pub text_is_raw: bool,
@@ -187,7 +185,7 @@ impl Manifest {
     pub fn read(folder: &Path) -> Result<Option<Self>> {
         let path = folder.join(MANIFEST);
         let damaged = |cause: &dyn std::fmt::Display| Error::input(format!("{} is damaged: {cause}", path.display()));
-        let value: serde_json::Value = match File::open(&path) {
+        let mut value: serde_json::Value = match File::open(&path) {
             Ok(file) => {
                 serde_json::from_reader(BufReader::new(file)).map_err(|cause| damaged(&cause).caused_by(cause))?
             }
@@ -199,6 +197,10 @@ impl Manifest {
             return Err(Error::usage(format!(
                 "{folder} is a store of format {version}, which is newer than this rowdiff knows; upgrade rowdiff"
             )));
+        }
+        if value["format_version"].as_u64().is_some_and(|version| version < 3) {
+            add_options(&mut value);
+            value.get_mut("setups").and_then(|own| own.as_array_mut()).into_iter().flatten().for_each(add_options);
         }
         let manifest: Self = serde_json::from_value(value).map_err(|cause| damaged(&cause).caused_by(cause))?;
         let stays_inside =
@@ -280,6 +282,17 @@ impl StoredFile {
         let mut hasher = blake3::Hasher::new();
         hasher.update_reader(File::open(root.join(&path))?)?;
         Ok(Self { path, bytes: hasher.count(), blake3: hasher.finalize().to_string() })
+    }
+}
+
+/// The options under which inputs are read as they were by the release that wrote format 1.
+pub(super) const FIRST_OPTIONS: [(&str, &str); 2] = [("quotedNulls", "true"), ("ignoreAnnotations", "true")];
+
+/// Gives settings of an earlier format their options, so that the upgrade updates no row.
+fn add_options(settings: &mut serde_json::Value) {
+    if let Some(settings) = settings.as_object_mut() {
+        let began_as_format_1 = settings.remove("reads_as_written") != Some(true.into());
+        settings.insert("options".into(), serde_json::json!(if began_as_format_1 { &FIRST_OPTIONS[..] } else { &[] }));
     }
 }
 

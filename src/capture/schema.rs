@@ -1,15 +1,16 @@
 //! The store's columns after a load, and the plans that compare against them.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::manifest::Settings;
+use super::manifest::{Settings, StoredColumn};
 use crate::error::{Error, Result};
 use crate::input::{ROW_NUMBER, Table, TextTraits};
 use crate::output::common_type;
 use crate::plan::{Plan, SOURCE, Shape, TARGET, partners};
 use crate::rules::{ColumnType, Rules};
 use crate::runtime::Runtime;
-use crate::value::{BinaryFormat, Column, Conventions, Type, Unit, has_column, loose_name};
+use crate::value::{BinaryFormat, Column, Conventions, FloatWidth, Type, Unit, has_column, loose_name};
 use crate::wording::{column_list, listed, quoted, shell_word};
 
 /// Internal names for the audit columns. The zero byte keeps them apart from the input's names.
@@ -26,6 +27,8 @@ pub(super) struct Schema {
     /// The rules, under the columns' stored names.
     rules: Rules,
     keys: Vec<String>,
+    /// The columns that have been widened from float32.
+    were_float32: HashSet<String>,
     pub notes: Vec<String>,
 }
 
@@ -42,7 +45,7 @@ impl Schema {
         let (mut incoming, has_selection, mut rules) = (Shape::of(input), !rules.select.is_empty(), rules.clone());
         rules.drop.retain(|name| absent.iter().all(|own| loose_name(own) != loose_name(name)));
         rules.select.extend(absent.iter().filter(|_| has_selection).cloned());
-        incoming.quoted_empty_is_null = !settings.reads_as_written;
+
         // A remembered rename is skipped if the input has gone back to the stored name.
         rules.renames.retain(|(own, given)| {
             has_column(&input.columns, given) || !has_column(&input.columns, own) || stored.is_empty()
@@ -138,7 +141,22 @@ impl Schema {
         if settings.text_is_raw && !incoming.text.is_text_format {
             Arc::make_mut(&mut conventions).binary_format.get_or_insert(BinaryFormat::Raw);
         }
-        Ok(Self { columns, incoming, conventions, rules: by_stored_name(&plan, ignored), keys, notes })
+        Ok(Self {
+            columns,
+            incoming,
+            conventions,
+            rules: by_stored_name(&plan, ignored),
+            keys,
+            were_float32: HashSet::new(),
+            notes,
+        })
+    }
+
+    /// A float keeps its exact value when its column is widened, yet must go on equalling what it did: 0.1, say.
+    pub fn recall_narrower_floats<'a>(&mut self, earlier: impl Iterator<Item = &'a StoredColumn>) {
+        let narrow = Type::Float(FloatWidth::Single).to_string();
+        self.were_float32 =
+            earlier.filter(|column| column.kind.contains(&narrow)).map(|column| column.name.clone()).collect();
     }
 
     /// The columns of a stored table as a load reads them.
@@ -164,7 +182,6 @@ impl Schema {
             text,
             plain_strings: Vec::new(),
             from_folders: Vec::new(),
-            ..self.incoming.clone()
         };
         let incoming = if against_input {
             self.incoming.clone()
@@ -178,7 +195,12 @@ impl Schema {
             .filter(|name| against_input && name.starts_with('\0'))
             .collect();
         let carried = if all { Vec::new() } else { self.rules.carried.clone() };
-        Plan::new(&[stored, incoming], &self.keys, &Rules { carried, ..self.rules.clone().drop(hidden) })
+        let mut plan =
+            Plan::new(&[stored, incoming], &self.keys, &Rules { carried, ..self.rules.clone().drop(hidden) })?;
+        for pair in plan.values.iter_mut().filter(|pair| against_input && self.were_float32.contains(&pair.name)) {
+            pair.equality.tolerance.was_float32 = pair.kinds[SOURCE] != Type::Float(FloatWidth::Single);
+        }
+        Ok(plan)
     }
 }
 

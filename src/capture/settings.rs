@@ -1,8 +1,9 @@
 //! Joins what a load asks for with what the store remembers.
 
-use super::manifest::{KeyColumn, Settings, can_name_folders};
+use super::manifest::{FIRST_OPTIONS, KeyColumn, Settings, can_name_folders};
 use super::request::LoadRequest;
 use crate::error::{Error, Result};
+use crate::input::{Input, ReadOptions};
 use crate::job::{rules_from_json, rules_to_json};
 use crate::plan::{Pair, Plan};
 use crate::rules::Rules;
@@ -39,9 +40,13 @@ pub(super) fn resolve(request: &LoadRequest, stored: Option<&Settings>) -> Resul
     }
     if request.reset_rules {
         (settings.rules, settings.ignore) = Default::default();
+        // These say what the stored values mean, so only the option itself takes one back.
+        settings.options.retain(|(name, _)| FIRST_OPTIONS.iter().any(|(own, _)| own == name));
     }
     settings.ignore = request.ignore.clone().unwrap_or(settings.ignore);
-    settings.rules.extend(rules_to_json(&request.rules));
+    let earlier = rules_from_json(settings.rules.clone()).map_err(|error| error.within("the store's rules"))?.renames;
+    let renames = if request.rules.renames.is_empty() { Vec::new() } else { joined(earlier, &request.rules.renames) };
+    settings.rules.extend(rules_to_json(&Rules { renames, ..request.rules.clone() }));
     let rules = rules_from_json(settings.rules.clone()).map_err(|error| error.within("the store's rules"))?;
     rules.check(true)?;
 
@@ -61,6 +66,18 @@ pub(super) fn resolve(request: &LoadRequest, stored: Option<&Settings>) -> Resul
     }
     let rules = settings.key_rules(rules);
     Ok((settings, rules))
+}
+
+/// The earlier renames and the new ones, which may call a column by the name that an earlier one gave it.
+fn joined(mut renames: Vec<(String, String)>, new: &[(String, String)]) -> Vec<(String, String)> {
+    let is_same = |a: &str, b: &str| loose_name(a) == loose_name(b);
+    let stored_name = |name: &String| {
+        let by = |side: fn(&(String, String)) -> &String| renames.iter().find(|own| is_same(side(own), name));
+        by(|own| &own.0).or_else(|| by(|own| &own.1)).map_or(name, |own| &own.0).clone()
+    };
+    let new: Vec<_> = new.iter().map(|(name, given)| (stored_name(name), given.clone())).collect();
+    renames.retain(|old| !new.iter().any(|new| is_same(&old.0, &new.0) || is_same(&old.1, &new.1)));
+    [renames, new].concat()
 }
 
 fn may_hold_lists(key: &Pair) -> bool {
@@ -85,7 +102,7 @@ fn first_settings(request: &LoadRequest) -> Result<Settings> {
         return Err(Error::usage("--operation-column and --date-column take two different names"));
     }
     let key = request.keys.iter().map(|name| KeyColumn { name: name.clone(), ..KeyColumn::default() }).collect();
-    Ok(Settings { key, operation_column, date_column, reads_as_written: true, ..Settings::default() })
+    Ok(Settings { key, operation_column, date_column, ..Settings::default() })
 }
 
 impl Settings {
@@ -93,11 +110,30 @@ impl Settings {
         self.key.iter().map(|key| key.name.clone()).collect()
     }
 
+    /// Gives the input the remembered options that it lacks, and remembers its own.
+    pub fn share_options(&mut self, input: &mut Input) {
+        let lasting = input
+            .options
+            .iter()
+            .filter_map(|(name, value)| Some((ReadOptions::lasting_name(name)?.to_string(), value.clone())));
+        let own: Vec<_> = lasting.collect();
+        self.options.retain(|(name, _)| own.iter().all(|(given, _)| given != name));
+        // Today's export may be in a format that has no use for some of them.
+        input.shared.extend(self.options.clone());
+        input.options.splice(..0, self.options.clone());
+        self.options.extend(own);
+        self.options.sort_by(|a, b| a.0.cmp(&b.0));
+    }
+
     /// Notes on the remembered rules that these settings no longer have.
     pub fn replacements(&self, before: &Self) -> Vec<String> {
         let rules = before.rules.iter().filter(|&(field, value)| self.rules.get(field) != Some(value));
         let rules =
             rules.map(|(field, value)| format!("the remembered rule {field} was {value}, and is replaced or cleared"));
+        let options = before.options.iter().filter(|option| !self.options.contains(option));
+        let rules = rules.chain(options.map(|(name, value)| {
+            format!("the remembered option {name} was {}, and is replaced or cleared", quoted(value))
+        }));
         let compared: Vec<_> = before.ignore.iter().filter(|name| !self.ignore.contains(name)).collect();
         rules.chain((!compared.is_empty()).then(|| format!("{} no longer ignored", listed(&compared, 5)))).collect()
     }

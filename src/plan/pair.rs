@@ -240,14 +240,14 @@ fn has_json_strings(side: usize, kinds: &[Type; 2], shapes: &[Shape; 2]) -> bool
 /// the file.
 fn quoted_empty_is_null(side: usize, kinds: &[Type; 2], shapes: &[Shape; 2], forced: Option<ColumnType>) -> bool {
     let other = &kinds[1 - side];
-    let as_first_stored = shapes[side].quoted_empty_is_null
+    let is_asked = shapes[side].text.has_quoted_nulls
         && !matches!(other, Type::Text | Type::Json | Type::Binary)
         && !shapes.iter().any(|shape| shape.text.has_null_value);
     let has_no_empty = match forced {
         Some(forced) => !matches!(forced, ColumnType::Text | ColumnType::Binary),
         None => !may_hold_empty(other),
     };
-    kinds[side] == Type::Untyped && !shapes[side].text.has_dialect && (has_no_empty || as_first_stored)
+    kinds[side] == Type::Untyped && !shapes[side].text.has_dialect && (has_no_empty || is_asked)
 }
 
 /// A column of NULLs alone counts, since it may well be one of text.

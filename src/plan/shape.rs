@@ -21,14 +21,12 @@ pub(crate) struct Shape {
     pub plain_strings: Vec<String>,
     /// The columns that only the names of folders hold.
     pub from_folders: Vec<String>,
-    /// `""` is NULL. This is for loads into a store that was made while that was the rule.
-    pub quoted_empty_is_null: bool,
 }
 
 impl Shape {
     pub fn of_columns(columns: Vec<Column>) -> Self {
         let (conventions, text, plain_strings, from_folders) = Default::default();
-        Self { columns, conventions, text, plain_strings, from_folders, quoted_empty_is_null: false }
+        Self { columns, conventions, text, plain_strings, from_folders }
     }
 
     pub fn of(table: &Table) -> Self {
@@ -38,7 +36,6 @@ impl Shape {
             text: table.text_traits(),
             plain_strings: table.columns_with_plain_strings(),
             from_folders: table.columns_from_folders(),
-            quoted_empty_is_null: false,
         }
     }
 }

@@ -3,7 +3,7 @@
 
 use std::borrow::Cow;
 
-use super::{BinaryFormat, Decimal, Domain, Interpreter, Moment, Number, Value};
+use super::{BinaryFormat, Decimal, Domain, FloatWidth, Interpreter, Moment, Number, Value};
 
 /// How far apart two numbers or times may be and still count as equal.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -12,16 +12,22 @@ pub(crate) struct Tolerance {
     pub relative: Option<Decimal>,
     /// Nanoseconds.
     pub time: Option<i128>,
+    /// The source's doubles may be widened from float32, and so stand for those floats' shortest spellings.
+    pub was_float32: bool,
 }
 
 impl Tolerance {
-    const NONE: &Self = &Self { absolute: None, relative: None, time: None };
+    const NONE: &Self = &Self { absolute: None, relative: None, time: None, was_float32: false };
 
     pub fn covers_numbers(&self) -> bool {
         self.absolute.is_some() || self.relative.is_some()
     }
 
     fn forgives_numbers(&self, a: &Number, b: &Number) -> bool {
+        let narrow = || a.as_float(FloatWidth::Single).map(|float| Number::Float(float, FloatWidth::Single));
+        if self.was_float32 && narrow().is_some_and(|a| a.equals(b)) {
+            return true;
+        }
         if !self.covers_numbers() {
             return false;
         }

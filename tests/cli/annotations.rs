@@ -240,17 +240,15 @@ fn a_string_in_a_json_file_is_that_string_against_documents() {
 }
 
 #[test]
-fn an_older_store_says_which_annotations_it_does_not_read() {
+fn an_older_store_goes_on_without_annotations() {
     let lab = Lab::with_fixtures();
-    for (name, key, words) in
-        [("pandas-month", "id", "'period' is marked as"), ("pandas-index", "v", "pandas index 'id'")]
-    {
-        let (first, manifest) = (lab.csv(format!("{key}\n")), format!("{name}/rowdiff-store.json"));
-        assert_eq!(lab.run(&format!("capture {name} {first} -k {key}")).status, 0);
-        let load = || lab.run(&format!("capture {name} {} --dry-run", fixture(name)));
-        assert!(!load().stderr.contains("earlier release"));
-        lab.file(&manifest, lab.read(&manifest).replace("\"reads_as_written\": true,", ""));
-        let done = load();
-        assert!(done.status == 0 && done.stderr.contains(words), "{done:?}");
+    let (index, manifest) = (fixture("pandas-index"), "store/rowdiff-store.json");
+    assert_eq!(lab.run(&format!("capture store {} -k v --date 2026-01-01", lab.csv("v\n"))).status, 0);
+    let load = |flags: &str| lab.run(&format!("capture store {index} --dry-run {flags}")).stderr;
+    assert!(load("").contains("'id' is a new column"));
+    crate::capture::make_old(&lab, manifest);
+    for flags in ["", "--reset-rules"] {
+        assert!(load(flags).contains("ignoreAnnotations") && !load(flags).contains("new column"));
     }
+    assert!(load("--option ignoreAnnotations=false").contains("'id' is a new column"));
 }

@@ -168,7 +168,7 @@ fn a_quoted_empty_field_is_null_only_to_a_store_that_was_made_so() {
         updates(&lab, store, &null, 1, "");
         let manifest = format!("{store}/rowdiff-store.json");
         if store == "old" {
-            lab.file(&manifest, lab.read(&manifest).replace("\"reads_as_written\": true,", ""));
+            make_old(&lab, &manifest);
         }
         assert_eq!([updates(&lab, store, &empty, 2, ""), updates(&lab, store, &null, 3, "")], [expected; 2], "{store}");
     }
@@ -217,7 +217,7 @@ fn a_quoted_null_value_is_null_only_to_a_store_that_was_made_so() {
             updates(&lab, store, &bare, 1, "--option nullValue=NA");
             let manifest = format!("{store}/rowdiff-store.json");
             if store == "old" {
-                lab.file(&manifest, lab.read(&manifest).replace("\"reads_as_written\": true,", ""));
+                make_old(&lab, &manifest);
             }
             assert_eq!(updates(&lab, store, &quoted, 2, "--option nullValue=NA"), expected, "{store}");
         }
@@ -265,4 +265,9 @@ fn text_that_mysql_dumped_stays_its_own_bytes_in_a_store() {
             |input: &str, day: u8| lab.run(&format!("{capture} 2026-01-0{day} {input}")).json()["unchanged"].take();
         assert_eq!([unchanged(&same, 2), unchanged(&decoded, 3), unchanged(&decoded, 4)], [2, 0, 2], "{key}");
     }
+}
+
+/// Makes a store one that began in format 1, which format 2 knew by the lack of a field.
+pub fn make_old(lab: &Lab, manifest: &str) {
+    lab.file(manifest, lab.read(manifest).replace("\"format_version\": 3,", "\"format_version\": 2,"));
 }

@@ -9,7 +9,7 @@ use super::options::ReadOptions;
 use super::part::{Cutter, Decoded, EachBatch, Part, Piece, Request, Size, keep_wanted, wrong_piece};
 use crate::cell::Batch;
 use crate::error::{Error, Result};
-use crate::exception::Remarks;
+
 use crate::runtime::{Permit, Runtime};
 use crate::value::Column;
 
@@ -21,17 +21,9 @@ pub(in crate::input) struct BatchesPart {
 }
 
 impl BatchesPart {
-    pub fn new(
-        reader: Box<dyn RecordBatchReader + Send>,
-        options: &ReadOptions,
-        remarks: &mut Remarks,
-    ) -> Result<Self> {
-        let columns_of = |fields: &Fields| fields.iter().map(|field| annotations::column(field)).collect::<Vec<_>>();
+    pub fn new(reader: Box<dyn RecordBatchReader + Send>, options: &ReadOptions) -> Result<Self> {
         let fields = annotations::fields(&reader.schema(), options.ignores_annotations);
-        let columns = columns_of(&fields);
-        if options.ignores_annotations {
-            remarks.advice.extend(annotations::ignored(&columns, &annotations::annotated(&reader.schema()).1));
-        }
+        let columns = fields.iter().map(|field| annotations::column(field)).collect();
         Ok(Self { fields, columns, reader: Some(reader).into() })
     }
 }

@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::value::{BinaryFormat, Conventions, Pattern, Zone};
 use crate::wording::{nearest, quoted};
 
-const NAMES: [&str; 37] = [
+const NAMES: [&str; 39] = [
     "format",
     "dialect",
     "columns",
@@ -45,6 +45,8 @@ const NAMES: [&str; 37] = [
     "driver",
     "dbtable",
     "query",
+    "quotedNulls",
+    "ignoreAnnotations",
 ];
 
 /// Spark's options that change nothing of what is read: with any value, or with those that are listed.
@@ -154,9 +156,9 @@ pub(crate) struct ReadOptions {
     pub query: Option<String>,
     /// A column is masked, so errors show no names from files and no values of `k=v` folders.
     pub discreet: bool,
-    /// Columns keep their storage types. This is for loads into a store that was made before annotations were read.
+    /// Columns keep their storage types.
     pub ignores_annotations: bool,
-    /// A `nullValue` is NULL in quotes too. This is for loads into a store that was made while that was the rule.
+    /// A `nullValue` is NULL in quotes too. Without one, so is `""`.
     pub has_quoted_nulls: bool,
     /// If this table has no header, `--by-position` will name its columns. An empty file is then no error.
     pub awaits_names: bool,
@@ -166,6 +168,15 @@ impl ReadOptions {
     /// The usual spelling of an option's name, if it is one of ours.
     pub fn known_name(name: &str) -> Option<&'static str> {
         NAMES.into_iter().find(|known| known.eq_ignore_ascii_case(name.trim()))
+    }
+
+    /// The one name of an option that a store remembers: any that says how to read, and not what.
+    pub fn lasting_name(name: &str) -> Option<&'static str> {
+        match Self::known_name(name)? {
+            "delimiter" => Some("sep"),
+            "charset" => Some("encoding"),
+            name => (!Self::chooses_table(name) && !["format", "driver"].contains(&name)).then_some(name),
+        }
     }
 
     /// Whether an option has an effect on a table of this format.
@@ -332,6 +343,8 @@ impl ReadOptions {
             "sheet" => self.sheet = Some(value.into()),
             "versionasof" => self.version = Some(value.trim().parse().map_err(|_| wrong("a version's number"))?),
             "timestampasof" => self.timestamp = Some(value.trim().into()),
+            "quotednulls" => self.has_quoted_nulls = flag()?,
+            "ignoreannotations" => self.ignores_annotations = flag()?,
             "driver" => self.driver = Some(value.into()),
             "dbtable" => self.table = Some(value.into()),
             "query" => self.query = Some(value.into()),

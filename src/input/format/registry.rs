@@ -7,8 +7,8 @@ use encoding_rs::UTF_8;
 
 use super::options::ReadOptions;
 use super::part::{MOST_TITLE_LINES, Part};
-use super::reader::{Format, HEAD_BYTES, Open, Opening, Shared, TextFile, has_magic};
-use super::{annotations, avro, csv, excel, ipc, json, parquet};
+use super::reader::{Format, HEAD_BYTES, Open, Opening, TextFile, has_magic};
+use super::{avro, csv, excel, ipc, json, parquet};
 use crate::error::{Error, Result};
 use crate::input::storage::{Blob, Bytes, Decoding, Stream, Text, peek, read_in_python, spool};
 use crate::runtime::Runtime;
@@ -175,16 +175,7 @@ impl Identified {
     /// `None` for a text file with nothing in it, as Spark writes for an empty partition.
     pub fn open(self, opening: &mut Opening) -> Result<Option<Arc<dyn Part>>> {
         match (self.format.open, self.content) {
-            (Open::Binary(open), Content::Binary(blob)) => {
-                let part = open(blob.clone(), opening)?;
-                if opening.options.ignores_annotations {
-                    let options = &ReadOptions { ignores_annotations: false, ..opening.options.clone() };
-                    let (remarks, shared) = (&mut Default::default(), &Shared::default());
-                    let annotated = open(blob, &mut Opening { options, remarks, shared, ..*opening })?;
-                    opening.remarks.advice.extend(annotations::ignored(part.columns(), annotated.columns()));
-                }
-                Ok(Some(part))
-            }
+            (Open::Binary(open), Content::Binary(blob)) => open(blob, opening).map(Some),
             (Open::Text { open, .. }, Content::Text(file)) => open(file, opening),
             _ => Err(Error::internal("a file went to the wrong reader")),
         }

@@ -27,10 +27,9 @@ use crate::wording::{counted, quoted};
 pub(crate) struct Purpose {
     /// The key columns, which help to find the header of a CSV file.
     pub keys: Vec<String>,
-    /// These four are copied into [`ReadOptions`], which describes them.
+    /// These two are copied into [`ReadOptions`], which describes them.
     pub discreet: bool,
-    pub ignores_annotations: bool,
-    pub has_quoted_nulls: bool,
+
     pub awaits_names: bool,
     /// A pipe must be spooled, since it will be surveyed before it is read.
     pub is_read_twice: bool,
@@ -45,27 +44,17 @@ pub(crate) struct Purpose {
 impl Table {
     /// Reads no more than it takes to know the columns. Those of CSV are untyped until [`Table::infer_types`].
     pub fn open(input: Input, purpose: Purpose, runtime: &Runtime) -> Result<Self> {
-        let Purpose {
-            keys,
-            discreet,
-            ignores_annotations,
-            has_quoted_nulls,
-            awaits_names,
-            is_read_twice,
-            json_fields,
-            likely_filter,
-            filtered,
-        } = purpose;
+        let Purpose { keys, discreet, awaits_names, is_read_twice, json_fields, likely_filter, filtered } = purpose;
         let mut name = input.shown(discreet);
         let given = ReadOptions::parse(&input.options, input.in_job)?;
-        let options = ReadOptions { discreet, ignores_annotations, has_quoted_nulls, awaits_names, ..given };
+        let options = ReadOptions { discreet, awaits_names, ..given };
         Format::asked_for(&options)?;
         let is_read_twice = is_read_twice || options.infer_schema;
         let mut opener = Opener { keys: &keys, is_read_twice, ..Opener::new(&options, runtime) };
         match (input.vendor(), input.origin) {
             (_, Origin::Batches(reader)) => {
                 name = "the Arrow stream".into();
-                let part = Arc::new(BatchesPart::new(reader, &options, &mut opener.remarks)?);
+                let part = Arc::new(BatchesPart::new(reader, &options)?);
                 opener.members.push(Member::new(name.clone(), part, None, Vec::new()));
             }
             (Some(vendor), Origin::Path(uri)) => {
@@ -95,6 +84,13 @@ impl Table {
         }
         if read_as == "csv" && (options.trim_leading || options.trim_trailing) {
             remarks.except(Exception::uncounted(ExceptionKind::Forgiven, "white space", "as the options ask"));
+        }
+        if options.ignores_annotations && ["parquet", "arrow"].contains(&read_as) {
+            remarks.except(Exception::uncounted(
+                ExceptionKind::LeftOut,
+                "annotations",
+                "as the option ignoreAnnotations asks",
+            ));
         }
         if options.columns.is_some() && options.affirms_header {
             remarks.except(Exception::skipped_lines(

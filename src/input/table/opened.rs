@@ -56,6 +56,8 @@ pub(crate) struct TextTraits {
     /// A database wrote the table, and only that database's marker is NULL.
     pub has_dialect: bool,
     pub has_null_value: bool,
+    /// The option `quotedNulls` is set.
+    pub has_quoted_nulls: bool,
     pub is_from_mysql: bool,
     /// Its marker of NULL is also how it writes some text.
     pub has_ambiguous_nulls: bool,
@@ -142,6 +144,7 @@ impl Table {
             is_text_format: self.format.is_some_and(Format::is_text),
             is_delimited,
             has_dialect: is_delimited && self.options.dialect.is_some(),
+            has_quoted_nulls: self.options.has_quoted_nulls,
             is_from_mysql: dialect.is_some_and(Dialect::is_mysql),
             has_ambiguous_nulls: !has_null_value
                 && dialect.is_some_and(|own| own.null_marker(self.options.escape) == b"NULL"),

@@ -22,7 +22,6 @@ pub(in crate::input) use self::convert::{honour, honour_batch};
 use self::nesting::{children, map_children};
 pub(in crate::input) use self::range_index::RangeIndex;
 use crate::value::{ANNOTATION, Column, MOST_NESTING, Type};
-use crate::wording::{printable, quoted, shortened};
 
 const NAME: &str = "ARROW:extension:name";
 const PARAMETERS: &str = "ARROW:extension:metadata";
@@ -87,20 +86,6 @@ pub(in crate::input) fn annotated(schema: &Schema) -> (Fields, Vec<Column>) {
     let fields = fields(schema, false);
     let columns = fields.iter().map(|field| column(field)).collect();
     (fields, columns)
-}
-
-/// Notes on what is lost where columns are read `as_stored`, and not as they are `annotated`.
-pub(in crate::input) fn ignored(as_stored: &[Column], annotated: &[Column]) -> Vec<String> {
-    let reason = "since an earlier release made the store so";
-    let changed = as_stored.iter().zip(annotated).filter(|(stored, meant)| stored.kind != meant.kind);
-    let changed = changed.map(|(stored, meant)| {
-        let [meant, kind] = [meant, stored].map(|column| shortened(&printable(&column.kind.to_string()), 80));
-        format!("{} is marked as {meant}, but is read as {kind}, {reason}", quoted(&stored.name))
-    });
-    let indices = annotated.iter().skip(as_stored.len());
-    changed
-        .chain(indices.map(|index| format!("the pandas index {} is left out, {reason}", quoted(&index.name))))
-        .collect()
 }
 
 /// Makes a column of a field that [`fields`] returned.

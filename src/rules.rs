@@ -1,7 +1,9 @@
 //! What the user asks to be compared, and what to forgive. Column names are resolved later, by the plan.
 
+use std::path::is_separator;
 use std::str::FromStr;
 
+use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
@@ -332,17 +334,38 @@ impl Rules {
         conjunction([BOTH_SIDES, side].into_iter().filter_map(|place| self.shown_condition(place)))
     }
 
+    fn masks(&self, name: &str) -> bool {
+        let is_listed = |name: &str| self.mask.columns.iter().any(|masked| loose_name(masked) == loose_name(name));
+        let mut aliases = self.renames.iter().flat_map(|(source, target)| [(source, target), (target, source)]);
+        self.mask.all
+            || is_listed(name)
+            || aliases.any(|(own, other)| loose_name(own) == loose_name(name) && is_listed(other))
+    }
+
+    /// A path, or a name that was taken from one, without the values of the masked columns' `k=v` folders.
+    pub(crate) fn masked_path(&self, path: &str) -> String {
+        let hide = |part: &str| match part.split_once('=') {
+            Some((name, value)) if self.masks(&percent_decode_str(name).decode_utf8_lossy()) => {
+                format!("{name}=…{}", &value[value.trim_end_matches(is_separator).len()..])
+            }
+            _ => part.into(),
+        };
+        path.split_inclusive(is_separator).map(hide).collect()
+    }
+
+    /// The rules as people may see them.
+    pub(crate) fn with_shown_filters(&self) -> Self {
+        let shown = |place: usize| match self.shown_condition(place) {
+            hidden if hidden != self.condition(place) => Vec::from_iter(hidden),
+            _ => self.filters[place].clone(),
+        };
+        Self { filters: [0, 1, BOTH_SIDES].map(shown), ..self.clone() }
+    }
+
     /// A filter that names a masked column is shown without its values.
     fn shown_condition(&self, place: usize) -> Option<String> {
-        let is_listed = |name: &String| self.mask.columns.iter().any(|masked| loose_name(masked) == loose_name(name));
-        let is_masked = |name: &String| {
-            let mut aliases = self.renames.iter().flat_map(|(source, target)| [(source, target), (target, source)]);
-            self.mask.all
-                || is_listed(name)
-                || aliases.any(|(own, other)| loose_name(own) == loose_name(name) && is_listed(other))
-        };
         let (text, parsed) = (self.condition(place)?, self.expression(place).ok().flatten());
-        let is_hidden = parsed.map_or(self.is_discreet(), |parsed| parsed.names.iter().any(is_masked));
+        let is_hidden = parsed.map_or(self.is_discreet(), |parsed| parsed.names.iter().any(|name| self.masks(name)));
         Some(if is_hidden { Expression::without_literals(&text) } else { text })
     }
 

@@ -17,17 +17,21 @@ pub(super) fn outline(input: &Input, rules: &Rules, side: usize) -> SideReport {
         let earlier = values.entry(name).or_default();
         earlier.retain(|_| name == "nullValue");
         // A query may spell a masked value.
-        let is_sql = name == "query" || name == "dbtable" && value.contains('(');
-        earlier.push(if is_sql && rules.is_discreet() { "…" } else { value });
+        earlier.push(if is_sql(name, value) && rules.is_discreet() { "…" } else { value });
     }
     let joined = |values: Vec<&str>| if let [only] = values[..] { only.into() } else { column_list(values) };
     SideReport {
-        path: input.shown(false),
+        path: rules.masked_path(&input.shown(false)),
         format: values.remove("format").map(joined),
         options: values.into_iter().map(|(name, values)| (name.into(), joined(values))).collect(),
         filter: rules.shown_filter(side),
         ..SideReport::default()
     }
+}
+
+pub(super) fn is_sql(option: &str, value: &str) -> bool {
+    let name = ReadOptions::known_name(option);
+    name == Some("query") || name == Some("dbtable") && value.contains('(')
 }
 
 /// Adds what reading the side has shown.

@@ -89,7 +89,8 @@ fn name_row_files<'a>(datasets: impl Iterator<Item = &'a mut Dataset>) {
     }
 }
 
-pub(super) fn run(job: Job) -> Result<Report> {
+pub(super) fn run(mut job: Job) -> Result<Report> {
+    job.datasets.iter_mut().for_each(|dataset| dataset.name = dataset.rules.masked_path(&dataset.name));
     let mut guard = job.guard();
     let claimed = job.output.iter().try_for_each(|output| claim_folders(&output.folder, &mut guard));
     let mut stale = StaleFiles::new(job.name.as_ref().unwrap_or(&job.datasets[0].name));

@@ -7,11 +7,13 @@ use serde_json::{Map, Value, json};
 use super::dataset::{Compared, Context, Dataset, Reading};
 use super::file::OTHER_TABLES;
 use super::params::rules_to_json;
+use super::record::is_sql;
 use crate::engine::Timings;
 use crate::error::{Error, Result};
 use crate::input::{Format, Input, names_a_secret};
 use crate::plan::SIDES;
 use crate::report::Output;
+use crate::rules::Rules;
 
 /// The text of a job file. `output_config` is that of the job file that was run, if there was one.
 pub(super) fn job_file(
@@ -82,13 +84,16 @@ impl Suggestion {
             report.suggested_flags.extend(again.report.suggested_flags);
             remedies = again.remedies;
         }
-        let has_query = dataset.inputs.iter().any(|input| {
-            input.given("query").is_some() || input.given("dbtable").is_some_and(|table| table.contains('('))
-        });
-        for (what, is_there) in [("filter", dataset.rules.has_filter()), ("query", has_query)] {
-            let is_told = is_there && dataset.rules.is_discreet();
-            report.notes.extend(
-                is_told.then(|| format!("the suggested job has the {what} as it was given, with any masked values")),
+        let may_show_value = |input: &Input| {
+            let path = input.shown(false);
+            dataset.rules.masked_path(&path) != path || input.options.iter().any(|(name, value)| is_sql(name, value))
+        };
+        if dataset.rules.with_shown_filters() != dataset.rules
+            || dataset.rules.is_discreet() && dataset.inputs.iter().any(may_show_value)
+        {
+            report.notes.push(
+                "the suggested job lacks whatever could show a masked value; fill in its filters, queries and paths"
+                    .into(),
             );
         }
         let has_secret = |input: &Input| {
@@ -107,14 +112,14 @@ impl Suggestion {
     fn config(&self, readings: &[Reading; 2]) -> Value {
         let Dataset { name, inputs, keys, rules, checksums, secret_file, row_files, patch_options, .. } = &self.dataset;
         let own = [("dataset_name".into(), json!(name)), ("primary_keys".into(), json!(keys))];
-        let mut params: Map<_, _> = own.into_iter().chain(rules_to_json(rules)).collect();
+        let mut params: Map<_, _> = own.into_iter().chain(rules_to_json(&rules.with_shown_filters())).collect();
         params.extend(checksums.then(|| ("checksums".into(), true.into())));
         params.extend(secret_file.iter().map(|path| ("secret_file".into(), path.to_string_lossy().into())));
         params.extend(row_files.iter().map(|(kind, path)| (kind.field().into(), path.to_string_lossy().into())));
         params.extend(
             (!patch_options.is_empty()).then(|| ("patch_options".into(), patch_options.iter().cloned().collect())),
         );
-        let [source, target] = SIDES.map(|side| input_config(&inputs[side], &readings[side]));
+        let [source, target] = SIDES.map(|side| input_config(&inputs[side], &readings[side], rules));
         json!({"params": params, "source_config": source, "target_config": target})
     }
 }
@@ -124,7 +129,7 @@ fn may_be_secret(option: &str) -> bool {
 }
 
 /// One side's entry in the job. A job reads CSV with Spark's defaults, so the command's are spelled out.
-fn input_config(input: &Input, reading: &Reading) -> Value {
+fn input_config(input: &Input, reading: &Reading, rules: &Rules) -> Value {
     let is_named = |name: &str, wanted: &str| name.trim().eq_ignore_ascii_case(wanted);
     let given =
         |wanted: &[&str]| input.options.iter().rfind(|(name, _)| wanted.iter().any(|wanted| is_named(name, wanted)));
@@ -143,11 +148,13 @@ fn input_config(input: &Input, reading: &Reading) -> Value {
     let (null_values, others): (Vec<_>, Vec<_>) =
         input.options.iter().partition(|(name, _)| is_named(name, "nullValue"));
     let own = others.into_iter().filter(|(name, _)| !is_named(name, "format") && !may_be_secret(name));
-    options.extend(own.map(|(name, value)| (name.clone(), value.as_str().into())));
+    options.extend(own.map(|(name, value)| {
+        (name.clone(), if rules.is_discreet() && is_sql(name, value) { "…" } else { value }.into())
+    }));
     match null_values[..] {
         [] => None,
         [(name, only)] => options.insert(name.clone(), only.as_str().into()),
         _ => options.insert("nullValue".into(), null_values.iter().map(|(_, value)| value.as_str()).collect()),
     };
-    json!({"path": input.shown(false), "file_format": reading.format.map(|format| format.name), "spark_options": options})
+    json!({"path": rules.masked_path(&input.shown(false)), "file_format": reading.format.map(|format| format.name), "spark_options": options})
 }

@@ -52,10 +52,19 @@ pub(crate) fn shown_path(path: &Path, discreet: bool) -> String {
     let text = path.to_string_lossy();
     // Python's `Path` leaves one of a URL's two slashes.
     let is_url = text.split_once(":/").is_some_and(|(scheme, _)| scheme.len() > 1 && !scheme.contains(is_separator));
-    let has_login = text.split_once('@').is_some_and(|(login, _)| login.contains(':') && !login.contains(is_separator));
-    let has_password = ["password=", "pwd="].iter().any(|word| text.to_ascii_lowercase().contains(word));
-    let shown =
-        if is_url || (has_login || has_password) && !path.exists() { Address::new(&text).shown } else { text.into() };
+    let has_login = text.split_once('@').is_some_and(|(login, _)| {
+        login.split(is_separator).next().is_some_and(|user| user.len() > 2 && user.contains(':'))
+    });
+    let packed = text.to_ascii_lowercase().replace(char::is_whitespace, "");
+    let has_password = ["password=", "pwd="].iter().any(|word| packed.contains(word));
+    let shown = match text.rsplit_once('@').and_then(|(login, host)| Some((login.split_once('/')?, host))) {
+        _ if is_url || (has_login || has_password) && !path.exists() => Address::new(&text).shown,
+        // Oracle's tools take `user/password@database`.
+        Some(((user, password), host)) if !user.is_empty() && !password.contains('/') && !Path::new(user).exists() => {
+            format!("{user}/…@{host}")
+        }
+        _ => text.into(),
+    };
     let hide = |part: &str| match part.split_once('=') {
         Some((name, value)) if discreet => format!("{name}=…{}", &value[value.trim_end_matches(is_separator).len()..]),
         _ => part.into(),
@@ -66,7 +75,7 @@ pub(crate) fn shown_path(path: &Path, discreet: bool) -> String {
 /// A message without the secrets of an argument that it may repeat.
 pub(crate) fn without_secrets(message: &str, argument: &str) -> String {
     let url = argument.split_once('=').filter(|(flag, _)| flag.starts_with("--")).map_or(argument, |(_, value)| value);
-    if url.contains("://") { message.replace(url, &Address::new(url).shown) } else { message.into() }
+    if url.is_empty() { message.into() } else { message.replace(url, &shown_path(url.as_ref(), false)) }
 }
 
 /// A URL or a connection string, with its passwords and tokens set apart.
@@ -80,6 +89,9 @@ pub(in crate::input) struct Address {
 
 impl Address {
     pub fn new(text: &str) -> Self {
+        // A connection string may have spaces around its signs.
+        let packed = text.split('=').map(str::trim).collect::<Vec<_>>().join("=");
+        let text = if text.contains(":/") { text } else { &packed };
         let start = text.find(":/").map_or(0, |at| at + if text[at..].starts_with("://") { 3 } else { 2 });
         let start = if text[..start].contains(['@', '=']) { 0 } else { start };
         let (prefix, mut rest) = text.split_at(start);

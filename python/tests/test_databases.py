@@ -353,3 +353,23 @@ def test_a_full_text_index_without_content_is_refused():
     made = "CREATE VIRTUAL TABLE t USING fts5(v, content = ''); INSERT INTO t VALUES ('a')"
     sqlite3.connect("a.db").executescript(made)
     refused("compare sqlite:a.db sqlite:a.db --tables", "without content")
+
+
+def test_copy_reads_a_patch(db):
+    psql(
+        db,
+        r"""CREATE TABLE old (id bytea PRIMARY KEY, raw bytea[], tags text[], sums numeric[], doc jsonb, at timestamptz);
+        CREATE TABLE new (LIKE old); CREATE TABLE patch (operation text, LIKE old); INSERT INTO new VALUES ('\x01');
+        INSERT INTO old VALUES ('\xdead', '{"\\x00"}', '{a,"b,\"c",NULL,"NULL",""}', '{1.50}', '["a"]', now())""",
+    )
+    flags = "-k id --source-option dbtable=old --target-option dbtable=new"
+    compare(db, db, f"{flags} --patch p.csv")
+    psql(db, r"\copy patch FROM 'p.csv' CSV HEADER")
+    psql(db, "DELETE FROM new WHERE id IN (SELECT id FROM patch)")
+    psql(db, "INSERT INTO new SELECT id, raw, tags, sums, doc, at FROM patch WHERE operation <> 'D'")
+    same(db, db, flags)
+
+
+def test_a_large_cell_of_sqlite_names_the_memory_that_it_needs():
+    sqlite3.connect("a.db").executescript("CREATE TABLE t AS SELECT 1 AS id, zeroblob(5000000) AS v")
+    refused("compare sqlite:a.db sqlite:a.db --option dbtable=t --memory 64MB", "needs --memory")

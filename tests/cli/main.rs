@@ -24,6 +24,7 @@ mod renderings;
 mod reports;
 mod row_files;
 mod rows;
+mod safety;
 mod sameness;
 mod servers;
 mod sources;

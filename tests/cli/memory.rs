@@ -14,7 +14,9 @@ use crate::pages::large_pages;
 
 const LEAST: u64 = 64_000_000;
 /// An unoptimised build has twice the code. It counts as this much, which is about what a release build has resident.
-const MOST_CODE_KIB: u64 = if cfg!(debug_assertions) { 21 << 10 } else { u64::MAX };
+fn most_code_kib() -> u64 {
+    if cfg!(debug_assertions) && std::env::var_os("ROWDIFF").is_none() { 21 << 10 } else { u64::MAX }
+}
 
 #[track_caller]
 fn capped(lab: &Lab, before: &str, arguments: &str) -> Done {
@@ -27,7 +29,7 @@ fn capped_at(cap: u64, lab: &Lab, before: &str, arguments: &str) -> Done {
     let watch = "while grep -E 'VmHWM|RssFile' /proc/$!/status; do sleep 0.01; done >peak 2>/dev/null; wait $!";
     let done = lab.shell(&format!("{before} rowdiff {arguments} --memory {cap} & {watch}"));
     let last = |word: usize| lab.read("peak").split_whitespace().nth_back(word).unwrap().parse::<u64>().unwrap();
-    let peak = last(4) - last(1).saturating_sub(MOST_CODE_KIB);
+    let peak = last(4) - last(1).saturating_sub(most_code_kib());
     assert!((4 << 20..=cap).contains(&(peak * 1024)), "{arguments} took {peak} KiB");
     done
 }
@@ -179,4 +181,86 @@ fn the_cap_holds_for_a_store_of_very_many_columns() {
     }
     assert_eq!(capped_or_as_named(&lab, "export store --out e.parquet").status, 0);
     assert_eq!(lab.same(&table, "e.parquet", "-k 0").tally()[0], 599);
+}
+
+/// One table in this format, with a row of numbers for each key.
+fn encoded(format: &str, keys: std::ops::Range<usize>, names: &[String]) -> Vec<u8> {
+    let numbers: ArrayRef = Arc::new(Int64Array::from_iter_values(keys.clone().map(|key| key as i64)));
+    let table = batch(&names.iter().map(|name| (&**name, numbers.clone())).collect::<Vec<_>>());
+    let lines = |line: &dyn Fn(usize) -> String| keys.clone().map(|key| line(key) + "\n").collect::<String>();
+    let cells = |cell: &dyn Fn(&String) -> String| names.iter().map(cell).collect::<Vec<_>>().join(",");
+    let csv = format!("{}\n{}", names.join(","), lines(&|key| cells(&|_| key.to_string())));
+    match format {
+        "csv" => csv.into(),
+        "csv.gz" => compressed(flate2::read::GzEncoder::new(csv.as_bytes(), Default::default())),
+        "jsonl" => lines(&|key| format!("{{{}}}", cells(&|name| format!("\"{name}\":{key}")))).into(),
+        "parquet" => parquet_bytes(&table, None),
+        "arrow" => {
+            let mut writer = arrow::ipc::writer::FileWriter::try_new(Vec::new(), &table.schema()).unwrap();
+            writer.write(&table).unwrap();
+            writer.into_inner().unwrap()
+        }
+        "avro" => {
+            let long = |number: usize| {
+                let groups = std::iter::successors(Some(number * 2), |rest| Some(rest >> 7).filter(|&own| own > 0));
+                groups.map(|rest| rest as u8 & 0x7f | u8::from(rest > 0x7f) << 7).collect::<Vec<_>>()
+            };
+            let sized = |bytes: &[u8]| [&long(bytes.len()), bytes].concat();
+            let fields = cells(&|name| format!(r#"{{"name":"{name}","type":"long"}}"#));
+            let schema = format!(r#"{{"type":"record","name":"r","fields":[{fields}]}}"#);
+            let metadata =
+                ["avro.schema", &schema, "avro.codec", "deflate"].map(|text| sized(text.as_bytes())).concat();
+            let rows: Vec<u8> = keys.clone().flat_map(|key| long(key).repeat(names.len())).collect();
+            let block = sized(&compressed(flate2::read::DeflateEncoder::new(&rows[..], Default::default())));
+            [b"Obj\x01\x04", &metadata[..], &[0; 17], &long(keys.len()), &block, &[0; 16]].concat()
+        }
+        _ => {
+            let mut book = rust_xlsxwriter::Workbook::new();
+            let sheet = book.add_worksheet().write_row(0, 0, names).unwrap();
+            sheet.write_row_matrix(1, 0, keys.map(|key| vec![key as u32; names.len()])).unwrap();
+            book.save_to_buffer().unwrap()
+        }
+    }
+}
+
+fn compressed(mut encoder: impl std::io::Read) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    encoder.read_to_end(&mut bytes).unwrap();
+    bytes
+}
+
+#[test]
+#[cfg(all(feature = "avro", feature = "excel"))]
+fn the_cap_holds_for_many_small_things_in_every_format() {
+    // An unoptimised build takes a tenth as many, which still broke the cap for most formats.
+    let scale = if std::env::var_os("ROWDIFF").is_some() { 10 } else { 1 };
+    let mut random = fastrand::Rng::with_seed(1);
+    for format in ["csv", "csv.gz", "jsonl", "parquet", "arrow", "avro", "xlsx"] {
+        let (many, wide) = (if format == "xlsx" { 50 } else { 400 } * scale, 1600 * scale);
+        // The files, the columns of each, and whether each has a column of its own.
+        for (files, columns, is_ragged) in [(many, 3, false), (many / 4, 2, true), (1, wide, false)] {
+            let (lab, mut rows) = (Lab::new(), 0);
+            for file in 0..files {
+                let names = (0..columns).chain(is_ragged.then_some(columns + file)).map(|column| format!("c{column}"));
+                let keys = rows..rows + random.usize(1..10);
+                rows = keys.end;
+                lab.file(&format!("t/{file:05}.{format}"), encoded(format, keys, &names.collect::<Vec<_>>()));
+            }
+            println!("{files} files of {format} with {columns} columns");
+            let done = capped_or_as_named(&lab, &format!("compare t t -k c0 --threads {} --json", random.usize(1..9)));
+            assert_eq!(done.dataset().tally(), [rows as u64, 0, 0, 0]);
+        }
+    }
+}
+
+#[test]
+fn the_cap_holds_for_the_findings_of_many_tables() {
+    let (lab, tables) = (Lab::new(), if std::env::var_os("ROWDIFF").is_some() { 2000 } else { 250 });
+    for (side, table) in (0..tables).flat_map(|table| [(0, table), (1, table)]) {
+        let line = |row: usize| format!("{row}{}\n", format!(",{}", row * 7 + side * (row + 1)).repeat(19));
+        let header: String = (0..19).map(|column| format!(",c{column}")).collect();
+        lab.file(&format!("{side}/{table}.csv"), format!("id{header}\n{}", (0..6).map(line).collect::<String>()));
+    }
+    let done = capped_or_as_named(&lab, "compare 0 1 --tables -k id --html p.html --junit j.xml --json");
+    assert_eq!(done.json()["datasets"].as_array().unwrap().len(), tables);
 }

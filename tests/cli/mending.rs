@@ -1,3 +1,5 @@
+use serde_json::{Value, json};
+
 use crate::capture::load;
 use crate::lab::{Lab, column};
 
@@ -216,12 +218,17 @@ fn loads_of_one_date_in_format_1_are_one_in_the_log() {
     assert_eq!(load(&lab, &lab.csv("id\na\nb\n"), 1, "--backfill"), [0, 0, 0, 2]);
 }
 
-/// The fixture is never made again: every release must open it as it is. It was made from `fixtures/customers`, with the
+/// The fixtures are never made again: every release must open them as they are. Each was made from `fixtures/customers`, with the
 /// second day late, `plan` retired on a fourth day, and customer 4 forgotten.
 #[test]
-fn a_store_of_format_2_opens_whole_and_goes_back() {
+fn a_store_of_format_2_or_3_opens_whole_and_goes_back() {
+    opens_whole_and_goes_back("fixtures/store-v2", json!([]));
+    opens_whole_and_goes_back("fixtures/store-v3", json!([["nullValue", "NA"]]));
+}
+
+fn opens_whole_and_goes_back(fixture: &str, options: Value) {
     let lab = Lab::with_fixtures();
-    std::fs::rename(lab.path("fixtures/store-v2"), lab.path("store")).unwrap();
+    std::fs::rename(lab.path(fixture), lab.path("store")).unwrap();
     assert_eq!(logged(&lab, "mendings", "action"), "backfill retire forget");
     assert_eq!(exported(&lab, "")[0], "id|company|city|exported_at");
     for day in (1..=3).rev() {
@@ -235,6 +242,8 @@ fn a_store_of_format_2_opens_whole_and_goes_back() {
     }
     let again = lab.run("capture store fixtures/customers/2026-03-02.csv --date 2026-03-02 --json").json();
     assert_eq!([&again["inserted"], &again["updated"], &again["unchanged"]], [2, 1, 1]);
+    let manifest: Value = serde_json::from_str(&lab.read("store/rowdiff-store.json")).unwrap();
+    assert_eq!([&manifest["format_version"], &manifest["options"]], [&json!(3), &options]);
 }
 
 #[test]

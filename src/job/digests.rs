@@ -66,6 +66,7 @@ impl Dataset {
         };
         explanation.causes = outcome.tally.different.iter().map(causes).collect();
         explanation.causes.resize(digests.plan.values.len(), Vec::new());
+        report.add(digests.plan.remarks.clone());
         fill(&mut report, &digests.plan, &outcome, explanation);
         report.columns.iter_mut().for_each(|column| column.is_counted = digests.has_cells());
         if outcome.tally.changed > 0 && !digests.has_cells() {

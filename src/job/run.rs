@@ -9,9 +9,9 @@ use super::{Job, StaleFiles};
 use crate::engine::Timings;
 use crate::error::{Error, ErrorKind, Result, catch_panic};
 
-use crate::output::{FolderNames, Guard, Mask, PendingFile, remove_earlier};
+use crate::output::{FolderNames, Guard, Mask, PendingFile};
 use crate::plan::SIDES;
-use crate::report::{Publisher, RenderedFile, Report, ReportTables, Sides, Start, Stats, claim_folders};
+use crate::report::{Publisher, RenderedFile, Report, ReportTables, RowFile, Sides, Start, Stats, claim_folders};
 use crate::runtime::Runtime;
 use crate::wording::{counted, quoted};
 
@@ -112,7 +112,7 @@ fn compare_all(mut job: Job, mut guard: Guard, stale: &mut StaleFiles) -> Result
     job.claim_files(&mut guard)?;
     // A table that has lost its partner gets no file of rows.
     let orphans = unpaired.iter().flat_map(|(_, table)| &table.row_files);
-    orphans.filter(|(_, path)| guard.claim_file(path, "").is_ok()).for_each(|(_, path)| remove_earlier(path));
+    orphans.filter(|(_, path)| guard.claim_file(path, "").is_ok()).for_each(|(_, path)| RowFile::remove_earlier(path));
     let Job { name, datasets, output, output_config, mut remarks, suggestion, renderings, .. } = job;
     let (count, mut reports, mut suggested) = (datasets.len(), Vec::new(), Vec::new());
 
@@ -146,7 +146,7 @@ fn compare_all(mut job: Job, mut guard: Guard, stale: &mut StaleFiles) -> Result
             Err(error) => {
                 suggested.extend(draft.map(Suggestion::unchanged));
                 report.error = Some(error.to_string());
-                row_files.iter().for_each(|(_, path)| remove_earlier(path));
+                row_files.iter().for_each(|(_, path)| RowFile::remove_earlier(path));
             }
         }
         if count > 1 {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::error::Result;
 use crate::output::{Guard, is_stream, remove_earlier};
-use crate::report::{OutputFile, RenderedFile, Report};
+use crate::report::{OutputFile, RenderedFile, Report, RowFile};
 
 pub(crate) struct StaleFiles {
     /// That of the job, or of its only dataset.
@@ -38,7 +38,9 @@ impl StaleFiles {
     pub fn retract(&self, error: &str) {
         let report = Report::of_error(&self.name, error);
         for (kind, path) in &self.files {
-            if kind.holds_rows() || RenderedFile::create(*kind, path).and_then(|file| file.write(&report)).is_err() {
+            if kind.holds_rows() {
+                RowFile::remove_earlier(path);
+            } else if RenderedFile::create(*kind, path).and_then(|file| file.write(&report)).is_err() {
                 remove_earlier(path);
             }
         }

@@ -12,7 +12,7 @@ use super::settings::OutputFile;
 use crate::engine::Sink;
 use crate::error::Result;
 use crate::input::Input;
-use crate::output::{Destination, OutputFormat, PendingFile, RowWriter, TableFormat, TableWriter};
+use crate::output::{Destination, OutputFormat, PendingFile, RowWriter, TableFormat, TableWriter, remove_earlier};
 use crate::runtime::{Queue, Runtime};
 use crate::spill::{Partition, Partitioner, gather};
 use crate::value::Column;
@@ -51,10 +51,17 @@ pub(super) trait RowLayout: Sync {
 }
 
 impl RowFile {
+    /// Removes an earlier file of rows. One whose name has no format cannot be that.
+    pub fn remove_earlier(path: &Path) {
+        if is_workbook(path) || TableFormat::for_file(path, &[]).is_ok() {
+            remove_earlier(path);
+        }
+    }
+
     pub fn create(kind: OutputFile, path: &Path, patch_options: &[(String, String)], target: &Input) -> Result<Self> {
         // The changed rows are for people, who may open them in a spreadsheet. A patch is data.
         let is_for_people = kind == OutputFile::ChangedRows;
-        let is_workbook = is_for_people && path.extension().is_some_and(|own| own.eq_ignore_ascii_case("xlsx"));
+        let is_workbook = is_for_people && is_workbook(path);
         let options = if is_for_people { &[("escapeFormulas".into(), "true".into())] } else { patch_options };
         let mut format = (!is_workbook).then(|| TableFormat::for_file(path, options)).transpose().map_err(|error| {
             error.reworded(|message| {
@@ -66,6 +73,10 @@ impl RowFile {
         }
         Ok(Self { kind, file: PendingFile::create(path)?, format })
     }
+}
+
+fn is_workbook(path: &Path) -> bool {
+    path.extension().is_some_and(|own| own.eq_ignore_ascii_case("xlsx"))
 }
 
 /// Records that wait for their file, in partitions whose rows have something in common.

@@ -181,7 +181,7 @@ fn a_store_takes_raw_bytes_only_in_a_binary_column() {
         (lab.file("dump.txt", b"1\t\xff\x01\n2\tab\n"), "--option dialect=mysql-outfile --option columns=id,v");
     lab.refused(&format!("capture store {dump} -k id {reading}"), &["--type v=binary"]);
     updates(&lab, "store", &dump, 1, &format!("{reading} --type v=binary"));
-    assert_eq!(updates(&lab, "store", &lab.texts(["FF01", "\\x6162"]), 2, ""), 0);
+    assert_eq!(updates(&lab, "store", &lab.texts(["FF01", "\\x6162"]), 2, "--reset-rules --type v=binary"), 0);
     assert_eq!(lab.table("store/snapshot")[1..], ["1|ff01|N|2026-01-01", "2|6162|N|2026-01-01"]);
 }
 

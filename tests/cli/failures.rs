@@ -89,7 +89,7 @@ fn a_signal_leaves_the_earlier_reports_and_no_spill_file() {
         let _still_open = child.stdin.take();
         // Another run leaves a live draft alone.
         lab.same(&small, &small, "-k id --html pages/b.html");
-        assert_eq!(lab.path("pages").read_dir().unwrap().count(), 2);
+        assert_eq!(lab.path("pages").read_dir().unwrap().count(), 3);
         match signal {
             "KILL" => child.kill().unwrap(),
             _ => drop(lab.shell(&format!("kill -{signal} {}", child.id()))),
@@ -97,9 +97,10 @@ fn a_signal_leaves_the_earlier_reports_and_no_spill_file() {
         let output = child.wait_with_output().unwrap();
         assert!(output.stdout.is_empty() && (output.status.code() == Some(2)) == (signal != "KILL"));
         assert!(lab.table("out/overall_test_report") == before && lab.files("tmp").is_empty());
+        assert!(lab.read("pages/a.html").contains("ERROR"));
     }
     lab.same(&small, &small, "-k id --out out --html pages/b.html");
-    assert!(!lab.path("out/.rowdiff-staging").exists() && lab.files("pages").into_keys().eq(["b.html"]));
+    assert!(!lab.path("out/.rowdiff-staging").exists() && lab.files("pages").into_keys().eq(["a.html", "b.html"]));
 }
 
 #[test]

@@ -30,7 +30,9 @@ fn capped_at(cap: u64, lab: &Lab, before: &str, arguments: &str) -> Done {
     let done = lab.shell(&format!("{before} rowdiff {arguments} --memory {cap} & {watch}"));
     let last = |word: usize| lab.read("peak").split_whitespace().nth_back(word).unwrap().parse::<u64>().unwrap();
     let peak = last(4) - last(1).saturating_sub(most_code_kib());
-    assert!((4 << 20..=cap).contains(&(peak * 1024)), "{arguments} took {peak} KiB");
+    // A run that ends at once is seen only as it starts.
+    let least = if lab.read("peak").lines().count() > 8 { 4 << 20 } else { 0 };
+    assert!((least..=cap).contains(&(peak * 1024)), "{arguments} took {peak} KiB");
     done
 }
 

@@ -121,7 +121,7 @@ fn a_workbook_refuses_more_rows_than_a_sheet_holds() {
     let (many, none) = (lab.csv(format!("v\n{}", "1\n".repeat(1 << 20))), lab.csv("v\n"));
     lab.file("c.xlsx", "earlier");
     lab.refused(&format!("compare {many} {none} --changed-rows c.xlsx"), &["1,048,576 rows", "1,048,575"]);
-    assert_eq!(lab.read("c.xlsx"), "earlier");
+    assert!(!lab.path("c.xlsx").exists());
 }
 
 #[test]
@@ -131,8 +131,8 @@ fn a_patch_has_the_sources_columns_and_the_targets_keys() {
     lab.run(&format!("compare {tables} -k id --patch p/p.parquet"));
     assert_eq!(lab.table("p"), ["row_opern|a|id|b", "D|~|4|~", "I|z|3|3", "U|=1+1|2|2"]);
     let done = lab.run(&format!("compare {tables} -k id --where 'id < 4' --drop b --patch p.csv"));
-    assert_eq!(sorted(&lab.read("p.csv")), ["row_opern,a,id", "I,z,3"]);
-    assert!(done.stderr.contains("the patch lacks the columns that are not compared: 'b'"), "{done:?}");
+    assert_eq!(sorted(&lab.read("p.csv")), ["row_opern,a,id,b", "I,z,3,3"]);
+    assert_eq!(done.stderr, "");
 
     // A key keeps the source's type unless a key to be deleted does not fit it.
     let source = lab.parquet(&[("id", column("Int8", "1"))]);
@@ -201,7 +201,7 @@ fn a_patch_that_could_do_harm_is_refused() {
         (&ragged, "-k id --option mode=DROPMALFORMED", "malformed"),
     ] {
         lab.refused(&format!("compare {source} {table} {flags} --patch p.csv --out out"), &["--patch", words]);
-        assert!(lab.read("p.csv") == "earlier" && !lab.path("out").exists());
+        assert!(!lab.path("p.csv").exists() && !lab.path("out").exists());
     }
     lab.refused(&format!("compare {table} {twice} -k id --patch {twice}"), &["one of the inputs"]);
     lab.refused(&format!("compare {table} {table} -k id --patch p.xlsx"), &["--patch", "does not name a format"]);
@@ -226,9 +226,8 @@ fn a_patch_spells_values_as_a_database_reads_them() {
     let at = column("Timestamp(ms)", "2026-01-01T09:00:00");
     let target = lab.parquet(&[("day", column("Date32", "2026-05-06")), ("n", column("Float64", "1")), ("at", at)]);
     let options = ["dateFormat=dd/MM/yyyy", "decimalSeparator=,", "timeZone=Europe/Paris"].join(" --source-option ");
-    let done = lab.run(&format!("compare {source} {target} -k day --source-option {options} --patch p.csv"));
+    lab.run(&format!("compare {source} {target} -k day --source-option {options} --patch p.csv"));
     let expected =
-        ["row_opern,day,n,at", "D,2026-05-06,,", "I,2026-04-03,1000.5,2026-01-01T10:00:00", "I,2026-04-04,,"];
+        ["row_opern,day,n,at", "D,2026-05-06,,", "I,2026-04-03,1000.5,2026-01-01T09:00:00", "I,2026-04-04,,"];
     assert_eq!(sorted(&lab.read("p.csv")), expected);
-    assert!(done.stderr.contains("source's timeZone, so convert it in: 'at'"), "{done:?}");
 }

@@ -153,9 +153,10 @@ fn a_suggested_job_has_the_key_and_the_rules_for_a_table_that_is_yet_to_come() {
 }
 
 #[test]
-fn the_patch_of_an_earlier_run_is_named_when_its_table_breaks() {
+fn the_patch_of_an_earlier_run_is_gone_when_its_table_breaks() {
     let (lab, command) = (lab_with(&[("a.csv", "id\n1\n")]), "compare old new --tables -k id --patch '{table}.csv'");
     assert_eq!(lab.run(command).status, 0);
     lab.file("new/a.csv", "id\n1\n1\n");
-    lab.refused(command, &["a.csv is from an earlier run"]);
+    lab.refused(command, &["duplicates"]);
+    assert!(!lab.path("a.csv").exists());
 }

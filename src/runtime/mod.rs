@@ -30,7 +30,7 @@ use crate::wording::{counted, mebibytes};
 const BYTES_PER_ITEM: usize = 160;
 
 /// What one column of a table takes in the plan and the result, and again in each thread that reads it.
-const BYTES_PER_COLUMN: usize = 700;
+const BYTES_PER_COLUMN: usize = 600;
 
 /// The budget, scratch space and worker threads that every stage of one run shares.
 pub(crate) struct Runtime {

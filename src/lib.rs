@@ -38,6 +38,8 @@ mod cell;
 
 mod filter;
 
+mod options;
+
 mod rules;
 
 mod input;

@@ -5,11 +5,13 @@ use std::str::FromStr;
 
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::error::{Error, Result};
 use crate::filter::Expression;
-use crate::value::{Decimal, Domain, loose_name, parse_duration};
-use crate::wording::{column_list, quoted, shell_word};
+use crate::options::{Command, Conditions, Kind, Options, Pairs, PerColumn, Scope, flag, options};
+use crate::value::{Decimal, Domain, TextRules, loose_name, parse_duration};
+use crate::wording::quoted;
 
 /// A type that both sides of a column can be read as, with [`Rules::column_type`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -66,46 +68,35 @@ impl FromStr for ColumnType {
     }
 }
 
-/// A setting for every column, which some columns override.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct PerColumn {
-    pub general: Option<String>,
-    pub own: Vec<(String, String)>,
-}
-
-impl PerColumn {
-    pub fn set(&mut self, column: Option<&str>, value: &str) {
-        match column {
-            Some(column) => {
-                self.own.retain(|(name, _)| name != column);
-                self.own.push((column.into(), value.into()));
-            }
-            None => self.general = Some(value.into()),
-        }
+impl Kind for Vec<(String, ColumnType)> {
+    fn words(&self) -> (&'static str, &'static str) {
+        ("an object of column names and types", "Mapping[str, str]")
     }
 
-    pub fn values(&self) -> impl Iterator<Item = &str> {
-        self.general.iter().chain(self.own.iter().map(|(_, value)| value)).map(String::as_str)
+    fn add(&mut self, text: &str) -> Result<()> {
+        let (column, kind) =
+            text.rsplit_once('=').ok_or_else(|| Error::usage(format!("{} names no column", quoted(text))))?;
+        kind.parse().map(|kind| self.push((column.into(), kind)))
     }
-}
 
-/// The columns that a switch is on for.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Scope {
-    pub all: bool,
-    pub columns: Vec<String>,
-}
+    fn texts(&self) -> Vec<String> {
+        self.iter().map(|(column, kind)| format!("{column}={}", kind.name())).collect()
+    }
 
-impl Scope {
-    pub fn add(&mut self, column: Option<&str>) {
-        match column {
-            Some(column) => self.columns.push(column.into()),
-            None => self.all = true,
-        }
+    fn set(&mut self, value: &Value) -> Option<()> {
+        value.as_object()?.iter().try_for_each(|(column, kind)| self.add(&format!("{column}={}", kind.as_str()?)).ok())
+    }
+
+    fn json(&self) -> Value {
+        self.iter().map(|(column, kind)| (column.clone(), kind.name())).collect()
+    }
+
+    fn retain(&mut self, keep: &mut dyn FnMut(Vec<String>) -> bool) {
+        Vec::retain(self, |(name, _)| keep(vec![name.clone()]));
     }
 }
 
-/// The flags of the filters, in the order of `Rules::filters`: the source's, the target's, and that of both sides.
+/// The flags of the filters, by their places: the source's, the target's, and that of both sides.
 pub(crate) const FILTER_FLAGS: [&str; 3] = ["--source-where", "--target-where", "--where"];
 /// The place of the filter of both sides.
 pub(crate) const BOTH_SIDES: usize = 2;
@@ -156,31 +147,60 @@ impl Limit {
     }
 }
 
-/// Which columns and rows to compare, and which differences to forgive. The default compares everything exactly.
-///
-/// Where a method takes `Option<&str>`, it names one column, and `None` means all of them.
-/// Tolerances are given as text so that `"0.1"` means exactly one tenth.
-#[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
-pub struct Rules {
-    pub(crate) select: Vec<String>,
-    pub(crate) drop: Vec<String>,
-    pub(crate) renames: Vec<(String, String)>,
-    pub(crate) by_position: bool,
-    pub(crate) types: Vec<(String, ColumnType)>,
-    pub(crate) tolerance: PerColumn,
-    pub(crate) rel_tolerance: PerColumn,
-    pub(crate) time_tolerance: PerColumn,
-    pub(crate) trim: Scope,
-    pub(crate) ignore_case: Scope,
-    pub(crate) empty_is_null: Scope,
-    pub(crate) ignore_order: Scope,
-    /// Conditions that must all hold.
-    pub(crate) filters: [Vec<String>; 3],
-    pub(crate) criteria: Criteria,
-    pub(crate) mask: Scope,
-    /// Columns that are read with their rows but not compared.
-    pub(crate) carried: Vec<String>,
+const EVERYWHERE: &[Command] = &[Command::Compare, Command::Fingerprint, Command::Capture];
+const WITH_VALUES: &[Command] = &[Command::Compare, Command::Capture];
+const WITHOUT_STORE: &[Command] = &[Command::Compare, Command::Fingerprint];
+
+options! {
+    /// Which columns and rows to compare, and which differences to forgive. The default compares everything exactly.
+    ///
+    /// Where a method takes `Option<&str>`, it names one column, and `None` means all of them.
+    /// Tolerances are given as text so that `"0.1"` means exactly one tenth.
+    #[non_exhaustive]
+    pub struct Rules {
+        /// Compare only these columns, beside the key
+        select: Vec<String> = flag("--select", "COLS", "Columns").in_job("select_cols").of(EVERYWHERE).on_spark(),
+        /// Leave these columns out
+        drop: Vec<String> = flag("--drop", "COLS", "Columns").in_job("drop_cols").of(EVERYWHERE).on_spark(),
+        /// Pair two columns whose names differ
+        renames: Pairs = flag("--rename", "SOURCE_NAME=TARGET_NAME", "Columns").of(EVERYWHERE).on_spark(),
+        /// Name the columns of the side that has no header as the other side's are named
+        by_position: bool = flag("--by-position", "", "Columns").of(WITHOUT_STORE),
+        /// Read a column as text, number, boolean, date, timestamp, json, uuid or binary
+        types: Vec<(String, ColumnType)> = flag("--type", "COL=TYPE", "Columns").named("types").of(EVERYWHERE).on_spark(),
+        /// Forgive numbers that are at most N apart
+        tolerance: PerColumn = flag("--tolerance", "[COL=]N", "Rules").of(WITH_VALUES).on_spark(),
+        /// Forgive numbers that are apart by at most N times the larger
+        rel_tolerance: PerColumn = flag("--rel-tolerance", "[COL=]N", "Rules").of(WITH_VALUES).on_spark(),
+        /// Forgive times that are at most this far apart, such as 1ms or 2s
+        time_tolerance: PerColumn = flag("--time-tolerance", "[COL=]DURATION", "Rules").of(WITH_VALUES).on_spark(),
+        /// Ignore white space around text
+        trim: Scope = flag("--trim", "[=COLS]", "Rules").of(EVERYWHERE).on_spark(),
+        /// Ignore letter case
+        ignore_case: Scope = flag("--ignore-case", "[=COLS]", "Rules").of(EVERYWHERE).on_spark(),
+        /// Take the empty string for NULL
+        empty_is_null: Scope = flag("--empty-is-null", "[=COLS]", "Rules").of(EVERYWHERE).on_spark(),
+        /// Ignore the order of the items in lists
+        ignore_order: Scope = flag("--ignore-order", "[=COLS]", "Rules").of(EVERYWHERE).on_spark(),
+        /// Show these columns only as salted SHA-256, in every output
+        mask: Scope = flag("--mask", "COLS", "Output").on_spark(),
+        /// Take only the source's rows for which this SQL is true
+        source_filter: Conditions = flag("--source-where", "EXPR", "Rows"),
+        /// Take only the target's rows for which this SQL is true
+        target_filter: Conditions = flag("--target-where", "EXPR", "Rows"),
+        /// Take only the rows for which this SQL is true, such as "region = 'EU'"
+        filter: Conditions = flag("--where", "EXPR", "Rows").of(WITHOUT_STORE),
+        /// Let duplicate keys pass, if their rows pair off
+        allow_duplicates: bool = flag("--allow-duplicates", "", "Verdict").on_spark(),
+        /// Pass if at most N keys, or N% of all keys, differ
+        max_different: Option<String> = flag("--max-different", "N[%]", "Verdict").on_spark(),
+        /// Fail if either side has fewer rows. 0 lets two empty tables pass
+        min_rows: Option<u64> = flag("--min-rows", "N", "Verdict").on_spark(),
+        /// Fail if a column's type changed
+        check_types: bool = flag("--check-types", "", "Verdict");
+        /// Columns that are read with their rows but not compared.
+        carried: Vec<String>
+    }
 }
 
 impl Rules {
@@ -216,43 +236,43 @@ impl Rules {
 
     /// Forgives numbers that are at most `amount` apart.
     pub fn tolerance(mut self, column: Option<&str>, amount: &str) -> Self {
-        self.tolerance.set(column, amount);
+        self.tolerance.insert(column, amount);
         self
     }
 
     /// Forgives numbers that are apart by at most `share` of the larger.
     pub fn rel_tolerance(mut self, column: Option<&str>, share: &str) -> Self {
-        self.rel_tolerance.set(column, share);
+        self.rel_tolerance.insert(column, share);
         self
     }
 
     /// Forgives times that are at most `duration` apart, such as `"1ms"` or `"2s"`.
     pub fn time_tolerance(mut self, column: Option<&str>, duration: &str) -> Self {
-        self.time_tolerance.set(column, duration);
+        self.time_tolerance.insert(column, duration);
         self
     }
 
     /// Ignores white space around text, in keys too.
     pub fn trim(mut self, column: Option<&str>) -> Self {
-        self.trim.add(column);
+        self.trim.include(column);
         self
     }
 
     /// Ignores letter case, in keys too.
     pub fn ignore_case(mut self, column: Option<&str>) -> Self {
-        self.ignore_case.add(column);
+        self.ignore_case.include(column);
         self
     }
 
     /// Takes the empty string for NULL, in keys too.
     pub fn empty_is_null(mut self, column: Option<&str>) -> Self {
-        self.empty_is_null.add(column);
+        self.empty_is_null.include(column);
         self
     }
 
     /// Compares lists as multisets, at any depth, in keys too.
     pub fn ignore_order(mut self, column: Option<&str>) -> Self {
-        self.ignore_order.add(column);
+        self.ignore_order.include(column);
         self
     }
 
@@ -272,40 +292,40 @@ impl Rules {
         self.with_filter(1, condition)
     }
 
-    pub(crate) fn with_filter(mut self, place: usize, condition: &str) -> Self {
-        self.filters[place].push(condition.trim().into());
+    fn with_filter(mut self, place: usize, condition: &str) -> Self {
+        self.filters_mut()[place].0.push(condition.trim().into());
         self
     }
 
     /// Lets a comparison pass with duplicate keys, if their rows pair off.
     pub fn allow_duplicates(mut self, allow: bool) -> Self {
-        self.criteria.allow_duplicates = allow;
+        self.allow_duplicates = allow;
         self
     }
 
     /// Lets a comparison pass if at most so many keys (`"20"`), or that share of all keys (`"0.1%"`), are changed or on
     /// one side only. They are still reported. Duplicates and one-sided columns fail as before.
     pub fn max_different(mut self, limit: &str) -> Self {
-        self.criteria.max_different = Some(limit.trim().into());
+        self.max_different = Some(limit.trim().into());
         self
     }
 
     /// Fails a comparison in which either side has fewer rows.
     pub fn min_rows(mut self, rows: u64) -> Self {
-        self.criteria.min_rows = Some(rows);
+        self.min_rows = Some(rows);
         self
     }
 
     /// Fails a comparison in which a column's type changed. A side without types, such as CSV, is then an error.
     pub fn check_types(mut self, check: bool) -> Self {
-        self.criteria.check_types = check;
+        self.check_types = check;
         self
     }
 
     /// Compares a column's real values, but shows only their salted SHA-256 in every output.
     /// The salt is the environment's `ROWDIFF_MASK_SALT`, or else random.
     pub fn mask(mut self, column: Option<&str>) -> Self {
-        self.mask.add(column);
+        self.mask.include(column);
         self
     }
 
@@ -314,24 +334,52 @@ impl Rules {
         self.mask != Scope::default()
     }
 
+    /// The scopes of the rules that `TextRules` holds, in its order.
+    pub(crate) fn text_scopes(&mut self) -> [&mut Scope; 4] {
+        [&mut self.trim, &mut self.ignore_case, &mut self.empty_is_null, &mut self.ignore_order]
+    }
+
+    pub(crate) fn add_text_rules(&mut self, column: &str, rules: TextRules) {
+        self.text_scopes()
+            .into_iter()
+            .zip(rules.each())
+            .for_each(|(scope, is_on)| scope.columns.extend(is_on.then(|| column.into())));
+    }
+
+    pub(crate) fn criteria(&self) -> Criteria {
+        let Self { allow_duplicates, min_rows, check_types, .. } = *self;
+        Criteria { allow_duplicates, max_different: self.max_different.clone(), min_rows, check_types }
+    }
+
+    /// By their places.
+    pub(crate) fn filters(&self) -> [&Conditions; 3] {
+        [&self.source_filter, &self.target_filter, &self.filter]
+    }
+
+    fn filters_mut(&mut self) -> [&mut Conditions; 3] {
+        [&mut self.source_filter, &mut self.target_filter, &mut self.filter]
+    }
+
     pub(crate) fn has_filter(&self) -> bool {
-        self.filters.iter().any(|conditions| !conditions.is_empty())
+        self.filters().iter().any(|conditions| !conditions.0.is_empty())
     }
 
-    /// The conditions at a place of `filters`, as one.
-    fn condition(&self, place: usize) -> Option<String> {
-        conjunction(self.filters[place].iter().cloned())
-    }
-
-    /// The filter at a place of `filters`.
+    /// The filter at one place.
     pub(crate) fn expression(&self, place: usize) -> Result<Option<Expression>> {
         let parse = |text: &str| Expression::parse(text, self.is_discreet());
-        self.condition(place).as_deref().map(parse).transpose().map_err(|error| error.within(FILTER_FLAGS[place]))
+        self.filters()[place]
+            .joined()
+            .as_deref()
+            .map(parse)
+            .transpose()
+            .map_err(|error| error.within(FILTER_FLAGS[place]))
     }
 
     /// All that filters a side, as people may see it.
     pub(crate) fn shown_filter(&self, side: usize) -> Option<String> {
-        conjunction([BOTH_SIDES, side].into_iter().filter_map(|place| self.shown_condition(place)))
+        let shown = self.with_shown_filters();
+        Conditions([BOTH_SIDES, side].into_iter().filter_map(|place| shown.filters()[place].joined()).collect())
+            .joined()
     }
 
     fn masks(&self, name: &str) -> bool {
@@ -353,67 +401,21 @@ impl Rules {
         path.split_inclusive(is_separator).map(hide).collect()
     }
 
-    /// The rules as people may see them.
+    /// The rules as people may see them. A filter that names a masked column lacks its values.
     pub(crate) fn with_shown_filters(&self) -> Self {
-        let shown = |place: usize| match self.shown_condition(place) {
-            hidden if hidden != self.condition(place) => Vec::from_iter(hidden),
-            _ => self.filters[place].clone(),
-        };
-        Self { filters: [0, 1, BOTH_SIDES].map(shown), ..self.clone() }
-    }
-
-    /// A filter that names a masked column is shown without its values.
-    fn shown_condition(&self, place: usize) -> Option<String> {
-        let (text, parsed) = (self.condition(place)?, self.expression(place).ok().flatten());
-        let is_hidden = parsed.map_or(self.is_discreet(), |parsed| parsed.names.iter().any(|name| self.masks(name)));
-        Some(if is_hidden { Expression::without_literals(&text) } else { text })
+        let mut shown = self.clone();
+        for (place, filter) in shown.filters_mut().into_iter().enumerate() {
+            let parsed = self.expression(place).ok().flatten();
+            if parsed.map_or(self.is_discreet(), |parsed| parsed.names.iter().any(|name| self.masks(name))) {
+                filter.0 = Vec::from_iter(filter.joined().map(|text| Expression::without_literals(&text)));
+            }
+        }
+        shown
     }
 
     /// The rules as they are typed on the command line.
     pub(crate) fn flags(&self) -> Vec<String> {
-        let setting =
-            |flag: &str, name: &str, value: &str| format!("--{flag} {}", shell_word(&format!("{name}={value}")));
-        let mut flags = Vec::new();
-        for (flag, columns) in [("select", &self.select), ("drop", &self.drop)] {
-            flags.extend((!columns.is_empty()).then(|| format!("--{flag} {}", shell_word(&column_list(columns)))));
-        }
-        flags.extend(self.renames.iter().map(|(source, target)| setting("rename", source, target)));
-        flags.extend(self.by_position.then(|| "--by-position".into()));
-        flags.extend(self.types.iter().map(|(column, kind)| setting("type", column, kind.name())));
-        for (flag, given) in [
-            ("tolerance", &self.tolerance),
-            ("rel-tolerance", &self.rel_tolerance),
-            ("time-tolerance", &self.time_tolerance),
-        ] {
-            flags.extend(given.general.iter().map(|value| format!("--{flag} {}", shell_word(value))));
-            flags.extend(given.own.iter().map(|(column, value)| setting(flag, column, value)));
-        }
-        for (flag, scope) in [
-            ("trim", &self.trim),
-            ("ignore-case", &self.ignore_case),
-            ("empty-is-null", &self.empty_is_null),
-            ("ignore-order", &self.ignore_order),
-            ("mask", &self.mask),
-        ] {
-            match (scope.all, &scope.columns[..]) {
-                (true, _) => flags.push(if flag == "mask" { "--mask '*'".into() } else { format!("--{flag}") }),
-                (false, []) => {}
-                (false, columns) => flags.push(format!("--{flag}={}", shell_word(&column_list(columns)))),
-            }
-        }
-        for (place, flag) in FILTER_FLAGS.iter().enumerate() {
-            // In double quotes, SQL's own quotes stay as they are.
-            let word = |text: String| {
-                if text.contains(['"', '$', '`', '\\', '!']) { shell_word(&text) } else { format!("\"{text}\"") }
-            };
-            flags.extend(self.shown_condition(place).map(|text| format!("{flag} {}", word(text))));
-        }
-        let Criteria { allow_duplicates, max_different, min_rows, check_types } = &self.criteria;
-        flags.extend(allow_duplicates.then(|| "--allow-duplicates".into()));
-        flags.extend(max_different.iter().map(|limit| format!("--max-different {}", shell_word(limit))));
-        flags.extend(min_rows.map(|rows| format!("--min-rows {rows}")));
-        flags.extend(check_types.then(|| "--check-types".into()));
-        flags
+        self.with_shown_filters().as_flags()
     }
 
     /// Finds the mistakes that can be found before any input is opened.
@@ -424,15 +426,9 @@ impl Rules {
         if count > 0 && !keyed {
             return Err(Error::usage("a tolerance needs a key to pair the rows by; give one with --key"));
         }
-        (0..self.filters.len()).try_for_each(|place| self.expression(place).map(drop))?;
-        self.criteria.max_different.iter().try_for_each(|limit| Limit::parse(limit).map(drop))
+        (0..=BOTH_SIDES).try_for_each(|place| self.expression(place).map(drop))?;
+        self.max_different.iter().try_for_each(|limit| Limit::parse(limit).map(drop))
     }
-}
-
-fn conjunction(conditions: impl Iterator<Item = String>) -> Option<String> {
-    // A comment runs to the end of its line.
-    let enclosed = |text: String| format!("({text}{})", if text.contains("--") { "\n" } else { "" });
-    conditions.reduce(|all, next| format!("{} AND {}", enclosed(all), enclosed(next)))
 }
 
 pub(crate) fn parse_amount(text: &str) -> Result<Decimal> {

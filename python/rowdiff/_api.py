@@ -12,21 +12,11 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 from rowdiff import _native
 from rowdiff._config import ComparisonJobConfig, DatasetParams, OutputConfig
 from rowdiff._errors import InputError, UsageError
+from rowdiff._options import CompareSettings
 from rowdiff._results import JobResult, Result
-from rowdiff._settings import (
-    RENDERINGS,
-    SIDES,
-    CompareSettings,
-    FilePath,
-    Json,
-    Limits,
-    Names,
-    job_of,
-    names,
-    split,
-    to_json,
-)
+from rowdiff._settings import RENDERINGS, SIDES, Json, Limits, job_of, names, split, to_json
 from rowdiff._sources import SAME_TABLE, is_a, is_on_spark, session_zone, source_of, with_defaults
+from rowdiff._types import FilePath, Names
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

@@ -7,7 +7,9 @@ from typing import Any, TypeVar
 
 from rowdiff import _native
 from rowdiff._errors import UsageError
-from rowdiff._settings import Amounts, Durations, FilePath, Json, Switch, to_json
+from rowdiff._options import OwnParams, Renderings
+from rowdiff._settings import Json, to_json
+from rowdiff._types import FilePath
 
 Config = TypeVar("Config")
 
@@ -23,7 +25,7 @@ class TestParams:
 
 
 @dataclass
-class DatasetParams:
+class DatasetParams(OwnParams):
     """One dataset's name, key and rules."""
 
     dataset_name: str
@@ -32,29 +34,7 @@ class DatasetParams:
     select_cols: Sequence[str] = field(default_factory=lambda: ["*"])
     drop_cols: Sequence[str] = field(default_factory=list)
     _: KW_ONLY
-    rename: Mapping[str, str] | None = None
-    types: Mapping[str, str] | None = None
-    tolerance: Amounts | None = None
-    rel_tolerance: Amounts | None = None
-    time_tolerance: Durations | None = None
-    trim: Switch = False
-    ignore_case: Switch = False
-    empty_is_null: Switch = False
-    mask: Switch = False
-    allow_duplicates: bool = False
-    ignore_order: Switch = False
-    by_position: bool = False
-    where: str | None = None
-    source_where: str | None = None
-    target_where: str | None = None
-    max_different: int | str | None = None
-    min_rows: int | None = None
-    check_types: bool = False
-    checksums: bool = False
-    changed_rows: FilePath | None = None
-    patch: FilePath | None = None
     tables: bool = False
-    secret_file: FilePath | None = None
 
 
 @dataclass
@@ -67,7 +47,7 @@ class DataframeConfig:
 
 
 @dataclass
-class OutputConfig:
+class OutputConfig(Renderings):
     """Where and how to write the reports."""
 
     output_dir: FilePath
@@ -76,9 +56,6 @@ class OutputConfig:
     no_of_partitions: int = -1
     _: KW_ONLY
     only_differences: bool = False
-    html: FilePath | None = None
-    markdown: FilePath | None = None
-    junit: FilePath | None = None
 
 
 @dataclass

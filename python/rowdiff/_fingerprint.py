@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from rowdiff import _native
-from rowdiff._settings import FilePath, Json, Names, Settings, names, split, to_json
+from rowdiff._options import FingerprintSettings
+from rowdiff._settings import Json, names, split, to_json
 from rowdiff._sources import source_of
+from rowdiff._types import FilePath, Names
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -36,16 +38,14 @@ def fingerprint(
     cells: bool = False,
     expect: str | None = None,
     secret_file: FilePath | None = None,
-    where: str | None = None,
-    **settings: Unpack[Settings],
+    **settings: Unpack[FingerprintSettings],
 ) -> Fingerprint:
     """Hashes a table's rows. `out` is a `.rowdiff` file that `compare` takes in place of the table.
 
     Raises `AssertionError` if the fingerprint is not the one to `expect`.
     """
     __tracebackhide__ = True
-    rules, options, limits = split(settings)
-    rules |= {} if where is None else {"where": where}
+    rules, options, limits = split(settings, FingerprintSettings)
     request = {"key": names(key), "out": out, "like": like, "cells": cells, "secret_file": secret_file, "rules": rules}
     found = Fingerprint(**json.loads(_native.fingerprint(source_of(table, options, "table"), to_json(request), limits)))
     if expect is not None and found.fingerprint != str(expect).strip().lower():

@@ -3,66 +3,20 @@
 import dataclasses
 import json
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from datetime import timedelta
-from decimal import Decimal
 from numbers import Integral, Number
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, NamedTuple
 
 from rowdiff._errors import UsageError
+from rowdiff._options import FIELDS, CompareSettings, Renderings
+from rowdiff._types import FilePath, Names
 
 Json = dict[str, Any]
-FilePath = str | os.PathLike[str]
-Names = str | Sequence[str]
-Switch = bool | Names
-Amounts = float | Decimal | str | Mapping[str, float | Decimal | str]
-Durations = timedelta | str | Mapping[str, timedelta | str]
 
 SIDES = ("source", "target")
 # The files that are made from a result alone. In a job they are fields of `output_config`.
-RENDERINGS = ("html", "markdown", "junit")
-
-
-class Settings(TypedDict, total=False):
-    """The rules and the resources that `compare`, `assert_equal` and `capture` take by keyword."""
-
-    select: Names
-    drop: Names
-    rename: Mapping[str, str]
-    types: Mapping[str, str]
-    tolerance: Amounts
-    rel_tolerance: Amounts
-    time_tolerance: Durations
-    trim: Switch
-    ignore_case: Switch
-    empty_is_null: Switch
-    ignore_order: Switch
-    mask: Switch
-    allow_duplicates: bool
-    by_position: bool
-    options: Mapping[str, Any]
-    memory: int | str
-    threads: int
-    temp_dir: FilePath
-
-
-class CompareSettings(Settings, total=False):
-    """The further keywords of `compare` and `assert_equal`."""
-
-    where: str
-    source_where: str
-    target_where: str
-    max_different: int | str
-    min_rows: int
-    check_types: bool
-    checksums: bool
-    secret_file: FilePath
-    changed_rows: FilePath
-    patch: FilePath
-    patch_options: Mapping[str, Any]
-    html: FilePath
-    markdown: FilePath
-    junit: FilePath
+RENDERINGS = tuple(Renderings.__annotations__)
 
 
 class Limits(NamedTuple):
@@ -75,14 +29,14 @@ class Limits(NamedTuple):
         return cls(None if memory is None else str(memory), None if threads is None else max(threads, 0), temp_dir)
 
 
-def split(settings: Settings, known: type = Settings) -> tuple[Json, Mapping[str, Any], Limits]:
+def split(settings: Mapping[str, object], known: type = CompareSettings) -> tuple[Json, Mapping[str, Any], Limits]:
     """The rules as a job's `params`, the reading options, and the limits."""
     if unknown := settings.keys() - known.__annotations__:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     rules: Json = dict(settings)
-    for name in ("select", "drop"):
+    for name, field in FIELDS.items():
         if rules.get(name) is not None:
-            rules[f"{name}_cols"] = names(rules.pop(name))
+            rules[field] = names(rules.pop(name))
     options = rules.pop("options", None) or {}
     limits = Limits.of(*(rules.pop(name, None) for name in Limits._fields))
     return {name: rule for name, rule in rules.items() if rule is not None}, options, limits

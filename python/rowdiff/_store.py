@@ -6,11 +6,13 @@ import datetime
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, overload
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from rowdiff import _native
-from rowdiff._settings import FilePath, Json, Limits, Names, Settings, names, split, to_json
+from rowdiff._options import CaptureSettings
+from rowdiff._settings import Json, Limits, names, split, to_json
 from rowdiff._sources import option_pairs, source_of
+from rowdiff._types import FilePath, Names, Resources
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance
@@ -18,12 +20,6 @@ if TYPE_CHECKING:
 
 Date = datetime.date | str
 Record = TypeVar("Record", bound="DataclassInstance")
-
-
-class Resources(TypedDict, total=False):
-    memory: int | str | None
-    threads: int | None
-    temp_dir: FilePath | None
 
 
 @dataclass(frozen=True)
@@ -104,10 +100,10 @@ def capture(
     reset_rules: bool = False,
     operation_column: str | None = None,
     date_column: str | None = None,
-    **settings: Unpack[Settings],
+    **settings: Unpack[CaptureSettings],
 ) -> Load:
     """Loads an export into a store's snapshot and history tables. `max_deleted` and `max_updated` are percentages."""
-    rules, options, limits = split(settings)
+    rules, options, limits = split(settings, CaptureSettings)
     request = {
         "key": names(key),
         "ignore": None if ignore is None else names(ignore),

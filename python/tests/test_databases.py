@@ -358,7 +358,7 @@ def test_a_full_text_index_without_content_is_refused():
 def test_copy_reads_a_patch(db):
     psql(
         db,
-        r"""CREATE TABLE old (id bytea PRIMARY KEY, raw bytea[], tags text[], sums numeric[], doc jsonb, at timestamptz);
+        r"""CREATE TABLE old (id bytea UNIQUE, raw bytea[], tags text[], sums numeric[], doc jsonb, at timestamptz);
         CREATE TABLE new (LIKE old); CREATE TABLE patch (operation text, LIKE old); INSERT INTO new VALUES ('\x01');
         INSERT INTO old VALUES ('\xdead', '{"\\x00"}', '{a,"b,\"c",NULL,"NULL",""}', '{1.50}', '["a"]', now())""",
     )

@@ -11,6 +11,7 @@ use crate::error::{Error, Result};
 use crate::report::Stats;
 use crate::rules::ColumnType;
 use crate::runtime::{Queue, Runtime};
+use crate::value::TextRules;
 use crate::wording::quoted;
 
 pub(super) const FORMAT_VERSION: u64 = 3;
@@ -82,11 +83,8 @@ pub(super) struct Settings {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct KeyColumn {
     pub name: String,
-    pub trim: bool,
-    pub ignore_case: bool,
-    pub empty_is_null: bool,
-    #[serde(default)]
-    pub ignore_order: bool,
+    #[serde(flatten)]
+    pub rules: TextRules,
     pub read_as: Option<ColumnType>,
 }
 

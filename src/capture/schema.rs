@@ -224,14 +224,7 @@ fn by_stored_name(plan: &Plan, carried: Vec<String>) -> Rules {
     for pair in plan.pairs() {
         let (name, text, tolerance) =
             (pair.name.clone(), pair.equality.interpreters[SOURCE].rules, &pair.equality.tolerance);
-        for (is_on, scope) in [
-            (text.trim, &mut rules.trim),
-            (text.ignore_case, &mut rules.ignore_case),
-            (text.empty_is_null, &mut rules.empty_is_null),
-            (text.ignore_order, &mut rules.ignore_order),
-        ] {
-            scope.columns.extend(is_on.then(|| name.clone()));
-        }
+        rules.add_text_rules(&name, text);
         rules.types.extend(pair.forced.map(|kind| (name.clone(), kind)));
         rules.tolerance.own.extend(tolerance.absolute.as_ref().map(|amount| (name.clone(), amount.to_string())));
         rules.rel_tolerance.own.extend(tolerance.relative.as_ref().map(|share| (name.clone(), share.to_string())));

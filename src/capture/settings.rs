@@ -4,7 +4,7 @@ use super::manifest::{FIRST_OPTIONS, KeyColumn, Settings, can_name_folders};
 use super::request::LoadRequest;
 use crate::error::{Error, Result};
 use crate::input::{Input, ReadOptions};
-use crate::job::{rules_from_json, rules_to_json};
+use crate::options::{Command, Options};
 use crate::plan::{Pair, Plan};
 use crate::rules::Rules;
 use crate::value::{Domain, Type, loose_name};
@@ -12,17 +12,10 @@ use crate::wording::{listed, quoted};
 
 /// The settings of this load. Its key is as it was typed, until `settle_key`.
 pub(super) fn resolve(request: &LoadRequest, stored: Option<&Settings>) -> Result<(Settings, Rules)> {
-    if request.rules.criteria.allow_duplicates || request.rules.mask != Default::default() {
-        return Err(Error::usage(
-            "a store holds one real row for each key, so it takes neither --allow-duplicates nor a mask",
-        ));
-    }
-    if request.rules.criteria != Default::default() {
-        return Err(Error::usage("a load has no verdict, so it takes no max_different, min_rows or check_types"));
-    }
-    if request.rules.has_filter() {
-        return Err(Error::usage("a load takes no filter, since the rows that it hides would be deleted"));
-    }
+    request.rules.check_for(
+        Command::Capture,
+        "a store holds one real row for each key of the whole table, and a load has no verdict",
+    )?;
     for (flag, percent) in [("--max-deleted", request.max_deleted), ("--max-updated", request.max_updated)] {
         if !(0.0..=100.0).contains(&percent) {
             return Err(Error::usage(format!("{flag} must be from 0% to 100%")));
@@ -44,10 +37,10 @@ pub(super) fn resolve(request: &LoadRequest, stored: Option<&Settings>) -> Resul
         settings.options.retain(|(name, _)| FIRST_OPTIONS.iter().any(|(own, _)| own == name));
     }
     settings.ignore = request.ignore.clone().unwrap_or(settings.ignore);
-    let earlier = rules_from_json(settings.rules.clone()).map_err(|error| error.within("the store's rules"))?.renames;
+    let earlier = Rules::take_from(&mut settings.rules.clone(), "the store's rules")?.renames;
     let renames = if request.rules.renames.is_empty() { Vec::new() } else { joined(earlier, &request.rules.renames) };
-    settings.rules.extend(rules_to_json(&Rules { renames, ..request.rules.clone() }));
-    let rules = rules_from_json(settings.rules.clone()).map_err(|error| error.within("the store's rules"))?;
+    settings.rules.extend(Rules { renames, ..request.rules.clone() }.to_json());
+    let rules = Rules::take_from(&mut settings.rules.clone(), "the store's rules")?;
     rules.check(true)?;
 
     let names = |keys: &mut dyn Iterator<Item = &String>| {
@@ -141,14 +134,7 @@ impl Settings {
     /// Adds the rules that normalise the key, which hold whatever else is replaced or reset.
     pub fn key_rules(&self, mut rules: Rules) -> Rules {
         for key in &self.key {
-            for (is_on, scope) in [
-                (key.trim, &mut rules.trim),
-                (key.ignore_case, &mut rules.ignore_case),
-                (key.empty_is_null, &mut rules.empty_is_null),
-                (key.ignore_order, &mut rules.ignore_order),
-            ] {
-                scope.columns.extend(is_on.then(|| key.name.clone()));
-            }
+            rules.add_text_rules(&key.name, key.rules);
             rules.types.splice(..0, key.read_as.map(|kind| (key.name.clone(), kind)));
         }
         rules
@@ -157,15 +143,9 @@ impl Settings {
     /// Records how the plan normalises the key, or refuses a plan that does so otherwise than before.
     pub fn settle_key(&mut self, plan: &Plan, is_first: bool) -> Result<()> {
         let found = plan.keys.iter().map(|pair| {
-            let rules = pair.equality.interpreters[0].rules;
-            KeyColumn {
-                name: pair.name.clone(),
-                trim: rules.trim,
-                ignore_case: rules.ignore_case,
-                empty_is_null: rules.empty_is_null,
-                ignore_order: rules.ignore_order && may_hold_lists(pair),
-                read_as: pair.forced,
-            }
+            let mut rules = pair.equality.interpreters[0].rules;
+            rules.ignore_order &= may_hold_lists(pair);
+            KeyColumn { name: pair.name.clone(), rules, read_as: pair.forced }
         });
         if is_first {
             self.key = found.collect();

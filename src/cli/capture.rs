@@ -4,11 +4,12 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::flags::{ResourceFlags, RuleFlags, columns, settings, with_options};
+use super::flags::{CAPTURE, Declared, ResourceFlags, columns, settings, with_options};
 use super::terminal::{Terminal, print, print_json, remark};
 use crate::capture::{Capture, Load, Mending, Store, Version};
 use crate::error::{Error, Result};
 use crate::input::Input;
+use crate::rules::Rules;
 use crate::wording::{counted, grouped, printable, quoted};
 
 #[derive(Args)]
@@ -54,12 +55,11 @@ pub(super) struct CaptureCommand {
     #[arg(long, value_name = "NAME")]
     date_column: Option<String>,
     #[command(flatten)]
-    rules: RuleFlags,
-    /// Forget the remembered ignore list and rules
+    rules: Declared<Rules, CAPTURE>,
+    /// Forget the remembered ignore list, rules and reading options
     #[arg(long, help_heading = "Rules")]
     reset_rules: bool,
-    #[arg(long, hide = true)]
-    allow_duplicates: bool,
+
     /// A reading option, such as sep=';' or inferSchema=true
     #[arg(long, value_name = "NAME=VALUE", help_heading = "Reading")]
     option: Vec<String>,
@@ -78,7 +78,7 @@ impl CaptureCommand {
                 .max_deleted(percent(&self.max_deleted, "--max-deleted")?)
                 .max_updated(percent(&self.max_updated, "--max-updated")?)
                 .dry_run(self.dry_run)
-                .rules(self.rules.rules()?.allow_duplicates(self.allow_duplicates))
+                .rules(self.rules.options()?)
                 .reset_rules(self.reset_rules)
                 .resources(self.resources.resources(&terminal.progress)?);
         for list in self.ignore.chunks(1) {

@@ -4,11 +4,12 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::flags::{ResourceFlags, RuleFlags, columns, with_options};
+use super::flags::{Declared, FINGERPRINT, ResourceFlags, columns, with_options};
 use super::terminal::{Terminal, print, print_json, remark};
 use crate::error::Result;
 use crate::fingerprint::Fingerprinter;
 use crate::input::Input;
+use crate::rules::Rules;
 use crate::wording::quoted;
 
 #[derive(Args)]
@@ -37,10 +38,7 @@ pub(super) struct FingerprintCommand {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    rules: RuleFlags,
-    /// Take only the rows for which this SQL is true
-    #[arg(long = "where", value_name = "EXPR", help_heading = "Rows")]
-    filter: Vec<String>,
+    rules: Declared<Rules, FINGERPRINT>,
     /// A reading option, such as sep=';' or inferSchema=true
     #[arg(long, value_name = "NAME=VALUE", help_heading = "Reading")]
     option: Vec<String>,
@@ -52,7 +50,7 @@ impl FingerprintCommand {
     pub fn execute(self, terminal: &Terminal) -> Result<u8> {
         let mut request = Fingerprinter::new(with_options(Input::path(&self.table), &self.option, "--option")?)
             .key(columns(&self.key, "--key")?)
-            .rules(self.filter.iter().fold(self.rules.rules()?, |rules, condition| rules.filter(condition)))
+            .rules(self.rules.options()?)
             .cells(self.cells)
             .resources(self.resources.resources(&terminal.progress)?);
         request = self.out.iter().fold(request, Fingerprinter::out);

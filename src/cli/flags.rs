@@ -1,92 +1,80 @@
 //! The flags that several commands share, and the settings that they become.
 
+use std::ffi::OsString;
+use std::marker::PhantomData;
 use std::path::PathBuf;
 
-use clap::Args;
+use clap::{Arg, ArgAction, ArgMatches, Args, FromArgMatches};
 
 use crate::error::{Error, Result};
 use crate::input::Input;
-use crate::rules::Rules;
+use crate::options::{Command, Form, Options};
 use crate::runtime::{Progress, Resources, parse_size};
 use crate::wording::{column_names, quoted};
 
-#[derive(Args)]
-pub(super) struct RuleFlags {
-    /// Compare only these columns, beside the key
-    #[arg(long, value_name = "COLS", help_heading = "Columns")]
-    select: Vec<String>,
-    /// Leave these columns out
-    #[arg(long, value_name = "COLS", help_heading = "Columns")]
-    drop: Vec<String>,
-    /// Pair two columns whose names differ
-    #[arg(long, value_name = "SOURCE_NAME=TARGET_NAME", help_heading = "Columns")]
-    rename: Vec<String>,
-    /// Read a column as text, number, boolean, date, timestamp, json, uuid or binary
-    #[arg(long = "type", value_name = "COL=TYPE", help_heading = "Columns")]
-    types: Vec<String>,
-    /// Forgive numbers that are at most N apart
-    #[arg(long, value_name = "[COL=]N", allow_negative_numbers = true, help_heading = "Rules")]
-    tolerance: Vec<String>,
-    /// Forgive numbers that are apart by at most N times the larger
-    #[arg(long, value_name = "[COL=]N", allow_negative_numbers = true, help_heading = "Rules")]
-    rel_tolerance: Vec<String>,
-    /// Forgive times that are at most this far apart, such as 1ms or 2s
-    #[arg(long, value_name = "[COL=]DURATION", help_heading = "Rules")]
-    time_tolerance: Vec<String>,
-    /// Ignore white space around text
-    #[arg(long, value_name = "COLS", num_args = 0..=1, require_equals = true, default_missing_value = "*", help_heading = "Rules")]
-    trim: Vec<String>,
-    /// Ignore letter case
-    #[arg(long, value_name = "COLS", num_args = 0..=1, require_equals = true, default_missing_value = "*", help_heading = "Rules")]
-    ignore_case: Vec<String>,
-    /// Take the empty string for NULL
-    #[arg(long, value_name = "COLS", num_args = 0..=1, require_equals = true, default_missing_value = "*", help_heading = "Rules")]
-    empty_is_null: Vec<String>,
-    /// Ignore the order of the items in lists
-    #[arg(long, value_name = "COLS", num_args = 0..=1, require_equals = true, default_missing_value = "*", help_heading = "Rules")]
-    ignore_order: Vec<String>,
-}
+/// The flags that the declarations of `T` give one command, with their values as they were typed.
+pub(super) struct Declared<T, const COMMAND: usize>(Vec<(&'static str, OsString)>, PhantomData<T>);
 
-impl RuleFlags {
-    pub fn rules(&self) -> Result<Rules> {
-        let mut rules =
-            Rules::default().select(columns(&self.select, "--select")?).drop(columns(&self.drop, "--drop")?);
-        for rename in &self.rename {
-            let (source, target) =
-                rename.split_once('=').ok_or_else(|| malformed("--rename", rename, "SOURCE_NAME=TARGET_NAME"))?;
-            rules = rules.rename(source, target);
-        }
-        for setting in &self.types {
-            let (column, kind) = setting.rsplit_once('=').ok_or_else(|| malformed("--type", setting, "COL=TYPE"))?;
-            rules = rules.column_type(column, kind.parse()?);
-        }
-        let tolerances = [
-            (&self.tolerance, &mut rules.tolerance),
-            (&self.rel_tolerance, &mut rules.rel_tolerance),
-            (&self.time_tolerance, &mut rules.time_tolerance),
-        ];
-        for (given, setting) in tolerances {
-            for text in given {
-                let (column, value) =
-                    text.rsplit_once('=').map_or((None, &**text), |(column, value)| (Some(column), value));
-                setting.set(column, value);
-            }
-        }
-        let switches = [
-            ("--trim", &self.trim, &mut rules.trim),
-            ("--ignore-case", &self.ignore_case, &mut rules.ignore_case),
-            ("--empty-is-null", &self.empty_is_null, &mut rules.empty_is_null),
-            ("--ignore-order", &self.ignore_order, &mut rules.ignore_order),
-        ];
-        for (flag, given, scope) in switches {
-            columns(given, flag)?.iter().for_each(|column| scope.add(one_or_all(column)));
-        }
-        Ok(rules)
+pub(super) const COMPARE: usize = Command::Compare as usize;
+pub(super) const RUN: usize = Command::Run as usize;
+pub(super) const FINGERPRINT: usize = Command::Fingerprint as usize;
+pub(super) const CAPTURE: usize = Command::Capture as usize;
+
+impl<T: Options, const COMMAND: usize> Declared<T, COMMAND> {
+    fn arguments() -> Vec<(&'static str, Arg)> {
+        let mut options = T::default();
+        let own = options
+            .each()
+            .into_iter()
+            .filter(|(own, _)| own.commands.iter().any(|&command| command as usize == COMMAND));
+        own.map(|(own, kind)| {
+            let argument = Arg::new(own.flag).long(&own.flag[2..]).help(own.help).help_heading(own.heading);
+            let argument = argument.value_parser(clap::value_parser!(OsString));
+            let many = argument.clone().action(ArgAction::Append);
+            let argument = match kind.form(own.value) {
+                Form::Switch => argument.num_args(0).default_missing_value("true"),
+                Form::One => argument.value_name(own.value).allow_negative_numbers(true),
+                Form::Many | Form::Sql => many.value_name(own.value).allow_negative_numbers(true),
+                Form::Scope => many.value_name("COLS").num_args(0..=1).require_equals(true).default_missing_value("*"),
+            };
+            (own.flag, argument)
+        })
+        .collect()
+    }
+
+    /// Sets the options that were given.
+    pub fn apply(&self, options: &mut T) -> Result<()> {
+        let text = |flag: &str, value: &OsString| {
+            value.to_str().map(String::from).ok_or_else(|| Error::usage(format!("{flag}: its value is not UTF-8")))
+        };
+        self.0.iter().try_for_each(|(flag, value)| options.add(flag, &text(flag, value)?))
+    }
+
+    pub fn options(&self) -> Result<T> {
+        let mut options = T::default();
+        self.apply(&mut options).map(|()| options)
     }
 }
 
-pub(super) fn one_or_all(column: &str) -> Option<&str> {
-    (column != "*").then_some(column)
+impl<T: Options, const COMMAND: usize> Args for Declared<T, COMMAND> {
+    fn augment_args(command: clap::Command) -> clap::Command {
+        command.args(Self::arguments().into_iter().map(|(_, argument)| argument))
+    }
+
+    fn augment_args_for_update(command: clap::Command) -> clap::Command {
+        Self::augment_args(command)
+    }
+}
+
+impl<T: Options, const COMMAND: usize> FromArgMatches for Declared<T, COMMAND> {
+    fn from_arg_matches(matches: &ArgMatches) -> std::result::Result<Self, clap::Error> {
+        let values = |(flag, _)| matches.get_many(flag).into_iter().flatten().cloned().map(move |value| (flag, value));
+        Ok(Self(Self::arguments().into_iter().flat_map(values).collect(), PhantomData))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> std::result::Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|own| *self = own)
+    }
 }
 
 /// The names in comma-separated lists. A name that has a comma is quoted, as in CSV.

@@ -28,7 +28,7 @@ pub(super) fn retract(arguments: &[OsString], do_parse: bool, error: &str) {
     }
     files.retain(|(kind, path)| do_parse || !kind.holds_rows() && is_rendering(path));
     let mut stale = StaleFiles::new("rowdiff");
-    stale.add(&files, &guard);
+    stale.add(files, &guard);
     stale.retract(error);
 }
 

@@ -4,7 +4,7 @@ use super::spelling::{LOCALES, Spelling, set_option};
 use crate::plan::{Pair, SIDE_NAMES};
 use crate::rules::{ColumnType, Rules};
 use crate::value::{Decimal, Domain, Equality, Type, parse_duration};
-use crate::wording::{column_list, shell_word};
+use crate::wording::shell_word;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Rule {
@@ -126,19 +126,11 @@ impl Remedy {
 
     /// The remedy as it is typed on the command line.
     pub fn flag(&self) -> String {
-        let switch = |flag: &str| format!("--{flag}={}", shell_word(&column_list([&self.column])));
-        let setting =
-            |flag: &str, name: &str, value: &str| format!("--{flag} {}", shell_word(&format!("{name}={value}")));
         match &self.rule {
-            Rule::Trim => switch("trim"),
-            Rule::IgnoreCase => switch("ignore-case"),
-            Rule::EmptyIsNull => switch("empty-is-null"),
-            Rule::IgnoreOrder => switch("ignore-order"),
-            Rule::Type(kind) => setting("type", &self.column, kind.name()),
-            Rule::Tolerance(amount) => setting("tolerance", &self.column, amount),
-            Rule::RelTolerance(share) => setting("rel-tolerance", &self.column, share),
-            Rule::TimeTolerance(duration) => setting("time-tolerance", &self.column, duration),
-            Rule::Reading { side, name, value } => setting(&format!("{}-option", SIDE_NAMES[*side]), name, value),
+            Rule::Reading { side, name, value } => {
+                format!("--{}-option {}", SIDE_NAMES[*side], shell_word(&format!("{name}={value}")))
+            }
+            _ => self.apply(Rules::default(), &mut Default::default()).flags().concat(),
         }
     }
 }

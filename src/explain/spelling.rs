@@ -136,9 +136,9 @@ pub(super) fn from_base64(text: &str) -> Option<Value<'static>> {
 /// Other ways to write bytes, UUIDs, intervals, documents and lists. `values` are the `cells` as the rules read them.
 pub(super) fn reencoding(pair: &Pair, cells: [Cell; 2], values: &[Value; 2]) -> Option<Spelling> {
     let stored = |side: usize| pair.value(side, cells[side]);
-    let are_equal = |domain: Domain, ignore_order: bool| {
+    let are_equal = |domain: Domain, in_any_order: bool| {
         let mut trial = Equality { domain, tolerance: Default::default(), ..pair.equality.clone() };
-        trial.interpreters.iter_mut().for_each(|side| side.rules.ignore_order |= ignore_order);
+        trial.interpreters.iter_mut().for_each(|side| side.rules.ignore_order |= in_any_order);
         trial.verdict(stored(0), stored(1)) == Verdict::Equal
     };
     match values {

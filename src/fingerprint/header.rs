@@ -43,14 +43,6 @@ pub(super) struct Field {
     pub rules: TextRules,
 }
 
-const SWITCHES: [&str; 4] = ["--trim", "--ignore-case", "--empty-is-null", "--ignore-order"];
-
-const FORGIVEN: [&str; 4] = ["white space", "letter case", "empty against NULL", "order in lists"];
-
-fn switches(rules: TextRules) -> [bool; 4] {
-    [rules.trim, rules.ignore_case, rules.empty_is_null, rules.ignore_order]
-}
-
 impl Field {
     pub fn of(pair: &Pair) -> Self {
         let kind = pair.kinds.iter().find(|kind| **kind != Type::Null).cloned().unwrap_or(Type::Null);
@@ -63,8 +55,8 @@ impl Field {
 
     /// Refuses a column whose values were normalised in another way.
     pub fn check_like(&self, other: &Self) -> Result<()> {
-        let mut differing = SWITCHES.iter().zip(switches(self.rules).into_iter().zip(switches(other.rules)));
-        differing.find(|(_, (own, other))| own != other).map_or(Ok(()), |(flag, _)| {
+        let mut differing = TextRules::FLAGS.iter().zip(self.rules.each().into_iter().zip(other.rules.each()));
+        differing.find(|(_, (own, other))| own != other).map_or(Ok(()), |((flag, _), _)| {
             Err(Error::usage(format!(
                 "the rules differ: {flag} applies to {} on one side only; a fingerprint keeps the rules that it was made with",
                 quoted(&self.name)
@@ -101,8 +93,8 @@ impl Header {
         ));
         remarks.extend((!self.selected.is_empty()).then(|| made_with(ExceptionKind::LeftOut, "columns", "--select")));
         remarks.extend(self.is_filtered.then(|| made_with(ExceptionKind::LeftOut, "rows", "--where")));
-        for (place, (flag, subject)) in SWITCHES.into_iter().zip(FORGIVEN).enumerate() {
-            let is_on = self.columns.iter().any(|field| switches(field.rules)[place]);
+        for (place, (flag, subject)) in TextRules::FLAGS.into_iter().enumerate() {
+            let is_on = self.columns.iter().any(|field| field.rules.each()[place]);
             remarks.extend(is_on.then(|| made_with(ExceptionKind::Forgiven, subject, flag)));
         }
         let has_type = self.columns.iter().any(|field| field.read_as.is_some_and(|own| own != ColumnType::Text));
@@ -114,9 +106,8 @@ impl Header {
     pub fn with_its_rules(&self, mut rules: Rules) -> Rules {
         let types = self.columns.iter().filter_map(|field| Some((field.name.clone(), field.read_as?)));
         rules.types = types.chain(rules.types).collect();
-        let scopes = [&mut rules.trim, &mut rules.ignore_case, &mut rules.empty_is_null, &mut rules.ignore_order];
-        for (place, scope) in scopes.into_iter().enumerate() {
-            let fields = self.columns.iter().filter(|field| switches(field.rules)[place]);
+        for (place, scope) in rules.text_scopes().into_iter().enumerate() {
+            let fields = self.columns.iter().filter(|field| field.rules.each()[place]);
             let names: Vec<_> = fields.map(|field| field.name.clone()).collect();
             match names.len() == self.columns.len() {
                 true => scope.all = true,

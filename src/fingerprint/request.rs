@@ -7,13 +7,14 @@ use serde::Serialize;
 use super::digests::{EntrySink, Wanted};
 use super::file::{Block, Entry, FileReader, FileWriter, Trailer};
 use super::secret::Secret;
-use super::table::{OpenTable, Request, refuse_tolerances};
+use super::table::{OpenTable, Request};
 use crate::error::{Error, Result, catch_panic};
 use crate::exception::{Exception, Remarks};
 use crate::input::Input;
+use crate::options::{Command, Options};
 use crate::output::Guard;
 use crate::plan::SOURCE;
-use crate::rules::{BOTH_SIDES, Rules};
+use crate::rules::Rules;
 use crate::runtime::{Resources, Runtime};
 use crate::wording::listed;
 
@@ -113,13 +114,10 @@ impl Fingerprinter {
     }
 
     fn check(&self) -> Result<()> {
-        refuse_tolerances(&self.rules)?;
+        self.rules
+            .check_for(Command::Fingerprint, "a fingerprint is of one table's exact values, which a secret can hide")?;
         self.rules.check(true)?;
-        if self.rules.filters[..BOTH_SIDES].iter().any(|own| !own.is_empty()) || self.rules.is_discreet() {
-            return Err(Error::usage(
-                "a fingerprint takes no mask, and no filter for one side; a secret hides its values",
-            ));
-        }
+
         let Some(out) = &self.out else {
             return if self.cells { Err(Error::usage("--cells needs --out")) } else { Ok(()) };
         };

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::file::FileReader;
 use super::header::{Field, Header};
 use super::secret::Secret;
-use super::table::{OpenTable, Request, refuse_tolerances};
+use super::table::{OpenTable, Request};
 use crate::error::{Error, Result};
 use crate::exception::{Exception, ExceptionKind};
 use crate::input::{Input, ReadOptions, Table, idle_option};
@@ -181,9 +181,14 @@ fn check_options(input: &Input, header: &Header) -> Result<()> {
 }
 
 fn refuse_what_needs_values(rules: &Rules, is_file: [bool; 2]) -> Result<()> {
-    refuse_tolerances(rules)?;
+    if [&rules.tolerance, &rules.rel_tolerance, &rules.time_tolerance]
+        .iter()
+        .any(|given| given.values().next().is_some())
+    {
+        return Err(Error::usage("a fingerprint has no values to apply a tolerance to; round them in both tables"));
+    }
     if let Some(place) =
-        (0..=BOTH_SIDES).find(|&own| !rules.filters[own].is_empty() && is_file.get(own) != Some(&false))
+        (0..=BOTH_SIDES).find(|&own| !rules.filters()[own].0.is_empty() && is_file.get(own) != Some(&false))
     {
         let advice = is_file
             .iter()
@@ -195,10 +200,16 @@ fn refuse_what_needs_values(rules: &Rules, is_file: [bool; 2]) -> Result<()> {
             advice.unwrap_or_default()
         )));
     }
-    if rules.criteria.check_types {
+    if rules.check_types {
         return Err(Error::usage("--check-types: a fingerprint is the same for any type that holds its values"));
     }
-    let of_values = Rules { criteria: Default::default(), mask: Default::default(), ..rules.clone() };
+    let of_values = Rules {
+        allow_duplicates: false,
+        max_different: None,
+        min_rows: None,
+        mask: Default::default(),
+        ..rules.clone()
+    };
     match of_values.flags().first().filter(|_| is_file == [true; 2]) {
         Some(flag) => Err(Error::usage(format!("{flag}: two fingerprints keep the rules that they were made with"))),
         None => Ok(()),

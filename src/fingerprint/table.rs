@@ -33,20 +33,13 @@ pub(super) struct OpenTable {
     pub is_alone: bool,
 }
 
-pub(super) fn refuse_tolerances(rules: &Rules) -> Result<()> {
-    let tolerances = [&rules.tolerance, &rules.rel_tolerance, &rules.time_tolerance];
-    match tolerances.iter().all(|given| given.values().next().is_none()) {
-        true => Ok(()),
-        false => Err(Error::usage("a fingerprint has no values to apply a tolerance to; round them in both tables")),
-    }
-}
-
 impl OpenTable {
     pub fn new(input: Input, request: Request, runtime: &Runtime) -> Result<Self> {
         let Request { key, rules: given, like, side, has_cells, secret } = request;
         let mut rules = like.map_or(given.clone(), |like| like.with_its_rules(given.clone()));
         let own_filter = side.unwrap_or(BOTH_SIDES);
-        rules.filters = [Vec::new(), given.filters[own_filter].clone(), Vec::new()];
+        (rules.source_filter, rules.filter) = Default::default();
+        rules.target_filter = given.filters()[own_filter].clone();
         let swap = |(source, target): &mut (String, String)| std::mem::swap(source, target);
         rules.renames.iter_mut().filter(|_| side == Some(SOURCE)).for_each(swap);
         let key_names = like.map_or(key.to_vec(), Header::key_names);

@@ -1,7 +1,5 @@
 //! Compares one pair of tables.
 
-use std::path::PathBuf;
-
 use super::record;
 use crate::engine::{Engine, Operand, Outcome, Sink, Timings};
 use crate::error::{Error, Result};
@@ -11,8 +9,8 @@ use crate::input::{Format, Input, Table, doubtful_header};
 use crate::output::Mask;
 use crate::plan::{Pair, Plan, SIDE_NAMES, SIDES, SOURCE, Shape, TARGET, has_key, open_sides, primary_key};
 use crate::report::{
-    ChangedRows, ColumnReport, DatasetReport, DatasetSink, OutputFile, Patch, Publisher, RowFile, RowSink, Sides,
-    TypeChange,
+    ChangedRows, ColumnReport, DatasetFiles, DatasetReport, DatasetSink, OutputFile, Patch, Publisher, RowFile,
+    RowSink, Sides, TypeChange,
 };
 use crate::rules::Rules;
 use crate::runtime::Runtime;
@@ -25,12 +23,7 @@ pub(crate) struct Dataset {
     pub inputs: [Input; 2],
     pub keys: Vec<String>,
     pub rules: Rules,
-    pub checksums: bool,
-    /// Of the fingerprints among the inputs.
-    pub secret_file: Option<PathBuf>,
-    /// The changed rows and the patch, if they are wanted.
-    pub row_files: Vec<(OutputFile, PathBuf)>,
-    pub patch_options: Vec<(String, String)>,
+    pub files: DatasetFiles,
     /// Each side holds many tables. A run replaces it with a dataset for each pair of them.
     pub is_set: bool,
     /// The set stands only for the tables that no other dataset of its job compares.
@@ -72,36 +65,15 @@ impl Reading {
 impl Dataset {
     pub fn new(name: String, mut inputs: [Input; 2], keys: Vec<String>, rules: Rules) -> Self {
         Input::share_options(&mut inputs);
-        let (secret_file, row_files, patch_options, notes) = Default::default();
-        Self {
-            name,
-            inputs,
-            keys,
-            rules,
-            checksums: false,
-            secret_file,
-            row_files,
-            patch_options,
-            is_set: false,
-            is_for_others: false,
-            notes,
-            fault: None,
-        }
+        let (files, is_set, is_for_others, notes, fault) = Default::default();
+        Self { name, inputs, keys, rules, files, is_set, is_for_others, notes, fault }
     }
 
     /// The same comparison once more, if its inputs have paths.
     pub(super) fn repeated(&self) -> Option<Self> {
         let inputs = [self.inputs[SOURCE].repeated()?, self.inputs[TARGET].repeated()?];
         let copy = Self::new(self.name.clone(), inputs, self.keys.clone(), self.rules.clone());
-        let (secret_file, row_files) = (self.secret_file.clone(), self.row_files.clone());
-        Some(Self {
-            is_set: self.is_set,
-            checksums: self.checksums,
-            secret_file,
-            row_files,
-            patch_options: self.patch_options.clone(),
-            ..copy
-        })
+        Some(Self { is_set: self.is_set, files: self.files.clone(), ..copy })
     }
 
     /// The dataset's report as far as it is known before anything is read.
@@ -113,7 +85,7 @@ impl Dataset {
             sides: Sides::of(sides),
             keys: self.keys.clone(),
             rules: self.rules.flags(),
-            criteria: self.rules.criteria.clone(),
+            criteria: self.rules.criteria(),
             notes: self.notes.clone(),
             ..DatasetReport::default()
         }
@@ -123,10 +95,8 @@ impl Dataset {
         if self.fault.is_none() && self.inputs.iter().any(Input::is_fingerprint) {
             return self.compare_digests(context, timings);
         }
-        let (
-            mut report,
-            Self { name, inputs, mut keys, rules, checksums, secret_file, row_files, patch_options, fault, .. },
-        ) = (self.outline(), self);
+        let (mut report, Self { name, inputs, mut keys, rules, files, fault, .. }) = (self.outline(), self);
+        let (row_files, DatasetFiles { checksums, secret_file, patch_options, .. }) = (files.of_rows(), files);
         let Context { runtime, mask, publishers } = context;
         fault.map_or(Ok(()), Err)?;
         report

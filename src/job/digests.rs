@@ -12,8 +12,8 @@ use crate::report::{Checksum, DatasetSink};
 
 impl Dataset {
     pub(super) fn compare_digests(self, context: Context, timings: &mut Timings) -> Result<Compared> {
-        let (mut report, Self { name, inputs, keys, rules, checksums, row_files, secret_file, .. }) =
-            (self.outline(), self);
+        let (mut report, Self { name, inputs, keys, rules, files, .. }) = (self.outline(), self);
+        let (checksums, row_files, secret_file) = (files.checksums, files.of_rows(), files.secret());
         let Context { runtime, mask, publishers } = context;
         if let Some((kind, _)) = row_files.first() {
             return Err(Error::usage(format!("{} needs both tables' values, which a fingerprint lacks", kind.flag())));

@@ -105,7 +105,7 @@ fn a_filter_keeps_the_rows_that_the_model_keeps() {
             rules = rules.target_filter(&own.0);
             kept[1].retain(|row| own.1(row) == Some(true));
         }
-        println!("seed {seed}: {:?}", rules.filters);
+        println!("seed {seed}: {:?}", rules.filters());
 
         let folder = tempfile::tempdir().unwrap();
         let [source, target] = [0, 1].map(|side| {

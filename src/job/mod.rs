@@ -3,8 +3,7 @@
 mod dataset;
 mod digests;
 mod file;
-mod object;
-mod params;
+
 mod record;
 mod run;
 mod stale;
@@ -16,13 +15,12 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use dataset::Dataset;
 
-pub(crate) use params::{rules_from_json, rules_to_json};
 pub(crate) use stale::StaleFiles;
 
 use crate::error::{Error, Result};
 use crate::exception::Remarks;
 use crate::input::Input;
-use crate::report::{Output, OutputFile, Report};
+use crate::report::{Output, OutputFile, Renderings, Report};
 use crate::rules::Rules;
 use crate::runtime::Resources;
 
@@ -40,7 +38,7 @@ impl Comparison {
     pub fn new(source: Input, target: Input) -> Self {
         let name = source.stem().unwrap_or_else(|| "dataset".into());
         let dataset = Dataset::new(name, [source, target], Vec::new(), Rules::default());
-        Self { job: Job::new(None, vec![dataset], None) }
+        Self { job: Job::new(None, vec![dataset]) }
     }
 
     /// Pairs rows by these columns.
@@ -88,7 +86,7 @@ impl Comparison {
 
     /// Sets an option of the patch's file, such as `dialect`.
     pub fn patch_option(mut self, name: &str, value: &str) -> Self {
-        self.job.datasets[0].patch_options.push((name.into(), value.into()));
+        self.job.datasets[0].files.patch_options.push((name.into(), value.into()));
         self
     }
 
@@ -125,30 +123,19 @@ pub struct Job {
     pub(crate) datasets: Vec<Dataset>,
     pub(crate) output: Option<Output>,
     /// As the job file has it, for a suggested job to repeat.
-    output_config: Option<serde_json::Value>,
+    output_config: Option<serde_json::Map<String, serde_json::Value>>,
     resources: Resources,
     pub(crate) remarks: Remarks,
     suggestion: Option<PathBuf>,
-    /// Files that are made from the result alone.
-    pub(crate) renderings: Vec<(OutputFile, PathBuf)>,
+    pub(crate) renderings: Renderings,
     /// The salt for masks, where several runs must share one.
     pub(crate) salt: Option<OsString>,
 }
 
 impl Job {
-    pub(crate) fn new(name: Option<String>, datasets: Vec<Dataset>, output: Option<Output>) -> Self {
-        Self {
-            name,
-            file: None,
-            datasets,
-            output,
-            output_config: None,
-            resources: Resources::default(),
-            remarks: Remarks::default(),
-            suggestion: None,
-            renderings: Vec::new(),
-            salt: None,
-        }
+    pub(crate) fn new(name: Option<String>, datasets: Vec<Dataset>) -> Self {
+        let (file, output, output_config, resources, remarks, suggestion, renderings, salt) = Default::default();
+        Self { name, file, datasets, output, output_config, resources, remarks, suggestion, renderings, salt }
     }
 
     /// Reads a job file.
@@ -179,28 +166,27 @@ impl Job {
     /// The changed rows and the patch are written for each dataset, as soon as it has been compared. `{table}` in their
     /// path stands for its name.
     pub fn write(mut self, kind: OutputFile, path: impl Into<PathBuf>) -> Self {
-        let path = path.into();
-        let replace = |files: &mut Vec<(OutputFile, PathBuf)>| {
-            files.retain(|(other, _)| *other != kind);
-            files.push((kind, path.clone()));
-        };
-        match kind.holds_rows() {
-            true => self.datasets.iter_mut().for_each(|dataset| replace(&mut dataset.row_files)),
-            false => replace(&mut self.renderings),
+        let (path, files) = (Some(path.into()), self.datasets.iter_mut().map(|dataset| &mut dataset.files));
+        match kind {
+            OutputFile::Html => self.renderings.html = path,
+            OutputFile::Markdown => self.renderings.markdown = path,
+            OutputFile::Junit => self.renderings.junit = path,
+            OutputFile::ChangedRows => files.for_each(|files| files.changed_rows.clone_from(&path)),
+            OutputFile::Patch => files.for_each(|files| files.patch.clone_from(&path)),
         }
         self
     }
 
     /// Records the BLAKE3 of every dataset's input files, which takes one more read.
     pub fn checksums(mut self) -> Self {
-        self.datasets.iter_mut().for_each(|dataset| dataset.checksums = true);
+        self.datasets.iter_mut().for_each(|dataset| dataset.files.checksums = true);
         self
     }
 
     /// The secret of every fingerprint file among the inputs.
     pub fn secret_file(mut self, file: impl Into<PathBuf>) -> Self {
         let file = file.into();
-        self.datasets.iter_mut().for_each(|dataset| dataset.secret_file = Some(file.clone()));
+        self.datasets.iter_mut().for_each(|dataset| dataset.files.secret_file = Some(file.clone()));
         self
     }
 
@@ -228,3 +214,6 @@ mod same_order_tests;
 mod shortcut_tests;
 #[cfg(test)]
 mod tests;
+
+#[cfg(test)]
+mod generated;

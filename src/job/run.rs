@@ -9,9 +9,12 @@ use super::{Job, StaleFiles};
 use crate::engine::Timings;
 use crate::error::{Error, ErrorKind, Result, catch_panic};
 
+use crate::options::Options;
 use crate::output::{FolderNames, Guard, Mask, PendingFile};
 use crate::plan::SIDES;
-use crate::report::{Publisher, RenderedFile, Report, ReportTables, RowFile, Sides, Start, Stats, claim_folders};
+use crate::report::{
+    NamedFile, Publisher, RenderedFile, Report, ReportTables, RowFile, Sides, Start, Stats, claim_folders,
+};
 use crate::runtime::Runtime;
 use crate::wording::{counted, quoted};
 
@@ -60,21 +63,23 @@ impl Job {
     /// What the job reads. A set's tables are all within its inputs.
     fn guard(&self) -> Guard {
         let mut guard = Guard::default();
-        let has_rows = self.datasets.iter().any(|dataset| !dataset.row_files.is_empty());
-        if has_rows || self.output.is_some() || self.suggestion.is_some() || !self.renderings.is_empty() {
+        if self.files().next().is_some() || self.output.is_some() || self.suggestion.is_some() {
             self.datasets.iter().flat_map(|own| &own.inputs).for_each(|input| guard.protect_input(input));
             self.datasets
                 .iter()
-                .flat_map(|own| &own.secret_file)
-                .chain(&self.file)
-                .for_each(|file| guard.protect(file));
+                .flat_map(|own| own.files.secret())
+                .chain(self.file.clone())
+                .for_each(|file| guard.protect(&file));
         }
         guard
     }
 
+    fn files(&self) -> impl Iterator<Item = NamedFile> {
+        self.renderings.files().into_iter().chain(self.datasets.iter().flat_map(|dataset| dataset.files.of_rows()))
+    }
+
     fn claim_files(&self, guard: &mut Guard) -> Result<()> {
-        let mut files = self.renderings.iter().chain(self.datasets.iter().flat_map(|dataset| &dataset.row_files));
-        files.try_for_each(|(kind, path)| guard.claim_file(path, &kind.flag()))?;
+        self.files().try_for_each(|(kind, path)| guard.claim_file(&path, &kind.flag()))?;
         self.suggestion.iter().try_for_each(|path| guard.claim_file(path, "--suggest"))
     }
 }
@@ -83,7 +88,7 @@ fn name_row_files<'a>(datasets: impl Iterator<Item = &'a mut Dataset>) {
     let mut names = FolderNames::default();
     for dataset in datasets {
         let name = names.claim(&dataset.name);
-        for (_, path) in &mut dataset.row_files {
+        for path in [&mut dataset.files.changed_rows, &mut dataset.files.patch].into_iter().flatten() {
             *path = path.to_str().map_or(path.clone(), |text| text.replace(PLACEHOLDER, &name).into());
         }
     }
@@ -92,9 +97,9 @@ fn name_row_files<'a>(datasets: impl Iterator<Item = &'a mut Dataset>) {
 pub(super) fn run(mut job: Job) -> Result<Report> {
     job.datasets.iter_mut().for_each(|dataset| dataset.name = dataset.rules.masked_path(&dataset.name));
     let mut guard = job.guard();
-    let claimed = job.output.iter().try_for_each(|output| claim_folders(&output.folder, &mut guard));
+    let claimed = job.output.iter().try_for_each(|output| claim_folders(&output.root(), &mut guard));
     let mut stale = StaleFiles::new(job.name.as_ref().unwrap_or(&job.datasets[0].name));
-    stale.add(job.renderings.iter().chain(job.datasets.iter().flat_map(|dataset| &dataset.row_files)), &guard);
+    stale.add(job.files(), &guard);
     let result = claimed.and_then(|()| catch_panic(Error::internal, || compare_all(job, guard, &mut stale)));
     result.inspect_err(|error| stale.retract(&error.to_string()))
 }
@@ -108,11 +113,11 @@ fn compare_all(mut job: Job, mut guard: Guard, stale: &mut StaleFiles) -> Result
     let sets = sets.map(Suggestion::of).collect::<Result<Vec<_>>>()?;
     let mut unpaired = timings.measure("open", || job.expand_sets(&runtime))?;
     name_row_files(job.datasets.iter_mut().chain(unpaired.iter_mut().map(|(_, table)| table)));
-    stale.add(job.datasets.iter().flat_map(|dataset| &dataset.row_files), &guard);
+    stale.add(job.datasets.iter().flat_map(|dataset| dataset.files.of_rows()), &guard);
     job.claim_files(&mut guard)?;
     // A table that has lost its partner gets no file of rows.
-    let orphans = unpaired.iter().flat_map(|(_, table)| &table.row_files);
-    orphans.filter(|(_, path)| guard.claim_file(path, "").is_ok()).for_each(|(_, path)| RowFile::remove_earlier(path));
+    let orphans = unpaired.iter().flat_map(|(_, table)| table.files.of_rows());
+    orphans.filter(|(_, path)| guard.claim_file(path, "").is_ok()).for_each(|(_, path)| RowFile::remove_earlier(&path));
     let Job { name, datasets, output, output_config, mut remarks, suggestion, renderings, .. } = job;
     let (count, mut reports, mut suggested) = (datasets.len(), Vec::new(), Vec::new());
 
@@ -121,7 +126,7 @@ fn compare_all(mut job: Job, mut guard: Guard, stale: &mut StaleFiles) -> Result
     if let Some(output) = &output {
         publishers.push(Box::new(ReportTables::begin(output, count, &mask, &runtime, &mut remarks.advice)?));
     }
-    for (kind, path) in renderings {
+    for (kind, path) in renderings.files() {
         publishers.push(Box::new(RenderedFile::create(kind, &path)?));
     }
     let mut suggestion = suggestion.as_deref().map(PendingFile::create).transpose()?;
@@ -133,7 +138,7 @@ fn compare_all(mut job: Job, mut guard: Guard, stale: &mut StaleFiles) -> Result
         runtime.progress.begin_dataset(index, count);
         let (mut report, draft) =
             (dataset.outline(), suggestion.is_some().then(|| Suggestion::of(&dataset)).transpose()?);
-        let row_files = dataset.row_files.clone();
+        let row_files = dataset.files.of_rows();
         match dataset.compare(context, &mut timings) {
             Ok(mut compared) => {
                 suggested.extend(draft.map(|draft| draft.complete(&mut compared, context, &mut timings)).transpose()?);
@@ -167,7 +172,14 @@ fn compare_all(mut job: Job, mut guard: Guard, stale: &mut StaleFiles) -> Result
             reports.iter().map(|own| &*own.dataset_name).chain(unpaired.iter().map(|(_, own)| &*own.name)).collect();
         suggested.extend(sets.into_iter().map(|set| set.for_other_tables(&taken)));
         let name = name.as_ref().or(reports.first().map(|report| &report.dataset_name));
-        file.write(job_file(name.map_or("", String::as_str), suggested, output_config, output.as_ref()).as_bytes())?;
+        file.write(
+            job_file(
+                name.map_or("", String::as_str),
+                suggested,
+                output_config.or(output.as_ref().map(Options::to_json)),
+            )
+            .as_bytes(),
+        )?;
     }
 
     let only_in = |side| unpaired.iter().filter(|(own, _)| *own == side).map(|(_, table)| table.name.clone()).collect();

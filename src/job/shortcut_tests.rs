@@ -164,7 +164,7 @@ fn every_shortcut_gives_the_result_of_the_plain_path() {
                 compare(file(0), file(1), &filtered).map(counts).ok(),
                 streamed,
                 "{case} {:?}",
-                filtered.filters
+                filtered.filters()
             );
             filters += u64::from(streamed.is_some());
         }

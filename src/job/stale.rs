@@ -1,15 +1,13 @@
 //! The files that would go on telling of an earlier run if this one failed.
 
-use std::path::PathBuf;
-
 use crate::error::Result;
 use crate::output::{Guard, is_stream, remove_earlier};
-use crate::report::{OutputFile, RenderedFile, Report, RowFile};
+use crate::report::{NamedFile, RenderedFile, Report, RowFile};
 
 pub(crate) struct StaleFiles {
     /// That of the job, or of its only dataset.
     name: String,
-    files: Vec<(OutputFile, PathBuf)>,
+    files: Vec<NamedFile>,
 }
 
 impl StaleFiles {
@@ -18,12 +16,12 @@ impl StaleFiles {
     }
 
     /// Adds those of the files that may be written.
-    pub fn add<'a>(&mut self, files: impl IntoIterator<Item = &'a (OutputFile, PathBuf)>, guard: &Guard) {
-        self.files.extend(files.into_iter().filter(|(_, path)| guard.check(path).is_ok()).cloned());
+    pub fn add(&mut self, files: impl IntoIterator<Item = NamedFile>, guard: &Guard) {
+        self.files.extend(files.into_iter().filter(|(_, path)| guard.check(path).is_ok()));
     }
 
     /// Leaves alone the files that this run has written.
-    pub fn spare(&mut self, written: &[(OutputFile, PathBuf)]) {
+    pub fn spare(&mut self, written: &[NamedFile]) {
         self.files.retain(|file| !written.contains(file));
     }
 

@@ -6,29 +6,21 @@ use serde_json::{Map, Value, json};
 
 use super::dataset::{Compared, Context, Dataset, Reading};
 use super::file::OTHER_TABLES;
-use super::params::rules_to_json;
+
 use super::record::is_sql;
 use crate::engine::Timings;
 use crate::error::{Error, Result};
 use crate::input::{Format, Input, names_a_secret};
+use crate::options::Options;
 use crate::plan::SIDES;
-use crate::report::Output;
+use crate::report::DatasetFiles;
 use crate::rules::Rules;
 
-/// The text of a job file. `output_config` is that of the job file that was run, if there was one.
-pub(super) fn job_file(
-    name: &str,
-    datasets: Vec<Value>,
-    output_config: Option<Value>,
-    output: Option<&Output>,
-) -> String {
+/// The text of a job file.
+pub(super) fn job_file(name: &str, datasets: Vec<Value>, output_config: Option<Map<String, Value>>) -> String {
     let mut job = json!({"job_name": name, "dataset_configs": datasets});
-    let of_flags = output.map(|output| {
-        let format = format!("{:?}", output.format).to_lowercase();
-        json!({"output_dir": output.folder.to_string_lossy(), "output_file_format": format})
-    });
-    if let Some(config) = output_config.or(of_flags) {
-        job["output_config"] = config;
+    if let Some(config) = output_config {
+        job["output_config"] = config.into();
     }
     format!("{job:#}\n")
 }
@@ -76,7 +68,10 @@ impl Suggestion {
                 "an input is a pipe, so the suggested job needs its path, and has no rules for renamed columns".into(),
             );
         } else if let Some(renamed) = dataset.repeated().filter(|_| !report.likely_renames.is_empty()) {
-            let renamed = Dataset { checksums: false, row_files: Vec::new(), patch_options: Vec::new(), ..renamed };
+            let renamed = Dataset {
+                files: DatasetFiles { secret_file: renamed.files.secret(), ..DatasetFiles::default() },
+                ..renamed
+            };
             let again = renamed.compare(Context { publishers: &[], ..context }, timings)?;
             let news: Vec<_> = again.report.notes.into_iter().filter(|note| !report.notes.contains(note)).collect();
             report.notes.extend(news);
@@ -110,15 +105,10 @@ impl Suggestion {
     }
 
     fn config(&self, readings: &[Reading; 2]) -> Value {
-        let Dataset { name, inputs, keys, rules, checksums, secret_file, row_files, patch_options, .. } = &self.dataset;
+        let Dataset { name, inputs, keys, rules, files, .. } = &self.dataset;
         let own = [("dataset_name".into(), json!(name)), ("primary_keys".into(), json!(keys))];
-        let mut params: Map<_, _> = own.into_iter().chain(rules_to_json(&rules.with_shown_filters())).collect();
-        params.extend(checksums.then(|| ("checksums".into(), true.into())));
-        params.extend(secret_file.iter().map(|path| ("secret_file".into(), path.to_string_lossy().into())));
-        params.extend(row_files.iter().map(|(kind, path)| (kind.field().into(), path.to_string_lossy().into())));
-        params.extend(
-            (!patch_options.is_empty()).then(|| ("patch_options".into(), patch_options.iter().cloned().collect())),
-        );
+        let params: Map<_, _> =
+            own.into_iter().chain(rules.with_shown_filters().to_json()).chain(files.to_json()).collect();
         let [source, target] = SIDES.map(|side| input_config(&inputs[side], &readings[side], rules));
         json!({"params": params, "source_config": source, "target_config": target})
     }

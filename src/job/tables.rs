@@ -44,10 +44,7 @@ pub(super) fn expand(
     let (mut pairs, mut unpaired) = (Vec::new(), Vec::new());
     for (entry, places) in entries.into_iter().enumerate() {
         let dataset = |name: &str, inputs: [Input; 2]| Dataset {
-            checksums: set.checksums,
-            secret_file: set.secret_file.clone(),
-            row_files: set.row_files.clone(),
-            patch_options: set.patch_options.clone(),
+            files: set.files.clone(),
             ..Dataset::new(format!("{prefix}{name}"), inputs, keys.own_of(entry), set.rules.clone())
         };
         let found = SIDES.map(|side| places[side].and_then(|place| tables[side][place].take()));

@@ -196,7 +196,7 @@ fn every_run_agrees_with_the_model_and_with_the_others() {
                 let comparison = comparison.rules(Rules::default().drop(["spare"]).select(["id", "number", "word"]));
                 let mut report = comparison.output(Output::new(&out).format(OutputFormat::Csv)).run().unwrap();
                 assert_eq!(Answer::reported(&report.datasets[0], &out), expected, "seed {seed}, {threads} threads");
-                assert_eq!(report.passed(), expected.0.keys().all(|name| name == "matched"), "seed {seed}");
+                assert_eq!(report.passed(), expected.0.keys().eq(["matched"]), "seed {seed}");
                 spilled += usize::from(report.stats.spilled_bytes > 0);
                 report.datasets.remove(0)
             },

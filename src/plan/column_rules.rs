@@ -3,7 +3,8 @@
 use super::names::Names;
 use crate::error::Result;
 use crate::exception::Remarks;
-use crate::rules::{PerColumn, Rules, Scope, parse_amount, parse_time_tolerance};
+use crate::options::{PerColumn, Scope};
+use crate::rules::{Rules, parse_amount, parse_time_tolerance};
 use crate::value::{TextRules, Tolerance};
 use crate::wording::listed;
 
@@ -23,15 +24,14 @@ impl ColumnRules {
         for (name, kind) in &rules.types {
             all[names.find(name, "--type")?].forced = Some(*kind);
         }
-        let mut switch = |scope: &Scope, flag: &str, field: fn(&mut Self) -> &mut bool| {
+        let mut switch = |scope: &Scope, flag: &str, field: &dyn Fn(&mut Self) -> &mut bool| {
             all.iter_mut().for_each(|column_rules| *field(column_rules) = scope.all);
             scope.columns.iter().try_for_each(|name| names.find(name, flag).map(|entry| *field(&mut all[entry]) = true))
         };
-        switch(&rules.trim, "--trim", |column_rules| &mut column_rules.text.trim)?;
-        switch(&rules.ignore_case, "--ignore-case", |column_rules| &mut column_rules.text.ignore_case)?;
-        switch(&rules.empty_is_null, "--empty-is-null", |column_rules| &mut column_rules.text.empty_is_null)?;
-        switch(&rules.ignore_order, "--ignore-order", |column_rules| &mut column_rules.text.ignore_order)?;
-        switch(&rules.mask, "--mask", |column_rules| &mut column_rules.masked)?;
+        for (place, scope) in rules.clone().text_scopes().into_iter().enumerate() {
+            switch(scope, TextRules::FLAGS[place].0, &|own| Vec::from(own.text.each_mut()).swap_remove(place))?;
+        }
+        switch(&rules.mask, "--mask", &|column_rules| &mut column_rules.masked)?;
 
         let mut set = |given: &PerColumn, flag: &str, apply: fn(&mut Tolerance, &str) -> Result<()>| {
             if let Some(text) = &given.general {

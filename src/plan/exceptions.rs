@@ -19,21 +19,16 @@ pub(super) fn unread_columns(names: &Names, sides: &[Side; 2]) -> Exception {
 
 /// One for each rule that acts before rows are digested, and that some column has a use for.
 pub(super) fn of_rules(plan: &Plan) -> Vec<Exception> {
-    type Applies = fn(&Pair, TextRules) -> bool;
-    let rules: [(&str, &str, Applies); 5] = [
-        ("--trim", "white space", |pair, rules| rules.trim && may_hold_text(pair)),
-        ("--ignore-case", "letter case", |pair, rules| rules.ignore_case && may_hold_text(pair)),
-        ("--empty-is-null", "empty against NULL", |pair, rules| rules.empty_is_null && may_hold_text(pair)),
-        ("--ignore-order", "order in lists", |pair, rules| rules.ignore_order && may_hold_lists(pair)),
-        ("--type", "spelling", |pair, _| is_respelled(pair)),
-    ];
-    let exception = |(flag, subject, applies): (&str, &str, Applies)| {
-        let pairs = plan.pairs().filter(|pair| applies(pair, pair.equality.interpreters[SOURCE].rules));
-        let names: Vec<_> = pairs.map(|pair| &pair.name).collect();
+    let exception = |(flag, subject): (&str, &str), applies: &dyn Fn(&Pair) -> bool| {
+        let names: Vec<_> = plan.pairs().filter(|pair| applies(pair)).map(|pair| &pair.name).collect();
         let detail = format!("by {flag}, in {}", listed(&names, 20));
         (!names.is_empty()).then(|| Exception::uncounted(ExceptionKind::Forgiven, subject, detail))
     };
-    rules.into_iter().filter_map(exception).collect()
+    let uses: [fn(&Pair) -> bool; 4] = [may_hold_text, may_hold_text, may_hold_text, may_hold_lists];
+    let of_text = TextRules::FLAGS.into_iter().enumerate().map(|(place, rule)| {
+        exception(rule, &|pair| pair.equality.interpreters[SOURCE].rules.each()[place] && uses[place](pair))
+    });
+    of_text.chain([exception(("--type", "spelling"), &is_respelled)]).flatten().collect()
 }
 
 /// The ways in which a side's cells may be either of two values.

@@ -70,7 +70,7 @@ pub(super) fn filters(shapes: &[Shape; 2], rules: &Rules) -> Result<[Option<Filt
             };
             let columns = expression.names.iter().map(column).collect::<Result<Vec<_>>>()?;
             // One condition must mean the same instants on both sides.
-            let is_shared = place == BOTH_SIDES || rules.filters[SOURCE] == rules.filters[TARGET];
+            let is_shared = place == BOTH_SIDES || rules.source_filter == rules.target_filter;
             let zone = shapes[if is_shared { SOURCE } else { side }].conventions.zone();
             filters[side]
                 .get_or_insert_default()

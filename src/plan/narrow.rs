@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::names::Names;
 use super::shape::{SIDES, SOURCE, Shape, TARGET};
 use crate::error::Result;
-use crate::filter::Expression;
+use crate::options::Options;
 use crate::rules::{FILTER_FLAGS, Rules};
 use crate::value::loose_name;
 use crate::wording::listed;
@@ -54,34 +54,7 @@ pub(crate) fn has_key(shapes: &[Shape; 2], key: &[String], rules: &Rules) -> Res
 }
 
 fn retain(rules: &mut Rules, mut keep: impl FnMut(&Mention) -> bool) {
-    let is_discreet = rules.is_discreet();
-    rules
-        .renames
-        .retain(|(source, target)| keep(&Mention { flag: "--rename", columns: vec![source.into(), target.into()] }));
-    for (flag, conditions) in FILTER_FLAGS.into_iter().zip(&mut rules.filters) {
-        conditions.retain(|text| match Expression::parse(text, is_discreet) {
-            Ok(expression) => keep(&Mention { flag, columns: expression.names }),
-            Err(_) => true,
-        });
-    }
-    let mut keep_one = |flag, name: &str| name == "*" || keep(&Mention { flag, columns: vec![name.into()] });
-    rules.types.retain(|(name, _)| keep_one("--type", name));
-    for (flag, names) in [
-        ("--select", &mut rules.select),
-        ("--drop", &mut rules.drop),
-        ("--trim", &mut rules.trim.columns),
-        ("--ignore-case", &mut rules.ignore_case.columns),
-        ("--empty-is-null", &mut rules.empty_is_null.columns),
-        ("--ignore-order", &mut rules.ignore_order.columns),
-        ("--mask", &mut rules.mask.columns),
-    ] {
-        names.retain(|name| keep_one(flag, name));
-    }
-    for (flag, amounts) in [
-        ("--tolerance", &mut rules.tolerance),
-        ("--rel-tolerance", &mut rules.rel_tolerance),
-        ("--time-tolerance", &mut rules.time_tolerance),
-    ] {
-        amounts.own.retain(|(name, _)| keep_one(flag, name));
+    for (own, kind) in rules.each() {
+        kind.retain(&mut |columns| keep(&Mention { flag: own.flag, columns }));
     }
 }

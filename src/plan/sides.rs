@@ -7,7 +7,7 @@ use super::{SIDE_NAMES, SIDES, SOURCE, Shape, TARGET, partners};
 use crate::error::{Error, Result};
 use crate::exception::{Exception, ExceptionKind};
 use crate::input::{Input, Purpose, Table, idle_option};
-use crate::rules::Rules;
+use crate::rules::{FILTER_FLAGS, Rules};
 use crate::runtime::Runtime;
 use crate::value::{Column, Type, loose_name};
 
@@ -185,7 +185,7 @@ fn hide_doubtful_names(tables: &mut [Table; 2], side: usize, keys: &[String], ru
     table.hide_doubtful_names(
         &own_names(&masked, rules, side),
         &other.columns,
-        keys.iter().chain(named_columns(rules)),
+        keys.iter().chain(&named_columns(rules)),
     );
 }
 
@@ -211,9 +211,10 @@ fn name_by_position(tables: &mut [Table; 2]) -> Result<()> {
 /// Leaves out an unnamed pandas index that the other table lacks and no rule names. It only numbers the rows, and
 /// pandas saves it once they have been filtered or sorted.
 pub(crate) fn leave_out_pandas_index(table: &mut Table, other: &[Column], keys: &[String], rules: &Rules) {
+    let named = named_columns(rules);
     let is_left_out = |column: &Column| {
         let level = column.name.strip_prefix("__index_level_").and_then(|rest| rest.strip_suffix("__"));
-        let mut names = other.iter().map(|column| &column.name).chain(keys).chain(named_columns(rules));
+        let mut names = other.iter().map(|column| &column.name).chain(keys).chain(&named);
         level.is_some_and(|level| level.parse::<u32>().is_ok())
             && matches!(column.kind, Type::Int { .. })
             && !names.any(|name| loose_name(name) == loose_name(&column.name))
@@ -223,15 +224,10 @@ pub(crate) fn leave_out_pandas_index(table: &mut Table, other: &[Column], keys: 
     }
 }
 
-fn named_columns(rules: &Rules) -> impl Iterator<Item = &String> {
-    let scopes = [&rules.trim, &rules.ignore_case, &rules.empty_is_null, &rules.ignore_order, &rules.mask]
-        .map(|scope| &scope.columns);
-    let amounts =
-        [&rules.tolerance, &rules.rel_tolerance, &rules.time_tolerance].into_iter().flat_map(|given| &given.own);
-    ([&rules.select, &rules.drop, &rules.carried].into_iter().chain(scopes).flatten())
-        .chain(rules.renames.iter().flat_map(|(source, target)| [source, target]))
-        .chain(rules.types.iter().map(|(name, _)| name))
-        .chain(amounts.map(|(name, _)| name))
+/// The columns that the rules name. A filter's do not count, since one may be a value in the wrong quotes.
+fn named_columns(rules: &Rules) -> Vec<String> {
+    let named = super::mentions(rules).into_iter().filter(|mention| !FILTER_FLAGS.contains(&mention.flag));
+    named.flat_map(|mention| mention.columns).chain(rules.carried.clone()).collect()
 }
 
 /// The names by which a side knows these columns, which may be given as the other side's.

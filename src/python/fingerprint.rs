@@ -6,8 +6,8 @@ use pyo3::prelude::*;
 use serde::Deserialize;
 
 use super::{Limits, Source, from_json, raise, to_json};
-use crate::Fingerprinter;
-use crate::job::rules_from_json;
+use crate::options::Options;
+use crate::{Fingerprinter, Rules};
 
 #[derive(Deserialize)]
 struct Settings {
@@ -21,9 +21,11 @@ struct Settings {
 
 #[pyfunction]
 pub(super) fn fingerprint(py: Python, table: Source, settings: &str, limits: Limits) -> PyResult<String> {
-    let Settings { key, out, like, cells, secret_file, rules } = from_json(settings)?;
-    let mut request =
-        Fingerprinter::new(table.into_input()?).key(key).cells(cells).rules(rules_from_json(rules).map_err(raise)?);
+    let Settings { key, out, like, cells, secret_file, mut rules } = from_json(settings)?;
+    let mut request = Fingerprinter::new(table.into_input()?)
+        .key(key)
+        .cells(cells)
+        .rules(Rules::take_from(&mut rules, "rules").map_err(raise)?);
     request = out.into_iter().fold(request, Fingerprinter::out);
     request = like.into_iter().fold(request, Fingerprinter::like);
     request = secret_file.into_iter().fold(request, Fingerprinter::secret_file);

@@ -133,7 +133,7 @@ fn run(
     job.salt = salt;
     if lone {
         job.name = None;
-        job.output.iter_mut().for_each(|output| _ = output.folder.pop());
+        job.output.iter_mut().for_each(|output| _ = output.folder.as_mut().map(PathBuf::pop));
     }
     limits.run(py, |resources| to_json(&job.resources(resources).run()?))
 }
@@ -182,8 +182,8 @@ mod _native {
     use super::fingerprint::fingerprint;
     #[pymodule_export]
     use super::spark::{
-        Router, check_option, concluded, could_be_data, failed, merged, outline, read_json, survey, write_renderings,
-        write_totals,
+        Router, check_option, concluded, could_be_data, failed, merged, outline, read_json, survey, write_error,
+        write_renderings, write_totals,
     };
     #[pymodule_export]
     use super::store::{capture, store};

@@ -16,9 +16,9 @@ use crate::error::{Error, Result, catch_panic};
 use crate::exception::Remarks;
 use crate::input::{Purpose, ReadOptions, Scan, Table, has_table_suffix, is_desktop_file, is_marker};
 use crate::job::Dataset;
-use crate::output::Mask;
+use crate::output::{Mask, check_local};
 use crate::plan::{Plan, SOURCE, Shape, TARGET, open_side};
-use crate::report::{Publisher, RenderedFile, ReportTables, Start, Stats};
+use crate::report::{RenderedFile, ReportTables, Start, Stats};
 use crate::row::RowCoder;
 use crate::runtime::Runtime;
 use crate::value::Column;
@@ -111,10 +111,13 @@ pub(super) fn concluded(report: &str) -> PyResult<String> {
     to_json(&Report::new(job_name, datasets, remarks, stats)).map_err(raise)
 }
 
-/// Refuses a reading option that is not known, or has a wrong value.
+/// Refuses a reading option that is not known, or has a wrong value. Returns whether it has an effect on one machine.
 #[pyfunction]
-pub(super) fn check_option(name: String, value: String) -> PyResult<()> {
-    ReadOptions::parse(&[(name, value)], true).map(drop).map_err(|error| raise(Error::input(error.to_string())))
+pub(super) fn check_option(name: String, value: String) -> PyResult<bool> {
+    let has_effect = ReadOptions::known_name(&name).is_some();
+    ReadOptions::parse(&[(name, value)], true)
+        .map(|_| has_effect)
+        .map_err(|error| raise(Error::input(error.to_string())))
 }
 
 /// Whether a file's name is not that of a marker or a checksum.
@@ -168,11 +171,19 @@ pub(super) fn read_json(
 /// Writes the files that a job asks for, and that are made from its result alone.
 #[pyfunction]
 pub(super) fn write_renderings(config: &str, report: &str) -> PyResult<()> {
-    let mut report: Report = from_json(report)?;
-    let write = |(kind, path): (_, PathBuf)| {
-        Box::new(RenderedFile::create(kind, &path)?).publish(&mut report, &mut Default::default())
-    };
-    job_with(config, Vec::new())?.renderings.into_iter().try_for_each(write).map_err(raise)
+    render(config, &from_json(report)?)
+}
+
+/// Makes a job's renderings say that it has no result.
+#[pyfunction]
+pub(super) fn write_error(config: &str, name: &str, error: &str) -> PyResult<()> {
+    render(config, &Report::of_error(name, error))
+}
+
+fn render(config: &str, report: &Report) -> PyResult<()> {
+    let write =
+        |(kind, path): (_, PathBuf)| check_local(&path).and_then(|()| RenderedFile::create(kind, &path)?.write(report));
+    job_with(config, Vec::new())?.renderings.files().into_iter().try_for_each(write).map_err(raise)
 }
 
 /// Writes the overall and the column report of a result that was merged from partitions.

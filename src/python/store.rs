@@ -7,8 +7,8 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{Limits, Source, from_json, raise, to_json};
-use crate::job::rules_from_json;
-use crate::{Capture, Store};
+use crate::options::Options;
+use crate::{Capture, Rules, Store};
 
 #[derive(Deserialize)]
 struct LoadSettings {
@@ -35,7 +35,7 @@ pub(super) fn capture(
     settings: &str,
     limits: Limits,
 ) -> PyResult<String> {
-    let settings: LoadSettings = from_json(settings)?;
+    let mut settings: LoadSettings = from_json(settings)?;
     let mut capture = Capture::new(store, incoming.into_input()?)
         .key(settings.key)
         .partial(settings.partial)
@@ -45,7 +45,7 @@ pub(super) fn capture(
         .max_updated(settings.max_updated)
         .dry_run(settings.dry_run)
         .reset_rules(settings.reset_rules)
-        .rules(rules_from_json(settings.rules).map_err(raise)?);
+        .rules(Rules::take_from(&mut settings.rules, "rules").map_err(raise)?);
     capture = settings.ignore.into_iter().fold(capture, Capture::ignore);
     capture = settings.date.into_iter().fold(capture, Capture::date);
     capture = settings.operation_column.into_iter().fold(capture, Capture::operation_column);

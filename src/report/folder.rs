@@ -22,7 +22,10 @@ pub(super) struct ReportFolder<'a> {
 impl ReportFolder<'_> {
     /// Starts a table in `folder`, which is relative to the staging folder.
     pub fn table(&self, folder: impl AsRef<Path>, columns: Vec<Column>) -> Result<TableWriter<'_>> {
-        let (folder, most_files) = (self.staging.folder().join(folder), self.output.most_files);
+        let (folder, most_files) = (
+            self.staging.folder().join(folder),
+            self.output.most_files.filter(|&most| most > 0).map(|most| most as usize),
+        );
         let destination = Destination::Parts { folder, stem: "part".into(), most_files };
         TableWriter::new(columns, &self.format, destination, self.runtime.budget.per_thread / 12, self.runtime)
     }

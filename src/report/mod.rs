@@ -27,6 +27,7 @@ pub use model::{Checksum, ColumnReport, DatasetReport, Report, SideReport, Sides
 pub(crate) use patch::Patch;
 pub(crate) use publisher::{DatasetSink, Publisher, RenderedFile};
 pub(crate) use row_file::{RowFile, RowSink};
+pub(crate) use settings::{DatasetFiles, NamedFile, Renderings};
 pub use settings::{Output, OutputFile};
 pub(crate) use staging::claim_folders;
 #[cfg(feature = "python")]

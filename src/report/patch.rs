@@ -51,7 +51,7 @@ impl<'a> Patch<'a> {
                 )));
             }
         }
-        if rules.filters[SOURCE] != rules.filters[TARGET] {
+        if rules.source_filter != rules.target_filter {
             return Err(refusal(
                 "takes no filter of one side: a row that it hides would be deleted or inserted again; use --where",
             ));

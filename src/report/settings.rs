@@ -2,29 +2,97 @@
 
 use std::path::PathBuf;
 
+use crate::input::local_path;
+use crate::options::{Command, Pairs, flag, options};
 use crate::output::OutputFormat;
 
-/// Where and how to write the report tables. They are described in `docs/reports.md`.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Output {
-    pub(crate) folder: PathBuf,
-    pub(crate) format: OutputFormat,
-    pub(crate) options: Vec<(String, String)>,
-    pub(crate) most_files: Option<usize>,
-    pub(crate) only_differences: bool,
+const OF_JOBS: &[Command] = &[Command::Compare, Command::Run];
+
+options! {
+    /// Where and how to write the report tables. They are described in `docs/reports.md`.
+    #[non_exhaustive]
+    pub struct Output {
+        /// Write the report tables into this folder. A job adds its own name to it
+        folder: Option<PathBuf> = flag("--out", "DIR", "Output").in_job("output_dir").on_spark(),
+        /// Their format: parquet, which is the default, csv or json
+        format: Option<String> = flag("--out-format", "FORMAT", "Output").in_job("output_file_format").on_spark(),
+        /// An option for them or for the patch, such as compression=zstd or dialect=postgres-csv
+        options: Pairs = flag("--out-option", "NAME=VALUE", "Output").in_job("spark_options").on_spark(),
+        /// Write each as at most N files, if N is above 0
+        most_files: Option<i64> = flag("--no-of-partitions", "N", "Output").of(&[]).on_spark(),
+        /// Leave the unique keys that match out of the row report
+        only_differences: bool = flag("--only-differences", "", "Output").on_spark();
+    }
+}
+
+options! {
+    /// The files that are made from the result of a whole run.
+    pub(crate) struct Renderings {
+        /// Write the result as one self-contained web page
+        html: Option<PathBuf> = flag("--html", "FILE", "Output").of(OF_JOBS).on_spark(),
+        /// Write the summary as Markdown, for a pull request
+        markdown: Option<PathBuf> = flag("--markdown", "FILE", "Output").of(OF_JOBS).on_spark(),
+        /// Write JUnit XML, with a test case for each table
+        junit: Option<PathBuf> = flag("--junit", "FILE", "Output").of(OF_JOBS).on_spark();
+    }
+}
+
+options! {
+    /// The files that a dataset reads or writes, beside its tables.
+    pub(crate) struct DatasetFiles {
+        /// Write both sides of every key that is not matched: .parquet, .csv, .jsonl or .xlsx
+        changed_rows: Option<PathBuf> = flag("--changed-rows", "FILE", "Output").of(OF_JOBS),
+        /// Write the inserts, updates and deletes that make the target equal the source
+        patch: Option<PathBuf> = flag("--patch", "FILE", "Output").of(OF_JOBS),
+        /// The output options of the patch
+        patch_options: Pairs = flag("--patch-options", "NAME=VALUE", "Output").of(&[]),
+        /// Record each input file's BLAKE3 in the JSON and on the page
+        checksums: bool = flag("--checksums", "", "Output").of(OF_JOBS),
+        /// The secret that a side's .rowdiff file was made with
+        secret_file: Option<PathBuf> = flag("--secret-file", "FILE", "Reading").of(OF_JOBS);
+    }
+}
+
+/// A single file, with its path as it was given.
+pub(crate) type NamedFile = (OutputFile, PathBuf);
+
+fn given<const N: usize>(paths: [(OutputFile, &Option<PathBuf>); N]) -> Vec<NamedFile> {
+    paths.into_iter().filter_map(|(kind, path)| Some((kind, local_path(path.as_ref()?)))).collect()
+}
+
+impl Renderings {
+    pub fn files(&self) -> Vec<NamedFile> {
+        given([
+            (OutputFile::Html, &self.html),
+            (OutputFile::Markdown, &self.markdown),
+            (OutputFile::Junit, &self.junit),
+        ])
+    }
+}
+
+impl DatasetFiles {
+    pub fn of_rows(&self) -> Vec<NamedFile> {
+        given([(OutputFile::ChangedRows, &self.changed_rows), (OutputFile::Patch, &self.patch)])
+    }
+
+    pub fn secret(&self) -> Option<PathBuf> {
+        self.secret_file.as_ref().map(local_path)
+    }
 }
 
 impl Output {
+    pub(crate) fn root(&self) -> PathBuf {
+        local_path(self.folder.clone().unwrap_or_default())
+    }
+
     /// Replaces the report folders in `folder`, and touches nothing else there.
     pub fn new(folder: impl Into<PathBuf>) -> Self {
-        let format = OutputFormat::default();
-        Self { folder: folder.into(), format, options: Vec::new(), most_files: None, only_differences: false }
+        Self { folder: Some(folder.into()), ..Self::default() }
     }
 
     /// The default is Parquet.
     pub fn format(mut self, format: OutputFormat) -> Self {
-        self.format = format;
+        self.format = Some(format!("{format:?}").to_lowercase());
         self
     }
 
@@ -36,7 +104,7 @@ impl Output {
 
     /// Writes each table as at most this many files. 0, the default, sets no limit.
     pub fn max_files(mut self, count: usize) -> Self {
-        self.most_files = (count > 0).then_some(count);
+        self.most_files = count.try_into().ok();
         self
     }
 

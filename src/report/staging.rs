@@ -137,14 +137,17 @@ mod tests {
 
     fn write(folder: &Path, names: [&str; 4], run: &str) {
         for name in names {
-            fs::create_dir(folder.join(name)).and_then(|()| fs::write(folder.join(name).join("part"), run)).unwrap();
+            fs::create_dir(folder.join(name))
+                .and_then(|()| fs::write(folder.join(name).join("part-00000"), run))
+                .unwrap();
         }
     }
 
     /// The run whose verdict is in place. No other run's folder may be there, nor any of its own missing.
     fn standing(root: &Path) -> Option<String> {
-        let found =
-            FOLDERS.iter().filter_map(|name| Some((*name, fs::read_to_string(root.join(name).join("part")).ok()?)));
+        let found = FOLDERS
+            .iter()
+            .filter_map(|name| Some((*name, fs::read_to_string(root.join(name).join("part-00000")).ok()?)));
         let (names, runs): (Vec<_>, Vec<_>) = found.unzip();
         assert!(runs.iter().all(|run| *run == runs[0]));
         let run = runs.first().filter(|_| names.contains(&OVERALL))?;

@@ -62,8 +62,8 @@ impl<'a> ReportTables<'a> {
         runtime: &'a Runtime,
         notes: &mut Vec<String>,
     ) -> Result<Self> {
-        let format = TableFormat::new(output.format, &output.options, notes)?;
-        let reports = ReportFolder { output, mask, runtime, format, staging: Staging::begin(&output.folder)? };
+        let format = TableFormat::new(output.format.as_deref().unwrap_or("parquet").parse()?, &output.options, notes)?;
+        let reports = ReportFolder { output, mask, runtime, format, staging: Staging::begin(&output.root())? };
         let deferral = (datasets > 1)
             .then(|| Deferral { datasets: Mutex::default(), spill_writer: runtime.spill_writer().into() });
         Ok(Self { reports, dataset_folders: Mutex::default(), last_folder: Mutex::default(), deferral })

@@ -12,11 +12,30 @@ use super::{
 
 /// The rules that normalise a column's values before they are compared.
 #[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(default)]
 pub(crate) struct TextRules {
     pub trim: bool,
     pub ignore_case: bool,
     pub empty_is_null: bool,
     pub ignore_order: bool,
+}
+
+impl TextRules {
+    /// The flag of each rule, and what it forgives.
+    pub const FLAGS: [(&str, &str); 4] = [
+        ("--trim", "white space"),
+        ("--ignore-case", "letter case"),
+        ("--empty-is-null", "empty against NULL"),
+        ("--ignore-order", "order in lists"),
+    ];
+
+    pub fn each_mut(&mut self) -> [&mut bool; 4] {
+        [&mut self.trim, &mut self.ignore_case, &mut self.empty_is_null, &mut self.ignore_order]
+    }
+
+    pub fn each(mut self) -> [bool; 4] {
+        self.each_mut().map(|is_on| *is_on)
+    }
 }
 
 /// Reads the values of one side of a column into the domain of its pair, under that side's options and rules.

@@ -89,9 +89,14 @@ fn a_malformed_job_is_refused() {
     lab.refused(&command(&lab, &[one(json!({})), one(json!({}))]), &["'t'"]);
     lab.refused(&command(&lab, &[one(json!({"drop_col": ["v"]}))]), &["did you mean drop_cols"]);
     lab.refused(&command(&lab, &[one(json!({"trim": 3}))]), &["params.trim"]);
+    for twice in [r#""trim": true, "trim": false"#, r#""rename": {"a": "b", "a": "c"}"#] {
+        let job =
+            lab.read(command(&lab, &[one(json!({"x": 0}))]).split(' ').nth(1).unwrap()).replace(r#""x":0"#, twice);
+        lab.refused(&format!("run {}", lab.file("job#.json", job)), &["dataset_configs[0].params", "line 1"]);
+    }
     let keyless = json!({"job_name": "j", "dataset_configs": [{"params": {"dataset_name": "t"}}]}).to_string();
     for (text, words) in
-        [("{", "line 1"), (r#"{"job_name": "a", "job_name": "b"}"#, "twice"), (&keyless, "primary_keys")]
+        [("{", "line 1"), (r#"{"job_name": "a", "job_name": "b"}"#, "duplicate field"), (&keyless, "primary_keys")]
     {
         lab.refused(&format!("run {}", lab.file("job#.json", text)), &[words]);
     }

@@ -41,7 +41,11 @@ SPARK_OPTIONS = {
     "modifiedbefore",
     "unescapedquotehandling",
 }
-NOT_ON_SPARK = ("dialect", "skipRows")
+# Those of rowdiff's reading options that work here. Any other is refused.
+SUPPORTED = VALUE_OPTIONS | set(
+    """charset columns comment delimiter encoding escape header ignoreleadingwhitespace ignoretrailingwhitespace
+    inferschema mergeschema mode multiline nullvalue pathglobfilter quote recursivefilelookup sep""".split()  # noqa: SIM905
+)
 # Each name with Spark's format and its defaults.
 FILE_FORMATS: dict[str, tuple[str, Mapping[str, str]]] = {
     "csv": ("csv", {}),
@@ -58,18 +62,16 @@ def read(spark: SparkSession, config: Json, limits: Limits) -> tuple[DataFrame, 
     given = with_defaults(config.get("spark_options") or {}, session_zone(spark))
     pairs = [(option.lower(), value) for option, value in option_pairs(given)]
     options = dict(pairs)
-    for option in NOT_ON_SPARK:
-        if option.lower() in options:
-            raise InputError(f"Spark has no option {option}; run this job without a session")
     value_options = {option: value for option, value in pairs if option in VALUE_OPTIONS}
     if name == "table":
         return prepared(spark.read.options(**options).table(config["path"]), value_options)
     if name not in FILE_FORMATS:
         return prepared(_load(spark, name, config["path"], options), value_options)
 
-    for option, value in pairs:
-        if option not in SPARK_OPTIONS:
-            _native.check_option(option, value)
+    for option, value in option_pairs(given):
+        is_ours = option.lower() not in SPARK_OPTIONS and _native.check_option(option, value)
+        if is_ours and option.lower() not in SUPPORTED:
+            raise InputError(f"Spark has no option {option}; run this job without a session")
     file_format, defaults = FILE_FORMATS[name]
     load, options = functools.partial(_load_files, spark, file_format, config["path"]), {**defaults, **options}
     if file_format == "csv":

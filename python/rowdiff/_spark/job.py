@@ -22,6 +22,7 @@ from pyspark.sql import DataFrame, SparkSession
 from rowdiff import _native
 from rowdiff._config import for_engine, outline
 from rowdiff._errors import InputError, OutputError, UsageError
+from rowdiff._options import NOT_ON_SPARK
 from rowdiff._settings import RENDERINGS, SIDES, Json, Limits, job_of, to_json
 from rowdiff._sources import SAME_TABLE, session_zone, with_defaults
 from rowdiff._spark import fragments
@@ -33,15 +34,11 @@ from rowdiff._spark.tasks import ROUTED_SCHEMA, ROWS, SUMMARY, Work, report_file
 
 SPARK_ERRORS = (Py4JJavaError, PySparkException)
 TASK_MEMORY = "512MiB"
-# The fields of `params` that are refused, each with what to do instead.
-NOT_ON_SPARK = {
+# What to do in place of a field that is refused, where there is more to say than to run the job without a session.
+INSTEAD = {
     "tables": "list the tables as datasets, as --suggest does, and take out this one",
     "by_position": "name the columns with the option columns",
     **dict.fromkeys(("where", "source_where", "target_where"), "compare DataFrames that Spark has filtered"),
-    **dict.fromkeys(("changed_rows", "patch"), "it is one local file, so read the report tables instead"),
-    "checksums": "Spark reads the files, so run this job without a session",
-    "secret_file": "Spark cannot read a fingerprint, so run this job without a session",
-    "check_types": "Spark widens some types as it reads, so run this job without a session",
 }
 
 Tables = dict[str, tuple[pa.Schema, list[DataFrame]]]
@@ -83,6 +80,16 @@ def _task_limits(spark: SparkSession, limits: Limits) -> Limits:
 
 
 def _run(spark: SparkSession, job: Json, open_side: Opener, limits: Limits, *, lone: bool) -> str:
+    mark = functools.partial(_native.write_error, for_engine(job), job.get("job_name") or "job")
+    mark("the run has not ended")
+    try:
+        return _compare_all(spark, job, open_side, limits, lone=lone)
+    except Exception as error:
+        mark(_brief(error))
+        raise
+
+
+def _compare_all(spark: SparkSession, job: Json, open_side: Opener, limits: Limits, *, lone: bool) -> str:
     start, report = time.monotonic(), outline(job)
     params = [dataset["params"] for dataset in job["dataset_configs"]]
     subfolder = "" if lone else _native.folder_names([job["job_name"]])[0]
@@ -93,8 +100,9 @@ def _run(spark: SparkSession, job: Json, open_side: Opener, limits: Limits, *, l
     datasets, opened, here = report["datasets"], {}, limits._replace(temp_dir=None)
     for index, own in enumerate(params):
         try:
-            for field in filter(own.get, NOT_ON_SPARK):
-                raise InputError(f"{field} is not supported on Spark; {NOT_ON_SPARK[field]}")
+            for field in filter(own.get, ["tables", *NOT_ON_SPARK]):
+                instead = INSTEAD.get(field, "run this job without a session")
+                raise InputError(f"{field} is not supported on Spark; {instead}")
             frames, sides = zip(*(open_side(index, side) for side in range(2)), strict=True)
             datasets[index] = _with_inputs_of(datasets[index], _for_empty_tables(own, sides, here, lone=lone))
         except (*SPARK_ERRORS, InputError) as error:

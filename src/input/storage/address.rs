@@ -23,8 +23,10 @@ pub(in crate::input) fn split_url(path: &Path) -> Option<(String, &str)> {
 }
 
 /// The path itself, or what it names if it is a `file:` URL, as in many of Spark's jobs.
-pub(crate) fn local_path(text: &str) -> PathBuf {
-    let Some(literal) = file_url_path(text, cfg!(windows)) else { return text.into() };
+pub(crate) fn local_path(path: impl AsRef<Path>) -> PathBuf {
+    let Some(literal) = path.as_ref().to_str().and_then(|text| file_url_path(text, cfg!(windows))) else {
+        return path.as_ref().into();
+    };
     // Hadoop takes a `%` as it stands, while browsers and Python escape with it.
     let decoded = PathBuf::from(&*percent_decode_str(&literal).decode_utf8_lossy());
     if !Path::new(&literal).exists() && decoded.exists() { decoded } else { literal.into() }

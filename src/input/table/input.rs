@@ -38,8 +38,7 @@ impl Input {
     /// A file, a folder, a glob or a pipe; `-` is standard input. It may also be the URL of an object store or a web
     /// server, or a database's URI. See `docs/sources.md`.
     pub fn path(path: impl Into<PathBuf>) -> Self {
-        let path = path.into();
-        Self::of(Origin::Path(path.to_str().map(local_path).unwrap_or(path)))
+        Self::of(Origin::Path(local_path(path.into())))
     }
 
     /// Arrow batches, which are read once.

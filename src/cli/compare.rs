@@ -127,6 +127,14 @@ impl DisplayFlags {
     fn configure(&self, mut job: Job) -> Result<Job> {
         self.renderings.apply(&mut job.renderings)?;
         job.datasets.iter_mut().try_for_each(|dataset| self.files.apply(&mut dataset.files))?;
+        let is_shown = self.json || job.renderings.html.is_some() || self.suggest.is_some();
+        if self.files.options()?.checksums && !is_shown {
+            return Err(Error::usage("--checksums needs --json or --html, which show them"));
+        }
+        let has_fingerprint = job.datasets.iter().any(|own| own.is_set || own.inputs.iter().any(Input::is_fingerprint));
+        if self.files.options()?.secret_file.is_some() && !has_fingerprint {
+            return Err(Error::usage("--secret-file needs a side that is a fingerprint"));
+        }
         Ok(self.suggest.iter().fold(job, Job::suggest))
     }
 

@@ -12,12 +12,19 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::terminal::{Terminal, print, remark};
 use crate::error::{Error, Result, catch_panic};
 use crate::input::without_secrets;
 use crate::value::Zone;
+
+/// The flags that a newcomer needs, which are all that `-h` shows of these commands.
+const FIRST_FLAGS: [(&str, &str); 3] = [
+    ("compare", "key tables select drop tolerance where option json html changed-rows out memory"),
+    ("fingerprint", "expect out key like secret-file json select drop where option memory"),
+    ("capture", "key ignore date partial max-deleted dry-run json drop rename type option memory"),
+];
 
 static VERSION: LazyLock<String> =
     LazyLock::new(|| format!("{} (time zone rules {})", env!("CARGO_PKG_VERSION"), Zone::release()));
@@ -68,7 +75,7 @@ enum Command {
 /// It takes over the process: its signals, its panic hook, its logger and the settings of its allocator.
 pub fn run_command(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
     let arguments: Vec<OsString> = arguments.into_iter().map(Into::into).collect();
-    let Arguments { command, verbose } = match Arguments::try_parse_from(&arguments) {
+    let Arguments { command, verbose } = match parse(&arguments) {
         Ok(arguments) => arguments,
         Err(error) => return refuse(&error, &arguments),
     };
@@ -101,6 +108,20 @@ pub fn run_command(arguments: impl IntoIterator<Item = impl Into<OsString> + Clo
         remark("error", &error.to_string());
         2
     })
+}
+
+fn parse(arguments: &[OsString]) -> std::result::Result<Arguments, clap::Error> {
+    let mut command = Arguments::command();
+    if arguments.iter().any(|argument| argument == "-h") {
+        for (name, flags) in FIRST_FLAGS {
+            let is_first = |flag: &str| flags.split(' ').any(|own| own == flag);
+            let brief = |argument: clap::Arg| {
+                argument.clone().hide(!argument.get_long().is_none_or(is_first)).help_heading(None)
+            };
+            command = command.mut_subcommand(name, |own| own.mut_args(brief).after_help("--help lists every flag."));
+        }
+    }
+    Arguments::from_arg_matches(&command.try_get_matches_from(arguments)?)
 }
 
 fn print_completions(shell: clap_complete::Shell) -> Result<()> {

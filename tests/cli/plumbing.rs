@@ -62,3 +62,17 @@ fn completions_and_man_pages_have_the_flags() {
     assert!(lab.read("pages/man1/rowdiff-compare.1").contains(r"\-\-max\-different"));
     lab.refused(&format!("man {}", lab.csv("")), &["cannot write"]);
 }
+
+#[test]
+fn the_short_help_fits_a_screen_and_an_idle_flag_is_refused() {
+    let lab = Lab::new();
+    for command in ["compare", "run", "fingerprint", "capture"] {
+        let [short, long] = ["-h", "--help"].map(|flag| lab.run(&format!("{command} {flag}")).stdout);
+        assert!(short.lines().count() <= 30 && short.contains("--memory") && long.contains("--threads"), "{short}");
+        assert_eq!(long.contains("--tolerance"), ["compare", "capture"].contains(&command));
+    }
+    let table = lab.texts(["a"]);
+    for flag in ["--only-differences", "--out-format csv", "--out-option sep=;", "--checksums", "--secret-file s"] {
+        lab.refused(&format!("compare {table} {table} {flag}"), &[flag.split(' ').next().unwrap(), "needs"]);
+    }
+}

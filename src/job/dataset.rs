@@ -1,20 +1,18 @@
 //! Compares one pair of tables.
 
 use super::record;
-use crate::engine::{Engine, Operand, Outcome, Sink, Timings};
+use super::sides::OpenSides;
+use crate::engine::{Outcome, Sink, Timings};
 use crate::error::{Error, Result};
 use crate::exception::{Exception, ExceptionKind};
 use crate::explain::{Explainer, Explanation, Remedy};
-use crate::input::{Format, Input, Table, doubtful_header};
+use crate::input::{Format, Input, Table};
 use crate::output::Mask;
-use crate::plan::{Pair, Plan, SIDE_NAMES, SIDES, SOURCE, Shape, TARGET, has_key, open_sides, primary_key};
-use crate::report::{
-    ChangedRows, ColumnReport, DatasetFiles, DatasetReport, DatasetSink, OutputFile, Patch, Publisher, RowFile,
-    RowSink, Sides, TypeChange,
-};
+use crate::plan::{Pair, SIDE_NAMES, SIDES, SOURCE, TARGET};
+use crate::report::{ColumnReport, DatasetFiles, DatasetReport, DatasetRows, Publisher, RowFile, Sides};
 use crate::rules::Rules;
 use crate::runtime::Runtime;
-use crate::wording::{listed, printable, quoted, shell_word, shortened};
+use crate::wording::{printable, quoted, shell_word, shortened};
 
 /// One pair of tables to compare, with its keys and rules.
 #[derive(Debug)]
@@ -92,66 +90,24 @@ impl Dataset {
     }
 
     pub(super) fn compare(self, context: Context, timings: &mut Timings) -> Result<Compared> {
-        if self.fault.is_none() && self.inputs.iter().any(Input::is_fingerprint) {
-            return self.compare_digests(context, timings);
-        }
-        let (mut report, Self { name, inputs, mut keys, rules, files, fault, .. }) = (self.outline(), self);
-        let (row_files, DatasetFiles { checksums, secret_file, patch_options, .. }) = (files.of_rows(), files);
+        let (mut report, Self { name, inputs, rules, files, fault, .. }) = (self.outline(), self);
         let Context { runtime, mask, publishers } = context;
         fault.map_or(Ok(()), Err)?;
-        report
-            .notes
-            .extend(secret_file.map(|_| "the secret has no effect, since neither side is a fingerprint".into()));
-        let primary = if keys.is_empty() { primary_key(inputs.each_ref(), &rules, runtime)? } else { None };
-        keys.extend(primary.iter().flat_map(|(_, key)| key.clone()));
-        rules.check(!keys.is_empty())?;
-        let row_files = row_files
-            .iter()
-            .map(|(kind, path)| RowFile::create(*kind, path, &patch_options, &inputs[TARGET]))
-            .collect::<Result<Vec<_>>>()?;
+        let row_file = |(kind, path)| RowFile::new(kind, path, &files.patch_options, &inputs[TARGET]);
+        let row_files = files.of_rows().into_iter().map(row_file).collect::<Result<Vec<_>>>()?;
+        // A file of rows may still be refused, which fails the dataset. So the report tables are finished last.
+        let publishers: Vec<&dyn Publisher> =
+            row_files.iter().map(|own| own as _).chain(publishers.iter().copied()).collect();
         runtime.progress.begin("opening the inputs", 0.0);
-        let tables = timings.measure("open", || open_sides(inputs, &keys, &rules, runtime))?;
+        let sides = timings.measure("open", || OpenSides::open(inputs, &rules, &files, &mut report, runtime))?;
+        let rows = DatasetRows { name: &name, plan: &sides.plan, tables: sides.tables(), rules: &rules, mask, runtime };
 
-        let shapes = tables.each_ref().map(Shape::of);
-        if let Some((side, key)) = primary {
-            let (side, key, is_shared) = (SIDE_NAMES[side], listed(&key, 8), has_key(&shapes, &key, &rules)?);
-            keys.retain(|_| is_shared);
-            rules.check(is_shared)?;
-            report.notes.push(match is_shared {
-                true => format!("rows are paired by the {side}'s primary key, {key}"),
-                false => format!("the other table lacks the {side}'s primary key, {key}, so whole rows are compared"),
-            });
-        }
-        let mut plan = Plan::new(&shapes, &keys, &rules)?;
-        if row_files.iter().any(|file| file.kind == OutputFile::Patch) {
-            plan.read_left_out(&shapes, &rules)?;
-        } else if !patch_options.is_empty() {
-            return Err(Error::usage("--out-option needs --out or --patch"));
-        }
-        find_type_changes(&mut report, &tables, &plan)?;
-        for (side, own) in [&mut report.sides.source, &mut report.sides.target].into_iter().enumerate() {
-            let recorded = timings.measure("open", || record::complete(own, &tables[side], checksums, runtime));
-            recorded.map_err(|error| error.within(SIDE_NAMES[side]))?;
-        }
-
-        let sides = SIDES.map(|side| Operand { name: Some(SIDE_NAMES[side]), ..Operand::new(&tables[side]) });
-        let mut run = |in_step: bool| {
-            let explainer = Explainer::new(&plan, mask, runtime);
-            let outputs = publishers.iter().filter_map(|publisher| publisher.sink(&name, &plan).transpose());
-            let outputs: Vec<Box<dyn DatasetSink>> = outputs.collect::<Result<_>>()?;
-            let row_sink = |file: &RowFile| -> Result<Box<dyn RowSink>> {
-                Ok(match file.kind {
-                    OutputFile::Patch => Box::new(Patch::new(&plan, &tables, &rules, runtime)?),
-                    _ => Box::new(ChangedRows::new(&plan, mask, runtime)),
-                })
-            };
-            let row_sinks = row_files.iter().map(row_sink).collect::<Result<Vec<_>>>()?;
-            let mut sinks: Vec<&dyn Sink> = vec![&explainer];
-            sinks.extend(outputs.iter().map(|sink| &**sink as &dyn Sink));
-            sinks.extend(row_sinks.iter().map(|sink| &**sink as &dyn Sink));
-            let engine = Engine { sides, plan: &plan, sinks: &sinks, runtime };
-            let Some(outcome) = (if in_step { engine.try_in_step(timings)? } else { Some(engine.run(timings)?) })
-            else {
+        let mut attempt = |may_walk: bool| {
+            let explainer = Explainer::new(&sides.plan, mask, runtime);
+            let outputs = publishers.iter().filter_map(|own| own.sink(rows).transpose()).collect::<Result<Vec<_>>>()?;
+            let sinks: Vec<&dyn Sink> =
+                [&explainer as _].into_iter().chain(outputs.iter().map(|sink| &**sink as _)).collect();
+            let Some(outcome) = sides.compare(&sinks, may_walk, files.checksums, &mut report, timings, runtime)? else {
                 return Ok(None);
             };
             if outcome.rows == [0, 0] && rules.has_filter() {
@@ -160,74 +116,38 @@ impl Dataset {
                     "the filter leaves no row on either side ({filters}); check its values"
                 )));
             }
-            if outcome.rows == [0, 0] && keys.is_empty() && tables.iter().all(Table::has_doubtful_header) {
-                return Err(doubtful_header().within(SIDE_NAMES[SOURCE]));
-            }
             runtime.progress.begin("finding causes", 0.97);
-            let explanation = timings.measure("explain", || explainer.conclude(outcome.rows))?;
-            Ok(Some((outcome, explanation, outputs, row_sinks)))
+            let mut explanation = timings.measure("explain", || explainer.conclude(outcome.rows))?;
+            drop(explainer);
+            sides.qualify(&mut explanation, &outcome);
+            let remedies = std::mem::take(&mut explanation.remedies);
+            fill(&mut report, &sides, &outcome, explanation);
+            report.suggested_flags.extend(remedies.iter().map(Remedy::flag));
+            report.judge();
+            runtime.progress.begin("writing reports", 0.99);
+            outputs
+                .into_iter()
+                .try_for_each(|sink| timings.measure("report", || sink.finish(&mut report)))
+                .map(|()| Some(remedies))
         };
-        let discard = || publishers.iter().try_for_each(|publisher| publisher.discard_dataset());
-        let mut in_step = true;
-        let (outcome, mut explanation, outputs, row_sinks) = loop {
-            match run(std::mem::take(&mut in_step)).or_else(|error| discard().and(Err(error)))? {
-                Some(result) => break result,
+        let (discard, mut may_walk) =
+            (|| publishers.iter().try_for_each(|publisher| publisher.discard_dataset()), true);
+        let remedies = loop {
+            match attempt(std::mem::take(&mut may_walk)).or_else(|error| discard().and(Err(error)))? {
+                Some(remedies) => break remedies,
                 None => discard()?,
             }
         };
-
-        for side in SIDES {
-            let has_no_file = checksums && tables[side].file_sizes().next().is_none();
-            let mut remarks = tables[side].remarks.clone();
-            remarks.advice.extend(has_no_file.then(|| "it is a stream, so it has no checksum".into()));
-            report.add(remarks.within(SIDE_NAMES[side]));
-        }
-        report.add(plan.remarks.clone());
-        report.add(tables[SOURCE].is_same_as(&tables[TARGET]).then(Exception::same_table).into_iter().collect());
-        let remedies = std::mem::take(&mut explanation.remedies);
-        fill(&mut report, &plan, &outcome, explanation);
-        report.judge();
-        report.suggested_flags.extend(remedies.iter().map(Remedy::flag));
-        // A file of rows may still be refused, which fails the dataset. So its report tables are finished last.
-        runtime.progress.begin("writing reports", 0.99);
-        let mut files = row_sinks.into_iter().zip(row_files);
-        let written = files.try_for_each(|(sink, file)| timings.measure("report", || sink.publish(file, &mut report)));
-        let written = written.and_then(|()| outputs.into_iter().try_for_each(|sink| sink.finish(timings)));
-        written.or_else(|error| discard().and(Err(error)))?;
-        Ok(Compared { report, remedies, readings: tables.each_ref().map(Reading::of) })
+        Ok(Compared {
+            report,
+            remedies,
+            readings: SIDES.map(|side| sides.table(side).map_or(Reading::default(), Reading::of)),
+        })
     }
 }
 
-fn find_type_changes(report: &mut DatasetReport, tables: &[Table; 2], plan: &Plan) -> Result<()> {
-    let is_checked = report.criteria.check_types;
-    match tables.iter().position(|table| !table.is_typed()) {
-        Some(side) if is_checked => {
-            let side = SIDE_NAMES[side];
-            return Err(Error::usage(format!(
-                "--check-types: the {side} is untyped, as CSV, JSON, workbooks and SQLite are; leave the flag out"
-            )));
-        }
-        Some(_) => return Ok(()),
-        None => {}
-    }
-    for (position, pair) in plan.pairs().enumerate() {
-        match SIDES.map(|side| tables[side].declared_type(plan.sides[side].read[position])) {
-            [Some(source), Some(target)] if source != target => {
-                report.type_changes.push(TypeChange { column: pair.name.clone(), source, target });
-            }
-            [Some(_), None] | [None, Some(_)] if is_checked => {
-                let detail =
-                    format!("{} comes from the names of folders, so it has no type to check", quoted(&pair.name));
-                report.add([Exception::left_out(1, "column type", detail)].into_iter().collect());
-            }
-            _ => {}
-        }
-    }
-    Ok(())
-}
-
-pub(super) fn fill(report: &mut DatasetReport, plan: &Plan, outcome: &Outcome, explanation: Explanation) {
-    let tally = &outcome.tally;
+fn fill(report: &mut DatasetReport, sides: &OpenSides, outcome: &Outcome, explanation: Explanation) {
+    let (plan, tally) = (sides.whole_plan(), &outcome.tally);
     SIDES.into_iter().for_each(|side| report.add(outcome.remarks[side].within(SIDE_NAMES[side])));
     let forgiven = |(pair, &cells): (&Pair, _)| {
         Exception::new(ExceptionKind::Forgiven, cells, "cell", format!("by a tolerance, in {}", quoted(&pair.name)))
@@ -251,7 +171,7 @@ pub(super) fn fill(report: &mut DatasetReport, plan: &Plan, outcome: &Outcome, e
         let types = Sides::of(pair.kinds.each_ref().map(ToString::to_string));
         report.columns.push(ColumnReport {
             name: pair.name.clone(),
-            is_counted: true,
+            is_counted: sides.counts_cells(),
             unmatched_rows_count,
             tolerated_count,
             types,

@@ -1,11 +1,12 @@
 //! Comparisons and jobs: from the settings, through the engine, to a report.
 
 mod dataset;
-mod digests;
+
 mod file;
 
 mod record;
 mod run;
+mod sides;
 mod stale;
 mod suggest;
 mod tables;

@@ -6,14 +6,18 @@
 use std::sync::OnceLock;
 
 use super::folder::text_cell;
+use super::held_rows::{HeldRows, RowLayout};
 use super::model::DatasetReport;
-use super::row_file::{HeldRows, RowFile, RowLayout, RowSink};
+use super::publisher::{DatasetRows, DatasetSink};
 use crate::cell::{Cell, Cells};
 use crate::engine::{Difference, MatchedKeys, Observer, Sink};
 use crate::error::Result;
-use crate::output::{Mask, OutputFormat, Recoder, RowWriter, TableWriter, common_type, unique_name, write_workbook};
+use crate::output::{
+    Mask, OutputFormat, PendingFile, Recoder, RowWriter, TableFormat, TableWriter, common_type, unique_name,
+    write_workbook,
+};
 use crate::plan::{Pair, Plan, SIDES, SOURCE, TARGET};
-use crate::runtime::Runtime;
+
 use crate::spill::Partitioner;
 use crate::value::{Column, Type};
 use crate::wording::{column_list, counted};
@@ -58,6 +62,9 @@ pub(crate) struct ChangedRows<'a> {
     plan: &'a Plan,
     mask: &'a Mask,
     held: HeldRows<'a>,
+    file: PendingFile,
+    /// `None` for a workbook.
+    format: Option<&'a TableFormat>,
     /// By compared column: whether it has one type, so that a cell can stand for both sides.
     has_one_type: Vec<bool>,
     /// The outline of the rows in the partition `COMMON`.
@@ -65,9 +72,13 @@ pub(crate) struct ChangedRows<'a> {
 }
 
 impl<'a> ChangedRows<'a> {
-    pub fn new(plan: &'a Plan, mask: &'a Mask, runtime: &'a Runtime) -> Self {
+    pub fn new(
+        DatasetRows { plan, mask, runtime, .. }: DatasetRows<'a>,
+        file: PendingFile,
+        format: Option<&'a TableFormat>,
+    ) -> Self {
         let has_one_type = plan.values.iter().map(|pair| pair.kinds[SOURCE] == pair.kinds[TARGET]).collect();
-        Self { plan, mask, held: HeldRows::new(2, runtime), has_one_type, common: OnceLock::new() }
+        Self { plan, mask, file, format, held: HeldRows::new(2, runtime), has_one_type, common: OnceLock::new() }
     }
 
     fn columns(&self) -> Vec<Column> {
@@ -260,17 +271,16 @@ impl RowLayout for Layout<'_> {
     }
 }
 
-impl RowSink for ChangedRows<'_> {
-    fn publish(self: Box<Self>, RowFile { file, format, .. }: RowFile, report: &mut DatasetReport) -> Result<()> {
+impl DatasetSink for ChangedRows<'_> {
+    fn finish(self: Box<Self>, report: &mut DatasetReport) -> Result<()> {
         let (columns, runtime) = (self.columns(), self.held.runtime);
-        let layout =
-            Layout::new(&self, &columns, format.as_ref().is_some_and(|own| own.format == OutputFormat::Parquet));
-        if let Some(format) = format {
-            return self.held.write(&layout, columns, &file, &format).and_then(|()| file.commit());
+        let layout = Layout::new(&self, &columns, self.format.is_some_and(|own| own.format == OutputFormat::Parquet));
+        if let Some(format) = self.format {
+            return self.held.write(&layout, columns, &self.file, format).and_then(|()| self.file.commit());
         }
         let (partitions, mut buffers) = (self.held.partitions(), Buffers::default());
         let rows = partitions.iter().map(|partition| partition.records).sum();
-        let shortened = write_workbook(&file.draft(), &columns, rows, runtime, |sheet| {
+        let shortened = write_workbook(&self.file.draft(), &columns, rows, runtime, |sheet| {
             partitions.iter().try_for_each(|partition| {
                 partition.for_each(|outline, body| {
                     runtime.progress.check()?;
@@ -283,6 +293,6 @@ impl RowSink for ChangedRows<'_> {
         report.notes.extend((shortened > 0).then(|| {
             format!("{} cut short in the workbook, to the length that Excel allows", counted(shortened, "cell"))
         }));
-        file.commit()
+        self.file.commit()
     }
 }

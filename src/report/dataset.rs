@@ -7,10 +7,11 @@ use parking_lot::Mutex;
 use super::cells::{CellReport, CellWriter};
 use super::folder::ReportFolder;
 use super::keys::{Deferral, DeferredKeys, KeyLayout, KeyReport, KeyWriter};
+use super::model::DatasetReport;
 use super::publisher::DatasetSink;
 use super::swap::ONLY_IN;
 use crate::cell::Cells;
-use crate::engine::{Difference, KeyOutcome, MatchedKeys, Observer, Sink, Timings};
+use crate::engine::{Difference, KeyOutcome, MatchedKeys, Observer, Sink};
 use crate::error::Result;
 use crate::output::{Recoder, Reorder, RowWriter, TableWriter, common_type};
 use crate::plan::{Plan, SOURCE, Side, TARGET};
@@ -78,8 +79,9 @@ impl<'a> DatasetTables<'a> {
             cells,
         })
     }
-
-    fn write(self) -> Result<()> {
+}
+impl DatasetSink for DatasetTables<'_> {
+    fn finish(self: Box<Self>, _: &mut DatasetReport) -> Result<()> {
         self.only_in.iter().try_for_each(|report| self.reports.seal(&report.table, false))?;
         self.keys.iter().try_for_each(|report| self.reports.seal(&report.table, true))?;
         self.cells.write()?;
@@ -87,12 +89,6 @@ impl<'a> DatasetTables<'a> {
             deferral.datasets.lock().push(DeferredKeys { layout: self.layout, blocks: self.deferred.into_inner() });
         }
         Ok(())
-    }
-}
-
-impl DatasetSink for DatasetTables<'_> {
-    fn finish(self: Box<Self>, timings: &mut Timings) -> Result<()> {
-        timings.measure("report", || self.write())
     }
 }
 

@@ -5,6 +5,7 @@ mod changed_rows;
 mod dataset;
 mod exceptions;
 mod folder;
+mod held_rows;
 mod html;
 mod junit;
 mod keys;
@@ -21,12 +22,11 @@ mod summary;
 mod swap;
 mod tables;
 
-pub(crate) use changed_rows::ChangedRows;
 pub(crate) use model::Start;
 pub use model::{Checksum, ColumnReport, DatasetReport, Report, SideReport, Sides, Stats, Status, TypeChange};
-pub(crate) use patch::Patch;
-pub(crate) use publisher::{DatasetSink, Publisher, RenderedFile};
-pub(crate) use row_file::{RowFile, RowSink};
+
+pub(crate) use publisher::{DatasetRows, Publisher, RenderedFile};
+pub(crate) use row_file::RowFile;
 pub(crate) use settings::{DatasetFiles, NamedFile, Renderings};
 pub use settings::{Output, OutputFile};
 pub(crate) use staging::claim_folders;

@@ -1,17 +1,17 @@
 //! `--patch`: the rows that make the target equal the source.
 
 use super::folder::text_cell;
+use super::held_rows::{HeldRows, RowLayout};
 use super::model::DatasetReport;
 use super::patch_values::PatchColumn;
-use super::row_file::{HeldRows, RowFile, RowLayout, RowSink};
+use super::publisher::{DatasetRows, DatasetSink};
 use crate::cell::{Cell, Cells};
 use crate::engine::{Difference, KeyOutcome, MatchedKeys, Observer, Sink};
 use crate::error::{Error, Result};
 use crate::input::Table;
-use crate::output::{Recoder, Reorder, RowWriter, TableWriter, common_type, unique_name};
+use crate::output::{PendingFile, Recoder, Reorder, RowWriter, TableFormat, TableWriter, common_type, unique_name};
 use crate::plan::{Plan, SIDE_NAMES, SIDES, SOURCE, TARGET};
-use crate::rules::Rules;
-use crate::runtime::Runtime;
+
 use crate::spill::Partitioner;
 use crate::value::{Column, TextRules, Type};
 use crate::wording::{listed, quoted};
@@ -26,6 +26,8 @@ const DELETE: usize = 2;
 pub(crate) struct Patch<'a> {
     plan: &'a Plan,
     held: HeldRows<'a>,
+    file: PendingFile,
+    format: &'a TableFormat,
     notes: Vec<String>,
 }
 
@@ -35,7 +37,8 @@ fn refusal(need: impl std::fmt::Display) -> Error {
 
 impl<'a> Patch<'a> {
     /// Refuses what would make a patch do harm.
-    pub fn new(plan: &'a Plan, tables: &[Table; 2], rules: &Rules, runtime: &'a Runtime) -> Result<Self> {
+    pub fn new(rows: DatasetRows<'a>, tables: &[Table; 2], file: PendingFile, format: &'a TableFormat) -> Result<Self> {
+        let DatasetRows { plan, rules, runtime, .. } = rows;
         if !plan.is_keyed() {
             return Err(refusal("needs a key to find the rows by; give one with --key"));
         }
@@ -56,7 +59,13 @@ impl<'a> Patch<'a> {
                 "takes no filter of one side: a row that it hides would be deleted or inserted again; use --where",
             ));
         }
-        Ok(Self { plan, held: HeldRows::new(OPERATIONS.len(), runtime), notes: caveats(plan, &tables[SOURCE]) })
+        Ok(Self {
+            plan,
+            file,
+            format,
+            held: HeldRows::new(OPERATIONS.len(), runtime),
+            notes: caveats(plan, &tables[SOURCE]),
+        })
     }
 
     /// The type of a key column: the source's if that holds every key to be deleted, or else one that holds both sides'.
@@ -198,16 +207,16 @@ impl RowLayout for Layout<'_> {
     }
 }
 
-impl RowSink for Patch<'_> {
-    fn publish(self: Box<Self>, RowFile { file, format, .. }: RowFile, report: &mut DatasetReport) -> Result<()> {
+impl DatasetSink for Patch<'_> {
+    fn finish(self: Box<Self>, report: &mut DatasetReport) -> Result<()> {
         if report.malformed_rows != Default::default() {
             return Err(refusal(
                 "takes no malformed rows: one that was dropped would be deleted or inserted again; leave out the option mode",
             ));
         }
         let (plan, source) = (self.plan, &self.plan.sides[SOURCE]);
-        let format = format.ok_or_else(|| Error::internal("a patch has no format"))?;
-        let of_pair = |pair| Some(PatchColumn::new(pair, format.is_for_postgres == Some(true)));
+
+        let of_pair = |pair| Some(PatchColumn::new(pair, self.format.is_for_postgres == Some(true)));
         let alone = plan.only_in(SOURCE).iter().map(|_| None);
         let paired: Vec<_> = plan.pairs().map(of_pair).chain(alone).chain(plan.left_out.iter().map(of_pair)).collect();
         let (order, mut recoder, mut keys) = (source.table_order(paired.len()), Recoder::default(), Vec::new());
@@ -227,8 +236,8 @@ impl RowSink for Patch<'_> {
         }
         let respells = paired.iter().flatten().any(|column| column.changes(SOURCE));
         let layout = Layout { plan, reorder: Reorder::new(&order), order, recoder, keys, columns: paired, respells };
-        self.held.write(&layout, columns, &file, &format)?;
+        self.held.write(&layout, columns, &self.file, self.format)?;
         report.notes.extend(self.notes);
-        file.commit()
+        self.file.commit()
     }
 }

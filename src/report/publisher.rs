@@ -2,17 +2,32 @@
 
 use std::path::Path;
 
-use super::model::Report;
+use super::model::{DatasetReport, Report};
 use super::settings::OutputFile;
 use crate::engine::{Sink, Timings};
 use crate::error::{Error, Result};
-use crate::output::PendingFile;
+use crate::input::Table;
+use crate::output::{Mask, PendingFile};
 use crate::plan::Plan;
+use crate::rules::Rules;
+use crate::runtime::Runtime;
+
+/// What is known of the rows that a sink will get.
+#[derive(Clone, Copy)]
+pub(crate) struct DatasetRows<'a> {
+    pub name: &'a str,
+    pub plan: &'a Plan,
+    /// `None` if a side is a fingerprint. The rows then have only their keys.
+    pub tables: Option<&'a [Table; 2]>,
+    pub rules: &'a Rules,
+    pub mask: &'a Mask,
+    pub runtime: &'a Runtime,
+}
 
 /// One output of a run. Nothing of it is in place until it is published.
 pub(crate) trait Publisher: Sync {
     /// The sink for one dataset, if this output needs its rows.
-    fn sink<'a>(&'a self, _dataset: &'a str, _plan: &'a Plan) -> Result<Option<Box<dyn DatasetSink + 'a>>> {
+    fn sink<'a>(&'a self, _rows: DatasetRows<'a>) -> Result<Option<Box<dyn DatasetSink + 'a>>> {
         Ok(None)
     }
 
@@ -22,13 +37,15 @@ pub(crate) trait Publisher: Sync {
     }
 
     /// Puts the output in place, once every dataset has been compared. It may add notes.
-    fn publish(self: Box<Self>, report: &mut Report, timings: &mut Timings) -> Result<()>;
+    fn publish(self: Box<Self>, _report: &mut Report, _timings: &mut Timings) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// A publisher's sink for the rows of one dataset.
 pub(crate) trait DatasetSink: Sink {
-    /// Called once every row has been seen.
-    fn finish(self: Box<Self>, timings: &mut Timings) -> Result<()>;
+    /// Called once every row has been seen. It may add notes. Dropping the sink instead discards its rows.
+    fn finish(self: Box<Self>, report: &mut DatasetReport) -> Result<()>;
 }
 
 /// A file that is made from the result alone, such as the web page.

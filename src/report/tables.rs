@@ -8,7 +8,7 @@ use super::dataset::DatasetTables;
 use super::folder::{ReportFolder, text_cell};
 use super::keys::{Deferral, KeyLayout, KeyReport};
 use super::model::{DatasetReport, Report, Sides, Status};
-use super::publisher::{DatasetSink, Publisher};
+use super::publisher::{DatasetRows, DatasetSink, Publisher};
 use super::settings::Output;
 use super::staging::{Local, Staging};
 use super::swap::{COLUMNS, FileSystem, ONLY_IN, OVERALL, ROWS, UNMATCHED};
@@ -16,7 +16,7 @@ use crate::cell::{push_bytes, push_int, push_null, push_with};
 use crate::engine::Timings;
 use crate::error::{Error, Result};
 use crate::output::{FolderNames, Mask, OutputFormat, RowWriter, TableFormat};
-use crate::plan::{Plan, SIDE_NAMES};
+use crate::plan::SIDE_NAMES;
 use crate::runtime::Runtime;
 use crate::value::{Column, Type};
 
@@ -29,7 +29,10 @@ pub(crate) struct ReportTables<'a> {
 }
 
 impl Publisher for ReportTables<'_> {
-    fn sink<'a>(&'a self, dataset: &'a str, plan: &'a Plan) -> Result<Option<Box<dyn DatasetSink + 'a>>> {
+    fn sink<'a>(
+        &'a self,
+        DatasetRows { name: dataset, plan, .. }: DatasetRows<'a>,
+    ) -> Result<Option<Box<dyn DatasetSink + 'a>>> {
         let last = &mut *self.last_folder.lock();
         // A dataset that starts again keeps its folder.
         last.take_if(|(name, _)| name != dataset);

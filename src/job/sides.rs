@@ -1,0 +1,196 @@
+//! The two sides of a dataset, once they are open: two tables, or the digests that stand in for them.
+
+use super::record;
+use crate::engine::{Engine, Operand, Outcome, Sink, Timings};
+use crate::error::{Error, Result};
+use crate::exception::Exception;
+use crate::explain::{Cause, Explanation};
+use crate::fingerprint::Digests;
+use crate::input::{Input, Table, doubtful_header};
+use crate::plan::{Plan, SIDE_NAMES, SIDES, SOURCE, Shape, TARGET, has_key, open_sides, primary_key};
+use crate::report::{Checksum, DatasetFiles, DatasetReport, TypeChange};
+use crate::rules::Rules;
+use crate::runtime::Runtime;
+use crate::wording::{listed, quoted};
+
+pub(super) struct OpenSides {
+    /// That of the rows which the sinks get. Those of a fingerprint have nothing but their keys.
+    pub plan: Plan,
+    content: Content,
+}
+
+enum Content {
+    Tables(Box<[Table; 2]>),
+    Digests(Box<Digests>),
+}
+
+impl OpenSides {
+    /// Opens the inputs, and records in the `report` what that shows.
+    pub fn open(
+        inputs: [Input; 2],
+        rules: &Rules,
+        files: &DatasetFiles,
+        report: &mut DatasetReport,
+        runtime: &Runtime,
+    ) -> Result<Self> {
+        let this = if inputs.iter().any(Input::is_fingerprint) {
+            rules.check(true)?;
+            let [source, target] =
+                inputs.each_ref().map(|input| input.local_path().map(|path| path.canonicalize().unwrap_or(path)));
+            report.add((source == target).then(Exception::same_table).into_iter().collect());
+            let digests = Digests::open(inputs, &report.keys, rules, files.secret().as_deref(), runtime)?;
+            report.rules = digests.rules.flags();
+            Self { plan: digests.plan.keys_alone(), content: Content::Digests(digests.into()) }
+        } else {
+            Self::of_tables(inputs, rules, files, report, runtime)?
+        };
+        for (side, own) in [&mut report.sides.source, &mut report.sides.target].into_iter().enumerate() {
+            let recorded = this.table(side).map(|table| record::complete(own, table, files.checksums, runtime));
+            recorded.transpose().map_err(|error| error.within(SIDE_NAMES[side]))?;
+        }
+        report.add(this.whole_plan().remarks.clone());
+        Ok(this)
+    }
+
+    fn of_tables(
+        inputs: [Input; 2],
+        rules: &Rules,
+        files: &DatasetFiles,
+        report: &mut DatasetReport,
+        runtime: &Runtime,
+    ) -> Result<Self> {
+        let mut keys = report.keys.clone();
+        let primary = if keys.is_empty() { primary_key(inputs.each_ref(), rules, runtime)? } else { None };
+        keys.extend(primary.iter().flat_map(|(_, key)| key.clone()));
+        rules.check(!keys.is_empty())?;
+        let tables = open_sides(inputs, &keys, rules, runtime)?;
+        let shapes = tables.each_ref().map(Shape::of);
+        if let Some((side, key)) = primary {
+            let (side, key, is_shared) = (SIDE_NAMES[side], listed(&key, 8), has_key(&shapes, &key, rules)?);
+            keys.retain(|_| is_shared);
+            rules.check(is_shared)?;
+            report.notes.push(match is_shared {
+                true => format!("rows are paired by the {side}'s primary key, {key}"),
+                false => format!("the other table lacks the {side}'s primary key, {key}, so whole rows are compared"),
+            });
+        }
+        let mut plan = Plan::new(&shapes, &keys, rules)?;
+        if files.patch.is_some() {
+            plan.read_left_out(&shapes, rules)?;
+        }
+        find_type_changes(report, &tables, &plan)?;
+        for (table, side) in tables.iter().zip(SIDE_NAMES) {
+            let mut remarks = table.remarks.clone();
+            let has_no_file = files.checksums && table.file_sizes().next().is_none();
+            remarks.advice.extend(has_no_file.then(|| "it is a stream, so it has no checksum".into()));
+            report.add(remarks.within(side));
+        }
+        report.add(tables[SOURCE].is_same_as(&tables[TARGET]).then(Exception::same_table).into_iter().collect());
+        Ok(Self { plan, content: Content::Tables(tables.into()) })
+    }
+
+    /// The plan that pairs all the columns.
+    pub fn whole_plan(&self) -> &Plan {
+        if let Content::Digests(digests) = &self.content { &digests.plan } else { &self.plan }
+    }
+
+    /// `None` for a fingerprint.
+    pub fn table(&self, side: usize) -> Option<&Table> {
+        match &self.content {
+            Content::Tables(tables) => Some(&tables[side]),
+            Content::Digests(digests) => digests.table(side),
+        }
+    }
+
+    /// Both tables, unless a side is a fingerprint.
+    pub fn tables(&self) -> Option<&[Table; 2]> {
+        if let Content::Tables(tables) = &self.content { Some(tables) } else { None }
+    }
+
+    /// `None` if it `may_walk`, and the walk was abandoned. It must then be called again, with new sinks.
+    pub fn compare(
+        &self,
+        sinks: &[&dyn Sink],
+        may_walk: bool,
+        checksums: bool,
+        report: &mut DatasetReport,
+        timings: &mut Timings,
+        runtime: &Runtime,
+    ) -> Result<Option<Outcome>> {
+        let tables = match &self.content {
+            Content::Tables(tables) => tables,
+            Content::Digests(digests) => {
+                let (outcome, files) = digests.compare(sinks, timings, runtime)?;
+                for (own, file) in [&mut report.sides.source, &mut report.sides.target].into_iter().zip(files) {
+                    let Some((bytes, blake3)) = file else { continue };
+                    (own.format, own.files, own.bytes) = (Some("fingerprint".into()), Some(1), Some(bytes));
+                    own.checksums.extend(checksums.then(|| Checksum { path: own.path.clone(), bytes, blake3 }));
+                }
+                return Ok(Some(outcome));
+            }
+        };
+        let sides = SIDES.map(|side| Operand { name: Some(SIDE_NAMES[side]), ..Operand::new(&tables[side]) });
+        let engine = Engine { sides, plan: &self.plan, sinks, runtime };
+        let outcome = if may_walk { engine.try_in_step(timings)? } else { Some(engine.run(timings)?) };
+        let has_no_rows = outcome.as_ref().is_some_and(|outcome| outcome.rows == [0, 0]);
+        if has_no_rows && !self.plan.is_keyed() && tables.iter().all(Table::has_doubtful_header) {
+            return Err(doubtful_header().within(SIDE_NAMES[SOURCE]));
+        }
+        Ok(outcome)
+    }
+
+    /// Whether it is known which cells differ.
+    pub fn counts_cells(&self) -> bool {
+        if let Content::Digests(digests) = &self.content { digests.has_cells() } else { true }
+    }
+
+    /// Takes out of an explanation what digests cannot show.
+    pub fn qualify(&self, explanation: &mut Explanation, outcome: &Outcome) {
+        let Content::Digests(digests) = &self.content else { return };
+        // What is said of keys would be said of their digests.
+        if digests.has_secret() {
+            (explanation.hints, explanation.notes) = Default::default();
+            explanation
+                .unpaired
+                .iter_mut()
+                .for_each(|rows| (rows.key_range, rows.where_range, rows.location) = (None, None, None));
+        }
+        let causes = |&count: &u64| {
+            Vec::from_iter((count > 0).then(|| Cause::unexplained(count, "a fingerprint has no values")))
+        };
+        explanation.causes = outcome.tally.different.iter().map(causes).collect();
+        explanation.causes.resize(digests.plan.values.len(), Vec::new());
+        explanation.remedies.clear();
+        if outcome.tally.changed > 0 && !digests.has_cells() {
+            explanation.hints.push("to see which columns changed, make the fingerprint with --cells".into());
+        }
+    }
+}
+
+fn find_type_changes(report: &mut DatasetReport, tables: &[Table; 2], plan: &Plan) -> Result<()> {
+    let is_checked = report.criteria.check_types;
+    match tables.iter().position(|table| !table.is_typed()) {
+        Some(side) if is_checked => {
+            let side = SIDE_NAMES[side];
+            return Err(Error::usage(format!(
+                "--check-types: the {side} is untyped, as CSV, JSON, workbooks and SQLite are; leave the flag out"
+            )));
+        }
+        Some(_) => return Ok(()),
+        None => {}
+    }
+    for (position, pair) in plan.pairs().enumerate() {
+        match SIDES.map(|side| tables[side].declared_type(plan.sides[side].read[position])) {
+            [Some(source), Some(target)] if source != target => {
+                report.type_changes.push(TypeChange { column: pair.name.clone(), source, target });
+            }
+            [Some(_), None] | [None, Some(_)] if is_checked => {
+                let detail =
+                    format!("{} comes from the names of folders, so it has no type to check", quoted(&pair.name));
+                report.add([Exception::left_out(1, "column type", detail)].into_iter().collect());
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}

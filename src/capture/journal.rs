@@ -9,10 +9,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::disk;
 use super::manifest::{DIGESTS, HISTORY, MANIFEST, Manifest, SNAPSHOT};
 use crate::error::{Error, Result};
 use crate::input::is_desktop_file;
+use crate::output::disk;
 use crate::output::{check_local, keep_permissions};
 use crate::runtime::Progress;
 use crate::wording::quoted;

@@ -4,7 +4,6 @@ mod absent;
 mod advance;
 mod conversion;
 mod digests;
-mod disk;
 mod export;
 mod journal;
 mod load;

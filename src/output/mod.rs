@@ -1,5 +1,6 @@
 //! Tables on disk, written by many threads at once in bounded memory.
 
+pub(crate) mod disk;
 mod files;
 mod format;
 mod guard;

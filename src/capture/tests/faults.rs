@@ -3,8 +3,8 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array, RecordBatch, RecordBatchIterator};
 
-use crate::capture::disk::FAULTS;
 use crate::error::Result;
+use crate::output::disk::FAULTS;
 use crate::{Capture, Input, Load, Store};
 
 /// Keys 0 and up. With `wide`, there is a new column, so that all of history is written again.

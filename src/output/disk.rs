@@ -4,30 +4,30 @@ use std::fs::{self, File};
 use std::io;
 use std::path::Path;
 
-use crate::output::perhaps_in_use;
+use super::pending::perhaps_in_use;
 
-pub(super) fn make_folder(path: &Path) -> io::Result<()> {
+pub(crate) fn make_folder(path: &Path) -> io::Result<()> {
     advance().and_then(|()| fs::create_dir_all(path))
 }
 
-pub(super) fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
+pub(crate) fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
     advance().and_then(|()| fs::write(path, bytes))
 }
 
-pub(super) fn rename(from: &Path, to: &Path) -> io::Result<()> {
+pub(crate) fn rename(from: &Path, to: &Path) -> io::Result<()> {
     advance().and_then(|()| fs::rename(from, to)).map_err(perhaps_in_use)
 }
 
-pub(super) fn remove_file(path: &Path) -> io::Result<()> {
+pub(crate) fn remove_file(path: &Path) -> io::Result<()> {
     if path.exists() { advance().and_then(|()| fs::remove_file(path)).map_err(perhaps_in_use) } else { Ok(()) }
 }
 
-pub(super) fn remove_folder(path: &Path) -> io::Result<()> {
+pub(crate) fn remove_folder(path: &Path) -> io::Result<()> {
     if path.exists() { advance().and_then(|()| fs::remove_dir_all(path)) } else { Ok(()) }
 }
 
 /// Makes a file's bytes, or a folder's entries, survive a loss of power.
-pub(super) fn sync(path: &Path) -> io::Result<()> {
+pub(crate) fn sync(path: &Path) -> io::Result<()> {
     advance()?;
     match path.is_dir() {
         true if cfg!(windows) => Ok(()),
@@ -44,7 +44,7 @@ fn advance() -> io::Result<()> {
 #[cfg(test)]
 thread_local! {
     /// The operations so far, and the range of those that fail.
-    pub(super) static FAULTS: std::cell::RefCell<(usize, std::ops::Range<usize>)> = Default::default();
+    pub(crate) static FAULTS: std::cell::RefCell<(usize, std::ops::Range<usize>)> = Default::default();
 }
 
 #[cfg(test)]

@@ -12,8 +12,9 @@ use std::time::Duration;
 use super::manifest::{DIGESTS, HISTORY, MANIFEST, Manifest, SNAPSHOT};
 use crate::error::{Error, Result};
 use crate::input::is_desktop_file;
-use crate::output::disk;
-use crate::output::{check_local, keep_permissions};
+
+use crate::output::check_local;
+use crate::output::disk::{self, NewFolders};
 use crate::runtime::Progress;
 use crate::wording::quoted;
 
@@ -138,14 +139,14 @@ fn move_into_place(root: &Path, old: Option<&Manifest>, new: &Manifest) -> io::R
         // A new file takes the permissions of its table's earlier ones.
         let earlier =
             old.and_then(|old| old.files.iter().find(|file| Path::new(&file.path).iter().next() == path.iter().next()));
-        earlier.iter().for_each(|file| keep_permissions(&root.join(&file.path), &pending.join(path)));
+        earlier.iter().for_each(|file| disk::keep_permissions(&pending.join(path), &root.join(&file.path)));
         disk::rename(&pending.join(path), &root.join(path))?;
     }
     let listed: HashSet<&str> = new.files.iter().map(|file| &*file.path).collect();
     let earlier: HashSet<&str> = old.iter().flat_map(|old| &old.files).map(|file| &*file.path).collect();
     for path in earlier.symmetric_difference(&listed) {
         if !listed.contains(path) {
-            disk::remove_file(&root.join(path))?;
+            disk::remove(&root.join(path))?;
         }
         folders.extend(root.join(path).parent().map(PathBuf::from));
     }
@@ -154,13 +155,13 @@ fn move_into_place(root: &Path, old: Option<&Manifest>, new: &Manifest) -> io::R
         let is_of_date = folder.parent() == Some(&root.join(HISTORY));
         let is_left_over = |entry: fs::DirEntry| is_desktop_file(&entry.file_name().to_string_lossy());
         let is_empty = is_of_date && fs::read_dir(folder)?.all(|entry| entry.is_ok_and(is_left_over));
-        if is_empty { disk::remove_folder(folder) } else { disk::sync(folder) }?;
+        if is_empty { disk::remove(folder) } else { disk::sync(folder) }?;
     }
     // Rows that were only on their way must not outlive an erasure.
     for entry in fs::read_dir(&pending)?.collect::<io::Result<Vec<_>>>()?.iter().filter(|entry| entry.path().is_dir()) {
-        disk::remove_folder(&entry.path())?;
+        disk::remove(&entry.path())?;
     }
-    keep_permissions(&root.join(MANIFEST), &pending.join(MANIFEST));
+
     disk::rename(&pending.join(MANIFEST), &root.join(MANIFEST))?;
     [&pending, root].into_iter().try_for_each(disk::sync)
 }
@@ -169,8 +170,7 @@ fn move_into_place(root: &Path, old: Option<&Manifest>, new: &Manifest) -> io::R
 pub(super) struct Writing {
     root: PathBuf,
     pub manifest: Option<Manifest>,
-    /// The folders that this load made, innermost first.
-    created: Vec<PathBuf>,
+    created: NewFolders,
     lock: Option<File>,
 }
 
@@ -179,12 +179,7 @@ impl Writing {
         let failure = |cause| Error::output(root, cause);
         // This refuses a folder that is not a store before a lock file is made in it.
         drop(ReadLock::begin(root, progress)?);
-        let created = root
-            .ancestors()
-            .take_while(|folder| !folder.exists() && *folder != Path::new(""))
-            .map(PathBuf::from)
-            .collect();
-        fs::create_dir_all(root).map_err(failure)?;
+        let created = NewFolders::make(root).map_err(failure)?;
         let lock = open_lock(root, WRITER_LOCK)?;
         let busy = || Error::output(root, "another load is writing to this store; wait until it ends");
         match lock.try_lock() {
@@ -198,7 +193,7 @@ impl Writing {
         }
         let manifest = ReadLock::begin(root, progress)?.manifest;
         let this = Self { root: root.into(), manifest, created, lock: Some(lock) };
-        disk::remove_folder(&this.pending()).map_err(failure)?;
+        disk::remove(&this.pending()).map_err(failure)?;
         disk::make_folder(&this.pending().join(DIGESTS)).map_err(failure)?;
         Ok(this)
     }
@@ -212,7 +207,9 @@ impl Writing {
         let (pending, failure) = (self.pending(), |cause| Error::output(&self.root, cause));
         let (draft, text) =
             (pending.join("draft.json"), serde_json::to_string_pretty(manifest).map_err(Error::internal)? + "\n");
-        disk::write(&draft, text.as_bytes()).and_then(|()| disk::sync(&draft)).map_err(failure)?;
+        disk::write(&draft, text.as_bytes())
+            .and_then(|()| disk::ready(&draft, &self.root.join(MANIFEST)))
+            .map_err(failure)?;
         // Temporary tables need no syncing.
         let added = manifest.files.iter().map(|file| pending.join(&file.path)).filter(|path| path.exists());
         let with_folders = added.flat_map(|path| {
@@ -220,9 +217,7 @@ impl Writing {
         });
         let paths: BTreeSet<PathBuf> = with_folders.chain([pending.clone()]).collect();
         paths.iter().rev().try_for_each(|path| disk::sync(path)).map_err(failure)?;
-        let parents =
-            self.created.iter().filter_map(|folder| folder.parent()).map(|parent| Path::new(".").join(parent));
-        parents.chain([self.root.clone()]).try_for_each(|folder| disk::sync(&folder)).map_err(failure)?;
+        self.created.sync().and_then(|()| disk::sync(&self.root)).map_err(failure)?;
         let _lock = lock_tables(&self.root, progress)?;
         progress.check()?;
         disk::rename(&draft, &pending.join(MANIFEST)).map_err(failure)?;
@@ -241,12 +236,12 @@ impl Drop for Writing {
         if self.pending().join(MANIFEST).exists() {
             return;
         }
-        let _ = disk::remove_folder(&self.pending());
+        let _ = disk::remove(&self.pending());
         if !self.root.join(MANIFEST).exists() {
             let _ = [TABLES_LOCK, WRITER_LOCK].map(|name| fs::remove_file(self.root.join(name)));
             // Some of Windows' file systems keep a removed file, and so its folder, until it is closed.
             self.lock = None;
-            let _ = self.created.iter().try_for_each(fs::remove_dir);
+            self.created.take_back();
         }
     }
 }

@@ -20,7 +20,7 @@ pub use format::OutputFormat;
 pub(crate) use format::TableFormat;
 pub(crate) use guard::{Guard, STORE_MANIFEST, check_local};
 pub(crate) use names::{FolderNames, unique_name};
-pub(crate) use pending::{PendingFile, keep_permissions, perhaps_in_use, remove_earlier};
+pub(crate) use pending::{PendingFile, remove_earlier};
 pub(crate) use postgres::ForPostgres;
 pub(crate) use recode::{Mask, Recoder, Reorder, common_type};
 pub(crate) use rows::RowWriter;

@@ -1,13 +1,13 @@
 //! A single file that appears whole or not at all.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use tempfile::TempPath;
 
-use super::streams;
+use super::{disk, streams};
 use crate::error::{Error, Result};
 
 const DRAFT_PREFIX: &str = ".rowdiff-";
@@ -48,7 +48,7 @@ impl PendingFile {
         }
         let real = streams::resolve(path);
         let (file, name) = new_draft(real.parent().unwrap_or(Path::new(""))).map_err(failure)?;
-        keep_permissions(&real, &name);
+        disk::keep_permissions(&name, &real);
         Ok(Self { draft: Draft { path: path.into(), file: Some(file.into()) }, names: Some((name, real)) })
     }
 
@@ -62,15 +62,11 @@ impl PendingFile {
     }
 
     pub fn commit(self) -> Result<()> {
-        let (Some((name, real)), Some(file)) = (self.names, &self.draft.file) else { return Ok(()) };
-        let failure = |cause| Error::output(&self.draft.path, cause);
-        // Otherwise a power cut could leave the new name on an empty file. Some network shares cannot sync.
-        match file.sync_all() {
-            Err(cause) if !matches!(cause.kind(), ErrorKind::Unsupported | ErrorKind::InvalidInput) => {
-                Err(failure(cause))
-            }
-            _ => name.persist(real).map_err(|cause| failure(perhaps_in_use(cause.error))),
-        }
+        let Some((name, real)) = self.names else { return Ok(()) };
+        let moved = disk::ready(&name, &real).and_then(|()| disk::rename(&name, &real));
+        moved
+            .and_then(|()| disk::sync(real.parent().unwrap_or(&real)))
+            .map_err(|cause| Error::output(&self.draft.path, cause))
     }
 }
 
@@ -78,26 +74,6 @@ impl PendingFile {
 pub(crate) fn remove_earlier(path: &Path) {
     if !streams::is_stream(path) {
         let _ = fs::remove_file(streams::resolve(path));
-    }
-}
-
-/// Gives a file or a folder the permissions of the one that it replaces, so that what was private stays so. In a folder,
-/// so do the files of the same names.
-pub(crate) fn keep_permissions(earlier: &Path, new: &Path) {
-    let Ok(metadata) = earlier.metadata() else { return };
-    for entry in new.read_dir().into_iter().flatten().flatten() {
-        keep_permissions(&earlier.join(entry.file_name()), &entry.path());
-    }
-    // Not every file system has permissions.
-    let _ = fs::set_permissions(new, metadata.permissions());
-}
-
-/// Windows does not replace or move a file that another program has open, and says only that access is denied.
-pub(crate) fn perhaps_in_use(cause: io::Error) -> io::Error {
-    const SHARING_VIOLATION: i32 = 32;
-    match cause.kind() == ErrorKind::PermissionDenied || cause.raw_os_error() == Some(SHARING_VIOLATION) {
-        true if cfg!(windows) => io::Error::new(cause.kind(), format!("{cause}; close any program that has it open")),
-        _ => cause,
     }
 }
 

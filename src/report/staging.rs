@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use super::swap::{FOLDERS, FileSystem, STAGING, Swap};
 use crate::error::{Error, Result};
-use crate::output::{Guard, keep_permissions, perhaps_in_use};
+use crate::output::Guard;
+use crate::output::disk::{self, NewFolders};
 
 pub(super) struct Local;
 
@@ -23,30 +24,29 @@ impl FileSystem for Local {
     }
 
     fn create(&self, folder: &Path) -> io::Result<()> {
-        fs::create_dir_all(folder)
+        disk::make_folder(folder)
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
-        fs::rename(from, to).map_err(perhaps_in_use)
+        disk::rename(from, to)
     }
 
     fn remove(&self, folder: &Path) -> io::Result<()> {
-        if folder.exists() { fs::remove_dir_all(folder) } else { Ok(()) }
+        disk::remove(folder)
     }
 }
 
 pub(super) struct Staging {
     root: PathBuf,
     swap: Swap<Local>,
-    /// The folders that this run made, innermost first.
-    created: Vec<PathBuf>,
+    created: NewFolders,
     lock: Option<File>,
 }
 
 impl Staging {
     pub fn begin(root: &Path) -> Result<Self> {
         let (staging, failure) = (root.join(STAGING), |cause| Error::output(root, cause));
-        let created = root.ancestors().take_while(|folder| !folder.exists()).map(PathBuf::from).collect();
+        let created = NewFolders::make(root).map_err(failure)?;
         fs::create_dir_all(&staging).map_err(failure)?;
         let lock = File::create(staging.join("lock")).map_err(failure)?;
         // A file system without locks is allowed. If two runs then overlap, the earlier one fails at its commit.
@@ -66,8 +66,13 @@ impl Staging {
     }
 
     pub fn commit(&self) -> Result<()> {
-        FOLDERS.iter().for_each(|name| keep_permissions(&self.root.join(name), &self.folder().join(name)));
-        self.swap.commit().map_err(|cause| Error::output(&self.root, cause))
+        let mut folders = FOLDERS.iter().filter(|name| self.folder().join(name).exists());
+        let ready = folders.try_for_each(|name| disk::ready(&self.folder().join(name), &self.root.join(name)));
+        let moved = ready.and_then(|()| self.swap.commit());
+        moved
+            .and_then(|()| disk::sync(&Path::new(".").join(&self.root)))
+            .and_then(|()| self.created.sync())
+            .map_err(|cause| Error::output(&self.root, cause))
     }
 }
 
@@ -77,7 +82,7 @@ impl Drop for Staging {
         // Some of Windows' file systems keep a removed file, and so its folder, until it is closed.
         self.lock = None;
         let _ = fs::remove_dir(self.root.join(STAGING));
-        let _ = self.created.iter().try_for_each(fs::remove_dir);
+        self.created.take_back();
     }
 }
 

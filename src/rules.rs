@@ -330,7 +330,7 @@ impl Rules {
     }
 
     /// Whether some column is masked. Errors then name no value, wherever it is from.
-    pub(crate) fn is_discreet(&self) -> bool {
+    pub(crate) fn redacts(&self) -> bool {
         self.mask != Scope::default()
     }
 
@@ -366,7 +366,7 @@ impl Rules {
 
     /// The filter at one place.
     pub(crate) fn expression(&self, place: usize) -> Result<Option<Expression>> {
-        let parse = |text: &str| Expression::parse(text, self.is_discreet());
+        let parse = |text: &str| Expression::parse(text, self.redacts());
         self.filters()[place]
             .joined()
             .as_deref()
@@ -406,7 +406,7 @@ impl Rules {
         let mut shown = self.clone();
         for (place, filter) in shown.filters_mut().into_iter().enumerate() {
             let parsed = self.expression(place).ok().flatten();
-            if parsed.map_or(self.is_discreet(), |parsed| parsed.names.iter().any(|name| self.masks(name))) {
+            if parsed.map_or(self.redacts(), |parsed| parsed.names.iter().any(|name| self.masks(name))) {
                 filter.0 = Vec::from_iter(filter.joined().map(|text| Expression::without_literals(&text)));
             }
         }

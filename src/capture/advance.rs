@@ -8,7 +8,7 @@ use arrow::compute::{filter, not};
 use parking_lot::Mutex;
 
 use super::conversion::push_stored;
-use super::digests::{NewSnapshot, SnapshotWriter, StoredDigests};
+use super::digest_cache::{NewSnapshot, SnapshotWriter, StoredDigests};
 use super::tables::{BatchSink, RowSet, read_rows};
 use crate::cell::{Batch, Cell, Cells, Vector, push_bytes};
 use crate::engine::{Difference, Engine, KeyOutcome, KnownDigests, Observer, Operand, Outcome, Sink, Timings};

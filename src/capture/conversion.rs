@@ -4,7 +4,7 @@ use crate::cell::{Cell, store};
 use crate::error::{Error, Result};
 use crate::plan::{Pair, SOURCE, TARGET};
 use crate::value::{
-    BinaryFormat, Domain, Interpreter, Moment, NANOS_PER_SECOND, TextRules, Type, Value, Verdict, json,
+    BinaryFormat, CellMatch, Domain, Interpreter, Moment, NANOS_PER_SECOND, TextRules, Type, Value, json,
 };
 use crate::wording::{quoted, shell_word};
 
@@ -66,7 +66,7 @@ fn convert(pair: &Pair, cell: Cell, out: &mut Vec<u8>) -> Result<()> {
         }
     }
     for candidate in attempts.iter().filter_map(|attempt| attempt()) {
-        if store(&candidate, stored, out) && pair.verdict(Cell(&out[start..]), cell) == Verdict::Equal {
+        if store(&candidate, stored, out) && pair.match_cells(Cell(&out[start..]), cell) == CellMatch::Equal {
             return Ok(());
         }
         out.truncate(start);

@@ -12,7 +12,7 @@ use super::tables::{Stored, charge_columns};
 use crate::cell::push_int;
 use crate::engine::Timings;
 use crate::error::{Error, ErrorKind, Result};
-use crate::input::{Input, Purpose};
+use crate::input::{Input, OpenOptions};
 use crate::output::Guard;
 use crate::plan::{TARGET, open_side};
 use crate::report::{Start, Stats};
@@ -58,11 +58,11 @@ pub(super) fn load(mut input: Input, request: &LoadRequest) -> Result<Load> {
     let upgraded = stored.as_ref().map(Stored::upgraded).transpose()?;
 
     let path = input.shown(false);
-    let purpose = Purpose {
+    let open_options = OpenOptions {
         keys: settings.key_names(),
         is_read_twice: rules.types.iter().any(|(_, kind)| *kind == ColumnType::Number),
 
-        ..Purpose::default()
+        ..OpenOptions::default()
     };
     settings.share_options(&mut input);
     let names: Vec<_> = input
@@ -79,7 +79,7 @@ pub(super) fn load(mut input: Input, request: &LoadRequest) -> Result<Load> {
         _ => error,
     };
     let mut incoming =
-        timings.measure("open", || open_side(input, TARGET, purpose, &rules, &runtime)).map_err(explain)?;
+        timings.measure("open", || open_side(input, TARGET, open_options, &rules, &runtime)).map_err(explain)?;
     if stored.is_none() {
         settings.text_is_raw = incoming.conventions.binary_format == Some(BinaryFormat::Raw);
     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::absent::Absent;
 use super::advance::{Advance, Route};
-use super::digests::{NewSnapshot, StoredDigests};
+use super::digest_cache::{NewSnapshot, StoredDigests};
 use super::journal::{Access, Writing};
 use super::manifest::{
     DIGESTS, Day, Load, Manifest, Mending, REPLACED, SNAPSHOT, Settings, Setup, day_number, require_whole,

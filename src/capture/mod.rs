@@ -3,7 +3,7 @@
 mod absent;
 mod advance;
 mod conversion;
-mod digests;
+mod digest_cache;
 mod export;
 mod journal;
 mod load;

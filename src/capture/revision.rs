@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
 
-use super::digests;
+use super::digest_cache;
 use super::journal::Writing;
 use super::manifest::{DIGESTS, FORMAT_VERSION, HISTORY, Manifest, SNAPSHOT, Settings, StoredFile, require_whole};
 use super::tables::{RowSet, Stored, read_rows, writable};
@@ -155,8 +155,8 @@ impl<'a> Revision<'a> {
             earlier.filter(|file| self.stored.is_some() && !dropped.contains(&file.path)).cloned().collect();
         // Digests go when their rows do.
         let of_snapshot = files.iter().map(|file| &file.path).chain(&added).filter(|path| path.starts_with(SNAPSHOT));
-        let stems: HashSet<String> = of_snapshot.map(|path| digests::stem(path).into()).collect();
-        let is_needed = |path: &String| !path.starts_with(DIGESTS) || stems.contains(digests::stem(path));
+        let stems: HashSet<String> = of_snapshot.map(|path| digest_cache::stem(path).into()).collect();
+        let is_needed = |path: &String| !path.starts_with(DIGESTS) || stems.contains(digest_cache::stem(path));
         files.retain(|file| is_needed(&file.path));
         let queue = Queue::new(added.into_iter().chain(of_digests).filter(is_needed));
         let measured = self.runtime.on_each_thread(|| {

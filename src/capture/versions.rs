@@ -13,7 +13,7 @@ use crate::input::Table;
 use crate::plan::{Plan, Shape};
 use crate::rules::Rules;
 use crate::runtime::Reservation;
-use crate::value::{Column, Type, Value, Verdict, loose_name};
+use crate::value::{CellMatch, Column, Type, Value, loose_name};
 use crate::wording::{counted, listed};
 
 /// A row as one load left it.
@@ -130,7 +130,8 @@ struct Search {
 impl Search {
     fn finds(&self, cells: Cells) -> bool {
         self.loose.keys.iter().zip(cells).zip(&self.wanted).all(|((pair, cell), wanted)| {
-            pair.equality.verdict(cell.value(&pair.kinds[0]), Cell(wanted).value(&Type::Untyped)) == Verdict::Equal
+            pair.equality.match_cells(cell.value(&pair.kinds[0]), Cell(wanted).value(&Type::Untyped))
+                == CellMatch::Equal
         })
     }
 

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::plan::{Plan, SIDES, SOURCE};
 use crate::runtime::{Runtime, SpillWriter};
 use crate::spill::{KeyGroup, Partition, Run, Sorter, Visitor, join};
-use crate::value::Verdict;
+use crate::value::CellMatch;
 
 impl Engine<'_> {
     pub(super) fn compare_cells(&self, rows: [Vec<Partition>; 2]) -> Result<Tally> {
@@ -68,10 +68,10 @@ impl RowComparer<'_> {
                     continue;
                 }
             }
-            match pair.verdict(cells[0], cells[1]) {
-                Verdict::Equal => {}
-                Verdict::Tolerated => self.dispatcher.tally.tolerated[column] += 1,
-                Verdict::Different => {
+            match pair.match_cells(cells[0], cells[1]) {
+                CellMatch::Equal => {}
+                CellMatch::Tolerated => self.dispatcher.tally.tolerated[column] += 1,
+                CellMatch::Different => {
                     self.dispatcher.tally.different[column] += 1;
                     differences.push(Difference { column, cells });
                 }

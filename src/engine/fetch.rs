@@ -17,7 +17,7 @@ use crate::spill::{Fanout, Partition, Partitioner, gather};
 const LISTS: usize = 8;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Purpose {
+pub(super) enum Need {
     Compare,
     /// The other side lacks its key.
     Unpaired,
@@ -70,9 +70,9 @@ pub(super) struct RequestWriter<'a> {
 }
 
 impl RequestWriter<'_> {
-    pub fn push(&mut self, side: usize, position: u64, purpose: Purpose) -> Result<()> {
+    pub fn push(&mut self, side: usize, position: u64, need: Need) -> Result<()> {
         let round = self.rounds[side].partition_point(|round| round.end <= (position >> 32) as usize);
-        let request = position << 1 | u64::from(purpose == Purpose::Unpaired);
+        let request = position << 1 | u64::from(need == Need::Unpaired);
         self.lists.push(side * LISTS + round % LISTS, &[], [&request.to_le_bytes()])
     }
 

@@ -3,7 +3,7 @@
 //! 1. **Scan** both tables, and partition each row's key, digest and position by the key's hash.
 //! 2. **Match** the partitions. Equal digests settle a key; other rows are asked for by position.
 //! 3. **Fetch** those rows, and partition the ones that may have a partner. The target's were mostly kept
-//!    during its scan, by a [`sieve`].
+//!    during its scan, by a [`retention`].
 //! 4. **Compare** them cell by cell.
 //!
 //! Tables whose rows are in the same order are walked in [`step`] instead.
@@ -11,12 +11,12 @@
 //! filter of its keys. Nothing is then read twice.
 
 mod cells;
-mod digests;
 mod fetch;
-mod filter;
+mod matching;
+mod membership;
+mod retention;
 mod sample;
 mod scan;
-mod sieve;
 mod sink;
 mod step;
 
@@ -26,8 +26,8 @@ pub(crate) use cells::compare_rows;
 pub(crate) use sample::sample_threshold;
 pub(crate) use sink::{Difference, KeyOutcome, MatchedKeys, Observer, Sink, Tally};
 
-use self::filter::{KeyFilter, RowFilter};
-use self::sieve::Sieve;
+use self::membership::{BloomFilter, DigestSet};
+use self::retention::Retention;
 use self::sink::Dispatcher;
 use crate::cell::Batch;
 use crate::error::{Error, ErrorKind, Result};
@@ -160,20 +160,21 @@ impl<'a> Engine<'a> {
         let rows = self.expected_rows();
         let partitions = self.fanout(rows.saturating_mul(RECORD_BYTES), 2);
         log::debug!("matching the digests of about {rows} rows in {} partitions", partitions.count());
-        let mut scan = |side: usize, step, until, sieve: Sieve| {
+        let mut scan = |side: usize, step, until, retention: Retention| {
             self.runtime.progress.begin(step, until);
-            timings.measure("scan", || self.scan_digests(side, &partitions, sieve))
+            timings.measure("scan", || self.scan_digests(side, &partitions, retention))
         };
-        let filter = self.sides[SOURCE].table.size().and_then(|size| RowFilter::new(size.rows, self.runtime));
-        let source = scan(SOURCE, "reading the source", 0.27, filter.as_ref().map_or(Sieve::None, Sieve::Fill))?;
+        let filter = self.sides[SOURCE].table.size().and_then(|size| DigestSet::new(size.rows, self.runtime));
+        let source =
+            scan(SOURCE, "reading the source", 0.27, filter.as_ref().map_or(Retention::None, Retention::Fill))?;
         // Any share of the rows may differ.
-        let sieve = filter
+        let retention = filter
             .filter(|filter| filter.holds(source.scanned.rows))
             .map(|filter| (filter, self.fanout(rows.saturating_mul(source.row_bytes) / 4, 4)));
-        let keep = sieve.as_ref().map_or(Sieve::None, |(filter, fanout)| Sieve::Keep(filter, fanout));
+        let keep = retention.as_ref().map_or(Retention::None, |(filter, fanout)| Retention::Keep(filter, fanout));
         let target = scan(TARGET, "reading the target", 0.54, keep)?;
         let (scanned, row_bytes) = ([source.scanned, target.scanned], source.row_bytes.max(target.row_bytes));
-        let for_kept = sieve.map(|(_, fanout)| fanout);
+        let for_kept = retention.map(|(_, fanout)| fanout);
 
         self.runtime.progress.begin("matching keys", 0.72);
         let (tally, requests) =
@@ -209,7 +210,7 @@ impl<'a> Engine<'a> {
     }
 
     fn stream_past(&self, small: usize, size: Size, timings: &mut Timings) -> Result<Outcome> {
-        let filter = KeyFilter::new(size.rows, self.runtime)?;
+        let filter = BloomFilter::new(size.rows, self.runtime)?;
         let lone_rows = self.sides[1 - small].table.size().map_or(1 << 20, |size| size.rows);
         let partitions =
             [size.bytes * 2, lone_rows.saturating_mul(RECORD_BYTES)].map(|bytes| self.fanout(bytes / 2, 4));

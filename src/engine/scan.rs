@@ -1,9 +1,9 @@
 //! The first read of a table.
 
 use super::Engine;
-use super::filter::KeyFilter;
+use super::membership::BloomFilter;
+use super::retention::{KEPT, Retainer, Retention};
 use super::sample::Sampler;
-use super::sieve::{KEPT, Sieve, Sifter};
 use super::sink::Tally;
 use crate::error::Result;
 use crate::input::{Scan, Scanned};
@@ -34,13 +34,13 @@ pub(super) struct FilteredScan<'a> {
 pub(super) const SHORT_DIGEST: usize = 8;
 
 impl<'a> Engine<'a> {
-    pub(super) fn scan_digests(&self, side: usize, partitions: &Fanout, sieve: Sieve) -> Result<Digested<'a>> {
+    pub(super) fn scan_digests(&self, side: usize, partitions: &Fanout, retention: Retention) -> Result<Digested<'a>> {
         let read = &self.plan.sides[side].read[..];
         let (sampler, known) = (Sampler::new(side, self.sinks), self.sides[side].known_digests);
         // Columns without a partner matter here only to a sample, and only if they might be renames of each other.
         let might_be_renamed = sampler.size > 0 && SIDES.iter().all(|&side| !self.plan.only_in(side).is_empty());
         let first = match known {
-            _ if matches!(sieve, Sieve::Keep(..)) => read.to_vec(),
+            _ if matches!(retention, Retention::Keep(..)) => read.to_vec(),
             Some(_) => [&read[..self.plan.keys.len()], &read[read.len() - 1..]].concat(),
             None => read[..if might_be_renamed { read.len() } else { self.plan.paired() }].to_vec(),
         };
@@ -53,7 +53,7 @@ impl<'a> Engine<'a> {
         let shares = self.runtime.on_each_thread(|| {
             let (mut coder, mut dispatcher) = (RowCoder::new(self.plan, side, self.runtime), self.dispatcher());
             let (mut records, mut row_bytes) = (partitions.partitioner(self.runtime), 0);
-            let mut sifter = Sifter::new(sieve, self.runtime);
+            let mut retainer = Retainer::new(retention, self.runtime);
             scan.read(|batch, start| {
                 if start.row == 0 {
                     row_bytes = row_bytes.max(batch.weight() / batch.rows);
@@ -67,14 +67,14 @@ impl<'a> Engine<'a> {
                     Some(known) => coder.set_digests(|out| known.append(&batch, out))?,
                     None => coder.make_digests(),
                 }
-                sifter.sift(&mut coder)?;
+                retainer.see(&mut coder)?;
                 let carries_key = coder.keys_are_converted;
                 if carries_key {
                     coder.make_rows(self.plan.keys.len());
                 }
                 let threshold = sampler.threshold(batch.rows);
-                let mut kept = sifter.kept_rows.iter().peekable();
-                for (row, &hash) in sifter.key_hashes.iter().enumerate() {
+                let mut kept = retainer.kept_rows.iter().peekable();
+                for (row, &hash) in retainer.key_hashes.iter().enumerate() {
                     let mark = if kept.next_if_eq(&&row).is_some() { KEPT } else { 0 };
                     let position = (mark | (start.piece as u64) << 32 | (start.row + row) as u64).to_le_bytes();
                     let (key, index) = (coder.key(row), records.index_of(hash));
@@ -91,7 +91,7 @@ impl<'a> Engine<'a> {
                 Ok(())
             })?;
             dispatcher.finish()?;
-            Ok(((records.finish()?, sifter.finish()?), row_bytes))
+            Ok(((records.finish()?, retainer.finish()?), row_bytes))
         });
         let ((records, kept), row_bytes): ((Vec<_>, Vec<_>), Vec<_>) =
             shares.map_err(|error| self.blame(side, error))?.into_iter().unzip();
@@ -107,7 +107,7 @@ impl<'a> Engine<'a> {
     pub(super) fn scan_whole(
         &self,
         side: usize,
-        filter: &KeyFilter,
+        filter: &BloomFilter,
         is_small: bool,
         partitions: &[Fanout; 2],
     ) -> Result<FilteredScan<'a>> {

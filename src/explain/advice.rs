@@ -16,7 +16,7 @@ use crate::error::Result;
 use crate::plan::{Pair, SOURCE, TARGET};
 use crate::rules::ColumnType;
 use crate::spill::Partition;
-use crate::value::{Domain, Equality, Verdict};
+use crate::value::{CellMatch, Domain, Equality};
 use crate::wording::quoted;
 
 const MOST_NOTES: usize = 5;
@@ -85,8 +85,8 @@ pub(super) fn advise(
 }
 
 fn differs(pair: &Pair, equality: &Equality, cells: [Cell; 2]) -> bool {
-    equality.verdict(cells[SOURCE].value(&pair.kinds[SOURCE]), cells[TARGET].value(&pair.kinds[TARGET]))
-        == Verdict::Different
+    equality.match_cells(cells[SOURCE].value(&pair.kinds[SOURCE]), cells[TARGET].value(&pair.kinds[TARGET]))
+        == CellMatch::Different
 }
 
 impl Adviser<'_> {

@@ -8,9 +8,9 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 use super::baseline::Baseline;
 use super::context::Context;
 use super::edit::Edits;
-use super::extent::Extent;
 use super::keys::FewKeys;
 use super::lone::Lone;
+use super::min_max::MinMax;
 use super::pairs::{Occurrence, SHORT_CELL, pair_hash, push_pair, push_row_key};
 use super::samples::{self, SAMPLE_SIZE};
 use super::signature::{Family, Seen, Signature, classify};
@@ -46,7 +46,7 @@ pub(super) struct Collected {
     pub duplicates: [FewKeys; 2],
     pub changed: FewKeys,
     /// By column and family.
-    pub extents: HashMap<(usize, Family), Extent>,
+    pub min_maxes: HashMap<(usize, Family), MinMax>,
 }
 
 impl<'a> Explainer<'a> {
@@ -85,7 +85,7 @@ impl Sink for Explainer<'_> {
             duplicates: Default::default(),
             changed: Default::default(),
             families: HashMap::new(),
-            extents: Vec::new(),
+            min_maxes: Vec::new(),
             row_key: Vec::new(),
             edits: Vec::new(),
             buffer: Vec::new(),
@@ -115,9 +115,9 @@ struct Collector<'a> {
     lone: [Lone; 2],
     duplicates: [FewKeys; 2],
     changed: FewKeys,
-    /// By column and family: a place in `extents`.
+    /// By column and family: a place in `min_maxes`.
     families: HashMap<(usize, Family), usize>,
-    extents: Vec<Extent>,
+    min_maxes: Vec<MinMax>,
     /// These three are buffers for the current row and cells.
     row_key: Vec<u8>,
     edits: Vec<u8>,
@@ -129,7 +129,7 @@ struct Counter {
     seen: Seen,
     /// Rows whose hash is above this are no longer sampled.
     threshold: u64,
-    extent: usize,
+    min_max: usize,
 }
 
 #[derive(Clone, Default)]
@@ -185,12 +185,12 @@ impl Collector<'_> {
             return Ok(place);
         }
         let index = self.explainer.index_of(column, signature)?;
-        let extent = *self.families.entry((column, signature.pattern.family())).or_insert_with(|| {
-            self.extents.push(Extent::default());
-            self.extents.len() - 1
+        let min_max = *self.families.entry((column, signature.pattern.family())).or_insert_with(|| {
+            self.min_maxes.push(MinMax::default());
+            self.min_maxes.len() - 1
         });
         self.places.insert((column, signature), self.seen.len());
-        self.seen.push(Counter { seen: Seen { column, signature, index, count: 0 }, threshold: u64::MAX, extent });
+        self.seen.push(Counter { seen: Seen { column, signature, index, count: 0 }, threshold: u64::MAX, min_max });
         Ok(self.seen.len() - 1)
     }
 
@@ -230,9 +230,9 @@ impl Observer for Collector<'_> {
         for difference in differences {
             let hash = pair_hash(difference.column, difference.cells);
             let place = self.count(difference, hash)?;
-            let Counter { seen, threshold, extent } = &mut self.seen[place];
+            let Counter { seen, threshold, min_max } = &mut self.seen[place];
             seen.count += 1;
-            self.extents[*extent].see(ranks.iter().copied());
+            self.min_maxes[*min_max].see(ranks.iter().copied());
             if row_hash <= *threshold {
                 *threshold = sample_threshold(SAMPLE_SIZE, seen.count);
                 if sample.is_empty() {
@@ -276,7 +276,7 @@ impl Observer for Collector<'_> {
         SIDES.into_iter().zip(self.duplicates).for_each(|(side, keys)| collected.duplicates[side].absorb(keys));
         collected.changed.absorb(self.changed);
         for (family, place) in self.families {
-            collected.extents.entry(family).or_default().absorb(&self.extents[place]);
+            collected.min_maxes.entry(family).or_default().absorb(&self.min_maxes[place]);
         }
         Ok(())
     }

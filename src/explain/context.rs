@@ -1,7 +1,7 @@
 //! What every step of an explanation may consult.
 
 use super::baseline::Sketcher;
-use super::extent::Tracked;
+use super::min_max::Tracked;
 use crate::cell::Cell;
 use crate::output::Mask;
 use crate::plan::{Plan, SIDES};

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::baseline::{Baseline, is_whole};
 use super::context::Context;
-use super::extent::{Extent, has_ranks, rank};
 use super::findings::KeyRange;
+use super::min_max::{MinMax, has_ranks, rank};
 use super::pairing::{Alike, deciding};
 use super::pairs::SHORT_CELL;
 use super::signature::is_unparsed;
@@ -20,7 +20,7 @@ use crate::wording::{counted, quoted};
 #[derive(Default)]
 pub(super) struct Lone {
     pub count: u64,
-    pub extent: Extent,
+    pub min_max: MinMax,
     /// The least and the greatest cell of the first key column.
     ends: Option<[(Order, Vec<u8>); 2]>,
     pub alike: Alike,
@@ -56,7 +56,7 @@ impl Lone {
     pub fn see(&mut self, side: usize, row: &[u8], context: &Context) {
         let plan = context.plan;
         self.count += 1;
-        self.extent.see(context.tracked[side].ranks(row));
+        self.min_max.see(context.tracked[side].ranks(row));
         self.alike.see(side, row, plan);
         self.has_null_marker |= (deciding(plan).iter().zip(Cells(row)))
             .any(|(pair, cell)| cell.bytes() == NULL_MARKER.as_bytes() && pair.kinds[side] == Type::Untyped);
@@ -91,7 +91,7 @@ impl Lone {
 
     pub fn absorb(&mut self, other: Self, plan: &Plan) {
         self.count += other.count;
-        self.extent.absorb(&other.extent);
+        self.min_max.absorb(&other.min_max);
         other.ends.iter().flatten().for_each(|(order, cell)| self.extend(order, cell));
         self.alike.absorb(&other.alike, plan);
         self.has_null_marker |= other.has_null_marker;

@@ -14,7 +14,7 @@ use crate::cell::Cell;
 use crate::error::Result;
 use crate::plan::SIDES;
 use crate::spill::{KeyGroup, Partition, Run, Sorter, Visitor, join};
-use crate::value::{Type, Verdict};
+use crate::value::{CellMatch, Type};
 
 pub(super) fn find(
     pairs: &[Partition],
@@ -54,7 +54,7 @@ impl<'a> Usual<'a> {
     fn of(column: usize, recurring: &Recurring, baseline: &'a Baseline, context: &Context) -> Self {
         let (pair, position) = (&context.plan.values[column], context.plan.keys.len() + column);
         let sampled = baseline.paired_cells(position).take_while(|_| position < context.sketcher.paired);
-        let equal: Vec<_> = sampled.filter(|cells| pair.verdict(cells[0], cells[1]) == Verdict::Equal).collect();
+        let equal: Vec<_> = sampled.filter(|cells| pair.match_cells(cells[0], cells[1]) == CellMatch::Equal).collect();
         let counts = SIDES.map(|side| {
             let mut counts = HashMap::<&[u8], u64>::new();
             equal.iter().for_each(|cells| *counts.entry(cells[side].0).or_default() += 1);

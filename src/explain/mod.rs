@@ -10,9 +10,9 @@
 // Each file imports only from the groups above its own.
 mod baseline;
 mod edit;
-mod extent;
 mod findings;
 mod mapped;
+mod min_max;
 mod spelling;
 
 mod context;
@@ -52,8 +52,8 @@ pub(crate) use findings::{Form, by_urgency};
 pub(crate) use remedy::Remedy;
 
 use self::collect::Collected;
-use self::extent::Extent;
 use self::keys::FewKeys;
+use self::min_max::MinMax;
 use self::recurrence::Recurring;
 use self::samples::{Population, Subject};
 use self::signature::Family;
@@ -86,7 +86,7 @@ pub(crate) struct Explanation {
 impl Explainer<'_> {
     /// Turns what was collected into causes and advice. `rows` are the sizes of the tables.
     pub fn conclude(&self, rows: [u64; 2]) -> Result<Explanation> {
-        let Collected { signatures, pairs, samples, mut baseline, mut lone, duplicates, changed, extents, .. } =
+        let Collected { signatures, pairs, samples, mut baseline, mut lone, duplicates, changed, min_maxes, .. } =
             std::mem::take(&mut *self.collected.lock());
         let (context, plan) = (&self.context, self.context.plan);
         SIDES.into_iter().for_each(|side| baseline.settle(side, context.sketcher.sample_size, rows[side]));
@@ -102,10 +102,10 @@ impl Explainer<'_> {
         }
 
         let causes = most_urgent_first(&columns);
-        let mut populations = populations(&causes, &columns, &extents);
+        let mut populations = populations(&causes, &columns, &min_maxes);
         for side in SIDES {
-            let (rows, extent) = (lone[side].count, std::mem::take(&mut lone[side].extent));
-            populations.insert(Subject::Unpaired(side), Population { rows, extent });
+            let (rows, min_max) = (lone[side].count, std::mem::take(&mut lone[side].min_max));
+            populations.insert(Subject::Unpaired(side), Population { rows, min_max });
         }
         let mut evidence = samples::study(&samples, &populations, &signatures, &columns, &baseline, context)?;
         let faults = causes.iter().filter(|(_, kind, _)| !kind.is_forgivable()).take(MOST_ILLUSTRATED_FAULTS);
@@ -185,15 +185,15 @@ fn most_urgent_first(columns: &BTreeMap<usize, Recurring>) -> Vec<(usize, CauseK
 fn populations(
     causes: &[(usize, CauseKind, u64)],
     columns: &BTreeMap<usize, Recurring>,
-    extents: &HashMap<(usize, Family), Extent>,
+    min_maxes: &HashMap<(usize, Family), MinMax>,
 ) -> BTreeMap<Subject, Population> {
     let mut largest = causes.to_vec();
     largest.sort_by_key(|&(column, kind, count)| (Reverse(count), column, kind));
     let population = |&(column, kind, _): &(usize, CauseKind, u64)| {
         let families: BTreeSet<Family> = columns[&column].sources(kind).map(|(own, _)| own.pattern.family()).collect();
-        let mut extent = Extent::default();
-        families.into_iter().filter_map(|family| extents.get(&(column, family))).for_each(|own| extent.absorb(own));
-        (Subject::Cause(column, kind), Population { rows: columns[&column].population(kind), extent })
+        let mut min_max = MinMax::default();
+        families.into_iter().filter_map(|family| min_maxes.get(&(column, family))).for_each(|own| min_max.absorb(own));
+        (Subject::Cause(column, kind), Population { rows: columns[&column].population(kind), min_max })
     };
     [causes, &largest].into_iter().flat_map(|causes| causes.iter().take(MOST_SAMPLED_CAUSES)).map(population).collect()
 }

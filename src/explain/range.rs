@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::context::Context;
-use super::extent::{End, Extent, has_ranks, rank};
 use super::findings::ValueRange;
 use super::locate::{LEAST_SHARE, surprise};
+use super::min_max::{End, MinMax, has_ranks, rank};
 use crate::cell::{Cell, Cells};
 use crate::plan::Pair;
 
@@ -89,16 +89,22 @@ impl RangeFinder {
         }
     }
 
-    /// Chooses the range that is least likely to be chance. `own` is the position of the column that differs. `extent`
+    /// Chooses the range that is least likely to be chance. `own` is the position of the column that differs. `min_max`
     /// also covers the rows that were not sampled.
-    pub fn choose(&mut self, own: Option<usize>, extent: &Extent, Scales { side, scales }: &Scales, context: &Context) {
+    pub fn choose(
+        &mut self,
+        own: Option<usize>,
+        min_max: &MinMax,
+        Scales { side, scales }: &Scales,
+        context: &Context,
+    ) {
         let rows = std::mem::take(&mut self.ranks);
         let least_rows = ((rows.len() as f64 * LEAST_SHARE).ceil() as usize).max(3);
         let candidates = scales.iter().enumerate().filter(|(_, scale)| Some(scale.position) != own);
         let significant = candidates.filter_map(|(index, scale)| {
             let mut ranks: Vec<i128> = rows.values().map(|row| row[index]).filter(|&rank| rank != UNRANKED).collect();
             ranks.sort_unstable();
-            let outer = context.tracked[*side].ends(extent, scale.position);
+            let outer = context.tracked[*side].ends(min_max, scale.position);
             let [from, to] = scale.stretch(&ranks, least_rows, outer.map(|ends| [ends[0].0, ends[1].0]))?;
             let hits = ranks.iter().filter(|rank| (from..=to).contains(rank)).count();
             let usual = (scale.rows_within(from, to) as f64 + 2.0) / (scale.ranks.len() as f64 + 2.0);

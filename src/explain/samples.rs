@@ -9,9 +9,9 @@ use super::baseline::Baseline;
 use super::context::Context;
 use super::edit::Edits;
 use super::example::{push_key, push_values, read_example};
-use super::extent::Extent;
 use super::findings::{CauseKind, Example, Location, ValueRange};
 use super::locate::Locator;
+use super::min_max::MinMax;
 use super::pairs::{SHORT_CELL, for_each_pair};
 use super::range::{RangeFinder, Scales};
 use super::recurrence::Recurring;
@@ -46,7 +46,7 @@ impl Subject {
 /// The rows among which a subject's were sampled.
 pub(super) struct Population {
     pub rows: u64,
-    pub extent: Extent,
+    pub min_max: MinMax,
 }
 
 #[derive(Default)]
@@ -158,7 +158,7 @@ pub(super) fn study(
     })?;
     for (subject, study) in &mut studies {
         let (_, own, scales) = setting(*subject);
-        study.range_finder.choose(own, &populations[subject].extent, scales, context);
+        study.range_finder.choose(own, &populations[subject].min_max, scales, context);
     }
     visit(&mut |subject, sample| {
         if let Some(study) = studies.get_mut(&subject) {

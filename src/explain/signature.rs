@@ -74,7 +74,7 @@ pub(super) struct Clues {
     pub has_edits: bool,
 }
 
-/// Signatures that are likely to end up as one cause. There are few enough for each to have an extent.
+/// Signatures that are likely to end up as one cause. There are few enough for each to have a minimum and a maximum.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Family(CauseKind);
 

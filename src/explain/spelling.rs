@@ -6,7 +6,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use crate::cell::Cell;
 use crate::plan::{Pair, SIDES};
-use crate::value::{BinaryFormat, Conventions, Domain, Equality, Interpreter, Pattern, Type, Value, Verdict};
+use crate::value::{BinaryFormat, CellMatch, Conventions, Domain, Equality, Interpreter, Pattern, Type, Value};
 
 /// How PostgreSQL's and MySQL's text exports write NULL.
 pub(super) const NULL_MARKER: &str = r"\N";
@@ -139,7 +139,7 @@ pub(super) fn reencoding(pair: &Pair, cells: [Cell; 2], values: &[Value; 2]) -> 
     let are_equal = |domain: Domain, in_any_order: bool| {
         let mut trial = Equality { domain, tolerance: Default::default(), ..pair.equality.clone() };
         trial.interpreters.iter_mut().for_each(|side| side.rules.ignore_order |= in_any_order);
-        trial.verdict(stored(0), stored(1)) == Verdict::Equal
+        trial.match_cells(stored(0), stored(1)) == CellMatch::Equal
     };
     match values {
         [Value::Text(a), Value::Text(b)] if [a, b].iter().all(|text| text.trim_start().starts_with(['[', '{'])) => {

@@ -1,7 +1,7 @@
 //! Row filters: SQL conditions on the values that the comparison sees.
 //!
 //! An [`Expression`] is parsed once, and becomes a [`Filter`] for each side when the columns are known. One logic
-//! serves rows and the [`Extent`]s of folders and row groups, since it works on sets of possible outcomes. A cell that
+//! serves rows and the [`ColumnStatistics`]s of folders and row groups, since it works on sets of possible outcomes. A cell that
 //! cannot be read may have any outcome, and is an error unless the rest of the condition settles its row.
 
 // Each file imports only from those above it.
@@ -19,7 +19,7 @@ mod predicate;
 use arrow::array::BooleanBufferBuilder;
 use arrow::buffer::BooleanBuffer;
 pub(crate) use column::FilterColumn;
-pub(crate) use predicate::Extent;
+pub(crate) use predicate::ColumnStatistics;
 pub(crate) use syntax::Expression;
 
 use self::logic::{Condition, Outcomes};
@@ -79,9 +79,9 @@ impl Filter {
         Ok(kept.finish())
     }
 
-    /// Whether it could keep, or fail on, a row whose cells lie in `extents`. There is one for each of its columns.
-    pub fn may_keep(&self, extents: &[Extent]) -> bool {
-        self.outcomes(|predicate| predicate.on_extent(&extents[self.place(&predicate.column)])).may_hold
+    /// Whether it could keep, or fail on, a row whose cells lie in `column_statistics`. There is one for each of its columns.
+    pub fn may_keep(&self, column_statistics: &[ColumnStatistics]) -> bool {
+        self.outcomes(|predicate| predicate.on_extent(&column_statistics[self.place(&predicate.column)])).may_hold
     }
 
     fn outcomes<'a>(&'a self, mut test: impl FnMut(&'a Predicate) -> Outcomes) -> Outcomes {

@@ -12,14 +12,14 @@ use crate::wording::quoted;
 
 /// What is known of a column's cells in some rows, without reading them.
 #[derive(Clone, Debug)]
-pub(crate) struct Extent {
+pub(crate) struct ColumnStatistics {
     pub may_have_nulls: bool,
     pub may_have_values: bool,
     /// No value but NaN is outside these two cells.
     pub bounds: Option<[Vec<u8>; 2]>,
 }
 
-impl Extent {
+impl ColumnStatistics {
     pub const UNKNOWN: Self = Self { may_have_nulls: true, may_have_values: true, bounds: None };
 
     /// Every row has this text, or NULL.
@@ -118,23 +118,23 @@ impl Predicate {
         holds.map(Outcomes::of).ok_or((&self.column, cell))
     }
 
-    /// The outcomes that rows of this extent may have.
-    pub fn on_extent(&self, extent: &Extent) -> Outcomes {
+    /// The outcomes that rows with these statistics may have.
+    pub fn on_extent(&self, known: &ColumnStatistics) -> Outcomes {
         if let Check::Column(..) = self.check {
             return Outcomes::ALL;
         }
         let on_cell = |cell: &[u8]| self.on_row(Cell(cell), Cell::NULL).unwrap_or(Outcomes::ALL);
-        let mut outcomes = match &extent.bounds {
-            _ if !extent.may_have_values => Outcomes::NONE,
+        let mut outcomes = match &known.bounds {
+            _ if !known.may_have_values => Outcomes::NONE,
             Some([least, greatest]) if least == greatest => on_cell(least),
             bounds => bounds.as_ref().and_then(|bounds| self.between(bounds)).unwrap_or(Outcomes::ALL),
         };
-        if let (&Type::Float(width), true) = (&self.column.kind, extent.may_have_values) {
+        if let (&Type::Float(width), true) = (&self.column.kind, known.may_have_values) {
             let mut nan = Vec::new();
             push_int(float_bits(f64::NAN, width), &mut nan);
             outcomes = outcomes.union(on_cell(&nan));
         }
-        if extent.may_have_nulls { outcomes.union(on_cell(Cell::NULL.0)) } else { outcomes }
+        if known.may_have_nulls { outcomes.union(on_cell(Cell::NULL.0)) } else { outcomes }
     }
 
     fn between(&self, bounds: &[Vec<u8>; 2]) -> Option<Outcomes> {

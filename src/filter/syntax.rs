@@ -66,11 +66,11 @@ fn is_literal(token: &Token) -> bool {
 }
 
 impl Expression {
-    /// With `discreet`, an error repeats nothing of the text, which may hold a masked value.
-    pub fn parse(text: &str, discreet: bool) -> Result<Self> {
+    /// With `redact`, an error repeats nothing of the text, which may hold a masked value.
+    pub fn parse(text: &str, redact: bool) -> Result<Self> {
         let invalid = |error: ParserError| match error {
             ParserError::RecursionLimitExceeded => Error::usage(format!("it is nested more than {MOST_NESTING} deep")),
-            _ if discreet => Error::usage("it is not valid SQL"),
+            _ if redact => Error::usage("it is not valid SQL"),
             ParserError::TokenizerError(fault) | ParserError::ParserError(fault) => {
                 Error::usage(format!("it is not valid SQL: {}", printable(&shortened(&fault, 200))))
             }

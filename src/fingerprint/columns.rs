@@ -116,8 +116,8 @@ fn all_at_once(pair: &Pair, vector: &Vector) -> Option<Encoded> {
             scaled(TIMESTAMP, vector, |count| (is_instant && is_finite(count)).then_some((count, places)))
         }
         (Type::Untyped, Domain::Number | Domain::Date) => {
-            let parsed = vector.parse_plain(pair.anchor.as_ref()?, &interpreter.conventions)?;
-            match pair.anchor.as_ref()?.places() {
+            let parsed = vector.parse_plain(pair.canonical_type.as_ref()?, &interpreter.conventions)?;
+            match pair.canonical_type.as_ref()?.places() {
                 Some((_, scale)) => scaled(NUMBER, &parsed, |digits| Some((digits, scale.into()))),
                 None => scaled(TIMESTAMP, &parsed, days),
             }

@@ -175,8 +175,8 @@ impl Frames {
 }
 
 impl FileReader {
-    pub fn open(input: &Input, discreet: bool, runtime: &Runtime) -> Result<Self> {
-        let ((file, bytes), name) = (input.whole_file(discreet, runtime)?, input.shown(discreet));
+    pub fn open(input: &Input, redact: bool, runtime: &Runtime) -> Result<Self> {
+        let ((file, bytes), name) = (input.whole_file(redact, runtime)?, input.shown(redact));
         let most_bytes = runtime.budget.largest_record() + MOST_FRAME_BYTES;
         let mut frames =
             Frames { file: BufReader::new(file), hasher: blake3::Hasher::new(), bytes, most_bytes, has_blocks: true };

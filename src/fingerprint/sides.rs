@@ -58,8 +58,8 @@ impl Side {
 }
 
 /// The names of the columns of a fingerprint file.
-pub(crate) fn column_names(input: &Input, discreet: bool, runtime: &Runtime) -> Result<Vec<String>> {
-    Ok(FileReader::open(input, discreet, runtime)?.header.columns.into_iter().map(|field| field.name).collect())
+pub(crate) fn column_names(input: &Input, redact: bool, runtime: &Runtime) -> Result<Vec<String>> {
+    Ok(FileReader::open(input, redact, runtime)?.header.columns.into_iter().map(|field| field.name).collect())
 }
 
 impl Digests {
@@ -75,7 +75,7 @@ impl Digests {
         let (first, [source, target]) = (if is_file[SOURCE] { SOURCE } else { TARGET }, inputs);
         let (second, [input, other]) = (1 - first, if first == SOURCE { [source, target] } else { [target, source] });
         let open = |input: &Input, side: usize| {
-            let file = FileReader::open(input, rules.is_discreet(), runtime);
+            let file = FileReader::open(input, rules.redacts(), runtime);
             let file = file.and_then(|file| check_options(input, &file.header).map(|()| Box::new(file)));
             file.map_err(|error| error.within(SIDE_NAMES[side]))
         };

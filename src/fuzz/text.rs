@@ -1,6 +1,6 @@
 //! What users type, and what a cell of text may spell.
 
-use crate::filter::{Expression, Extent, Filter, FilterColumn};
+use crate::filter::{ColumnStatistics, Expression, Filter, FilterColumn};
 use crate::value::{Conventions, Domain, FloatWidth, Interpreter, Pattern, Value, Zone};
 use crate::{ErrorKind, Job, Result};
 
@@ -63,6 +63,6 @@ fn filter(text: &str) -> Result<()> {
         (0..).zip(&expression.names).map(|(index, name)| FilterColumn::assumed(index, name.clone())).collect();
     let mut filter = Filter::default();
     filter.add(&expression, &columns, Zone::UTC)?;
-    filter.may_keep(&vec![Extent::of_text(Some("1")); columns.len()]);
+    filter.may_keep(&vec![ColumnStatistics::of_text(Some("1")); columns.len()]);
     Ok(())
 }

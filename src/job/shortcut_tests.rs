@@ -10,7 +10,7 @@ use super::tests::write_parquet;
 use crate::cell::Vector;
 use crate::plan::{Plan, Shape, open_sides};
 use crate::runtime::Runtime;
-use crate::value::{Value, Verdict};
+use crate::value::{CellMatch, Value};
 use crate::{Capture, ColumnType, Comparison, DatasetReport, Fingerprinter, Input, Resources, Rules};
 
 /// The types of one family, and texts that some of them can hold.
@@ -144,9 +144,9 @@ fn every_shortcut_gives_the_result_of_the_plain_path() {
         let values =
             |side: usize| -> Vec<Value> { cells[side].cells().map(|cell| cell.value(&pair.kinds[side])).collect() };
         let verdicts =
-            values(0).into_iter().zip(values(1)).map(|(source, target)| pair.equality.verdict(source, target));
+            values(0).into_iter().zip(values(1)).map(|(source, target)| pair.equality.match_cells(source, target));
         let differing: Vec<usize> =
-            verdicts.zip(0..).filter(|own| own.0 == Verdict::Different).map(|own| own.1).collect();
+            verdicts.zip(0..).filter(|own| own.0 == CellMatch::Different).map(|own| own.1).collect();
         let matched = Some((rows - differing.len()) as u64);
 
         let mut shuffled = in_order.clone();

@@ -84,7 +84,7 @@ impl Suggestion {
             dataset.rules.masked_path(&path) != path || input.options.iter().any(|(name, value)| is_sql(name, value))
         };
         if dataset.rules.with_shown_filters() != dataset.rules
-            || dataset.rules.is_discreet() && dataset.inputs.iter().any(may_show_value)
+            || dataset.rules.redacts() && dataset.inputs.iter().any(may_show_value)
         {
             report.notes.push(
                 "the suggested job lacks whatever could show a masked value; fill in its filters, queries and paths"
@@ -138,9 +138,11 @@ fn input_config(input: &Input, reading: &Reading, rules: &Rules) -> Value {
     let (null_values, others): (Vec<_>, Vec<_>) =
         input.options.iter().partition(|(name, _)| is_named(name, "nullValue"));
     let own = others.into_iter().filter(|(name, _)| !is_named(name, "format") && !may_be_secret(name));
-    options.extend(own.map(|(name, value)| {
-        (name.clone(), if rules.is_discreet() && is_sql(name, value) { "…" } else { value }.into())
-    }));
+    options.extend(
+        own.map(|(name, value)| {
+            (name.clone(), if rules.redacts() && is_sql(name, value) { "…" } else { value }.into())
+        }),
+    );
     match null_values[..] {
         [] => None,
         [(name, only)] => options.insert(name.clone(), only.as_str().into()),

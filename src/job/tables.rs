@@ -82,7 +82,7 @@ pub(super) fn expand(
         if let Some(error) = fitter.misspelt.remove(&mention.columns[0]).filter(|_| mention.flag == "--drop") {
             return Err(error);
         }
-        let message = unused(&mention, is_complete, set.rules.is_discreet());
+        let message = unused(&mention, is_complete, set.rules.redacts());
         // The column may be in a table that could not be looked at, and then the run fails anyway. A misspelt mask
         // would show what it was to hide.
         match mention.flag == "--mask" || is_complete && mention.flag != "--drop" {
@@ -99,12 +99,12 @@ fn again(table: &Input) -> Input {
 
 fn list(set: &Dataset, side: usize, remarks: &mut Remarks, runtime: &Runtime) -> Result<Vec<NamedTable>> {
     let mut own = Remarks::default();
-    let tables = set.inputs[side].tables(set.rules.is_discreet(), &mut own, runtime);
+    let tables = set.inputs[side].tables(set.rules.redacts(), &mut own, runtime);
     remarks.add(own.within(SIDE_NAMES[side]));
     tables.map_err(|error| error.within(SIDE_NAMES[side]))
 }
 
-fn unused(Mention { flag, columns }: &Mention, is_complete: bool, discreet: bool) -> String {
+fn unused(Mention { flag, columns }: &Mention, is_complete: bool, redact: bool) -> String {
     let table = if is_complete { "table" } else { "table that can be read" };
     match (*flag, &columns[..]) {
         ("--rename", [source, target]) => {
@@ -114,7 +114,7 @@ fn unused(Mention { flag, columns }: &Mention, is_complete: bool, discreet: bool
             format!("{flag}: no {table} has {} on both sides; TABLE:COLS keys one table", listed(columns, 8))
         }
         // A name may be a value in the wrong quotes.
-        _ if discreet && FILTER_FLAGS.contains(flag) => format!("{flag}: no {table} has all of its columns"),
+        _ if redact && FILTER_FLAGS.contains(flag) => format!("{flag}: no {table} has all of its columns"),
         (_, [column]) => format!("{flag}: no {table} has a column {}", quoted(column)),
         _ => format!("{flag}: no {table} has all of the columns {}", listed(columns, 8)),
     }
@@ -171,7 +171,7 @@ impl Fitter<'_> {
         if let Some(file) = inputs.iter().find(|input| input.is_fingerprint()) {
             self.used.extend(mentions(&pair.rules));
             // If it cannot be read, the comparison will say so.
-            let names = fingerprint::column_names(file, pair.rules.is_discreet(), self.runtime).unwrap_or_default();
+            let names = fingerprint::column_names(file, pair.rules.redacts(), self.runtime).unwrap_or_default();
             if self.bare_key.iter().all(|key| names.iter().any(|name| loose_name(name) == loose_name(key))) {
                 self.apply_bare_key(pair);
             }

@@ -42,7 +42,7 @@ pub(super) fn filters(shapes: &[Shape; 2], rules: &Rules) -> Result<[Option<Filt
     if !rules.has_filter() {
         return Ok(filters);
     }
-    let names = Names::pair(shapes, &rules.renames, rules.is_discreet())?;
+    let names = Names::pair(shapes, &rules.renames, rules.redacts())?;
     let column_rules = ColumnRules::resolve(&names, rules, &mut Default::default())?;
     for side in SIDES {
         for (place, expression) in expressions(rules, side)? {
@@ -50,7 +50,7 @@ pub(super) fn filters(shapes: &[Shape; 2], rules: &Rules) -> Result<[Option<Filt
             let column = |name: &String| {
                 let entry = match names.lookup(name, flag)? {
                     // It may be a value in the wrong quotes.
-                    None if rules.is_discreet() => {
+                    None if rules.redacts() => {
                         let advice = "a value goes in single quotes (names are not shown under --mask)";
                         return Err(Error::usage(format!("{flag} names a column that neither table has; {advice}")));
                     }

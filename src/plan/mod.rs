@@ -68,7 +68,7 @@ impl Side {
 impl Plan {
     pub fn new(shapes: &[Shape; 2], keys: &[String], rules: &Rules) -> Result<Self> {
         let mut remarks = Remarks::default();
-        let names = Names::pair(shapes, &rules.renames, rules.is_discreet())?;
+        let names = Names::pair(shapes, &rules.renames, rules.redacts())?;
         let mut key_entries = Vec::new();
         for key in keys {
             let entry = names.key(key)?;

@@ -21,7 +21,7 @@ struct Index<'a> {
     exact: HashMap<&'a str, usize>,
     loose: HashMap<String, Vec<usize>>,
     /// In a file that lacks its header the names are values, so under a mask errors do not list them.
-    discreet: bool,
+    redact: bool,
     /// The table is delimited text that is read without a dialect.
     may_be_dump: bool,
 }
@@ -33,12 +33,12 @@ impl<'a> Index<'a> {
             exact.insert(name, position);
             loose.entry(loose_name(name).into()).or_default().push(position);
         }
-        Self { names, exact, loose, discreet: false, may_be_dump: false }
+        Self { names, exact, loose, redact: false, may_be_dump: false }
     }
 
-    fn of_columns(Shape { columns, text, .. }: &'a Shape, discreet: bool) -> Self {
+    fn of_columns(Shape { columns, text, .. }: &'a Shape, redact: bool) -> Self {
         let names = columns.iter().map(|column| column.name.as_str()).collect();
-        Self { discreet, may_be_dump: text.is_delimited && !text.has_dialect, ..Self::new(names) }
+        Self { redact, may_be_dump: text.is_delimited && !text.has_dialect, ..Self::new(names) }
     }
 
     fn loosely(&self, name: &str) -> &[usize] {
@@ -51,7 +51,7 @@ impl<'a> Index<'a> {
             (None, []) => Ok(None),
             (None, several) => {
                 let names: Vec<_> = several.iter().map(|&position| self.names[position]).collect();
-                let names = if self.discreet { "one of several columns".into() } else { listed(&names, 4) };
+                let names = if self.redact { "one of several columns".into() } else { listed(&names, 4) };
                 Err(Error::usage(format!("{flag}: {} could be {names}; spell it exactly", quoted(name))))
             }
         }
@@ -63,19 +63,19 @@ impl<'a> Index<'a> {
             ["_c0", "_c1", ..] | ["_c0"] => {
                 "its columns are _c0 and so on; if its first line names them, set the option header to true, or else name them with the option columns or --by-position".into()
             }
-            [only] if !self.discreet && only.contains([',', ';', '\t', '|', ' ', ':']) => {
+            [only] if !self.redact && only.contains([',', ';', '\t', '|', ' ', ':']) => {
                 format!("its only column is {}; if that is several, set the option sep", quoted(only))
             }
-            ref names => suggestion(name, names, self.discreet),
+            ref names => suggestion(name, names, self.redact),
         };
         let hint = if self.may_be_dump && flag == "--key" && !advice.ends_with('?') { DIALECT_HINT } else { "" };
         Error::usage(format!("{flag}: the {} has no column {}; {advice}{hint}", SIDE_NAMES[side], quoted(name)))
     }
 }
 
-fn suggestion(name: &str, names: &[&str], discreet: bool) -> String {
+fn suggestion(name: &str, names: &[&str], redact: bool) -> String {
     match nearest(name, names.iter().copied()) {
-        _ if discreet => "check its header (the names are not listed under --mask)".into(),
+        _ if redact => "check its header (the names are not listed under --mask)".into(),
         Some((near, edits)) if edits <= name.len().div_ceil(3) => format!("did you mean {}?", quoted(near)),
 
         Some((near, _)) if names.len() > 8 => format!("the nearest is {}, among {}", quoted(near), listed(names, 8)),
@@ -93,14 +93,14 @@ pub(crate) fn near_miss<'a>(name: &str, columns: impl Iterator<Item = &'a str>, 
     };
     let mut kept =
         columns.filter(is_near).filter(|column| rules.drop.iter().all(|own| loose_name(own) != loose_name(column)));
-    let advice = suggestion(name, &[kept.next()?], rules.is_discreet());
+    let advice = suggestion(name, &[kept.next()?], rules.redacts());
     Some(Error::usage(format!("--drop: there is no column {}, but one is nearly so named; {advice}", quoted(name))))
 }
 
 impl<'a> Names<'a> {
     /// Pairs two tables' columns.
-    pub fn pair(shapes: &'a [Shape; 2], renames: &[(String, String)], discreet: bool) -> Result<Self> {
-        Self::new(shapes.each_ref().map(|shape| Index::of_columns(shape, discreet)), renames)
+    pub fn pair(shapes: &'a [Shape; 2], renames: &[(String, String)], redact: bool) -> Result<Self> {
+        Self::new(shapes.each_ref().map(|shape| Index::of_columns(shape, redact)), renames)
     }
 
     /// Pairs the tables of two sets, as columns are paired.
@@ -183,7 +183,7 @@ impl<'a> Names<'a> {
         Error::usage(format!(
             "{flag}: neither table has a column {}; {}",
             quoted(name),
-            suggestion(name, &names, self.sides[SOURCE].discreet)
+            suggestion(name, &names, self.sides[SOURCE].redact)
         ))
     }
 

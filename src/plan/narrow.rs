@@ -39,7 +39,7 @@ pub(crate) fn narrowed(all: &Rules, shapes: &[Shape; 2], notes: &mut Vec<String>
         }
         let lacking: Vec<_> = columns.iter().filter(|name| !has(SOURCE, name) && !has(TARGET, name)).collect();
         if !lacking.is_empty() && FILTER_FLAGS.contains(flag) {
-            let lacking = if all.is_discreet() { "a column of it".into() } else { listed(&lacking, 4) };
+            let lacking = if all.redacts() { "a column of it".into() } else { listed(&lacking, 4) };
             notes.push(format!("a {flag} does not apply here, since the table lacks {lacking}"));
         }
         lacking.is_empty()
@@ -49,7 +49,7 @@ pub(crate) fn narrowed(all: &Rules, shapes: &[Shape; 2], notes: &mut Vec<String>
 
 /// Whether both tables have all these columns.
 pub(crate) fn has_key(shapes: &[Shape; 2], key: &[String], rules: &Rules) -> Result<bool> {
-    let names = Names::pair(shapes, &rules.renames, rules.is_discreet())?;
+    let names = Names::pair(shapes, &rules.renames, rules.redacts())?;
     Ok(key.iter().all(|column| names.key(column).is_ok()))
 }
 

@@ -8,8 +8,8 @@ use crate::cell::Cell;
 use crate::exception::Remarks;
 use crate::rules::ColumnType;
 use crate::value::{
-    Ambiguity, Column, Domain, Equality, FloatWidth, Interpreter, Lookalikes, Spellings, TextRules, Tolerance, Type,
-    Unit, Value, Verdict, Zone,
+    Ambiguity, CellMatch, Column, Domain, Equality, FloatWidth, Interpreter, Lookalikes, Spellings, TextRules,
+    Tolerance, Type, Unit, Value, Zone,
 };
 use crate::wording::quoted;
 
@@ -43,7 +43,7 @@ pub(crate) struct Pair {
     pub equality: Equality,
     /// The type of the canonical cells. A value that it cannot hold is encoded as a foreign cell, which `cell`
     /// describes.
-    pub anchor: Option<Type>,
+    pub canonical_type: Option<Type>,
     pub conversions: [Conversion; 2],
     /// By side: whether a cell may be marked as one that its writer perhaps meant as NULL. Such a cell is
     /// NULL in the canonical form.
@@ -131,17 +131,18 @@ impl Pair {
             && interpreters[SOURCE].quoted_empty_is_null == interpreters[TARGET].quoted_empty_is_null
             && interpreters[SOURCE].has_json_strings == interpreters[TARGET].has_json_strings
             && (domain != Domain::Text || kinds[SOURCE] == kinds[TARGET] || kinds[SOURCE].is_text());
-        let anchor = anchor(&kinds, &domain).filter(|_| !is_annotated);
+        let canonical_type = canonical_type(&kinds, &domain).filter(|_| !is_annotated);
         let has_doubtful_cells = SIDES.map(|side| shapes[side].text.has_doubtful_cells && kinds[side] == Type::Untyped);
         let bytes_will_do = role == Role::Value
             && same_bytes_are_equal
             && column_rules.text == TextRules::default()
             && column_rules.forced.is_none();
-        let conversions = SIDES.map(|side| match conversion(&kinds[side], anchor.as_ref(), &interpreters[side]) {
-            _ if reads_text_apart => Conversion::Interpret,
-            Conversion::Interpret if bytes_will_do => Conversion::AsIs,
-            conversion => conversion,
-        });
+        let conversions =
+            SIDES.map(|side| match conversion(&kinds[side], canonical_type.as_ref(), &interpreters[side]) {
+                _ if reads_text_apart => Conversion::Interpret,
+                Conversion::Interpret if bytes_will_do => Conversion::AsIs,
+                conversion => conversion,
+            });
         let equality = Equality { domain, interpreters, tolerance, both_untyped };
         let ambiguities =
             SIDES.map(|side| ambiguities(side, &columns[side].name, &kinds, shapes, &equality, same_bytes_are_equal));
@@ -150,7 +151,7 @@ impl Pair {
             kinds,
             equality,
             ambiguities,
-            anchor,
+            canonical_type,
             conversions,
             has_doubtful_cells,
             masked: column_rules.masked,
@@ -160,11 +161,11 @@ impl Pair {
     }
 
     #[inline]
-    pub fn verdict(&self, source: Cell, target: Cell) -> Verdict {
+    pub fn match_cells(&self, source: Cell, target: Cell) -> CellMatch {
         if source == target && (self.same_bytes_are_equal || source == Cell::NULL) {
-            return Verdict::Equal;
+            return CellMatch::Equal;
         }
-        self.verdict_by_value(source, target)
+        self.match_by_value(source, target)
     }
 
     /// A cell's value, or NULL if its writer may have meant that.
@@ -176,23 +177,23 @@ impl Pair {
         self.has_doubtful_cells[side] && cell.is_doubtful()
     }
 
-    fn verdict_by_value(&self, source: Cell, target: Cell) -> Verdict {
+    fn match_by_value(&self, source: Cell, target: Cell) -> CellMatch {
         if self.is_doubtful(SOURCE, source) || self.is_doubtful(TARGET, target) {
-            if self.equality.verdict(self.value(SOURCE, source), self.value(TARGET, target)) == Verdict::Equal {
-                return Verdict::Equal;
+            if self.equality.match_cells(self.value(SOURCE, source), self.value(TARGET, target)) == CellMatch::Equal {
+                return CellMatch::Equal;
             }
         } else if self.conversions == [Conversion::AsIs; 2]
             && self.bytes_decide()
             && self.equality.tolerance == Tolerance::default()
         {
-            return if source == target { Verdict::Equal } else { Verdict::Different };
+            return if source == target { CellMatch::Equal } else { CellMatch::Different };
         }
-        self.equality.verdict(source.value(&self.kinds[SOURCE]), target.value(&self.kinds[TARGET]))
+        self.equality.match_cells(source.value(&self.kinds[SOURCE]), target.value(&self.kinds[TARGET]))
     }
 
     /// Whether both sides' own cells are canonical, which `Conversion::AsIs` alone does not promise.
     fn bytes_decide(&self) -> bool {
-        self.anchor.as_ref().is_some_and(|anchor| !matches!(anchor, Type::Timestamp(..)))
+        self.canonical_type.as_ref().is_some_and(|canonical_type| !matches!(canonical_type, Type::Timestamp(..)))
     }
 
     /// Whether a side's text may be read by the quick parser, which takes spellings that no cast writes.
@@ -275,7 +276,7 @@ fn lookalikes(side: usize, columns: [&Column; 2], shapes: &[Shape; 2]) -> [Looka
 }
 
 /// A type that holds one side's values as they are, so that at most the other side needs converting.
-fn anchor(kinds: &[Type; 2], domain: &Domain) -> Option<Type> {
+fn canonical_type(kinds: &[Type; 2], domain: &Domain) -> Option<Type> {
     let unit = |kind: &Type| {
         if let Type::Time(unit) | Type::Timestamp(unit, _) | Type::Duration(unit) = *kind { Some(unit) } else { None }
     };
@@ -299,7 +300,7 @@ fn anchor(kinds: &[Type; 2], domain: &Domain) -> Option<Type> {
     })
 }
 
-fn conversion(kind: &Type, anchor: Option<&Type>, interpreter: &Interpreter) -> Conversion {
+fn conversion(kind: &Type, canonical_type: Option<&Type>, interpreter: &Interpreter) -> Conversion {
     let multiply = |factor: Option<i64>| {
         factor.map_or(
             Conversion::Interpret,
@@ -308,7 +309,7 @@ fn conversion(kind: &Type, anchor: Option<&Type>, interpreter: &Interpreter) -> 
     };
     let finer = |own: &Unit, common: &Unit| multiply(Some((own.nanos() / common.nanos()) as i64));
     let TextRules { trim, ignore_case, empty_is_null, .. } = interpreter.rules;
-    match (kind, anchor) {
+    match (kind, canonical_type) {
         (Type::Null, _) => Conversion::AsIs,
         (Type::Text | Type::Untyped, Some(Type::Text)) if !trim && !ignore_case => {
             if empty_is_null || interpreter.quoted_empty_is_null { Conversion::EmptyToNull } else { Conversion::AsIs }
@@ -325,7 +326,9 @@ fn conversion(kind: &Type, anchor: Option<&Type>, interpreter: &Interpreter) -> 
         (Type::Int { .. } | Type::Decimal { .. }, Some(Type::Decimal { scale, .. })) => {
             multiply(kind.places().and_then(|(_, own)| 10i64.checked_pow(scale.abs_diff(own).into())))
         }
-        (Type::Bool | Type::Date | Type::Interval | Type::Binary | Type::Uuid, Some(anchor)) if kind == anchor => {
+        (Type::Bool | Type::Date | Type::Interval | Type::Binary | Type::Uuid, Some(canonical_type))
+            if kind == canonical_type =>
+        {
             Conversion::AsIs
         }
         _ => Conversion::Interpret,

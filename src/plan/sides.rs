@@ -6,7 +6,7 @@ use super::filters::{filtered_names, filters, likely_filter};
 use super::{SIDE_NAMES, SIDES, SOURCE, Shape, TARGET, partners};
 use crate::error::{Error, Result};
 use crate::exception::{Exception, ExceptionKind};
-use crate::input::{Input, Purpose, Table, idle_option};
+use crate::input::{Input, OpenOptions, Table, idle_option};
 use crate::rules::{FILTER_FLAGS, Rules};
 use crate::runtime::Runtime;
 use crate::value::{Column, Type, loose_name};
@@ -15,19 +15,20 @@ use crate::value::{Column, Type, loose_name};
 pub(crate) fn open_side(
     input: Input,
     side: usize,
-    purpose: Purpose,
+    open_options: OpenOptions,
     rules: &Rules,
     runtime: &Runtime,
 ) -> Result<Table> {
-    let mut table = open_untyped(input, side, purpose, rules, runtime)?;
+    let mut table = open_untyped(input, side, open_options, rules, runtime)?;
     infer_types(&mut table, side, rules, runtime).map(|()| table)
 }
 
 /// Opens a table that is compared with no other, but stands as a target. Its filter is still to be set.
 pub(crate) fn open_target(input: Input, keys: &[String], rules: &Rules, runtime: &Runtime) -> Result<Table> {
     let filtered = own_names(&filtered_names(rules, TARGET), rules, TARGET);
-    let purpose = Purpose { keys: keys.to_vec(), awaits_names: rules.by_position, filtered, ..Purpose::default() };
-    open_side(input, TARGET, purpose, rules, runtime)
+    let open_options =
+        OpenOptions { keys: keys.to_vec(), awaits_names: rules.by_position, filtered, ..OpenOptions::default() };
+    open_side(input, TARGET, open_options, rules, runtime)
 }
 
 pub(crate) fn filter_target(table: &mut Table, shapes: &[Shape; 2], rules: &Rules, runtime: &Runtime) -> Result<()> {
@@ -41,14 +42,14 @@ pub(crate) fn open_sides(inputs: [Input; 2], keys: &[String], rules: &Rules, run
         let likely_filter =
             likely_filter(rules, side, |names| own_names(names, rules, side)).filter(|_| spares_folders);
         let filtered = own_names(&filtered_names(rules, side), rules, side);
-        let purpose = Purpose {
+        let open_options = OpenOptions {
             keys: keys.to_vec(),
             awaits_names: rules.by_position,
             likely_filter,
             filtered,
-            ..Purpose::default()
+            ..OpenOptions::default()
         };
-        open_untyped(input, side, purpose, rules, runtime).map_err(|error| error.within(SIDE_NAMES[side]))
+        open_untyped(input, side, open_options, rules, runtime).map_err(|error| error.within(SIDE_NAMES[side]))
     };
     let (mut repeats, [source, target]) = (inputs.each_ref().map(Input::repeated), inputs);
     let mut tables = [open(source, SOURCE, true)?, open(target, TARGET, true)?];
@@ -109,8 +110,7 @@ pub(crate) fn primary_key(
     runtime: &Runtime,
 ) -> Result<Option<(usize, Vec<String>)>> {
     for side in SIDES {
-        let key =
-            inputs[side].primary_key(rules.is_discreet(), runtime).map_err(|error| error.within(SIDE_NAMES[side]))?;
+        let key = inputs[side].primary_key(rules.redacts(), runtime).map_err(|error| error.within(SIDE_NAMES[side]))?;
         let dropped = own_names(&rules.drop, rules, side);
         let is_dropped = |column: &String| dropped.iter().any(|name| loose_name(name) == loose_name(column));
         if !key.is_empty() && !key.iter().any(is_dropped) {
@@ -124,8 +124,9 @@ pub(crate) fn primary_key(
 pub(crate) fn shapes_of(inputs: [&Input; 2], keys: &[String], rules: &Rules, runtime: &Runtime) -> Result<[Shape; 2]> {
     let open = |side: usize| {
         let input = inputs[side].repeated().ok_or_else(|| Error::internal("a stream would be read twice"))?;
-        let purpose = Purpose { keys: keys.to_vec(), awaits_names: rules.by_position, ..Purpose::default() };
-        open_untyped(input, side, purpose, rules, runtime).map_err(|error| error.within(SIDE_NAMES[side]))
+        let open_options =
+            OpenOptions { keys: keys.to_vec(), awaits_names: rules.by_position, ..OpenOptions::default() };
+        open_untyped(input, side, open_options, rules, runtime).map_err(|error| error.within(SIDE_NAMES[side]))
     };
     let mut tables = [open(SOURCE)?, open(TARGET)?];
     if rules.by_position {
@@ -145,7 +146,7 @@ fn reconcile(tables: &mut [Table; 2], keys: &[String], rules: &Rules, runtime: &
     if rules.by_position {
         name_by_position(tables)?;
     }
-    if rules.is_discreet() {
+    if rules.redacts() {
         SIDES.into_iter().for_each(|side| hide_doubtful_names(tables, side, keys, rules));
     }
     for side in SIDES {
@@ -164,9 +165,15 @@ fn reconcile(tables: &mut [Table; 2], keys: &[String], rules: &Rules, runtime: &
     Ok(())
 }
 
-fn open_untyped(input: Input, side: usize, purpose: Purpose, rules: &Rules, runtime: &Runtime) -> Result<Table> {
-    let (keys, discreet) = (own_names(&purpose.keys, rules, side), rules.is_discreet());
-    Table::open(input, Purpose { keys, discreet, ..purpose }, runtime)
+fn open_untyped(
+    input: Input,
+    side: usize,
+    open_options: OpenOptions,
+    rules: &Rules,
+    runtime: &Runtime,
+) -> Result<Table> {
+    let (keys, redact) = (own_names(&open_options.keys, rules, side), rules.redacts());
+    Table::open(input, OpenOptions { keys, redact, ..open_options }, runtime)
 }
 
 fn infer_types(table: &mut Table, side: usize, rules: &Rules, runtime: &Runtime) -> Result<()> {

@@ -14,7 +14,7 @@ use super::{Limits, Source, from_json, job_with, merge, raise, to_json};
 use crate::cell::Batch;
 use crate::error::{Error, Result, catch_panic};
 use crate::exception::Remarks;
-use crate::input::{Purpose, ReadOptions, Scan, Table, has_table_suffix, is_desktop_file, is_marker};
+use crate::input::{OpenOptions, ReadOptions, Scan, Table, has_table_suffix, is_desktop_file, is_marker};
 use crate::job::Dataset;
 use crate::output::{Mask, check_local};
 use crate::plan::{Plan, SOURCE, Shape, TARGET, open_side};
@@ -45,7 +45,7 @@ impl Router {
         limits.run(py, |resources| {
             let runtime = Runtime::new(&resources)?;
             let open = |input, side| {
-                open_side(input, side, Purpose { keys: keys.clone(), ..Purpose::default() }, &rules, &runtime)
+                open_side(input, side, OpenOptions { keys: keys.clone(), ..OpenOptions::default() }, &rules, &runtime)
             };
             let tables = [open(source, SOURCE)?, open(target, TARGET)?];
             let plan = Plan::new(&tables.each_ref().map(Shape::of), &keys, &rules)?;
@@ -132,7 +132,7 @@ pub(super) fn survey(py: Python, source: Source, limits: Limits) -> PyResult<Str
     let input = source.into_input()?;
     limits.run(py, |resources| {
         let runtime = Runtime::new(&resources)?;
-        let table = Table::open(input, Purpose::default(), &runtime)?;
+        let table = Table::open(input, OpenOptions::default(), &runtime)?;
         to_json(&table.guess_types(&(0..table.columns.len()).collect::<Vec<_>>(), &runtime)?)
     })
 }
@@ -146,11 +146,12 @@ pub(super) fn read_json(
     with_rows: bool,
     limits: Limits,
 ) -> PyResult<(PyRecordBatch, String)> {
-    let (mut input, purpose) = (source.into_input()?, Purpose { json_fields: from_json(known)?, ..Purpose::default() });
+    let (mut input, open_options) =
+        (source.into_input()?, OpenOptions { json_fields: from_json(known)?, ..OpenOptions::default() });
     input.in_job = true;
     limits.run(py, |resources| {
         let runtime = Runtime::new(&resources.threads(1))?;
-        let table = Table::open(input, purpose, &runtime)?;
+        let table = Table::open(input, open_options, &runtime)?;
         let schema = Arc::new(Schema::new(table.columns.iter().map(Column::to_marked_arrow).collect::<Vec<_>>()));
         let mut batches = Vec::new();
         if with_rows {

@@ -42,7 +42,7 @@ impl<'a> Patch<'a> {
         if !plan.is_keyed() {
             return Err(refusal("needs a key to find the rows by; give one with --key"));
         }
-        if rules.is_discreet() {
+        if rules.redacts() {
             return Err(refusal("holds real values, so it cannot go with --mask"));
         }
         for side in SIDES {

@@ -81,10 +81,11 @@ fn apply_conversion(pair: &Pair, side: usize, vector: &Vector) -> Option<Vector>
             }
             Some(with_values(values.iter().map(canonical).collect()))
         }
-        (Conversion::Interpret, _) if pair.kinds[side].is_text() && pair.reads_any_spelling(side) => pair
-            .anchor
-            .as_ref()
-            .and_then(|anchor| vector.parse_plain(anchor, &pair.equality.interpreters[side].conventions)),
+        (Conversion::Interpret, _) if pair.kinds[side].is_text() && pair.reads_any_spelling(side) => {
+            pair.canonical_type.as_ref().and_then(|canonical_type| {
+                vector.parse_plain(canonical_type, &pair.equality.interpreters[side].conventions)
+            })
+        }
         _ => None,
     };
     Some(quick.unwrap_or_else(|| interpret(pair, side, vector)))
@@ -108,7 +109,11 @@ fn interpret(pair: &Pair, side: usize, vector: &Vector) -> Vector {
             value @ Value::Number(Number::Exact(_)) if matches!(pair.equality.domain, Domain::Float(_)) => {
                 push_foreign(&value, &mut cells.bytes)
             }
-            value if pair.anchor.as_ref().is_some_and(|anchor| store(&value, anchor, &mut cells.bytes)) => {}
+            value
+                if pair
+                    .canonical_type
+                    .as_ref()
+                    .is_some_and(|canonical_type| store(&value, canonical_type, &mut cells.bytes)) => {}
             value => push_foreign(&value, &mut cells.bytes),
         }
         cells.close();

@@ -167,7 +167,7 @@ impl Block {
     pub fn read(&self, out: &mut Vec<u8>) -> Result<()> {
         match self {
             Self::Memory(reservation) => reservation.pages.iter().for_each(|page| out.extend_from_slice(page)),
-            Self::Disk(file, extent) => extent.read(file, out)?,
+            Self::Disk(file, range) => range.read(file, out)?,
         }
         Ok(())
     }
@@ -186,7 +186,7 @@ impl CompressedBlock {
 
 /// Blocks from one [`SpillWriter`], in no particular order.
 ///
-/// Each block on disk ends with the extent of the one before it, so a list of any size needs no index.
+/// Each block on disk ends with the range of the one before it, so a list of any size needs no index.
 #[derive(Default)]
 pub(crate) struct BlockList {
     in_memory: Vec<Block>,
@@ -204,11 +204,11 @@ impl BlockList {
             block.read(buffer)?;
             each(buffer)?;
         }
-        let Some((file, mut extent)) = self.on_disk.clone() else { return Ok(()) };
-        while extent.length > 0 {
-            extent.read(&file, buffer)?;
+        let Some((file, mut range)) = self.on_disk.clone() else { return Ok(()) };
+        while range.length > 0 {
+            range.read(&file, buffer)?;
             let link = buffer.len() - FileRange::BYTES;
-            extent = FileRange::from_bytes(&buffer[link..]);
+            range = FileRange::from_bytes(&buffer[link..]);
             buffer.truncate(link);
             each(buffer)?;
         }
@@ -239,7 +239,7 @@ impl SpillWriter {
     }
 
     pub fn store_on_disk(&mut self, bytes: &[u8]) -> Result<Block> {
-        self.write(bytes).map(|(file, extent)| Block::Disk(file, extent))
+        self.write(bytes).map(|(file, range)| Block::Disk(file, range))
     }
 
     /// Like `store`, with LZ4, for bytes that are bulky and read back at most once or twice.
@@ -260,7 +260,7 @@ impl SpillWriter {
         match held {
             Some(block) => list.in_memory.push(block),
             None => {
-                let previous = list.on_disk.as_ref().map(|&(_, extent)| extent).unwrap_or_default();
+                let previous = list.on_disk.as_ref().map(|&(_, range)| range).unwrap_or_default();
                 page.extend_from_slice(previous.to_bytes().as_flattened());
                 list.on_disk = Some(self.write(page)?);
             }
@@ -292,10 +292,10 @@ impl SpillWriter {
             self.end = 0;
         }
         write_at(file, self.end, bytes).map_err(|cause| self.scratch.failure(cause))?;
-        let extent = FileRange { offset: self.end, length: bytes.len() as u64, checksum: xxh3_64(bytes) };
-        self.end += extent.length;
-        self.scratch.spilled.fetch_add(extent.length, Ordering::Relaxed);
-        Ok((file.clone(), extent))
+        let range = FileRange { offset: self.end, length: bytes.len() as u64, checksum: xxh3_64(bytes) };
+        self.end += range.length;
+        self.scratch.spilled.fetch_add(range.length, Ordering::Relaxed);
+        Ok((file.clone(), range))
     }
 }
 

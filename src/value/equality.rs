@@ -43,7 +43,7 @@ impl Tolerance {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Verdict {
+pub(crate) enum CellMatch {
     Equal,
     /// Equal only under a tolerance.
     Tolerated,
@@ -122,33 +122,33 @@ impl Equality {
     }
 
     /// Compares two values as they were stored.
-    pub fn verdict(&self, source: Value, target: Value) -> Verdict {
+    pub fn match_cells(&self, source: Value, target: Value) -> CellMatch {
         if self.interpreters[0].forced || !self.domain.has_binary() {
-            return self.verdict_of([&self.interpreters[0], &self.interpreters[1]], [source, target]);
+            return self.match_with([&self.interpreters[0], &self.interpreters[1]], [source, target]);
         }
         // Unless an option says which, bare hex against bytes is their hex or their own UTF-8.
-        let verdict = |format: Option<BinaryFormat>| {
+        let attempt = |format: Option<BinaryFormat>| {
             let [a, b] = self.interpreters.each_ref().map(|own| match (format, own.conventions.binary_format) {
                 (Some(format), None) => Cow::Owned(own.with_binary_format(format)),
                 _ => Cow::Borrowed(own),
             });
-            self.verdict_of([&a, &b], [source.clone(), target.clone()])
+            self.match_with([&a, &b], [source.clone(), target.clone()])
         };
-        let mut verdicts = [None, Some(BinaryFormat::Hex)].into_iter().map(verdict);
-        verdicts.find(|&verdict| verdict != Verdict::Different).unwrap_or(Verdict::Different)
+        let mut matches = [None, Some(BinaryFormat::Hex)].into_iter().map(attempt);
+        matches.find(|&own| own != CellMatch::Different).unwrap_or(CellMatch::Different)
     }
 
-    fn verdict_of(&self, interpreters: [&Interpreter; 2], [source, target]: [Value; 2]) -> Verdict {
+    fn match_with(&self, interpreters: [&Interpreter; 2], [source, target]: [Value; 2]) -> CellMatch {
         let [a, b] = [(0, source), (1, target)].map(|(side, value)| self.interpret(interpreters[side], side, value));
         let reads_text = matches!(self.domain, Domain::Any | Domain::List(_) | Domain::Struct { .. } | Domain::Map(..));
         if self.equal(&a, &b, Tolerance::NONE, reads_text) {
-            Verdict::Equal
+            CellMatch::Equal
         } else if self.tolerance != *Tolerance::NONE
             && self.equal(&self.as_spelled(0, a), &self.as_spelled(1, b), &self.tolerance, reads_text)
         {
-            Verdict::Tolerated
+            CellMatch::Tolerated
         } else {
-            Verdict::Different
+            CellMatch::Different
         }
     }
 

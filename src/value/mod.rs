@@ -33,7 +33,7 @@ pub(crate) use cast::Spellings;
 pub(crate) use conventions::Conventions;
 pub(crate) use decimal::Decimal;
 pub(crate) use domain::Domain;
-pub(crate) use equality::{Equality, Tolerance, Verdict};
+pub(crate) use equality::{CellMatch, Equality, Tolerance};
 pub(crate) use interpret::{Interpreter, TextRules, spells_a_value};
 pub(crate) use interval::Interval;
 pub(crate) use number::{FloatWidth, Number};

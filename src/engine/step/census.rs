@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use parking_lot::Mutex;
 
 use crate::engine::Engine;
-use crate::engine::filter::KeyFilter;
+use crate::engine::membership::BloomFilter;
 use crate::error::Result;
 use crate::input::Scan;
 use crate::plan::{SIDES, SOURCE, TARGET};
@@ -88,7 +88,7 @@ impl Engine<'_> {
         ascends: bool,
     ) -> Result<bool> {
         let count = |side: usize| leftovers[side].iter().map(|partition| partition.records).sum::<u64>();
-        let in_doubt = ascends.then(|| KeyFilter::new(count(TARGET) * 4, self.runtime)).transpose()?;
+        let in_doubt = ascends.then(|| BloomFilter::new(count(TARGET) * 4, self.runtime)).transpose()?;
         let records = count(SOURCE) + count(TARGET) + if ascends { 0 } else { hashes.bytes.load(Relaxed) as u64 / 8 };
         let partitions = self.fanout(records * 24, 2);
 

@@ -27,7 +27,7 @@ pub(super) struct Dealer<'s, 'a> {
 struct Leader<'s, 'a> {
     segmenter: Segmenter<'s, 'a>,
     dealt: usize,
-    /// The tick up to which the follower has been dealt.
+    /// The position up to which the follower has been dealt.
     follower_end: f64,
 }
 
@@ -35,7 +35,7 @@ impl<'s, 'a> Dealer<'s, 'a> {
     pub fn new(engine: &Engine, walk: &'s Walk, scans: &'s [Scan<'a>; 2], alignment: &'s Mutex<Alignment>) -> Self {
         let budget = &engine.runtime.budget;
         let is_text = |side: &usize| engine.sides[*side].table.text_traits().is_text_format;
-        let text_rows = |side: usize| ((PIECES_IN_MEMORY - 1) * budget.per_piece) as f64 / walk.ticks_per_row[side];
+        let text_rows = |side: usize| ((PIECES_IN_MEMORY - 1) * budget.per_piece) as f64 / walk.positions_per_row[side];
         Self {
             walk,
             alignment,
@@ -50,20 +50,20 @@ impl<'s, 'a> Dealer<'s, 'a> {
     /// The number of the next pair of segments, and the pair. `None` once both tables have ended.
     pub fn deal(&self) -> Result<Option<(usize, [Segment; 2])>> {
         let (side, mut leader) = (self.walk.leader, self.leader.lock());
-        let [own_ticks, other_ticks] = [side, 1 - side].map(|side| self.walk.ticks_per_row[side]);
+        let [own_step, other_step] = [side, 1 - side].map(|side| self.walk.positions_per_row[side]);
         let start = leader.segmenter.position as f64;
         // Each border costs a little, so segments start long. They get shorter so that the threads end together.
-        let rows = ((self.leader_rows - start / own_ticks) / (2.0 * self.threads))
+        let rows = ((self.leader_rows - start / own_step) / (2.0 * self.threads))
             .max(self.most_rows / 64.0)
             .min(self.most_rows)
             .max(2.0);
 
-        let across = |tick: f64| self.alignment.lock().across(side, tick);
-        let (mut own, mut end) = (Segment::default(), leader.follower_end + rows * other_ticks);
+        let across = |position: f64| self.alignment.lock().across(side, position);
+        let (mut own, mut end) = (Segment::default(), leader.follower_end + rows * other_step);
         // Otherwise the follower has a block that the leader lacks, and goes on alone.
         if !leader.segmenter.has_ended && across(start) < end {
-            own = leader.segmenter.take((start + rows * own_ticks) as u64, (rows * own_ticks / 64.0) as u64, true)?;
-            end = across(own.ticks.end as f64).max(leader.follower_end);
+            own = leader.segmenter.take((start + rows * own_step) as u64, (rows * own_step / 64.0) as u64, true)?;
+            end = across(own.positions.end as f64).max(leader.follower_end);
         }
         let (number, has_ended) = (leader.dealt, leader.segmenter.has_ended);
         (leader.dealt, leader.follower_end) = (number + 1, end);
@@ -71,7 +71,7 @@ impl<'s, 'a> Dealer<'s, 'a> {
         let mut follower = self.follower.lock();
         drop(leader);
         // A sliver of a row group is not worth opening it for, and a sliver of text holds no row.
-        let slack = if other_ticks > 1.0 { other_ticks * 2.0 } else { rows / 256.0 };
+        let slack = if other_step > 1.0 { other_step * 2.0 } else { rows / 256.0 };
         let other = follower.take(end as u64, slack as u64, false)?;
         if has_ended && follower.has_ended && own.is_empty() && other.is_empty() {
             return Ok(None);

@@ -80,14 +80,14 @@ impl Engine<'_> {
             let mut walker = Walker::new(shared, &partitions);
             while let Some((number, [source, target])) = shared.check().and_then(|()| dealer.deal())? {
                 scans.iter().for_each(|scan| scan.allow_lines(shared.compares_lines()));
-                let ticks = [source.ticks.clone(), target.ticks.clone()];
+                let positions = [source.positions.clone(), target.positions.clone()];
                 let ends = budget.with_permit(walk.permit, || {
                     pull(
                         |each| scans[0].read_segment(source, each),
                         |source| {
                             pull(
                                 |each| scans[1].read_segment(target, each),
-                                |target| walker.walk([&mut || source(), &mut || target()], ticks),
+                                |target| walker.walk([&mut || source(), &mut || target()], positions),
                             )
                         },
                     )

@@ -27,12 +27,12 @@ impl KeyOrder {
         let is_digits = |column: usize| {
             keys.iter().filter_map(|key| Cells(key).nth(column)).all(|cell| cell.bytes().iter().all(u8::is_ascii_digit))
         };
-        let collation = |(column, anchor): (usize, &Option<Type>)| match anchor {
+        let collation = |(column, canonical_type): (usize, &Option<Type>)| match canonical_type {
             Some(Type::Text) if is_digits(column) => Collation::Digits,
             Some(Type::Text | Type::Binary | Type::Uuid) | None => Collation::Bytes,
             Some(_) => Collation::Integer,
         };
-        Self(plan.keys.iter().map(|key| &key.anchor).enumerate().map(collation).collect())
+        Self(plan.keys.iter().map(|key| &key.canonical_type).enumerate().map(collation).collect())
     }
 
     #[inline]

@@ -15,7 +15,7 @@ const MOST_KEYS: usize = 8192;
 /// What a walk goes by.
 pub(in crate::engine) struct Walk {
     pub(super) order: KeyOrder,
-    pub(super) ticks_per_row: [f64; 2],
+    pub(super) positions_per_row: [f64; 2],
     /// The side whose row groups are kept whole. The other is cut to fit.
     pub(super) leader: usize,
     /// The bytes of one side's batches that a thread may hold while it looks for the place.
@@ -28,7 +28,7 @@ pub(in crate::engine) struct Walk {
 struct Head {
     side: usize,
     keys: Vec<Vec<u8>>,
-    ticks_per_row: f64,
+    positions_per_row: f64,
     /// The rows of its first row group. Text has none.
     group_rows: u64,
 }
@@ -73,8 +73,8 @@ impl Engine<'_> {
         }
         self.runtime.make_room(permit, String::new)?;
         let leader = if target.group_rows > source.group_rows { TARGET } else { SOURCE };
-        let ticks_per_row = [source.ticks_per_row, target.ticks_per_row];
-        Ok(Some(Walk { order, ticks_per_row, leader, window_bytes, permit }))
+        let positions_per_row = [source.positions_per_row, target.positions_per_row];
+        Ok(Some(Walk { order, positions_per_row, leader, window_bytes, permit }))
     }
 
     fn head(&self, side: usize) -> Result<Head> {
@@ -83,7 +83,7 @@ impl Engine<'_> {
         let is_text = table.text_traits().is_text_format;
         let segment =
             Segmenter::new(&scan).take(if is_text { 2 * budget.per_piece } else { MOST_KEYS } as u64, 0, true)?;
-        let (ticks, mut coder) = (segment.ticks.end, RowCoder::new(self.plan, side, self.runtime));
+        let (positions, mut coder) = (segment.positions.end, RowCoder::new(self.plan, side, self.runtime));
         let (mut keys, mut bytes, mut rows) = (Vec::new(), 0, 0);
         pull(
             |each| scan.read_segment(segment, each),
@@ -106,10 +106,10 @@ impl Engine<'_> {
             },
         )?;
         // Under a filter, `rows` are only those that it kept.
-        let size = table.size().filter(|_| self.is_filtered()).unwrap_or(Size { bytes: ticks, rows: rows as u64 });
-        let (ticks_per_row, group_rows) =
-            if is_text { (size.bytes.max(1) as f64 / size.rows.max(1) as f64, 0) } else { (1.0, ticks) };
-        Ok(Head { side, keys, ticks_per_row, group_rows })
+        let size = table.size().filter(|_| self.is_filtered()).unwrap_or(Size { bytes: positions, rows: rows as u64 });
+        let (positions_per_row, group_rows) =
+            if is_text { (size.bytes.max(1) as f64 / size.rows.max(1) as f64, 0) } else { (1.0, positions) };
+        Ok(Head { side, keys, positions_per_row, group_rows })
     }
 
     pub(super) fn is_filtered(&self) -> bool {

@@ -49,7 +49,7 @@ impl<'a> Shared<'a> {
         Self {
             engine,
             walk,
-            alignment: Alignment::new(walk.ticks_per_row).into(),
+            alignment: Alignment::new(walk.positions_per_row).into(),
             samplers: SIDES.map(|side| Sampler::new(side, engine.sinks)),
             hashes: Hashes::default(),
             is_pre_encoded,

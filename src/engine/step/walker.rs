@@ -39,9 +39,9 @@ impl<'a> Walker<'a> {
     }
 
     /// Settles or leaves over every row of a pair of segments, and returns their first and last keys.
-    pub fn walk<'b>(&mut self, readers: [Next<'b, Batch>; 2], ticks: [Range<u64>; 2]) -> Result<[Ends; 2]> {
+    pub fn walk<'b>(&mut self, readers: [Next<'b, Batch>; 2], positions: [Range<u64>; 2]) -> Result<[Ends; 2]> {
         let mut pass =
-            Pass { walker: self, readers, ticks, windows: Default::default(), in_step: [0; 2], last_match: None };
+            Pass { walker: self, readers, positions, windows: Default::default(), in_step: [0; 2], last_match: None };
         pass.run()?;
         Ok(pass.windows.map(|window| window.ends))
     }
@@ -92,7 +92,7 @@ impl<'a> Walker<'a> {
 struct Pass<'w, 'a, 'b> {
     walker: &'w mut Walker<'a>,
     readers: [Next<'b, Batch>; 2],
-    ticks: [Range<u64>; 2],
+    positions: [Range<u64>; 2],
     windows: [Window<'a>; 2],
     /// By side: the rows that were passed in step, strays among them included.
     in_step: [usize; 2],
@@ -119,13 +119,15 @@ impl Pass<'_, '_, '_> {
             }
         }
         if let Some(last_match) = self.last_match {
-            let ticks_per_row = SIDES
-                .map(|side| (self.ticks[side].end - self.ticks[side].start) as f64 / self.windows[side].read as f64);
-            let ticks = SIDES.map(|side| self.ticks[side].start as f64 + last_match[side] as f64 * ticks_per_row[side]);
+            let positions_per_row = SIDES.map(|side| {
+                (self.positions[side].end - self.positions[side].start) as f64 / self.windows[side].read as f64
+            });
+            let positions =
+                SIDES.map(|side| self.positions[side].start as f64 + last_match[side] as f64 * positions_per_row[side]);
             let is_telling = self.in_step[SOURCE] * 4 > self.windows[SOURCE].read;
             let in_step =
-                SIDES.map(|side| if is_telling { self.in_step[side] as f64 * ticks_per_row[side] } else { 0.0 });
-            self.walker.shared.alignment.lock().learn(ticks, in_step);
+                SIDES.map(|side| if is_telling { self.in_step[side] as f64 * positions_per_row[side] } else { 0.0 });
+            self.walker.shared.alignment.lock().learn(positions, in_step);
         }
         Ok(())
     }
@@ -224,10 +226,10 @@ impl Pass<'_, '_, '_> {
             }
             return Ok(());
         }
-        let ticks = SIDES.map(|side| self.tick(side, self.windows[side].passed));
+        let positions = SIDES.map(|side| self.position(side, self.windows[side].passed));
         let halves = self.windows.each_ref().map(|window| (window.read - window.passed).div_ceil(2));
-        let lead = ticks[TARGET] - self.walker.shared.alignment.lock().across(SOURCE, ticks[SOURCE]);
-        let rows_ahead = lead / self.walker.shared.walk.ticks_per_row[TARGET];
+        let lead = positions[TARGET] - self.walker.shared.alignment.lock().across(SOURCE, positions[SOURCE]);
+        let rows_ahead = lead / self.walker.shared.walk.positions_per_row[TARGET];
         let ahead = if rows_ahead > 0.0 { TARGET } else { SOURCE };
         // A side that is far ahead waits for the other.
         if rows_ahead.abs() <= halves[ahead] as f64 {
@@ -285,7 +287,7 @@ impl Pass<'_, '_, '_> {
                 let mut alignment = self.walker.shared.alignment.lock();
                 for (&hash, row) in batch.hashes[skipped].iter().zip(window.passed..) {
                     if hash & alignment.landmark_mask == 0 {
-                        alignment.pass_landmark(side, hash, self.tick(side, row));
+                        alignment.pass_landmark(side, hash, self.position(side, row));
                     }
                 }
             }
@@ -297,8 +299,8 @@ impl Pass<'_, '_, '_> {
     }
 
     /// About where a row of the segment is in its table.
-    fn tick(&self, side: usize, row: usize) -> f64 {
-        let Range { start, end } = self.ticks[side];
-        (start as f64 + row as f64 * self.walker.shared.walk.ticks_per_row[side]).min(end as f64)
+    fn position(&self, side: usize, row: usize) -> f64 {
+        let Range { start, end } = self.positions[side];
+        (start as f64 + row as f64 * self.walker.shared.walk.positions_per_row[side]).min(end as f64)
     }
 }

@@ -27,7 +27,7 @@ struct FeedState<'a> {
 }
 
 /// A piece, and where in the table it comes from.
-pub(in crate::input) struct Cut {
+pub(in crate::input) struct NumberedPiece {
     /// Counts the pieces of all the parts, in order.
     pub index: usize,
     pub part: usize,
@@ -48,7 +48,7 @@ impl<'a> Feed<'a> {
     }
 
     /// Passes pieces to `each` until none is left. Every thread may call this.
-    pub fn drain(&self, mut each: impl FnMut(Cut) -> Result<()>) -> Result<()> {
+    pub fn drain(&self, mut each: impl FnMut(NumberedPiece) -> Result<()>) -> Result<()> {
         while self.runtime.should_continue()? {
             let Some((cut, _permit)) = self.next(usize::MAX)? else { break };
             let (name, index) = (self.parts[cut.part].0, cut.index);
@@ -58,7 +58,7 @@ impl<'a> Feed<'a> {
     }
 
     /// The next piece. One of text has about `most_bytes` at most.
-    pub fn next(&self, most_bytes: usize) -> Result<Option<(Cut, Option<Permit<'a>>)>> {
+    pub fn next(&self, most_bytes: usize) -> Result<Option<(NumberedPiece, Option<Permit<'a>>)>> {
         let state = &mut *self.state.lock();
         while let Some(&(name, part)) = self.parts.get(state.part) {
             let bytes = most_bytes.min(self.runtime.budget.per_piece * (1 + state.pieces / PIECES_PER_GROWTH));
@@ -72,7 +72,7 @@ impl<'a> Feed<'a> {
                 Ok(Some((Piece::Rows { group, .. }, _))) if skipped.has_group(group) => {}
                 Ok(Some((piece, permit))) => {
                     state.pieces += 1;
-                    return Ok(Some((Cut { index: state.pieces - 1, part: state.part, piece }, permit)));
+                    return Ok(Some((NumberedPiece { index: state.pieces - 1, part: state.part, piece }, permit)));
                 }
                 Ok(None) => (state.part, state.cutter) = (state.part + 1, None),
                 Err(error) => {

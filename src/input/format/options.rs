@@ -155,7 +155,7 @@ pub(crate) struct ReadOptions {
     pub table: Option<String>,
     pub query: Option<String>,
     /// A column is masked, so errors show no names from files and no values of `k=v` folders.
-    pub discreet: bool,
+    pub redact: bool,
     /// Columns keep their storage types.
     pub ignores_annotations: bool,
     /// A `nullValue` is NULL in quotes too. Without one, so is `""`.

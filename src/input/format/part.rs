@@ -7,10 +7,10 @@ use arrow::array::{BooleanArray, BooleanBufferBuilder};
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::FieldRef;
 
-use super::stretches::Stretches;
+use super::row_offsets::RowOffsets;
 use crate::cell::Batch;
 use crate::error::{Error, Result};
-use crate::filter::Extent;
+use crate::filter::ColumnStatistics;
 use crate::input::storage::changed_while_read;
 use crate::runtime::{Budget, Permit, Runtime};
 use crate::value::Column;
@@ -78,8 +78,8 @@ pub(in crate::input) trait Part: Any + Send + Sync {
     }
 
     /// What is known of a column without opening the file.
-    fn extent(&self, _column: usize) -> Extent {
-        Extent::UNKNOWN
+    fn known(&self, _column: usize) -> ColumnStatistics {
+        ColumnStatistics::UNKNOWN
     }
 
     /// What the part records of these columns in each of its row groups, if it has such statistics.
@@ -109,7 +109,7 @@ pub(crate) trait LineFormat: Any + Send + Sync {
 pub(in crate::input) struct GroupStatistics {
     pub rows: u64,
     /// One for each of the columns that were asked for.
-    pub extents: Vec<Extent>,
+    pub column_statistics: Vec<ColumnStatistics>,
 }
 
 /// What is not read of a part, since a filter would keep none of it.
@@ -191,7 +191,7 @@ pub(crate) struct Size {
 #[derive(Default)]
 pub(in crate::input) struct Decoded {
     pub irregular: Irregular,
-    pub stretches: Option<Stretches>,
+    pub row_offsets: Option<RowOffsets>,
 }
 
 /// Lines that were not read as plain rows, and doubtful cells, to be counted in notes.

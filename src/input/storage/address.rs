@@ -50,7 +50,7 @@ pub(crate) fn names_a_secret(name: &str) -> bool {
 }
 
 /// A path or a URL as an output names it. Under a mask, the values of its `k=v` folders are left out.
-pub(crate) fn shown_path(path: &Path, discreet: bool) -> String {
+pub(crate) fn shown_path(path: &Path, redact: bool) -> String {
     let text = path.to_string_lossy();
     // Python's `Path` leaves one of a URL's two slashes.
     let is_url = text.split_once(":/").is_some_and(|(scheme, _)| scheme.len() > 1 && !scheme.contains(is_separator));
@@ -68,7 +68,7 @@ pub(crate) fn shown_path(path: &Path, discreet: bool) -> String {
         _ => text.into(),
     };
     let hide = |part: &str| match part.split_once('=') {
-        Some((name, value)) if discreet => format!("{name}=…{}", &value[value.trim_end_matches(is_separator).len()..]),
+        Some((name, value)) if redact => format!("{name}=…{}", &value[value.trim_end_matches(is_separator).len()..]),
         _ => part.into(),
     };
     shown.split_inclusive(is_separator).map(hide).collect()

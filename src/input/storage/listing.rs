@@ -16,7 +16,7 @@ pub(in crate::input) struct ListOptions<'a> {
     /// Whether to read the folders that are not `k=v` partitions. With `None`, such a folder is an error.
     pub recursive: Option<bool>,
     /// Errors leave out the values of `k=v` folders.
-    pub discreet: bool,
+    pub redact: bool,
     /// Tells a hidden file that could be data from a marker.
     pub has_table_suffix: fn(&str) -> bool,
 }

@@ -20,12 +20,12 @@ pub(in crate::input) const STANDARD_INPUT: &str = "standard input";
 pub(in crate::input) struct Location {
     tree: Box<dyn Tree>,
     path: PathBuf,
-    discreet: bool,
+    redact: bool,
 }
 
 impl Location {
-    /// With `discreet`, errors leave out the values of `k=v` folders.
-    pub fn new(given: &Path, discreet: bool, runtime: &Runtime) -> Result<Self> {
+    /// With `redact`, errors leave out the values of `k=v` folders.
+    pub fn new(given: &Path, redact: bool, runtime: &Runtime) -> Result<Self> {
         let found = match split_url(given) {
             None => Ok((Box::new(LocalFiles(runtime.progress.clone())) as _, given.into())),
             #[cfg(feature = "object-stores")]
@@ -36,8 +36,8 @@ impl Location {
                 OBJECT_STORES.join("://, ")
             ))),
         };
-        let (tree, path) = found.map_err(|error| error.within(shown_path(given, discreet)))?;
-        Ok(Self { tree, path, discreet })
+        let (tree, path) = found.map_err(|error| error.within(shown_path(given, redact)))?;
+        Ok(Self { tree, path, redact })
     }
 
     /// Its bytes, if it is one file that can be read again.
@@ -70,7 +70,7 @@ impl Location {
     }
 
     fn shown(&self) -> String {
-        shown_path(&self.tree.address(&self.path), self.discreet)
+        shown_path(&self.tree.address(&self.path), self.redact)
     }
 }
 

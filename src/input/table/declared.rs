@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use arrow::datatypes::{DataType, TimeUnit};
 
-use super::lineup::{ColumnOrigin, Member};
+use super::lineup::{ColumnOrigin, TablePart};
 use super::opened::Table;
 use crate::value::{Column, Type, Zone};
 
@@ -12,7 +12,7 @@ impl Table {
     /// Whether the input declares its types. Those of CSV, JSON, workbooks and SQLite are only what their values look like.
     pub fn is_typed(&self) -> bool {
         let text = self.text_traits();
-        self.members.iter().all(|member| member.part.declares_types())
+        self.parts.iter().all(|part| part.reader.declares_types())
             && !text.is_text_format
             && !text.is_json
             && self.columns.iter().all(|column| column.kind != Type::Untyped)
@@ -21,14 +21,14 @@ impl Table {
     /// A column's type, in words that are the same only for the same type. If its files differ, each of their types is
     /// named. `None` if only the names of folders hold it.
     pub fn declared_type(&self, column: usize) -> Option<String> {
-        let of_member = |member: &Member| match member.origin(column) {
+        let of_part = |part: &TablePart| match part.origin(column) {
             ColumnOrigin::Own(own) => {
-                let stored = member.part.arrow_fields().get(own).map(|field| field.data_type());
-                Some(type_name(&member.part.columns()[own].kind, stored))
+                let stored = part.reader.arrow_fields().get(own).map(|field| field.data_type());
+                Some(type_name(&part.reader.columns()[own].kind, stored))
             }
             _ => None,
         };
-        let mut names: BTreeSet<_> = self.members.iter().filter_map(of_member).collect();
+        let mut names: BTreeSet<_> = self.parts.iter().filter_map(of_part).collect();
         // Some writers give this type to a file in which the column has only NULLs.
         if names.len() > 1 {
             names.remove(&Type::Null.to_string());

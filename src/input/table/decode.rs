@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, Int64Array, NullArray, StringArray};
 use arrow::buffer::BooleanBuffer;
 
-use super::lineup::{ColumnOrigin, Member};
+use super::lineup::{ColumnOrigin, TablePart};
 use super::opened::Table;
 use super::parse::parse_column;
 use crate::cell::{Batch, convert};
@@ -24,19 +24,18 @@ impl Table {
 
     /// How to read `columns` from the table's lines, if that is the same in all its files.
     pub fn line_format(&self, columns: &[usize]) -> Option<Box<dyn LineFormat>> {
-        let mut formats = self.members.iter().map(|member| {
-            let (pre_encoded, doubts_empty_strings) =
-                (&self.pre_encodable(member, columns)?, self.doubts_empty_strings);
-            member.part.line_format(Request { pre_encoded, doubts_empty_strings, ..Request::all_rows(&[]) })
+        let mut formats = self.parts.iter().map(|part| {
+            let (pre_encoded, doubts_empty_strings) = (&self.pre_encodable(part, columns)?, self.doubts_empty_strings);
+            part.reader.line_format(Request { pre_encoded, doubts_empty_strings, ..Request::all_rows(&[]) })
         });
         let first = formats.next()??;
         formats.all(|other| other.is_some_and(|other| first.is_like(&*other))).then_some(first)
     }
 
-    /// A member's own indices of `columns`, if it can pre-encode them and their cells need no converting.
-    fn pre_encodable(&self, member: &Member, columns: &[usize]) -> Option<Vec<usize>> {
-        let own = |&column: &usize| match member.origin(column) {
-            ColumnOrigin::Own(own) if member.part.can_pre_encode() && self.columns[column].kind.is_text() => Some(own),
+    /// A part's own indices of `columns`, if it can pre-encode them and their cells need no converting.
+    fn pre_encodable(&self, part: &TablePart, columns: &[usize]) -> Option<Vec<usize>> {
+        let own = |&column: &usize| match part.origin(column) {
+            ColumnOrigin::Own(own) if part.reader.can_pre_encode() && self.columns[column].kind.is_text() => Some(own),
             _ => None,
         };
         columns.iter().map(own).collect()
@@ -46,57 +45,57 @@ impl Table {
     /// It leaves out the rows that the filter does not keep, and `request.rows` counts only the others.
     pub(super) fn decode(
         &self,
-        member: usize,
+        part: usize,
         piece: Piece,
         request: Request,
         runtime: &Runtime,
         each: EachBatch,
     ) -> Result<Decoded> {
         if let (Some(is_picked), Piece::Rows { rows, .. }) = (&self.picked, &piece) {
-            let first = self.members[member].first_row + self.members[member].part.first_row(&piece, runtime)?;
+            let first = self.parts[part].first_row + self.parts[part].reader.first_row(&piece, runtime)?;
             let picked = BooleanBuffer::collect_bool(rows.len(), |row| is_picked(first + row as u64));
             let rows = Some(&wanted_among(picked, request.rows)?);
-            return self.decode_unfiltered(member, piece, Request { rows, ..request }, runtime, each);
+            return self.decode_unfiltered(part, piece, Request { rows, ..request }, runtime, each);
         }
-        let Some(filter) = &self.filter else { return self.decode_unfiltered(member, piece, request, runtime, each) };
+        let Some(filter) = &self.filter else { return self.decode_unfiltered(part, piece, request, runtime, each) };
         let (columns, mut seen) = ([&filter.columns, request.columns].concat(), 0);
         let unfiltered = Request { columns: &columns, rows: None, ..request };
-        let decoded = self.decode_unfiltered(member, piece, unfiltered, runtime, &mut |mut batch| {
+        let decoded = self.decode_unfiltered(part, piece, unfiltered, runtime, &mut |mut batch| {
             let tested = Batch { columns: batch.columns.drain(..filter.columns.len()).collect(), rows: batch.rows };
             let kept = keep_wanted(batch, 0, Some(&filter.kept(&tested)?))?;
             let first = seen;
             seen += kept.rows;
             Some(keep_wanted(kept, first, request.rows)?).filter(|batch| batch.rows > 0).map_or(Ok(()), &mut *each)
         })?;
-        // Stretches count all the rows.
-        Ok(Decoded { stretches: None, ..decoded })
+        // The offsets count all the rows.
+        Ok(Decoded { row_offsets: None, ..decoded })
     }
 
     fn decode_unfiltered(
         &self,
-        member: usize,
+        part: usize,
         piece: Piece,
         request: Request,
         runtime: &Runtime,
         each: EachBatch,
     ) -> Result<Decoded> {
-        let member = &self.members[member];
-        let pre_encoded = self.pre_encodable(member, request.pre_encoded).unwrap_or_default();
+        let part = &self.parts[part];
+        let pre_encoded = self.pre_encodable(part, request.pre_encoded).unwrap_or_default();
         let wanted = [request.columns, &request.pre_encoded[pre_encoded.len()..]].concat();
-        let own = member.own_columns(&wanted);
-        let is_numbered = wanted.iter().any(|&column| member.origin(column) == ColumnOrigin::RowNumber);
-        let first_row = if is_numbered { member.first_row + member.part.first_row(&piece, runtime)? } else { 0 };
+        let own = part.own_columns(&wanted);
+        let is_numbered = wanted.iter().any(|&column| part.origin(column) == ColumnOrigin::RowNumber);
+        let first_row = if is_numbered { part.first_row + part.reader.first_row(&piece, runtime)? } else { 0 };
         let mut offsets: Box<dyn Iterator<Item = usize>> = match request.rows {
             Some(wanted) => Box::new(wanted.set_indices()),
             None => Box::new(0..),
         };
         let mut column = |batch: &Batch, index: usize| -> Result<ArrayRef> {
-            let (array, kind): (ArrayRef, _) = match member.origin(index) {
+            let (array, kind): (ArrayRef, _) = match part.origin(index) {
                 ColumnOrigin::Own(index) => (
                     batch.columns[own.partition_point(|&other| other < index)].clone(),
-                    &member.part.columns()[index].kind,
+                    &part.reader.columns()[index].kind,
                 ),
-                ColumnOrigin::Folder(level) => match &member.partition[level].1 {
+                ColumnOrigin::Folder(level) => match &part.partition[level].1 {
                     Some(value) => (Arc::new(StringArray::new_repeated(value, batch.rows)), &Type::Untyped),
                     None => return Ok(Arc::new(NullArray::new(batch.rows))),
                 },
@@ -113,7 +112,7 @@ impl Table {
                 Type::Text if *wanted == Type::Json => Ok(array),
                 Type::Untyped => parse_column(&array, wanted, &self.conventions),
                 _ => convert(&array, kind, wanted)
-                    .map_err(|error| error.within(shown_column(name, index, self.options.discreet))),
+                    .map_err(|error| error.within(shown_column(name, index, self.options.redact))),
             }
         };
         let mut conform = |batch: Batch| {
@@ -125,7 +124,7 @@ impl Table {
             })
         };
         catch_panic(damaged, || {
-            member.part.decode(
+            part.reader.decode(
                 piece,
                 Request {
                     columns: &own,
@@ -138,12 +137,12 @@ impl Table {
                 &mut conform,
             )
         })
-        .map_err(|error| member.explain(error))
+        .map_err(|error| part.explain(error))
     }
 }
 
 /// Names a column in an error. Under a mask it gives the position, since a row of data may have been taken for the
 /// header.
-fn shown_column(name: &str, index: usize, discreet: bool) -> String {
-    if discreet { format!("column {}", index + 1) } else { format!("column {}", quoted(name)) }
+fn shown_column(name: &str, index: usize, redact: bool) -> String {
+    if redact { format!("column {}", index + 1) } else { format!("column {}", quoted(name)) }
 }

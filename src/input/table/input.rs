@@ -91,8 +91,8 @@ impl Input {
     }
 
     /// Its options, checked.
-    pub(crate) fn read_options(&self, discreet: bool) -> Result<ReadOptions> {
-        Ok(ReadOptions { discreet, ..ReadOptions::parse(&self.options, self.in_job)? })
+    pub(crate) fn read_options(&self, redact: bool) -> Result<ReadOptions> {
+        Ok(ReadOptions { redact, ..ReadOptions::parse(&self.options, self.in_job)? })
     }
 
     pub(super) fn vendor(&self) -> Option<Vendor> {
@@ -113,12 +113,12 @@ impl Input {
     }
 
     /// Its bytes and their number, if it is one file.
-    pub(crate) fn whole_file(&self, discreet: bool, runtime: &Runtime) -> Result<(Box<dyn Read + Send>, u64)> {
-        let blob = Location::new(self.as_path().unwrap_or("".as_ref()), discreet, runtime)?.blob()?;
+    pub(crate) fn whole_file(&self, redact: bool, runtime: &Runtime) -> Result<(Box<dyn Read + Send>, u64)> {
+        let blob = Location::new(self.as_path().unwrap_or("".as_ref()), redact, runtime)?.blob()?;
         let blob =
-            blob.ok_or_else(|| Error::input(format!("cannot open {}: there is no such file", self.shown(discreet))))?;
+            blob.ok_or_else(|| Error::input(format!("cannot open {}: there is no such file", self.shown(redact))))?;
         blob.read_ahead(0..blob.len());
-        Ok((Box::new(blob.open().map_err(|error| error.within(self.shown(discreet)))?), blob.len()))
+        Ok((Box::new(blob.open().map_err(|error| error.within(self.shown(redact)))?), blob.len()))
     }
 
     /// The path by which it may be found on this machine, so that no output replaces it.
@@ -127,10 +127,10 @@ impl Input {
     }
 
     /// Its path or URL as outputs name it, with no password or token. Under a mask, it has no values of `k=v` folders.
-    pub(crate) fn shown(&self, discreet: bool) -> String {
+    pub(crate) fn shown(&self, redact: bool) -> String {
         match (self.as_path(), self.vendor()) {
             (None, _) => "an Arrow stream".into(),
-            (Some(path), None | Some(Vendor::Sqlite)) => shown_path(path, discreet),
+            (Some(path), None | Some(Vendor::Sqlite)) => shown_path(path, redact),
             (Some(uri), Some(_)) => Address::new(&uri.to_string_lossy()).shown,
         }
     }
@@ -149,14 +149,14 @@ impl Input {
     }
 
     /// The columns of its primary key, if it is a database's table and has one.
-    pub(crate) fn primary_key(&self, discreet: bool, runtime: &Runtime) -> Result<Vec<String>> {
+    pub(crate) fn primary_key(&self, redact: bool, runtime: &Runtime) -> Result<Vec<String>> {
         let table = self.given("dbtable").filter(|table| !is_subquery(table));
         let (Some(uri), Some(vendor), Some(table)) = (self.as_path(), self.vendor(), table) else {
             return Ok(Vec::new());
         };
-        let key = database::connect(uri, vendor, &self.read_options(discreet)?, runtime)
-            .and_then(|own| own.primary_key(table));
-        key.map_err(|error| error.within(self.shown(discreet)))
+        let key =
+            database::connect(uri, vendor, &self.read_options(redact)?, runtime).and_then(|own| own.primary_key(table));
+        key.map_err(|error| error.within(self.shown(redact)))
     }
 }
 

@@ -32,8 +32,8 @@ impl Table {
     }
 
     fn stored_files(&self) -> impl Iterator<Item = (&str, &Blob)> {
-        let members = self.members_to_read();
-        members.filter_map(|member| Some((&*member.name, member.blob.as_ref().filter(|blob| !blob.is_spooled())?)))
+        let parts = self.parts_to_read();
+        parts.filter_map(|part| Some((&*part.name, part.blob.as_ref().filter(|blob| !blob.is_spooled())?)))
     }
 }
 

@@ -15,9 +15,9 @@ use crate::wording::quoted;
 pub(super) const BYTES_PER_FILE: usize = 900;
 
 /// A part of a table, with the mapping from its columns to the table's.
-pub(super) struct Member {
+pub(super) struct TablePart {
     pub name: String,
-    pub part: Arc<dyn Part>,
+    pub reader: Arc<dyn Part>,
     pub blob: Option<Blob>,
     pub partition: PartitionValues,
     /// Where each of the table's columns comes from.
@@ -34,13 +34,13 @@ pub(super) enum ColumnOrigin {
     Absent,
 }
 
-impl Member {
-    pub fn new(name: String, part: Arc<dyn Part>, blob: Option<Blob>, partition: PartitionValues) -> Self {
-        Self { name, part, blob, partition, origins: Arc::default(), first_row: 0, skipped: Skipped::Nothing }
+impl TablePart {
+    pub fn new(name: String, reader: Arc<dyn Part>, blob: Option<Blob>, partition: PartitionValues) -> Self {
+        Self { name, reader, blob, partition, origins: Arc::default(), first_row: 0, skipped: Skipped::Nothing }
     }
 
     pub fn for_feed(&self) -> (&str, &dyn Part) {
-        (&self.name, &*self.part)
+        (&self.name, &*self.reader)
     }
 
     /// The part's own columns that supply these columns of the table, in ascending order.
@@ -56,14 +56,14 @@ impl Member {
 
     /// Whether this is an empty file that `--by-position` will name. It has no columns, but that needs no note.
     pub fn is_empty_dump(&self) -> bool {
-        self.part.can_pre_encode() && self.part.columns().is_empty()
+        self.reader.can_pre_encode() && self.reader.columns().is_empty()
     }
 
     /// Prepares the part for decoding its own `columns`, and starts to download them if it is remote.
     pub fn prepare(&self, columns: &[usize], runtime: &Runtime) -> Result<usize> {
-        let permit = self.part.prepare(columns, runtime)?;
+        let permit = self.reader.prepare(columns, runtime)?;
         if let Some(blob) = self.blob.as_ref().filter(|blob| blob.is_remote()) {
-            match self.part.ranges(columns, &self.skipped, runtime)? {
+            match self.reader.ranges(columns, &self.skipped, runtime)? {
                 Some(ranges) => blob.read_ranges_ahead(ranges),
                 None => blob.read_ahead(0..blob.len()),
             }
@@ -81,30 +81,30 @@ impl Member {
     }
 }
 
-/// The union of the members' columns.
+/// The union of the parts' columns.
 #[derive(Default)]
 pub(super) struct Lineup {
     pub columns: Vec<Column>,
     by_name: HashMap<String, usize>,
     by_loose_name: HashMap<String, usize>,
-    discreet: bool,
+    redact: bool,
     /// Whether an earlier file was CSV with at least one column.
     has_fields: bool,
 }
 
 impl Lineup {
-    pub fn new(discreet: bool) -> Self {
-        Self { discreet, ..Self::default() }
+    pub fn new(redact: bool) -> Self {
+        Self { redact, ..Self::default() }
     }
 
-    pub fn add(&mut self, member: &Member) -> Result<Vec<ColumnOrigin>> {
-        let own = member
-            .part
+    pub fn add(&mut self, part: &TablePart) -> Result<Vec<ColumnOrigin>> {
+        let own = part
+            .reader
             .columns()
             .iter()
             .enumerate()
             .map(|(index, column)| (column.name.as_str(), &column.kind, ColumnOrigin::Own(index)));
-        let folders = member
+        let folders = part
             .partition
             .iter()
             .enumerate()
@@ -116,15 +116,15 @@ impl Lineup {
         let (known, mut origins) = (self.columns.len(), vec![ColumnOrigin::Absent; self.columns.len()]);
         let named_exactly: std::collections::HashSet<usize> =
             entries.iter().filter_map(|entry| self.by_name.get(entry.0).copied()).collect();
-        let is_csv = member.part.columns().first().is_some_and(|column| column.kind == Type::Untyped);
+        let is_csv = part.reader.columns().first().is_some_and(|column| column.kind == Type::Untyped);
         let mut names = HashMap::new();
         for (place, (name, kind, origin)) in entries.into_iter().enumerate() {
-            let is_in_file = || member.part.columns().iter().any(|column| loose_name(&column.name) == loose_name(name));
+            let is_in_file = || part.reader.columns().iter().any(|column| loose_name(&column.name) == loose_name(name));
             if matches!(origin, ColumnOrigin::Folder(_)) && is_in_file() {
                 continue;
             }
             if let Some(first) = names.insert(name, place) {
-                let columns = match self.discreet {
+                let columns = match self.redact {
                     true => format!("of one name (columns {} and {})", first + 1, place + 1),
                     false => format!("named {}", quoted(name)),
                 };
@@ -141,13 +141,13 @@ impl Lineup {
                 Some(index) => {
                     let earlier = &mut self.columns[index].kind;
                     let clash = || {
-                        let [here, before] = [kind, &*earlier].map(|kind| match self.discreet && kind.is_nested() {
+                        let [here, before] = [kind, &*earlier].map(|kind| match self.redact && kind.is_nested() {
                             true => "of a nested type".into(),
                             false => kind.to_string(),
                         });
                         let reason = format!(
                             "it is {here} in {} but {before} in an earlier file; compare them apart",
-                            member.name
+                            part.name
                         );
                         Type::Unreadable(reason.into())
                     };

@@ -23,7 +23,7 @@ mod set;
 #[cfg(feature = "python")]
 pub(crate) use database::PYTHON;
 pub use input::Input;
-pub(crate) use open::{Purpose, idle_option};
+pub(crate) use open::{OpenOptions, idle_option};
 pub(crate) use opened::{Table, TextTraits, doubtful_header};
 pub(crate) use reshape::ROW_NUMBER;
 pub(crate) use scan::{Scan, Scanned, Watch};

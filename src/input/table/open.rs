@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 
 use super::database::{self, Vendor};
 use super::input::{Input, Origin};
-use super::lineup::{BYTES_PER_FILE, Member};
+use super::lineup::{BYTES_PER_FILE, TablePart};
 use super::opened::{MANY_SCHEMAS, Table};
 use super::prune::leave_unopened;
 use super::set::has_table_suffix;
@@ -24,11 +24,11 @@ use crate::wording::{counted, quoted};
 
 /// What a table is opened for, as far as its readers need to know.
 #[derive(Default)]
-pub(crate) struct Purpose {
+pub(crate) struct OpenOptions {
     /// The key columns, which help to find the header of a CSV file.
     pub keys: Vec<String>,
     /// These two are copied into [`ReadOptions`], which describes them.
-    pub discreet: bool,
+    pub redact: bool,
 
     pub awaits_names: bool,
     /// A pipe must be spooled, since it will be surveyed before it is read.
@@ -43,11 +43,12 @@ pub(crate) struct Purpose {
 
 impl Table {
     /// Reads no more than it takes to know the columns. Those of CSV are untyped until [`Table::infer_types`].
-    pub fn open(input: Input, purpose: Purpose, runtime: &Runtime) -> Result<Self> {
-        let Purpose { keys, discreet, awaits_names, is_read_twice, json_fields, likely_filter, filtered } = purpose;
-        let mut name = input.shown(discreet);
+    pub fn open(input: Input, open_options: OpenOptions, runtime: &Runtime) -> Result<Self> {
+        let OpenOptions { keys, redact, awaits_names, is_read_twice, json_fields, likely_filter, filtered } =
+            open_options;
+        let mut name = input.shown(redact);
         let given = ReadOptions::parse(&input.options, input.in_job)?;
-        let options = ReadOptions { discreet, awaits_names, ..given };
+        let options = ReadOptions { redact, awaits_names, ..given };
         Format::asked_for(&options)?;
         let is_read_twice = is_read_twice || options.infer_schema;
         let mut opener = Opener { keys: &keys, is_read_twice, ..Opener::new(&options, runtime) };
@@ -55,13 +56,13 @@ impl Table {
             (_, Origin::Batches(reader)) => {
                 name = "the Arrow stream".into();
                 let part = Arc::new(BatchesPart::new(reader, &options)?);
-                opener.members.push(Member::new(name.clone(), part, None, Vec::new()));
+                opener.parts.push(TablePart::new(name.clone(), part, None, Vec::new()));
             }
             (Some(vendor), Origin::Path(uri)) => {
                 opener.add_query(&uri, vendor, &name).map_err(|error| error.within(&name))?
             }
             (None, Origin::Path(path)) => {
-                let location = Location::new(&path, discreet, runtime)?;
+                let location = Location::new(&path, redact, runtime)?;
                 match location.is_delta_table()? {
                     true => opener.add_delta(&path, &filtered, &name).map_err(|error| error.within(&name))?,
                     false => opener.add_files(&location, likely_filter.as_ref())?,
@@ -69,7 +70,7 @@ impl Table {
                 name = if path == Path::new("-") { STANDARD_INPUT.into() } else { name };
             }
         }
-        let Opener { members, mut remarks, format, empty_files, unopened, memory, .. } = opener;
+        let Opener { parts, mut remarks, format, empty_files, unopened, memory, .. } = opener;
         remarks.add(input.remarks);
         // Files with nothing in them have no format, and would be text.
         let read_as = format.as_ref().map_or(if empty_files > 0 { "csv" } else { "arrow" }, |(format, _)| format.name);
@@ -94,18 +95,17 @@ impl Table {
         }
         if options.columns.is_some() && options.affirms_header {
             remarks.except(Exception::skipped_lines(
-                members.len() as u64,
+                parts.len() as u64,
                 "a header, whose names the option columns replaces",
             ));
         }
-        let feed = Feed::new(members.iter().map(Member::for_feed).collect(), runtime);
+        let feed = Feed::new(parts.iter().map(TablePart::for_feed).collect(), runtime);
         let json_fields = survey_json(&feed, json_fields, runtime)?;
         drop(feed);
         if empty_files > 0 {
             remarks.advise(format!("{} skipped", counted(empty_files, "empty file")));
         }
-        let (mut table, format) =
-            (Self::assemble(members, options, remarks, runtime)?, format.map(|(format, _)| format));
+        let (mut table, format) = (Self::assemble(parts, options, remarks, runtime)?, format.map(|(format, _)| format));
         if table.columns.is_empty() && unopened.is_empty() && !(awaits_names && table.separator().is_some()) {
             let advice = match format.is_none() && !table.options.header {
                 true => "; the option columns or --by-position makes it a table without rows",
@@ -130,7 +130,7 @@ impl Table {
             listed.push(Listed { name: path.display().to_string(), path, bytes, partition });
         }
         opener.add_all(listed)?;
-        Self::assemble(opener.members, options, Remarks::default(), runtime)
+        Self::assemble(opener.parts, options, Remarks::default(), runtime)
     }
 }
 
@@ -142,7 +142,7 @@ struct Opener<'a> {
     options: &'a ReadOptions,
     keys: &'a [String],
     runtime: &'a Runtime,
-    members: Vec<Member>,
+    parts: Vec<TablePart>,
     remarks: Remarks,
     /// The format of the first file, and its name.
     format: Option<(&'static Format, String)>,
@@ -156,12 +156,12 @@ struct Opener<'a> {
 
 impl<'a> Opener<'a> {
     fn new(options: &'a ReadOptions, runtime: &'a Runtime) -> Self {
-        let (members, remarks, format, empty_files, is_read_twice, shared, unopened, memory) = Default::default();
+        let (parts, remarks, format, empty_files, is_read_twice, shared, unopened, memory) = Default::default();
         Self {
             options,
             keys: &[],
             runtime,
-            members,
+            parts,
             remarks,
             format,
             empty_files,
@@ -175,15 +175,15 @@ impl<'a> Opener<'a> {
     fn add_query(&mut self, uri: &Path, vendor: Vendor, name: &str) -> Result<()> {
         let part =
             database::part(database::connect(uri, vendor, self.options, self.runtime)?, self.options, self.runtime)?;
-        self.members.push(Member::new(name.into(), part, None, Vec::new()));
+        self.parts.push(TablePart::new(name.into(), part, None, Vec::new()));
         self.format = Some((&DATABASE, name.into()));
         Ok(())
     }
 
     #[cfg(feature = "delta")]
     fn add_delta(&mut self, path: &Path, filtered: &[String], name: &str) -> Result<()> {
-        let (members, memory) = super::delta::members(path, self.options, filtered, &mut self.remarks, self.runtime)?;
-        (self.members, self.memory, self.format) = (members, vec![memory], Some((&DELTA, name.into())));
+        let (parts, memory) = super::delta::parts(path, self.options, filtered, &mut self.remarks, self.runtime)?;
+        (self.parts, self.memory, self.format) = (parts, vec![memory], Some((&DELTA, name.into())));
         Ok(())
     }
 
@@ -193,8 +193,8 @@ impl<'a> Opener<'a> {
     }
 
     fn add_files(&mut self, location: &Location, likely_filter: Option<&Filter>) -> Result<()> {
-        let ReadOptions { ref file_filter, recursive, discreet, .. } = *self.options;
-        let wanted = ListOptions { file_filter: file_filter.as_deref(), recursive, discreet, has_table_suffix };
+        let ReadOptions { ref file_filter, recursive, redact, .. } = *self.options;
+        let wanted = ListOptions { file_filter: file_filter.as_deref(), recursive, redact, has_table_suffix };
         let mut files = location.files(wanted, &mut self.remarks, &self.runtime.progress)?;
         let bytes = files.iter().map(|file| BYTES_PER_FILE + 2 * file.name.len()).sum();
         self.memory.push(self.runtime.charge(bytes, || format!("a list of {}", counted(files.len() as u64, "file")))?);
@@ -241,35 +241,35 @@ impl<'a> Opener<'a> {
         let opened = catch_panic(damaged, || {
             let file = Identified::new(&path, bytes, options, self.is_read_twice, runtime)?;
             let (format, blob) = (file.format, file.blob());
-            let part = file.open(&mut Opening { options, keys: &keys, remarks: &mut remarks, shared, runtime })?;
-            Ok(part.map(|part| (format, part, blob)))
+            let reader = file.open(&mut Opening { options, keys: &keys, remarks: &mut remarks, shared, runtime })?;
+            Ok(reader.map(|reader| (format, reader, blob)))
         });
         let opened =
             opened.map_err(|error| listed.iter().fold(error, |error, blob| blob.explain(error)).within(&name))?;
-        let member = opened.map(|(format, part, blob)| (format, Member::new(name, part, blob, partition)));
-        Ok(OpenedFile { member, remarks })
+        let part = opened.map(|(format, part, blob)| (format, TablePart::new(name, part, blob, partition)));
+        Ok(OpenedFile { part, remarks })
     }
 
-    fn add(&mut self, OpenedFile { member, remarks }: OpenedFile) -> Result<()> {
+    fn add(&mut self, OpenedFile { part, remarks }: OpenedFile) -> Result<()> {
         self.remarks.add(remarks);
-        let Some((format, member)) = member else {
+        let Some((format, part)) = part else {
             self.empty_files += 1;
             return Ok(());
         };
-        let (first_format, first_name) = self.format.get_or_insert_with(|| (format, member.name.clone()));
+        let (first_format, first_name) = self.format.get_or_insert_with(|| (format, part.name.clone()));
         if first_format.name != format.name {
-            let (name, format, first_format) = (&member.name, format.name, first_format.name);
+            let (name, format, first_format) = (&part.name, format.name, first_format.name);
             return Err(Error::input(format!(
                 "{name} is {format} but {first_name} is {first_format}; choose the files with a glob or the option pathGlobFilter"
             )));
         }
-        self.members.push(member);
+        self.parts.push(part);
         Ok(())
     }
 }
 
 struct OpenedFile {
     /// `None` if the file is empty.
-    member: Option<(&'static Format, Member)>,
+    part: Option<(&'static Format, TablePart)>,
     remarks: Remarks,
 }

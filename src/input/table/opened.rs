@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::database::sqlite_file;
-use super::lineup::{ColumnOrigin, Lineup, Member};
+use super::lineup::{ColumnOrigin, Lineup, TablePart};
 use crate::error::{Error, Result, catch_panic};
 use crate::exception::Remarks;
 use crate::filter::Filter;
@@ -30,7 +30,7 @@ pub(crate) struct Table {
     pub remarks: Remarks,
     /// The options that choose a table, which only the other side can have a use for.
     pub idle_choices: Vec<String>,
-    pub(super) members: Vec<Member>,
+    pub(super) parts: Vec<TablePart>,
     /// Every read gives only the rows that this keeps, and counts only those in its positions.
     pub(super) filter: Option<Filter>,
     /// Of a table of Parquet files, every read gives only the rows whose numbers this picks.
@@ -67,35 +67,35 @@ pub(crate) struct TextTraits {
 
 impl Table {
     pub(super) fn assemble(
-        mut members: Vec<Member>,
+        mut parts: Vec<TablePart>,
         options: ReadOptions,
         mut remarks: Remarks,
         runtime: &Runtime,
     ) -> Result<Self> {
         let mut bytes = 0;
-        let (mut lineup, mut last_origins) = (Lineup::new(options.discreet), Arc::default());
-        for member in &mut members {
-            let origins = lineup.add(member).map_err(|error| error.within(&member.name))?;
+        let (mut lineup, mut last_origins) = (Lineup::new(options.redact), Arc::default());
+        for part in &mut parts {
+            let origins = lineup.add(part).map_err(|error| error.within(&part.name))?;
             if *last_origins != origins {
                 bytes += origins.capacity() * size_of::<ColumnOrigin>();
                 last_origins = Arc::new(origins);
             }
             // Past what can be charged, they are only measured, so that the error names enough memory.
             if bytes <= runtime.budget.largest_permit() / 4 {
-                member.origins = last_origins.clone();
+                part.origins = last_origins.clone();
             }
         }
         let memory =
             vec![runtime.charge(bytes, || MANY_SCHEMAS.into())?, runtime.charge_columns(lineup.columns.len())?];
         let columns = lineup.columns;
         let lacks =
-            |member: &Member, column: usize| member.origin(column) == ColumnOrigin::Absent && !member.is_empty_dump();
+            |part: &TablePart, column: usize| part.origin(column) == ColumnOrigin::Absent && !part.is_empty_dump();
         let patchy: Vec<_> =
-            (0..columns.len()).filter(|&column| members.iter().any(|member| lacks(member, column))).collect();
+            (0..columns.len()).filter(|&column| parts.iter().any(|part| lacks(part, column))).collect();
         if !patchy.is_empty() {
-            let files = members.iter().filter(|member| patchy.iter().any(|&column| lacks(member, column))).count();
+            let files = parts.iter().filter(|part| patchy.iter().any(|&column| lacks(part, column))).count();
             let names: Vec<_> = patchy.iter().map(|&column| &columns[column].name).collect();
-            let may_be_values = options.discreet && patchy.iter().any(|&column| columns[column].kind == Type::Untyped);
+            let may_be_values = options.redact && patchy.iter().any(|&column| columns[column].kind == Type::Untyped);
             remarks.advise(format!(
                 "{} read as NULL where missing, in {}",
                 if may_be_values { counted(names.len() as u64, "column") } else { listed(&names, 5) },
@@ -112,7 +112,7 @@ impl Table {
             json_fields: Vec::new(),
             idle_choices: Vec::new(),
             remarks,
-            members,
+            parts,
             filter: None,
             picked: None,
             unopened: Vec::new(),
@@ -124,9 +124,9 @@ impl Table {
 
     /// A guess at the table's size. `None` if that of some part is unknown.
     pub fn size(&self) -> Option<Size> {
-        self.members_to_read().try_fold(Size::default(), |total, member| {
-            let mut size = member.part.size()?;
-            if let Skipped::Groups(_, skipped) = member.skipped {
+        self.parts_to_read().try_fold(Size::default(), |total, part| {
+            let mut size = part.reader.size()?;
+            if let Skipped::Groups(_, skipped) = part.skipped {
                 let rows = size.rows.saturating_sub(skipped);
                 size = Size { rows, bytes: size.bytes.div_ceil(size.rows.max(1)).saturating_mul(rows) };
             }
@@ -156,9 +156,9 @@ impl Table {
     /// The JSON columns of mixed kinds in which no string could be taken for a value of another kind.
     pub fn columns_with_plain_strings(&self) -> Vec<String> {
         let plain = self.json_fields.iter().filter(|(_, guess)| guess.kind().is_none() && !guess.has_lookalike);
-        let is_plain = |column: usize, member: &Member| matches!(member.origin(column), ColumnOrigin::Own(own) if !member.part.may_have_lookalikes(own));
+        let is_plain = |column: usize, part: &TablePart| matches!(part.origin(column), ColumnOrigin::Own(own) if !part.reader.may_have_lookalikes(own));
         let others = self.columns.iter().enumerate().filter(|&(index, column)| {
-            column.kind == Type::Json && self.members.iter().all(|member| is_plain(index, member))
+            column.kind == Type::Json && self.parts.iter().all(|part| is_plain(index, part))
         });
         plain.map(|(name, _)| name).chain(others.map(|(_, column)| &column.name)).cloned().collect()
     }
@@ -166,7 +166,7 @@ impl Table {
     pub fn columns_from_folders(&self) -> Vec<String> {
         let is_of_folder = |column: usize| {
             let mut origins =
-                self.members.iter().map(|member| member.origin(column)).filter(|own| *own != ColumnOrigin::Absent);
+                self.parts.iter().map(|part| part.origin(column)).filter(|own| *own != ColumnOrigin::Absent);
             matches!(origins.next(), Some(ColumnOrigin::Folder(_)))
                 && origins.all(|own| matches!(own, ColumnOrigin::Folder(_)))
         };
@@ -177,12 +177,12 @@ impl Table {
     }
 
     pub fn has_quoted_header(&self) -> bool {
-        self.members.iter().any(|member| member.part.has_quoted_header())
+        self.parts.iter().any(|part| part.reader.has_quoted_header())
     }
 
     /// Whether some file has every name in quotes, and no empty field without them.
     pub fn quotes_everything(&self) -> bool {
-        self.members.iter().any(|member| member.part.quotes_everything())
+        self.parts.iter().any(|part| part.reader.quotes_everything())
     }
 
     /// Whether its names come from a first line that no option calls a header.
@@ -200,7 +200,7 @@ impl Table {
             name.contains(|c: char| c.is_ascii_digit())
                 && (spelled.number(name, true).is_some() || spelled.moment(name).is_some() || looks_like_a_value(name))
         };
-        self.has_guessed_header() && self.members.iter().any(|member| member.part.columns().iter().any(is_value))
+        self.has_guessed_header() && self.parts.iter().any(|part| part.reader.columns().iter().any(is_value))
     }
 
     /// Refuses a doubtful header, unless the other table has just the same names. If its own header is as doubtful,
@@ -214,7 +214,7 @@ impl Table {
             names.sort_by_key(|&name| (!in_order).then_some(name));
             names
         });
-        let are_files_alike = self.members.windows(2).all(|pair| pair[0].part.columns() == pair[1].part.columns());
+        let are_files_alike = self.parts.windows(2).all(|pair| pair[0].reader.columns() == pair[1].reader.columns());
         if own == others && are_files_alike { Ok(()) } else { Err(doubtful_header()) }
     }
 
@@ -225,24 +225,24 @@ impl Table {
 
     /// The separator of the first file, if that is delimited text.
     pub fn separator(&self) -> Option<String> {
-        self.members.first()?.part.separator()
+        self.parts.first()?.reader.separator()
     }
 
     /// Makes room for decoding `columns`. Call it on every table before any fills the memory.
     /// Returns the largest permit that a piece will need.
     pub fn prepare(&self, columns: &[usize], runtime: &Runtime) -> Result<usize> {
         let columns = &[columns, self.filtered_columns()].concat();
-        self.members_to_read().filter_map(|member| member.blob.as_ref()).for_each(Blob::read_ends_ahead);
-        self.members_to_read().try_fold(0, |largest: usize, member| {
-            let own = catch_panic(damaged, || member.prepare(&member.own_columns(columns), runtime));
-            Ok(largest.max(own.map_err(|error| blame(member.explain(error), &member.name))?))
+        self.parts_to_read().filter_map(|part| part.blob.as_ref()).for_each(Blob::read_ends_ahead);
+        self.parts_to_read().try_fold(0, |largest: usize, part| {
+            let own = catch_panic(damaged, || part.prepare(&part.own_columns(columns), runtime));
+            Ok(largest.max(own.map_err(|error| blame(part.explain(error), &part.name))?))
         })
     }
 
     /// Whether it is a pipe or a caller's batches, which another run cannot find again.
     pub fn is_stream(&self) -> bool {
         let is_whole = self.format.is_some_and(|format| [DELTA.name, DATABASE.name].contains(&format.name));
-        !is_whole && self.file_sizes().next().is_none() && self.members_to_read().next().is_some()
+        !is_whole && self.file_sizes().next().is_none() && self.parts_to_read().next().is_some()
     }
 
     /// Whether both are read from the same files, or are the same table of one database.
@@ -256,40 +256,40 @@ impl Table {
         };
         // A workbook whose sheet is not named has only one with data.
         let sheets = [self, other].map(|table| table.options.sheet.as_deref().map(loose_name));
-        let place = |table: &Self, member: &Member| match &member.blob {
-            Some(blob) if blob.is_remote() => Some(PathBuf::from(&member.name)),
+        let place = |table: &Self, part: &TablePart| match &part.blob {
+            Some(blob) if blob.is_remote() => Some(PathBuf::from(&part.name)),
             Some(blob) => blob.path()?.canonicalize().ok(),
             None if table.is_stream() => None,
-            None => Some(sqlite_file(member.name.as_ref())).map(|file| file.canonicalize().unwrap_or(file)),
+            None => Some(sqlite_file(part.name.as_ref())).map(|file| file.canonicalize().unwrap_or(file)),
         };
         let is_same = |(a, b)| place(self, a).is_some_and(|own| Some(own) == place(other, b));
-        self.members.len() == other.members.len()
+        self.parts.len() == other.parts.len()
             && choice(&self.options) == choice(&other.options)
             && (sheets[0] == sheets[1] || sheets.contains(&None))
-            && self.members.iter().zip(&other.members).all(is_same)
+            && self.parts.iter().zip(&other.parts).all(is_same)
     }
 
     /// Whether it can be read from the start again, as a pipe or a caller's batches cannot.
     pub fn can_be_read_again(&self) -> bool {
-        self.members.iter().all(|member| member.blob.is_some())
+        self.parts.iter().all(|part| part.blob.is_some())
     }
 
     pub fn check_unchanged(&self) -> Result<()> {
-        for members in self.members.chunks(CHECKS_AT_ONCE) {
+        for parts in self.parts.chunks(CHECKS_AT_ONCE) {
             let checks: Vec<_> =
-                members.iter().filter_map(|member| Some((&member.name, member.blob.as_ref()?.confirm()))).collect();
+                parts.iter().filter_map(|part| Some((&part.name, part.blob.as_ref()?.confirm()))).collect();
             checks.into_iter().try_for_each(|(name, wait)| wait().map_err(|error| error.within(name)))?;
         }
         Ok(())
     }
 
     pub(super) fn feed<'a>(&'a self, runtime: &'a Runtime) -> Feed<'a> {
-        let skipped = self.members.iter().map(|member| &member.skipped).collect();
-        Feed::new(self.members.iter().map(Member::for_feed).collect(), runtime).skipping(skipped)
+        let skipped = self.parts.iter().map(|part| &part.skipped).collect();
+        Feed::new(self.parts.iter().map(TablePart::for_feed).collect(), runtime).skipping(skipped)
     }
 
-    pub(super) fn members_to_read(&self) -> impl Iterator<Item = &Member> {
-        self.members.iter().filter(|member| member.skipped != Skipped::Everything)
+    pub(super) fn parts_to_read(&self) -> impl Iterator<Item = &TablePart> {
+        self.parts.iter().filter(|part| part.skipped != Skipped::Everything)
     }
 
     /// The columns that its filter reads.

@@ -1,19 +1,19 @@
 //! Checks the files that hold a column which their `k=v` folder names too. Programs differ in which of the two they
 //! read, so the two must agree.
 
-use super::lineup::{ColumnOrigin, Member};
+use super::lineup::{ColumnOrigin, TablePart};
 use super::opened::Table;
 use crate::cell::{Batch, Cell};
 use crate::error::Result;
 use crate::input::format::Request;
 use crate::runtime::Runtime;
-use crate::value::{Domain, Equality, Interpreter, Tolerance, Type, Value, Verdict, loose_name};
+use crate::value::{CellMatch, Domain, Equality, Interpreter, Tolerance, Type, Value, loose_name};
 
 impl Table {
     /// Makes a column unreadable if some file has another value in it than its folder.
     pub(super) fn check_partitions(&mut self, runtime: &Runtime) -> Result<()> {
         let mut columns: Vec<usize> =
-            self.members.iter().flat_map(|member| self.named_twice(member)).map(|(column, _)| column).collect();
+            self.parts.iter().flat_map(|part| self.named_twice(part)).map(|(column, _)| column).collect();
         columns.sort_unstable();
         columns.dedup();
         if columns.is_empty() {
@@ -24,7 +24,7 @@ impl Table {
         let shares = runtime.on_each_thread(|| {
             let mut strays = Vec::new();
             feed.drain(|cut| {
-                let (own, folders): (Vec<_>, Vec<_>) = self.named_twice(&self.members[cut.part]).unzip();
+                let (own, folders): (Vec<_>, Vec<_>) = self.named_twice(&self.parts[cut.part]).unzip();
                 let mut check = |batch: Batch| {
                     for ((cells, &column), folder) in batch.vectors()?.into_iter().zip(&own).zip(&folders) {
                         let (cells, mut last) = (cells.into_cells(), None);
@@ -44,18 +44,18 @@ impl Table {
         drop(feed);
         let mut strays = shares.concat();
         strays.sort_unstable();
-        for (member, column) in strays.into_iter().rev() {
-            let reason = format!("{} holds another value than its folder's name", self.members[member].name);
+        for (part, column) in strays.into_iter().rev() {
+            let reason = format!("{} holds another value than its folder's name", self.parts[part].name);
             self.columns[column].kind = Type::Unreadable(reason.into());
         }
         Ok(())
     }
 
     /// The columns that both a file and its folders have, each with the folder's value.
-    fn named_twice<'a>(&'a self, member: &'a Member) -> impl Iterator<Item = (usize, Option<&'a str>)> {
-        member.partition.iter().filter_map(|(name, value)| {
+    fn named_twice<'a>(&'a self, part: &'a TablePart) -> impl Iterator<Item = (usize, Option<&'a str>)> {
+        part.partition.iter().filter_map(|(name, value)| {
             let is_it = |&column: &usize| {
-                matches!(member.origin(column), ColumnOrigin::Own(_))
+                matches!(part.origin(column), ColumnOrigin::Own(_))
                     && !matches!(self.columns[column].kind, Type::Unreadable(_))
                     && loose_name(&self.columns[column].name) == loose_name(name)
             };
@@ -72,7 +72,7 @@ impl Table {
             let interpreter = Interpreter { forced: true, ..Interpreter::plain(self.conventions.clone()) };
             let interpreters = [interpreter.clone(), interpreter];
             let equality = Equality { domain, interpreters, tolerance: Tolerance::default(), both_untyped: false };
-            equality.verdict(own.clone(), named.clone()) == Verdict::Equal
+            equality.match_cells(own.clone(), named.clone()) == CellMatch::Equal
         };
         is_blank(&own) && is_blank(&named)
             || is_equal(Domain::common(kind, &Type::Untyped))

@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use super::lineup::Member;
+use super::lineup::TablePart;
 use super::opened::Table;
 use crate::cell::Rows;
 use crate::error::Result;
@@ -66,11 +66,11 @@ impl Place {
     }
 
     /// The piece of a file again. Of text, only the `ranges` are read if they are given.
-    pub fn piece(&self, member: &Member, ranges: Option<&[Range<usize>]>) -> Result<Piece> {
+    pub fn piece(&self, part: &TablePart, ranges: Option<&[Range<usize>]>) -> Result<Piece> {
         Ok(match *self {
             Self::Rows { group, ref rows } => Piece::Rows { group, rows: rows.clone() },
             Self::InFile { offset, length, line } => {
-                let file = member.blob.as_ref().ok_or_else(wrong_piece)?.open()?;
+                let file = part.blob.as_ref().ok_or_else(wrong_piece)?.open()?;
                 let read =
                     |range: &Range<usize>| file.bytes(offset + range.start as u64, range.len()).map_err(read_error);
                 let bytes = match ranges {

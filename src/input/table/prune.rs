@@ -1,10 +1,10 @@
 //! Gives a table its filter, and finds the files and row groups that then need not be read.
 
-use super::lineup::{ColumnOrigin, Member};
+use super::lineup::{ColumnOrigin, TablePart};
 use super::opened::Table;
 use crate::error::{Result, catch_panic};
 use crate::exception::{Exception, ExceptionKind};
-use crate::filter::{Extent, Filter};
+use crate::filter::{ColumnStatistics, Filter};
 use crate::input::format::{Skipped, blame};
 use crate::input::storage::{Listed, PartitionValues, damaged};
 use crate::runtime::{Queue, Runtime};
@@ -18,16 +18,16 @@ pub(super) fn leave_unopened(files: &mut Vec<Listed>, filter: &Filter) -> Vec<Pa
     files.extract_if(first.., |file| is_ruled_out(file)).map(|file| file.partition).collect()
 }
 
-fn folder_extents(filter: &Filter, partition: &PartitionValues) -> Vec<Extent> {
-    let extent = |name: &String| match partition
+fn folder_extents(filter: &Filter, partition: &PartitionValues) -> Vec<ColumnStatistics> {
+    let known = |name: &String| match partition
         .iter()
         .filter(|(own, _)| loose_name(own) == loose_name(name))
         .collect::<Vec<_>>()[..]
     {
-        [(_, value)] => Extent::of_text(value.as_deref()),
-        _ => Extent::UNKNOWN,
+        [(_, value)] => ColumnStatistics::of_text(value.as_deref()),
+        _ => ColumnStatistics::UNKNOWN,
     };
-    filter.names.iter().map(extent).collect()
+    filter.names.iter().map(known).collect()
 }
 
 impl Table {
@@ -39,26 +39,28 @@ impl Table {
     /// files hold themselves.
     pub fn can_spare_unopened(&self, filter: &Filter) -> bool {
         let is_in_files =
-            |&column: &usize| self.members.iter().any(|member| matches!(member.origin(column), ColumnOrigin::Own(_)));
+            |&column: &usize| self.parts.iter().any(|part| matches!(part.origin(column), ColumnOrigin::Own(_)));
         let in_files: Vec<bool> = filter.columns.iter().map(is_in_files).collect();
         self.unopened.iter().all(|partition| {
-            let extents = folder_extents(filter, partition).into_iter().zip(&in_files);
+            let column_statistics = folder_extents(filter, partition).into_iter().zip(&in_files);
             !filter.may_keep(
-                &extents.map(|(extent, &in_files)| if in_files { Extent::UNKNOWN } else { extent }).collect::<Vec<_>>(),
+                &column_statistics
+                    .map(|(known, &in_files)| if in_files { ColumnStatistics::UNKNOWN } else { known })
+                    .collect::<Vec<_>>(),
             )
         })
     }
 
     /// From now on the table has only the rows that `filter` keeps.
     pub fn set_filter(&mut self, filter: Filter, runtime: &Runtime) -> Result<()> {
-        let queue = Queue::new(self.members.iter().enumerate());
+        let queue = Queue::new(self.parts.iter().enumerate());
         let find_share = || {
             let mut share = Vec::new();
-            while let Some((index, member)) = queue.next(runtime)? {
-                let skipped = catch_panic(damaged, || self.skippable(member, &filter, runtime));
+            while let Some((index, part)) = queue.next(runtime)? {
+                let skipped = catch_panic(damaged, || self.skippable(part, &filter, runtime));
                 share.push((
                     index,
-                    skipped.map_err(|error| blame(member.explain(error), &member.name).ranked(index as u64))?,
+                    skipped.map_err(|error| blame(part.explain(error), &part.name).ranked(index as u64))?,
                 ));
             }
             Ok(share)
@@ -70,7 +72,7 @@ impl Table {
                 Skipped::Groups(own, _) => groups += own.len(),
                 Skipped::Everything => files += 1,
             }
-            self.members[index].skipped = skipped;
+            self.parts[index].skipped = skipped;
         }
         for (count, noun) in [(files, "file"), (groups, "row group")].into_iter().filter(|(count, _)| *count > 0) {
             self.remarks
@@ -81,30 +83,32 @@ impl Table {
         Ok(())
     }
 
-    fn skippable(&self, member: &Member, filter: &Filter, runtime: &Runtime) -> Result<Skipped> {
-        let (mut extents, mut places, mut own_columns) = (Vec::new(), Vec::new(), Vec::new());
+    fn skippable(&self, part: &TablePart, filter: &Filter, runtime: &Runtime) -> Result<Skipped> {
+        let (mut column_statistics, mut places, mut own_columns) = (Vec::new(), Vec::new(), Vec::new());
         for (place, &column) in filter.columns.iter().enumerate() {
             let kind = &self.columns[column].kind;
-            extents.push(match member.origin(column) {
-                ColumnOrigin::Folder(level) if kind.is_text() => Extent::of_text(member.partition[level].1.as_deref()),
-                ColumnOrigin::Absent => Extent::of_text(None),
-                ColumnOrigin::Own(own) if member.part.columns()[own].kind.shares_cells_with(kind) => {
+            column_statistics.push(match part.origin(column) {
+                ColumnOrigin::Folder(level) if kind.is_text() => {
+                    ColumnStatistics::of_text(part.partition[level].1.as_deref())
+                }
+                ColumnOrigin::Absent => ColumnStatistics::of_text(None),
+                ColumnOrigin::Own(own) if part.reader.columns()[own].kind.shares_cells_with(kind) => {
                     places.push(place);
                     own_columns.push(own);
-                    member.part.extent(own)
+                    part.reader.known(own)
                 }
-                _ => Extent::UNKNOWN,
+                _ => ColumnStatistics::UNKNOWN,
             });
         }
         // A stream is read to its end, so that its writer does not fail.
-        if member.blob.is_some() && !filter.may_keep(&extents) {
+        if part.blob.is_some() && !filter.may_keep(&column_statistics) {
             return Ok(Skipped::Everything);
         }
-        let statistics = if places.is_empty() { Vec::new() } else { member.part.statistics(&own_columns, runtime)? };
+        let statistics = if places.is_empty() { Vec::new() } else { part.reader.statistics(&own_columns, runtime)? };
         let (all, mut groups, mut rows) = (statistics.len(), Vec::new(), 0);
         for (number, group) in statistics.into_iter().enumerate() {
-            places.iter().zip(group.extents).for_each(|(&place, extent)| extents[place] = extent);
-            if !filter.may_keep(&extents) {
+            places.iter().zip(group.column_statistics).for_each(|(&place, known)| column_statistics[place] = known);
+            if !filter.may_keep(&column_statistics) {
                 groups.push(number);
                 rows += group.rows;
             }

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::lineup::{ColumnOrigin, Member};
+use super::lineup::{ColumnOrigin, TablePart};
 use super::opened::Table;
 use crate::error::{Error, Result};
 use crate::exception::Exception;
@@ -20,26 +20,24 @@ impl Table {
         let indices: HashMap<&str, usize> =
             self.columns.iter().zip(0..).map(|(column, index)| (&*column.name, index)).collect();
         let (mut last, mut rows) = (<(Arc<Vec<ColumnOrigin>>, Arc<Vec<ColumnOrigin>>)>::default(), 0);
-        for member in &mut self.members {
+        for part in &mut self.parts {
             let origin = |column: &'a Column| match indices.get(own_name(&column.name)) {
                 _ if column.name == ROW_NUMBER => ColumnOrigin::RowNumber,
-                Some(&index) => member.origin(index),
+                Some(&index) => part.origin(index),
                 None => ColumnOrigin::Absent,
             };
-            if !Arc::ptr_eq(&last.0, &member.origins) {
-                last = (member.origins.clone(), Arc::new(columns.iter().map(origin).collect()));
+            if !Arc::ptr_eq(&last.0, &part.origins) {
+                last = (part.origins.clone(), Arc::new(columns.iter().map(origin).collect()));
             }
-            (member.origins, member.first_row) = (last.1.clone(), rows);
-            rows += member.part.size().map_or(0, |size| size.rows);
+            (part.origins, part.first_row) = (last.1.clone(), rows);
+            rows += part.reader.size().map_or(0, |size| size.rows);
         }
         self.columns = columns.to_vec();
     }
 
     /// The numbers of each file's rows, in a table that was recast.
     pub fn rows_by_file(&self) -> impl Iterator<Item = Range<u64>> {
-        self.members
-            .iter()
-            .map(|member| member.first_row..member.first_row + member.part.size().map_or(0, |size| size.rows))
+        self.parts.iter().map(|part| part.first_row..part.first_row + part.reader.size().map_or(0, |size| size.rows))
     }
 
     /// From now on, a table that was recast has only the rows that `is_picked` by their numbers, which stay as they are.
@@ -55,17 +53,17 @@ impl Table {
     /// Gives the fields of files without a header these names. The columns that folders make keep their own.
     pub fn name_by_position(&mut self, names: &[Column]) -> Result<()> {
         let is_field =
-            |&column: &usize| self.members.iter().any(|member| matches!(member.origin(column), ColumnOrigin::Own(_)));
+            |&column: &usize| self.parts.iter().any(|part| matches!(part.origin(column), ColumnOrigin::Own(_)));
         let (fields, folders): (Vec<_>, Vec<_>) = (0..self.columns.len()).partition(is_field);
         let is_folder =
             |name: &str| folders.iter().any(|&column| loose_name(&self.columns[column].name) == loose_name(name));
         let names: Vec<_> = names.iter().map(|column| &column.name).filter(|name| !is_folder(name)).collect();
-        let is_misfit = |member: &&Member| !member.is_empty_dump() && member.part.columns().len() != names.len();
-        if let Some(member) = self.members.iter().find(is_misfit) {
+        let is_misfit = |part: &&TablePart| !part.is_empty_dump() && part.reader.columns().len() != names.len();
+        if let Some(part) = self.parts.iter().find(is_misfit) {
             return Err(Error::usage(format!(
                 "--by-position: {} has {}, but the other table has {}; check the options dialect and sep, or name its columns with the option columns",
-                member.name,
-                counted(member.part.columns().len() as u64, "column"),
+                part.name,
+                counted(part.reader.columns().len() as u64, "column"),
                 names.len()
             )));
         }
@@ -89,14 +87,13 @@ impl Table {
         let loose: Vec<String> = self.columns.iter().map(|column| loose_name(&column.name).into()).collect();
         let indices: HashMap<&str, usize> = loose.iter().map(String::as_str).zip(0..).collect();
         let masked: Vec<_> = masked.iter().map(|name| indices.get(&*loose_name(name)).copied()).collect();
-        let lacks_one = |member: &&Member| {
-            masked.iter().any(|index| index.is_none_or(|index| member.origin(index) == ColumnOrigin::Absent))
+        let lacks_one = |part: &&TablePart| {
+            masked.iter().any(|index| index.is_none_or(|index| part.origin(index) == ColumnOrigin::Absent))
         };
-        let doubted: Vec<_> =
-            self.members.iter().filter(lacks_one).filter(|_| self.options.columns.is_none()).collect();
+        let doubted: Vec<_> = self.parts.iter().filter(lacks_one).filter(|_| self.options.columns.is_none()).collect();
         let mut hidden = Vec::new();
         for (index, column) in self.columns.iter_mut().enumerate() {
-            let is_field = |member: &&Member| matches!(member.origin(index), ColumnOrigin::Own(_));
+            let is_field = |part: &&TablePart| matches!(part.origin(index), ColumnOrigin::Own(_));
             let is_made_up = column.name.strip_prefix("_c").is_some_and(|rest| rest.parse::<u16>().is_ok());
             let is_known = theirs.contains(&*loose[index]) || typed.contains(&*loose[index]);
             if column.kind == Type::Untyped && !is_made_up && !is_known && doubted.iter().any(is_field) {
@@ -120,12 +117,12 @@ impl Table {
         self.remarks.except(Exception::left_out(1, "column", what));
         self.columns.remove(column);
         let mut last = <(Arc<Vec<ColumnOrigin>>, Arc<Vec<ColumnOrigin>>)>::default();
-        for member in self.members.iter_mut().filter(|member| column < member.origins.len()) {
-            if !Arc::ptr_eq(&last.0, &member.origins) {
-                let rest = [&member.origins[..column], &member.origins[column + 1..]].concat();
-                last = (member.origins.clone(), Arc::new(rest));
+        for part in self.parts.iter_mut().filter(|part| column < part.origins.len()) {
+            if !Arc::ptr_eq(&last.0, &part.origins) {
+                let rest = [&part.origins[..column], &part.origins[column + 1..]].concat();
+                last = (part.origins.clone(), Arc::new(rest));
             }
-            member.origins = last.1.clone();
+            part.origins = last.1.clone();
         }
     }
 }

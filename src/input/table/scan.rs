@@ -10,7 +10,9 @@ use super::place::Place;
 use crate::cell::{Batch, BatchBuilder, Cell, Cells, Vector};
 use crate::error::Result;
 use crate::exception::{Exception, ExceptionKind, Remarks};
-use crate::input::format::{Cut, Decoded, EachBatch, Feed, Irregular, Piece, Request, Stretches, blame, keep_wanted};
+use crate::input::format::{
+    Decoded, EachBatch, Feed, Irregular, NumberedPiece, Piece, Request, RowOffsets, blame, keep_wanted,
+};
 use crate::input::storage::changed_while_read;
 use crate::runtime::{Reservation, Runtime};
 
@@ -45,17 +47,17 @@ struct Done {
     pieces: Vec<Option<Kept>>,
     rows: u64,
     irregular: Irregular,
-    stretch_bytes: usize,
-    /// The charge for the pieces and their stretches.
+    offset_bytes: usize,
+    /// The charge for the pieces and their offsets.
     memory: Option<Reservation>,
 }
 
 /// What the first read remembers of a piece.
 struct Kept {
-    member: usize,
+    part: usize,
     rows: usize,
     place: Place,
-    stretches: Option<Stretches>,
+    row_offsets: Option<RowOffsets>,
 }
 
 /// Where a batch starts: in which piece, and at which of its rows.
@@ -99,20 +101,20 @@ impl<'a> Scan<'a> {
     /// Passes batches to `each` until the table ends. Every thread calls this, and gets a share.
     pub fn read(&self, mut each: impl FnMut(Batch, Position) -> Result<()>) -> Result<()> {
         let mut writer = self.runtime.spill_writer();
-        self.feed.drain(|Cut { index, part: member, piece }| {
+        self.feed.drain(|NumberedPiece { index, part, piece }| {
             let place = self.second.map(|columns| Place::of(&piece, self.table, columns, &mut writer, self.runtime));
             let place = place.transpose()?;
-            let (rows, stretches) =
-                self.read_piece(member, piece, &mut |batch, row| each(batch, Position { piece: index, row }))?;
+            let (rows, row_offsets) =
+                self.read_piece(part, piece, &mut |batch, row| each(batch, Position { piece: index, row }))?;
             if let Some(place) = place {
                 let done = &mut *self.done.lock();
                 done.pieces.resize_with(done.pieces.len().max(index + 1), || None);
                 // They only save time, so a table that is too long goes on without them.
-                let stretches = stretches.filter(|_| done.stretch_bytes < self.runtime.budget.for_pages() / 16);
-                done.stretch_bytes += stretches.as_ref().map_or(0, Stretches::memory);
-                let bytes = done.stretch_bytes + done.pieces.capacity() * size_of::<Kept>();
+                let row_offsets = row_offsets.filter(|_| done.offset_bytes < self.runtime.budget.for_pages() / 16);
+                done.offset_bytes += row_offsets.as_ref().map_or(0, RowOffsets::memory);
+                let bytes = done.offset_bytes + done.pieces.capacity() * size_of::<Kept>();
                 done.memory.get_or_insert_with(|| self.runtime.scratch.charge(0)).grow_to(bytes);
-                done.pieces[index] = Some(Kept { member, rows, place, stretches });
+                done.pieces[index] = Some(Kept { part, rows, place, row_offsets });
             }
             Ok(())
         })
@@ -122,15 +124,15 @@ impl<'a> Scan<'a> {
     /// Returns how many rows it has, and where they lie.
     pub(super) fn read_piece(
         &self,
-        member: usize,
+        part: usize,
         piece: Piece,
         each: &mut dyn FnMut(Batch, usize) -> Result<()>,
-    ) -> Result<(usize, Option<Stretches>)> {
+    ) -> Result<(usize, Option<RowOffsets>)> {
         let (columns, pre_encoded) = self.first.split_at(self.first.len() - self.pre_encoded);
         let as_lines = self.as_lines.load(Ordering::Relaxed);
         let (request, mut rows) = (Request { pre_encoded, as_lines, ..Request::all_rows(columns) }, 0);
-        let Decoded { irregular, stretches } =
-            self.table.decode(member, piece, request, self.runtime, &mut |batch| {
+        let Decoded { irregular, row_offsets } =
+            self.table.decode(part, piece, request, self.runtime, &mut |batch| {
                 let first = rows;
                 rows += batch.rows;
                 self.watch(&batch)?;
@@ -140,7 +142,7 @@ impl<'a> Scan<'a> {
         done.rows += rows as u64;
         done.irregular.add(irregular);
         self.runtime.progress.reach(self.expected_rows.map_or(0.0, |all| done.rows as f64 / all.max(1) as f64));
-        Ok((rows, stretches))
+        Ok((rows, row_offsets))
     }
 
     fn watch(&self, batch: &Batch) -> Result<()> {
@@ -221,23 +223,23 @@ impl Scanned<'_> {
             each(batch)
         });
         let whole = read.and_then(|()| if missing == 0 { Ok(()) } else { Err(changed_while_read()) });
-        whole.map_err(|error| blame(error, &self.table.members[kept.member].name))
+        whole.map_err(|error| blame(error, &self.table.parts[kept.part].name))
     }
 
     fn decode(&self, kept: &Kept, wanted: &BooleanBuffer, each: EachBatch) -> Result<()> {
         let budget = &self.runtime.budget;
         let _permit = kept.place.bytes().map(|length| budget.acquire(budget.for_record(length)));
-        let near = kept.stretches.as_ref().and_then(|stretches| stretches.around(wanted));
+        let near = kept.row_offsets.as_ref().and_then(|row_offsets| row_offsets.around(wanted));
         let (ranges, wanted) = near.as_ref().map_or((None, wanted), |(ranges, wanted)| (Some(&ranges[..]), wanted));
         if let Place::Cells { bytes, .. } = &kept.place {
             let mut builder = BatchBuilder::new(self.columns.iter().map(|&index| &self.table.columns[index].kind));
             builder.push_rows(Cells(&bytes.decompress()?));
             return keep_wanted(builder.finish()?, 0, Some(wanted))?.in_slices(budget, each);
         }
-        let piece = kept.place.piece(&self.table.members[kept.member], ranges)?;
+        let piece = kept.place.piece(&self.table.parts[kept.part], ranges)?;
         let rows = Some(wanted).filter(|wanted| wanted.count_set_bits() < wanted.len());
         self.table
-            .decode(kept.member, piece, Request { rows, ..Request::all_rows(self.columns) }, self.runtime, each)
+            .decode(kept.part, piece, Request { rows, ..Request::all_rows(self.columns) }, self.runtime, each)
             .map(drop)
     }
 }

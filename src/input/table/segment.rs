@@ -1,6 +1,6 @@
 //! Cuts a table into segments of a chosen length, each of which one thread reads in order.
 //!
-//! A position in a table is counted in *ticks*, which are known before anything is decoded: rows of a format
+//! A position in a table is counted in units that are known before anything is decoded: rows of a format
 //! that counts them, and bytes of text.
 
 use std::ops::Range;
@@ -9,7 +9,7 @@ use super::place::Place;
 use super::scan::Scan;
 use crate::cell::Batch;
 use crate::error::{Error, Result};
-use crate::input::format::{Cut, Piece, wrong_piece};
+use crate::input::format::{NumberedPiece, Piece, wrong_piece};
 use crate::runtime::SpillWriter;
 
 /// A segment holds this many pieces of text in memory, and only the places of the others.
@@ -18,8 +18,8 @@ pub(crate) const PIECES_IN_MEMORY: usize = 5;
 /// Consecutive rows of a table.
 #[derive(Default)]
 pub(crate) struct Segment {
-    pub ticks: Range<u64>,
-    /// Each with the index of its member.
+    pub positions: Range<u64>,
+    /// Each with the index of its part.
     pieces: Vec<(usize, Held)>,
 }
 
@@ -48,16 +48,16 @@ impl<'s, 'a> Segmenter<'s, 'a> {
         Self { scan, rest: None, position: 0, has_ended: false, writer: scan.runtime.spill_writer() }
     }
 
-    /// The next segment, which ends within `slack` of the tick `end`. With `whole_groups`, it ends where a row group does.
+    /// The next segment, which ends within `slack` of the position `end`. With `whole_groups`, it ends where a row group does.
     pub fn take(&mut self, end: u64, slack: u64, whole_groups: bool) -> Result<Segment> {
         let (Scan { table, runtime, feed, .. }, start) = (self.scan, self.position);
         let (mut pieces, mut text_bytes) = (Vec::new(), 0);
         while self.position + slack < end {
             let wanted = usize::try_from(end - self.position).unwrap_or(usize::MAX);
-            let (member, mut piece) = match self.rest.take() {
+            let (part, mut piece) = match self.rest.take() {
                 Some(rest) => rest,
                 None => match feed.next(wanted.min(runtime.budget.per_piece))? {
-                    Some((Cut { part, piece, .. }, None)) => (part, piece),
+                    Some((NumberedPiece { part, piece, .. }, None)) => (part, piece),
                     Some(_) => return Err(Error::resource("a record is too large to be held beside others")),
                     None => {
                         self.has_ended = true;
@@ -65,10 +65,10 @@ impl<'s, 'a> Segmenter<'s, 'a> {
                     }
                 },
             };
-            let ticks = match &mut piece {
+            let positions = match &mut piece {
                 Piece::Rows { group, rows } => {
                     if !whole_groups && rows.len() as u64 > wanted as u64 + slack {
-                        self.rest = Some((member, Piece::Rows { group: *group, rows: rows.start + wanted..rows.end }));
+                        self.rest = Some((part, Piece::Rows { group: *group, rows: rows.start + wanted..rows.end }));
                         rows.end = rows.start + wanted;
                     }
                     rows.len()
@@ -79,26 +79,26 @@ impl<'s, 'a> Segmenter<'s, 'a> {
                 }
                 Piece::Batch(_) => return Err(wrong_piece()),
             };
-            self.position += ticks as u64;
+            self.position += positions as u64;
             let held = match text_bytes > PIECES_IN_MEMORY * runtime.budget.per_piece {
                 true => Held::Place(Place::of(&piece, table, &[], &mut self.writer, runtime)?),
                 false => Held::Piece(piece),
             };
-            pieces.push((member, held));
+            pieces.push((part, held));
         }
-        Ok(Segment { ticks: start..self.position, pieces })
+        Ok(Segment { positions: start..self.position, pieces })
     }
 }
 
 impl Scan<'_> {
     /// Passes a segment's batches to `each`, in order.
     pub fn read_segment(&self, segment: Segment, each: &mut dyn FnMut(Batch) -> Result<()>) -> Result<()> {
-        segment.pieces.into_iter().try_for_each(|(member, held)| {
+        segment.pieces.into_iter().try_for_each(|(part, held)| {
             let piece = match held {
                 Held::Piece(piece) => piece,
-                Held::Place(place) => place.piece(&self.table.members[member], None)?,
+                Held::Place(place) => place.piece(&self.table.parts[part], None)?,
             };
-            self.read_piece(member, piece, &mut |batch, _| each(batch)).map(drop)
+            self.read_piece(part, piece, &mut |batch, _| each(batch)).map(drop)
         })
     }
 }

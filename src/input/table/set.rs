@@ -27,15 +27,15 @@ pub(crate) struct NamedTable {
 
 impl Input {
     /// The tables that it holds, in the order of their names. Each has this input's options.
-    pub(crate) fn tables(&self, discreet: bool, remarks: &mut Remarks, runtime: &Runtime) -> Result<Vec<NamedTable>> {
+    pub(crate) fn tables(&self, redact: bool, remarks: &mut Remarks, runtime: &Runtime) -> Result<Vec<NamedTable>> {
         let path = self.as_path().ok_or_else(|| Error::usage("--tables needs a folder of tables, not a stream"))?;
-        let options = self.read_options(discreet)?;
+        let options = self.read_options(redact)?;
         let chosen = |name: String, option: &str, value: &str| NamedTable {
             name,
             input: self.at(path).option(option, value),
             fault: None,
         };
-        let within = |error: Error| error.within(self.shown(discreet));
+        let within = |error: Error| error.within(self.shown(redact));
         if options.query.is_some() || options.sheet.is_some() && path.is_file() {
             return Err(Error::usage("--tables reads every table, so it takes no option query or sheet"));
         }
@@ -48,9 +48,9 @@ impl Input {
                 .map(|table| chosen(table.name, "dbtable", &table.option))
                 .collect());
         }
-        let location = Location::new(path, discreet, runtime)?;
+        let location = Location::new(path, redact, runtime)?;
         let wanted =
-            ListOptions { file_filter: options.file_filter.as_deref(), recursive: None, discreet, has_table_suffix };
+            ListOptions { file_filter: options.file_filter.as_deref(), recursive: None, redact, has_table_suffix };
         if let Some(blob) = location.blob()?
             && let Some(names) =
                 catch_panic(damaged, || sheets(&blob, runtime)).map_err(|error| within(blob.explain(error)))?
@@ -69,7 +69,7 @@ impl Input {
             let name = table_name(&entry.address.file_name().unwrap_or_default().to_string_lossy());
             if entry.is_folder && name.contains('=') {
                 let advice = "it has k=v folders, so it is one table; leave out --tables";
-                return Err(Error::usage(advice).within(self.shown(wanted.discreet)));
+                return Err(Error::usage(advice).within(self.shown(wanted.redact)));
             }
             by_name.entry(name).or_default().push(entry.address);
         }

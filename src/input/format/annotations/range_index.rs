@@ -49,7 +49,7 @@ impl RangeIndex {
         let (start, stop, step) = (start?, stop?, step.filter(|&step| step != 0)?);
         let span = (i128::from(stop) - i128::from(start)) * i128::from(step.signum());
         if (span.max(0) as u128).div_ceil(step.unsigned_abs().into()) != u128::from(rows) {
-            let name = if options.discreet { String::new() } else { format!(" {}", crate::wording::quoted(&name)) };
+            let name = if options.redact { String::new() } else { format!(" {}", crate::wording::quoted(&name)) };
             remarks.except(Exception::left_out(
                 1,
                 "column",

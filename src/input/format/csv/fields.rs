@@ -5,7 +5,7 @@ use arrow::buffer::Buffer;
 use super::syntax::{Escape, Syntax, mark_if_raw, unescape};
 use crate::cell::DOUBT_MARK;
 use crate::input::format::options::LineEnd;
-use crate::input::format::stretches::Stretches;
+use crate::input::format::row_offsets::RowOffsets;
 use crate::input::format::text::PADDING;
 
 /// Stands for the end of a field just before the text.
@@ -139,8 +139,8 @@ impl SplitText {
         self.ends[row * self.width].wrapping_add(1) as usize
     }
 
-    pub fn stretches(&self) -> Option<Stretches> {
-        Stretches::new(self.rows(), |row| self.start_of(row + 1))
+    pub fn row_offsets(&self) -> Option<RowOffsets> {
+        RowOffsets::new(self.rows(), |row| self.start_of(row + 1))
     }
 
     /// A field's range, with its quotes.

@@ -38,12 +38,12 @@ impl RowFormat {
                 let mut fields = SplitText::new(bytes, split.ends, self.width, split.quoting);
                 fields.is_verbatim = true;
                 let doubtful = fields.classify(&self.syntax, doubted, is_utf8);
-                let (irregular, stretches) = (Irregular { doubtful, ..Irregular::default() }, fields.stretches());
-                each(fields).map(|()| Decoded { irregular, stretches })
+                let (irregular, row_offsets) = (Irregular { doubtful, ..Irregular::default() }, fields.row_offsets());
+                each(fields).map(|()| Decoded { irregular, row_offsets })
             }
             None => self
                 .split_with_care(&bytes, line, doubted, each)
-                .map(|irregular| Decoded { irregular, stretches: None }),
+                .map(|irregular| Decoded { irregular, row_offsets: None }),
         }
     }
 

@@ -41,7 +41,7 @@ struct JsonPart {
     source: TextSource,
     mode: Mode,
     /// Errors show no names from the file.
-    discreet: bool,
+    redact: bool,
     /// Shared by all the files of a table.
     schema: Arc<OnceLock<JsonSchema>>,
 }
@@ -57,7 +57,7 @@ impl JsonPart {
         let source = TextSource::new(blob, text, &head, head.len() < HEAD_BYTES);
         // In an array, there is no telling where the next row starts after a broken one.
         let mode = if head.trim_ascii_start().starts_with(b"[") { Mode::FailFast } else { opening.options.mode };
-        Ok(Some(Arc::new(Self { source, mode, discreet: opening.options.discreet, schema: opening.shared.state() })))
+        Ok(Some(Arc::new(Self { source, mode, redact: opening.options.redact, schema: opening.shared.state() })))
     }
 }
 
@@ -116,7 +116,7 @@ impl Part for JsonPart {
             if is_full { each(builder.finish_sparse()?) } else { Ok(()) }
         })?;
         each(builder.finish_sparse()?)?;
-        Ok(Decoded { irregular, stretches: None })
+        Ok(Decoded { irregular, row_offsets: None })
     }
 }
 
@@ -145,7 +145,7 @@ pub(in crate::input) fn survey(feed: &Feed, known: JsonFields, runtime: &Runtime
                 for (place, (name, raw)) in members.into_iter().enumerate() {
                     let sighting = match seen.get_mut(&*name) {
                         Some(known) if known.last_object == (cut.index, start) => {
-                            let field = if parts[cut.part].discreet {
+                            let field = if parts[cut.part].redact {
                                 "a field".into()
                             } else {
                                 format!("the field {}", quoted(&name))

@@ -10,7 +10,7 @@ use arrow::datatypes::Field;
 
 use crate::cell::{Cell, Vector};
 use crate::error::Result;
-use crate::filter::Extent;
+use crate::filter::ColumnStatistics;
 use crate::input::format::part::GroupStatistics;
 use crate::input::storage::{OpenBlob, read_error};
 use crate::runtime::Runtime;
@@ -56,17 +56,22 @@ fn decode(thrift: &[u8], columns: &[Column], wanted: &[usize]) -> Option<Vec<Gro
     let options = ParquetMetaDataOptions::new().with_column_stats_policy(kept);
     let metadata = ParquetMetaDataReader::decode_metadata_with_options(thrift, Some(&options)).ok()?;
 
-    let blank = |rows: i64| GroupStatistics { rows: rows as u64, extents: Vec::new() };
+    let blank = |rows: i64| GroupStatistics { rows: rows as u64, column_statistics: Vec::new() };
     let mut groups: Vec<_> = metadata.row_groups().iter().map(|group| blank(group.num_rows())).collect();
     for (leaf, &column) in leaves.into_iter().zip(wanted) {
-        let known = leaf.and_then(|(leaf, field)| extents(&metadata, leaf, field, &columns[column].kind));
-        let extents = known.into_iter().flatten().chain(std::iter::repeat(Extent::UNKNOWN));
-        groups.iter_mut().zip(extents).for_each(|(group, extent)| group.extents.push(extent));
+        let known = leaf.and_then(|(leaf, field)| column_statistics(&metadata, leaf, field, &columns[column].kind));
+        let column_statistics = known.into_iter().flatten().chain(std::iter::repeat(ColumnStatistics::UNKNOWN));
+        groups.iter_mut().zip(column_statistics).for_each(|(group, known)| group.column_statistics.push(known));
     }
     Some(groups)
 }
 
-fn extents(metadata: &ParquetMetaData, leaf: usize, field: &Field, kind: &Type) -> Option<Vec<Extent>> {
+fn column_statistics(
+    metadata: &ParquetMetaData,
+    leaf: usize,
+    field: &Field,
+    kind: &Type,
+) -> Option<Vec<ColumnStatistics>> {
     let (schema, groups) = (metadata.file_metadata().schema_descr(), metadata.row_groups());
     let converter = StatisticsConverter::from_column_index(leaf, field, schema).ok()?;
     let [least, greatest] = [converter.row_group_mins(groups), converter.row_group_maxes(groups)]
@@ -81,15 +86,15 @@ fn extents(metadata: &ParquetMetaData, leaf: usize, field: &Field, kind: &Type) 
         Value::Number(Number::Float(float, _)) => !float.is_nan(),
         _ => true,
     };
-    let extent = |index: usize| {
-        let Some(statistics) = groups[index].column(leaf).statistics() else { return Extent::UNKNOWN };
+    let known = |index: usize| {
+        let Some(statistics) = groups[index].column(leaf).statistics() else { return ColumnStatistics::UNKNOWN };
         let (nulls, bounds) = (statistics.null_count_opt(), [least.get(index), greatest.get(index)]);
         let is_trusted = (is_signed || !statistics.is_min_max_deprecated()) && bounds.iter().all(|cell| is_sound(cell));
-        Extent {
+        ColumnStatistics {
             may_have_nulls: nulls != Some(0),
             may_have_values: nulls != Some(groups[index].num_rows() as u64) || statistics.min_bytes_opt().is_some(),
             bounds: is_trusted.then(|| bounds.map(<[u8]>::to_vec)),
         }
     };
-    Some((0..groups.len()).map(extent).collect())
+    Some((0..groups.len()).map(known).collect())
 }

@@ -271,7 +271,7 @@ impl<'a> Lister<'a> {
     }
 
     fn shown(&self, path: &Path) -> String {
-        shown_path(&self.tree.address(path), self.options.discreet)
+        shown_path(&self.tree.address(path), self.options.redact)
     }
 
     fn unreadable(&self, path: &Path, cause: io::Error) -> Error {

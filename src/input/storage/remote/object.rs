@@ -26,7 +26,7 @@ const MOST_PER_REQUEST: u64 = 8 << 20;
 /// A request asks for no less, since its delay outweighs so few bytes.
 const LEAST_PER_REQUEST: u64 = 128 << 10;
 /// What is kept of each request.
-const BYTES_PER_EXTENT: usize = 200;
+const BYTES_PER_RANGE: usize = 200;
 
 pub(super) struct Server {
     pub store: Arc<dyn ObjectStore>,
@@ -77,15 +77,15 @@ pub(super) struct Downloads {
 
 /// The ranges that will be needed, in order.
 struct Backlog {
-    waiting: VecDeque<(Weak<Download>, Arc<Extent>)>,
+    waiting: VecDeque<(Weak<Download>, Arc<CachedRange>)>,
     workers: usize,
-    extents: usize,
+    cached: usize,
     memory: Reservation,
 }
 
 impl Downloads {
     pub fn new(server: Server, network: &Network, runtime: &Runtime) -> Arc<Self> {
-        let backlog = Backlog { waiting: VecDeque::new(), workers: 0, extents: 0, memory: runtime.scratch.charge(0) };
+        let backlog = Backlog { waiting: VecDeque::new(), workers: 0, cached: 0, memory: runtime.scratch.charge(0) };
         Arc::new(Self {
             server,
             scratch: runtime.scratch.clone(),
@@ -103,23 +103,23 @@ impl Downloads {
         }
     }
 
-    /// Works through the backlog. A failure is kept in its extent, for whoever reads that.
+    /// Works through the backlog. A failure is kept in its range, for whoever reads that.
     async fn work(self: Arc<Self>) {
         loop {
-            let (download, extent) = {
+            let (download, cached_range) = {
                 let backlog = &mut *self.backlog.lock();
                 let Some(next) = backlog.waiting.pop_front() else { return backlog.workers -= 1 };
                 next
             };
             if let Some(download) = download.upgrade() {
-                download.fetch(&extent).await;
+                download.fetch(&cached_range).await;
             }
         }
     }
 }
 
 /// The bytes of one request.
-struct Extent {
+struct CachedRange {
     range: Range<u64>,
     /// Where they are in the scratch file.
     place: OnceCell<std::result::Result<u64, (ErrorKind, String)>>,
@@ -153,9 +153,10 @@ impl Version {
 }
 
 impl Download {
-    async fn fetch(&self, extent: &Extent) {
-        let download = async || self.download(&extent.range).await.map_err(|error| (error.kind(), error.to_string()));
-        extent.place.get_or_init(download).await;
+    async fn fetch(&self, cached_range: &CachedRange) {
+        let download =
+            async || self.download(&cached_range.range).await.map_err(|error| (error.kind(), error.to_string()));
+        cached_range.place.get_or_init(download).await;
     }
 
     /// Asks for a range of the pinned version. The library retries what fails for a while, and resumes a broken body.
@@ -198,7 +199,7 @@ impl Download {
 pub(super) struct Object {
     download: Arc<Download>,
     /// By their starts. They do not overlap, so no byte is asked for twice.
-    extents: Mutex<BTreeMap<u64, Arc<Extent>>>,
+    cached: Mutex<BTreeMap<u64, Arc<CachedRange>>>,
     failure: OnceLock<(ErrorKind, String)>,
     network: Arc<Network>,
 }
@@ -214,34 +215,36 @@ impl Object {
     ) -> Self {
         let first_seen = seen.map_or_else(OnceLock::new, |meta| Version::of(meta).into());
         let download = Arc::new(Download { key, size, first_seen, downloads: downloads.clone() });
-        Self { download, extents: Mutex::default(), failure: OnceLock::new(), network: network.clone() }
+        Self { download, cached: Mutex::default(), failure: OnceLock::new(), network: network.clone() }
     }
 
-    /// The extent that has the byte at `start`, and whether it is new. A new one goes on to about `end`.
-    fn extent(&self, start: u64, end: u64) -> (Arc<Extent>, bool) {
-        let (Download { size, downloads, .. }, mut extents) = (&*self.download, self.extents.lock());
-        if let Some((_, extent)) = extents.range(..=start).next_back().filter(|(_, extent)| extent.range.end > start) {
-            return (extent.clone(), false);
+    /// The range that has the byte at `start`, and whether it is new. A new one goes on to about `end`.
+    fn cached_range(&self, start: u64, end: u64) -> (Arc<CachedRange>, bool) {
+        let (Download { size, downloads, .. }, mut cached) = (&*self.download, self.cached.lock());
+        if let Some((_, cached_range)) =
+            cached.range(..=start).next_back().filter(|(_, cached_range)| cached_range.range.end > start)
+        {
+            return (cached_range.clone(), false);
         }
-        let limit = extents.range(start..).next().map_or(*size, |(&next, _)| next);
+        let limit = cached.range(start..).next().map_or(*size, |(&next, _)| next);
         let end = end.clamp(start + LEAST_PER_REQUEST, start + MOST_PER_REQUEST);
         let end = if end + LEAST_PER_REQUEST >= limit { limit } else { end };
         let range = if downloads.server.serves_ranges { start..end } else { 0..*size };
-        let extent = Arc::new(Extent { range, place: OnceCell::new() });
-        extents.insert(extent.range.start, extent.clone());
+        let cached_range = Arc::new(CachedRange { range, place: OnceCell::new() });
+        cached.insert(cached_range.range.start, cached_range.clone());
         let backlog = &mut *downloads.backlog.lock();
-        backlog.extents += 1;
-        backlog.memory.grow_to(backlog.extents * BYTES_PER_EXTENT);
-        (extent, true)
+        backlog.cached += 1;
+        backlog.memory.grow_to(backlog.cached * BYTES_PER_RANGE);
+        (cached_range, true)
     }
 
-    /// Waits for an extent, which is asked for at once if its turn has not come.
-    fn place(&self, extent: &Arc<Extent>) -> Result<u64> {
-        if !extent.place.initialized() {
-            let (download, extent) = (self.download.clone(), extent.clone());
-            self.network.wait(async move { download.fetch(&extent).await })?;
+    /// Waits for a range, which is asked for at once if its turn has not come.
+    fn place(&self, cached_range: &Arc<CachedRange>) -> Result<u64> {
+        if !cached_range.place.initialized() {
+            let (download, cached_range) = (self.download.clone(), cached_range.clone());
+            self.network.wait(async move { download.fetch(&cached_range).await })?;
         }
-        let place = extent.place.get().ok_or_else(|| Error::internal("a download has no result"))?;
+        let place = cached_range.place.get().ok_or_else(|| Error::internal("a download has no result"))?;
         place.clone().map_err(|(kind, message)| Error::new(kind, message))
     }
 }
@@ -262,10 +265,10 @@ impl BlobSource for Object {
     fn read_ahead(&self, mut range: Range<u64>) {
         let downloads = &self.download.downloads;
         while range.start < range.end.min(self.len()) {
-            let (extent, is_new) = self.extent(range.start, range.end);
-            range.start = extent.range.end;
+            let (cached_range, is_new) = self.cached_range(range.start, range.end);
+            range.start = cached_range.range.end;
             let backlog = &mut *downloads.backlog.lock();
-            backlog.waiting.extend(is_new.then(|| (Arc::downgrade(&self.download), extent)));
+            backlog.waiting.extend(is_new.then(|| (Arc::downgrade(&self.download), cached_range)));
             if is_new && backlog.workers < downloads.most_at_once {
                 backlog.workers += 1;
                 self.network.handle.spawn(downloads.clone().work());
@@ -274,7 +277,7 @@ impl BlobSource for Object {
     }
 
     fn confirm(&self) -> Confirmation<'_> {
-        if self.extents.lock().is_empty() {
+        if self.cached.lock().is_empty() {
             return Box::new(|| Ok(()));
         }
         // A signed URL allows no HEAD request. The byte is read so that the connection can be used again.
@@ -294,13 +297,13 @@ impl BlobSource for Object {
 
 impl ReadAt for Object {
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<usize> {
-        let (extent, _) = self.extent(offset, offset + buffer.len() as u64);
-        let place = self.place(&extent).map_err(|error| {
+        let (cached_range, _) = self.cached_range(offset, offset + buffer.len() as u64);
+        let place = self.place(&cached_range).map_err(|error| {
             self.failure.get_or_init(|| (error.kind(), error.to_string()));
             io::Error::other(error)
         })?;
-        let place = place + (offset - extent.range.start);
-        let length = buffer.len().min((extent.range.end - offset) as usize);
+        let place = place + (offset - cached_range.range.start);
+        let length = buffer.len().min((cached_range.range.end - offset) as usize);
         read_at(self.download.downloads.file().map_err(io::Error::other)?, place, &mut buffer[..length])
             .map(|()| length)
     }

@@ -31,7 +31,7 @@ pub(super) struct Session {
 #[derive(Clone)]
 struct Wording {
     address: Address,
-    discreet: bool,
+    redact: bool,
 }
 
 impl Wording {
@@ -47,7 +47,7 @@ impl Wording {
     }
 
     fn of_rows(&self, cause: ArrowError) -> Error {
-        match self.discreet {
+        match self.redact {
             true => Error::input(
                 "the query failed; the database's message may quote a value, so it is not shown under --mask",
             ),
@@ -58,7 +58,7 @@ impl Wording {
 
 impl Session {
     pub fn connect(uri: &str, vendor: Vendor, options: &ReadOptions, runtime: &Runtime) -> Result<Self> {
-        let wording = Wording { address: Address::new(uri), discreet: options.discreet };
+        let wording = Wording { address: Address::new(uri), redact: options.redact };
         if wording.address.is_ambiguous && vendor == Vendor::Postgres {
             return Err(Error::usage("its password has @, /, ? or #; percent-encode that, or set PGPASSWORD instead"));
         }

@@ -43,7 +43,7 @@ fn read_only_uri(file: &Path) -> Result<String> {
 
 impl Sqlite {
     pub fn open(file: &Path, options: &ReadOptions, runtime: &Runtime) -> Result<Self> {
-        let (key, recent) = ((read_only_uri(file)?, options.discreet), runtime.shared(|| Ok(Recent::default()))?);
+        let (key, recent) = ((read_only_uri(file)?, options.redact), runtime.shared(|| Ok(Recent::default()))?);
         let mut recent = recent.0.lock();
         if let Some((_, known)) = recent.iter().find(|(own, _)| *own == key) {
             return Ok(known.clone());

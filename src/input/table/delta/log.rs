@@ -21,7 +21,7 @@ use url::Url;
 use super::schema::Schema;
 use super::statistics;
 use crate::error::{Error, Result};
-use crate::filter::Extent;
+use crate::filter::ColumnStatistics;
 use crate::input::format::ReadOptions;
 use crate::input::storage::{Blob, Bucket, Bytes, executor, file_bytes, in_words, shown_path, split_url};
 use crate::runtime::Runtime;
@@ -40,7 +40,7 @@ pub(super) struct Log {
     engine: Arc<dyn Engine>,
     /// `None` for a local table.
     bucket: Option<Bucket>,
-    discreet: bool,
+    redact: bool,
 }
 
 /// What the log says of one file.
@@ -52,7 +52,7 @@ pub(super) struct DataFile {
     pub deletions: DvInfo,
     /// These two are by column.
     pub partition: Vec<(usize, Scalar)>,
-    pub extents: Vec<(usize, Extent)>,
+    pub column_statistics: Vec<(usize, ColumnStatistics)>,
 }
 
 impl Log {
@@ -72,8 +72,8 @@ impl Log {
                 empty.version
             )));
         }
-        let (name, schema) = (shown_path(path, options.discreet), Schema::of(&snapshot).into());
-        Ok(Self { name, schema, snapshot, engine, bucket, discreet: options.discreet })
+        let (name, schema) = (shown_path(path, options.redact), Schema::of(&snapshot).into());
+        Ok(Self { name, schema, snapshot, engine, bucket, redact: options.redact })
     }
 
     pub fn version(&self) -> u64 {
@@ -115,14 +115,14 @@ impl Log {
         if let Some(bucket) = &self.bucket {
             let key = Key::from_url_path(url.path()).map_err(|_| unreadable())?;
             return Ok((
-                shown_path(format!("{}/{key}", bucket.url).as_ref(), self.discreet),
+                shown_path(format!("{}/{key}", bucket.url).as_ref(), self.redact),
                 bucket.blob(key, file.bytes),
             ));
         }
         let path = url.to_file_path().map_err(|()| unreadable())?;
         let below =
             root.to_file_path().ok().and_then(|root| Some(Path::new(&self.name).join(path.strip_prefix(root).ok()?)));
-        let name = shown_path(below.as_ref().unwrap_or(&path), self.discreet);
+        let name = shown_path(below.as_ref().unwrap_or(&path), self.redact);
         let missing =
             |cause| Error::input(format!("cannot open {name}: {cause}; VACUUM removes the files of old versions"));
         match file_bytes(&path, &path.metadata().map_err(missing)?, &runtime.progress)? {
@@ -144,10 +144,10 @@ impl Log {
 impl DataFile {
     fn new(file: ScanFile, recorded: &str, filtered: &[usize], schema: &Schema) -> Result<Self> {
         let partition = schema.partition_values(&file.partition_values)?;
-        let extents = statistics::extents(recorded, &partition, filtered, schema);
+        let column_statistics = statistics::column_statistics(recorded, &partition, filtered, schema);
         let (bytes, rows) =
             (u64::try_from(file.size).map_err(Error::input)?, file.stats.map(|stats| stats.num_records));
-        Ok(Self { path: file.path, bytes, rows, deletions: file.dv_info, partition, extents })
+        Ok(Self { path: file.path, bytes, rows, deletions: file.dv_info, partition, column_statistics })
     }
 }
 

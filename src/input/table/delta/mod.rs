@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use self::log::Log;
 use self::part::{Common, DeltaPart};
-use super::lineup::{BYTES_PER_FILE, Member};
+use super::lineup::{BYTES_PER_FILE, TablePart};
 use crate::error::Result;
 use crate::exception::Remarks;
 use crate::input::format::{MixedRows, ReadOptions};
@@ -19,32 +19,32 @@ use crate::wording::counted;
 
 /// The files of the version that `options` ask for, none of them opened yet. Each knows what the log records of the
 /// `filtered` columns.
-pub(super) fn members(
+pub(super) fn parts(
     path: &Path,
     options: &ReadOptions,
     filtered: &[String],
     remarks: &mut Remarks,
     runtime: &Runtime,
-) -> Result<(Vec<Member>, Reservation)> {
+) -> Result<(Vec<TablePart>, Reservation)> {
     let log = Log::open(path, options, runtime)?;
     remarks.advise(format!("version {} of the Delta table is read", log.version()));
     let bytes_per_file = 2 * BYTES_PER_FILE + 200 * filtered.len();
     let (files, count) = log.files(filtered, runtime.budget.largest_permit() / 4 / bytes_per_file, runtime)?;
     let memory = runtime.charge(count * bytes_per_file, || format!("a list of {}", counted(count as u64, "file")))?;
     let common = Arc::new(Common::new(log, options, runtime));
-    let mut members = Vec::new();
+    let mut parts = Vec::new();
     for file in files {
         let (name, blob) = common.log.blob(&file, runtime)?;
-        members.push(Member::new(
+        parts.push(TablePart::new(
             name,
             Arc::new(DeltaPart::new(file, blob.clone(), common.clone())),
             Some(blob),
             Vec::new(),
         ));
     }
-    if members.is_empty() {
+    if parts.is_empty() {
         let part = MixedRows::none(common.log.schema.columns.clone(), runtime);
-        members.push(Member::new(common.log.name.clone(), Arc::new(part), None, Vec::new()));
+        parts.push(TablePart::new(common.log.name.clone(), Arc::new(part), None, Vec::new()));
     }
-    Ok((members, memory))
+    Ok((parts, memory))
 }

@@ -14,7 +14,7 @@ use super::schema::{Stored, conform};
 use crate::cell::Batch;
 use crate::error::{Error, Result};
 use crate::exception::Remarks;
-use crate::filter::Extent;
+use crate::filter::ColumnStatistics;
 use crate::input::format::{
     Cutter, Decoded, EachBatch, GroupStatistics, Opening, ParquetPart, Part, Piece, ReadOptions, Request, Shared, Size,
     Skipped, wanted_among, wrong_piece,
@@ -176,8 +176,12 @@ impl Part for DeltaPart {
         opened.parquet.ranges(&opened.own_columns(columns), skipped, runtime)
     }
 
-    fn extent(&self, column: usize) -> Extent {
-        self.file.extents.iter().find(|(own, _)| *own == column).map_or(Extent::UNKNOWN, |(_, extent)| extent.clone())
+    fn known(&self, column: usize) -> ColumnStatistics {
+        self.file
+            .column_statistics
+            .iter()
+            .find(|(own, _)| *own == column)
+            .map_or(ColumnStatistics::UNKNOWN, |(_, known)| known.clone())
     }
 
     fn statistics(&self, columns: &[usize], runtime: &Runtime) -> Result<Vec<GroupStatistics>> {
@@ -189,10 +193,9 @@ impl Part for DeltaPart {
         };
         let mut groups = opened.parquet.statistics(&columns.iter().filter_map(own).collect::<Vec<_>>(), runtime)?;
         for group in &mut groups {
-            let mut found = std::mem::take(&mut group.extents).into_iter();
-            let extent =
-                |column: &usize| own(column).and_then(|_| found.next()).unwrap_or_else(|| self.extent(*column));
-            group.extents = columns.iter().map(extent).collect();
+            let mut found = std::mem::take(&mut group.column_statistics).into_iter();
+            let known = |column: &usize| own(column).and_then(|_| found.next()).unwrap_or_else(|| self.known(*column));
+            group.column_statistics = columns.iter().map(known).collect();
         }
         Ok(groups)
     }

@@ -4,7 +4,7 @@ use delta_kernel::expressions::Scalar;
 
 use super::schema::Schema;
 use crate::cell::{Vector, store};
-use crate::filter::Extent;
+use crate::filter::ColumnStatistics;
 use crate::value::json::{self, Members};
 use crate::value::{Conventions, Moment, NANOS_PER_SECOND, Type, Value};
 
@@ -15,27 +15,27 @@ const TIME_SLACK: i128 = 60 * NANOS_PER_SECOND;
 /// Marks a column whose older files have bounds of another type.
 const TYPE_CHANGES: &str = "delta.typeChanges";
 
-/// The extents of the `wanted` columns, from a file's statistics in JSON and its `partition`.
-pub(super) fn extents(
+/// The statistics of the `wanted` columns, from a file's statistics in JSON and its `partition`.
+pub(super) fn column_statistics(
     recorded: &str,
     partition: &[(usize, Scalar)],
     wanted: &[usize],
     schema: &Schema,
-) -> Vec<(usize, Extent)> {
-    let extent = |&column: &usize| {
-        let extent = match partition.iter().find(|(own, _)| *own == column) {
+) -> Vec<(usize, ColumnStatistics)> {
+    let known = |&column: &usize| {
+        let known = match partition.iter().find(|(own, _)| *own == column) {
             Some((_, value)) => of_constant(value),
             None => of_recorded(recorded, column, schema),
         };
-        Some((column, extent?))
+        Some((column, known?))
     };
-    wanted.iter().filter_map(extent).collect()
+    wanted.iter().filter_map(known).collect()
 }
 
-fn of_constant(value: &Scalar) -> Option<Extent> {
+fn of_constant(value: &Scalar) -> Option<ColumnStatistics> {
     let cell = Vector::new(&value.to_array(1).ok()?).ok()?.into_cells().get(0).to_vec();
     let is_null = value.is_null();
-    Some(Extent {
+    Some(ColumnStatistics {
         may_have_nulls: is_null,
         may_have_values: !is_null,
         bounds: (!is_null).then(|| [cell.clone(), cell]),
@@ -47,7 +47,7 @@ fn member<'a>(object: &'a str, name: &str) -> Option<&'a str> {
     members.into_iter().find(|(own, _)| own == name).map(|(_, raw)| raw)
 }
 
-fn of_recorded(recorded: &str, column: usize, schema: &Schema) -> Option<Extent> {
+fn of_recorded(recorded: &str, column: usize, schema: &Schema) -> Option<ColumnStatistics> {
     let (field, kind) = (schema.field(column)?, &schema.columns[column].kind);
     let of_column = |name: &str| member(member(recorded, name)?, schema.physical_name(field));
     let [nulls, rows] = [of_column("nullCount"), member(recorded, "numRecords")].map(|raw| raw?.parse::<u64>().ok());
@@ -55,7 +55,7 @@ fn of_recorded(recorded: &str, column: usize, schema: &Schema) -> Option<Extent>
     let bounds = bound("minValues", false).zip(bound("maxValues", true));
     let has_one_type = !field.metadata().contains_key(TYPE_CHANGES);
     // Writers count a nested column's NULLs in ways of their own.
-    (!kind.is_nested() && *kind != Type::Document).then(|| Extent {
+    (!kind.is_nested() && *kind != Type::Document).then(|| ColumnStatistics {
         may_have_nulls: nulls != Some(0),
         may_have_values: nulls.is_none() || nulls != rows || bounds.is_some(),
         bounds: bounds.filter(|_| has_one_type).map(Into::into),

@@ -32,7 +32,7 @@ fn basis(plan: &Plan) -> String {
         let reading = (
             &pair.name,
             &pair.kinds[SOURCE],
-            &pair.anchor,
+            &pair.canonical_type,
             pair.conversions[SOURCE],
             &pair.equality.domain,
             &pair.equality.interpreters[SOURCE],

@@ -10,9 +10,9 @@ const ROWS: usize = 8;
 const BYTES_PER_READ: usize = 2048;
 
 /// The length in bytes of each run of `ROWS` rows. Any of these runs, joined end to end, are valid text again.
-pub(in crate::input) struct Stretches(Box<[u16]>);
+pub(in crate::input) struct RowOffsets(Box<[u16]>);
 
-impl Stretches {
+impl RowOffsets {
     /// `None` if the rows are too long to be worth it.
     pub fn new(rows: usize, end_of_row: impl Fn(usize) -> usize) -> Option<Self> {
         let mut start = 0;
@@ -61,10 +61,10 @@ mod tests {
         for _ in 0..200 {
             let lines: Vec<String> =
                 (0..random.usize(200..900)).map(|row| format!("{row:0$}\n", random.usize(..300))).collect();
-            let stretches = Stretches::new(lines.len(), |row| lines[..=row].iter().map(String::len).sum()).unwrap();
+            let row_offsets = RowOffsets::new(lines.len(), |row| lines[..=row].iter().map(String::len).sum()).unwrap();
             let wanted =
                 BooleanBuffer::collect_bool(lines.len(), |row| random.u8(..100) == 0 || row + 1 == lines.len());
-            let ((ranges, rows), text) = (stretches.around(&wanted).unwrap(), lines.concat());
+            let ((ranges, rows), text) = (row_offsets.around(&wanted).unwrap(), lines.concat());
             let read: Vec<&str> = ranges.into_iter().flat_map(|range| text[range].split_inclusive('\n')).collect();
             assert_eq!(read.len(), rows.len());
             assert!(rows.set_indices().map(|row| read[row]).eq(wanted.set_indices().map(|row| &lines[row])));

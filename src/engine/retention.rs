@@ -3,7 +3,7 @@
 //! A row of the target whose key and digest the source lacks will be wanted whole, so it is kept as it goes by.
 //! A row that is wrongly kept is compared cell by cell, and one that is wrongly passed over is read again.
 
-use super::filter::RowFilter;
+use super::membership::DigestSet;
 use crate::error::Result;
 use crate::row::{RowCoder, key_hash};
 use crate::runtime::Runtime;
@@ -13,17 +13,17 @@ use crate::spill::{Fanout, Partition, Partitioner};
 pub(super) const KEPT: u64 = 1 << 63;
 
 #[derive(Clone, Copy)]
-pub(super) enum Sieve<'a> {
+pub(super) enum Retention<'a> {
     None,
     /// Adds each row to the filter.
-    Fill(&'a RowFilter),
+    Fill(&'a DigestSet),
     /// Keeps the rows that the filter lacks.
-    Keep(&'a RowFilter, &'a Fanout),
+    Keep(&'a DigestSet, &'a Fanout),
 }
 
-/// One thread's use of a [`Sieve`].
-pub(super) struct Sifter<'a> {
-    sieve: Sieve<'a>,
+/// One thread's use of a [`Retention`].
+pub(super) struct Retainer<'a> {
+    retention: Retention<'a>,
     kept: Option<Partitioner>,
     /// Of the last batch: the hash of each key, and the rows that were kept.
     pub key_hashes: Vec<u64>,
@@ -31,17 +31,17 @@ pub(super) struct Sifter<'a> {
     row_hashes: Vec<u64>,
 }
 
-impl<'a> Sifter<'a> {
-    pub fn new(sieve: Sieve<'a>, runtime: &Runtime) -> Self {
-        let kept = if let Sieve::Keep(_, fanout) = sieve { Some(fanout.partitioner(runtime)) } else { None };
-        Self { sieve, kept, key_hashes: Vec::new(), kept_rows: Vec::new(), row_hashes: Vec::new() }
+impl<'a> Retainer<'a> {
+    pub fn new(retention: Retention<'a>, runtime: &Runtime) -> Self {
+        let kept = if let Retention::Keep(_, fanout) = retention { Some(fanout.partitioner(runtime)) } else { None };
+        Self { retention, kept, key_hashes: Vec::new(), kept_rows: Vec::new(), row_hashes: Vec::new() }
     }
 
     /// Takes a batch whose digests have been made.
-    pub fn sift(&mut self, coder: &mut RowCoder) -> Result<()> {
+    pub fn see(&mut self, coder: &mut RowCoder) -> Result<()> {
         self.key_hashes.clear();
         self.key_hashes.extend((0..coder.rows).map(|row| key_hash(coder.key(row))));
-        let (Sieve::Fill(filter) | Sieve::Keep(filter, _)) = self.sieve else { return Ok(()) };
+        let (Retention::Fill(filter) | Retention::Keep(filter, _)) = self.retention else { return Ok(()) };
         let row_hash = |(row, hash): (usize, &u64)| hash ^ u128::from_le_bytes(*coder.digest(row)) as u64;
         self.row_hashes.clear();
         self.row_hashes.extend(self.key_hashes.iter().enumerate().map(row_hash));

@@ -5,7 +5,7 @@ use crate::plan::{Pair, Plan};
 use crate::value::{Conventions, Number, Type, Value};
 
 const MOST_TRACKED: usize = 24;
-/// Each compared column may have an extent for every kind of cause, so wide tables track fewer columns.
+/// Each compared column may have a minimum and a maximum for every kind of cause, so wide tables track fewer columns.
 const MOST_TRACKED_IN_ALL: usize = 1200;
 const LONGEST_TEXT: usize = 40;
 
@@ -70,7 +70,7 @@ fn text_rank(text: &[u8], conventions: &Conventions) -> Option<i128> {
     Some(padded(&mut text.iter().filter(|byte| byte.is_ascii_digit()), 17).into())
 }
 
-/// The columns of one side whose extents are kept.
+/// The columns of one side whose minimums and maximums are kept.
 pub(super) struct Tracked<'a> {
     side: usize,
     columns: Vec<(usize, &'a Pair)>,
@@ -92,8 +92,8 @@ impl<'a> Tracked<'a> {
         })
     }
 
-    pub fn ends<'e>(&self, extent: &'e Extent, position: usize) -> Option<&'e [End; 2]> {
-        extent.0.get(self.columns.iter().position(|column| column.0 == position)?)?.as_ref()
+    pub fn ends<'e>(&self, min_max: &'e MinMax, position: usize) -> Option<&'e [End; 2]> {
+        min_max.0.get(self.columns.iter().position(|column| column.0 == position)?)?.as_ref()
     }
 }
 
@@ -102,9 +102,9 @@ pub(super) type End = (i128, Vec<u8>);
 
 /// The least and the greatest cell of each tracked column, among some rows.
 #[derive(Default)]
-pub(super) struct Extent(Vec<Option<[End; 2]>>);
+pub(super) struct MinMax(Vec<Option<[End; 2]>>);
 
-impl Extent {
+impl MinMax {
     pub fn see<'r>(&mut self, ranks: impl Iterator<Item = Option<(i128, Cell<'r>)>>) {
         for (index, ranked) in ranks.enumerate() {
             if index == self.0.len() {

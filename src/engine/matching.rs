@@ -1,9 +1,9 @@
 //! Settles every key that digests can settle, and asks for the rows of the others.
 
 use super::Engine;
-use super::fetch::{Purpose, RequestWriter, Requests};
+use super::fetch::{Need, RequestWriter, Requests};
+use super::retention::KEPT;
 use super::scan::SHORT_DIGEST;
-use super::sieve::KEPT;
 use super::sink::{Dispatcher, Tally};
 use crate::error::Result;
 use crate::input::Scanned;
@@ -71,9 +71,9 @@ impl Matcher<'_> {
         self.position(body).is_some_and(|position| position & KEPT != 0)
     }
 
-    fn request(&mut self, side: usize, body: &[u8], purpose: Purpose) -> Result<()> {
+    fn request(&mut self, side: usize, body: &[u8], need: Need) -> Result<()> {
         match self.position(body).filter(|_| !self.is_kept(body)) {
-            Some(position) => self.requests.push(side, position, purpose),
+            Some(position) => self.requests.push(side, position, need),
             None => Ok(()),
         }
     }
@@ -89,8 +89,8 @@ impl Matcher<'_> {
         let (one_sided, first_side) = (rows.contains(&0) && !any_is_kept, usize::from(rows[0] == 0));
         let matched = rows[0] == rows[1] && !any_is_kept && self.same_digests(runs)?;
         if !matched {
-            let purpose = if one_sided { Purpose::Unpaired } else { Purpose::Compare };
-            SIDES.into_iter().try_for_each(|side| runs[side].for_each(|body| self.request(side, body, purpose)))?;
+            let need = if one_sided { Need::Unpaired } else { Need::Compare };
+            SIDES.into_iter().try_for_each(|side| runs[side].for_each(|body| self.request(side, body, need)))?;
         }
         if !matched && !one_sided {
             return Ok(());
@@ -135,19 +135,19 @@ impl Visitor for Matcher<'_> {
     fn visit(&mut self, key: &[u8], group: KeyGroup) -> Result<()> {
         match group {
             KeyGroup::Unique([source, Some(target)]) if self.is_kept(target) => {
-                source.map_or(Ok(()), |source| self.request(0, source, Purpose::Compare))
+                source.map_or(Ok(()), |source| self.request(0, source, Need::Compare))
             }
             KeyGroup::Unique([Some(source), Some(target)]) if same_bytes(self.digest(source), self.digest(target)) => {
                 self.dispatcher.key(self.key_as_read(key, source), [1, 1], true)
             }
             KeyGroup::Unique([Some(source), Some(target)]) => {
-                self.request(0, source, Purpose::Compare)?;
-                self.request(1, target, Purpose::Compare)
+                self.request(0, source, Need::Compare)?;
+                self.request(1, target, Need::Compare)
             }
             KeyGroup::Unique(bodies) => {
                 let side = usize::from(bodies[0].is_none());
                 let body = bodies[side].unwrap_or_default();
-                self.request(side, body, Purpose::Unpaired)?;
+                self.request(side, body, Need::Unpaired)?;
                 self.dispatcher.key(self.key_as_read(key, body), bodies.map(|body| body.is_some().into()), false)
             }
             KeyGroup::Several(runs) => self.several(key, runs),

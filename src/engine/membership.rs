@@ -6,12 +6,12 @@ use crate::error::Result;
 use crate::runtime::{Reservation, Runtime, in_huge_pages};
 
 /// A Bloom filter. A key that it wrongly lets through only takes a slower way.
-pub(super) struct KeyFilter {
+pub(super) struct BloomFilter {
     words: Vec<AtomicU64>,
     _memory: Reservation,
 }
 
-impl KeyFilter {
+impl BloomFilter {
     pub fn new(keys: u64, runtime: &Runtime) -> Result<Self> {
         let words = keys.clamp(64, (runtime.budget.for_pages() as u64 / 128).max(64)).next_power_of_two() as usize;
         let memory = runtime.charge(words * 8, || "a filter of keys".into())?;
@@ -38,7 +38,7 @@ impl KeyFilter {
 
 /// A set of hashes that is wrong about one time in ten thousand, at three or four bytes each.
 /// A Bloom filter that good would be larger, and would need a locked instruction for each insertion.
-pub(super) struct RowFilter {
+pub(super) struct DigestSet {
     /// Sixteen bits of each hash, in the first free slot from where its other bits point.
     slots: Vec<AtomicU16>,
     /// Tests make it err often, both ways.
@@ -46,7 +46,7 @@ pub(super) struct RowFilter {
     _memory: Reservation,
 }
 
-impl RowFilter {
+impl DigestSet {
     const MOST_PROBES: usize = 128;
 
     /// `None` if so many `rows` do not fit in memory.
@@ -114,10 +114,10 @@ mod tests {
     fn a_row_filter_tells_nearly_every_new_row_from_the_known_ones() {
         let (runtime, mut random) = (Runtime::for_tests(false), fastrand::Rng::with_seed(1));
         let hashes: Vec<u64> = (0..100_000).map(|_| random.u64(..)).collect();
-        let (filter, mut absent) = (RowFilter::new(50_000, &runtime).unwrap(), Vec::new());
+        let (filter, mut absent) = (DigestSet::new(50_000, &runtime).unwrap(), Vec::new());
         filter.insert(&hashes[..50_000]);
         filter.absent(&hashes, &mut absent);
         assert!(absent[0] >= 50_000 && absent.len() > 49_990);
-        assert!(filter.holds(60_000) && !filter.holds(90_000) && RowFilter::new(1 << 40, &runtime).is_none());
+        assert!(filter.holds(60_000) && !filter.holds(90_000) && DigestSet::new(1 << 40, &runtime).is_none());
     }
 }

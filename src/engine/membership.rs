@@ -41,8 +41,7 @@ impl BloomFilter {
 pub(super) struct DigestSet {
     /// Sixteen bits of each hash, in the first free slot from where its other bits point.
     slots: Vec<AtomicU16>,
-    /// Tests make it err often, both ways.
-    is_faulty: bool,
+
     _memory: Reservation,
 }
 
@@ -57,7 +56,7 @@ impl DigestSet {
         Self::can_hold(slots, rows).then(|| {
             let (memory, mut zeros) = (runtime.scratch.charge(2 * slots), in_huge_pages(slots));
             zeros.resize_with(slots, AtomicU16::default);
-            Self { slots: zeros, is_faulty: budget.force_spill, _memory: memory }
+            Self { slots: zeros, _memory: memory }
         })
     }
 
@@ -72,9 +71,7 @@ impl DigestSet {
 
     /// Two threads may take one slot at once. The hash that is lost then seems absent.
     pub fn insert(&self, hashes: &[u64]) {
-        self.find(&hashes[usize::from(self.is_faulty).min(hashes.len())..], |_, free, tag| {
-            free.into_iter().for_each(|slot| slot.store(tag, Ordering::Relaxed))
-        });
+        self.find(hashes, |_, free, tag| free.into_iter().for_each(|slot| slot.store(tag, Ordering::Relaxed)));
     }
 
     /// Appends the indices of the hashes that seem absent.
@@ -93,7 +90,7 @@ impl DigestSet {
                 chunk.iter().fold(0, |all, &hash| all ^ self.slots[home(hash)].load(Ordering::Relaxed)),
             );
             for (&hash, index) in chunk.iter().zip(first..) {
-                let tag = (hash as u16 & if self.is_faulty { 3 } else { u16::MAX }).max(1);
+                let tag = (hash as u16).max(1);
                 for slot in &self.slots[home(hash)..][..Self::MOST_PROBES] {
                     let found = slot.load(Ordering::Relaxed);
                     if found == 0 || found == tag {

@@ -103,21 +103,23 @@ fn mysql_writes_bytes_as_they_are() {
 }
 
 #[test]
-fn a_byte_order_mark_in_a_dump_is_data_unless_it_cannot_be() {
+fn a_byte_order_mark_in_a_dump_is_data_or_ambiguous() {
     let lab = Lab::new();
     let table = |kind, cell| lab.parquet(&[("a", column(kind, cell))]);
     let (marked, plain, dump) = (table("Utf8", "\u{feff}1"), table("Utf8", "1"), lab.csv("\u{feff}1\n"));
-    for dialect in [COPY, OUTFILE, "--by-position --option dialect=postgres-csv --option header=false"] {
-        for options in ["", "--option encoding=utf-8"] {
-            let flags = format!("{dialect} {options}");
-            lab.same(&marked, &dump, &flags).assert_noted("encoding=utf-8-sig");
-            assert!(!lab.compare(&plain, &dump, &flags).passed());
-        }
-        let command = format!("compare {plain} - {dialect} --option inferSchema=true --json");
-        assert!(!lab.pipe(&command, "\u{feff}1\n".as_bytes()).dataset().passed());
-        lab.same(&plain, &dump, &format!("{dialect} --option encoding=utf-8-sig"));
+    for options in ["", "--option encoding=utf-8"] {
+        let flags = format!("{OUTFILE} {options}");
+        lab.same(&marked, &dump, &flags).assert_noted("encoding=utf-8-sig");
+        assert!(!lab.compare(&plain, &dump, &flags).passed());
+        assert_eq!(lab.same(&plain, &dump, &format!("{COPY} {options}")).exceptions(), "ambiguous=1");
+    }
+    let command = format!("compare {plain} - {OUTFILE} --option inferSchema=true --json");
+    assert!(!lab.pipe(&command, "\u{feff}1\n".as_bytes()).dataset().passed());
+    for dialect in [COPY, OUTFILE] {
+        assert_eq!(lab.same(&plain, &dump, &format!("{dialect} --option encoding=utf-8-sig")).exceptions(), "");
         lab.same(&table("Int32", "1"), &dump, dialect);
     }
+    lab.refused(&format!(r"compare {plain} {dump} --option 'sep=\q'"), &["sep", "escapes"]);
     lab.same(&plain, &lab.csv(b"\xff\xfe1\0\n\0"), COPY);
     lab.same(&plain, &lab.csv("\u{feff}a\n1\n"), "--option dialect=postgres-csv");
 }

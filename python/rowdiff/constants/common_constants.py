@@ -25,10 +25,3 @@ MISSING_AT_SOURCE_STATUS, MISSING_AT_TARGET_STATUS = "MISSING_AT_SOURCE", "MISSI
 # A job's fields and formats.
 SRC_CONFIG_KEY, TGT_CONFIG_KEY, OUTPUT_CONFIG_KEY = "source_config", "target_config", "output_config"
 PARQUET_FMT, TABLE_FMT = "parquet", "table"
-
-# No report or job has these, but code that was written for spark-data-test may import them.
-UNMATCHED_RECORDS_KEY, JOB_PARAMS_KEY, MISSING_ROWS_DIR = "unmatched_records", "job_params", "missing_rows/{0}"
-CHK_SUM_COL, ALL_ROWS_MATCHED_AFTR_TOL_COL = "_chk_sum", "all_rows_matched_after_tolerance"
-MATCHED_SUFFIX, MATCHED_COL_SUFFIX = "_matched", "{0}_matched"
-INNER_JOIN, LEFT_JOIN, OUTER_JOIN, FULL_OUTER_JOIN = "inner", "left", "outer", "full_outer"
-OVERWRITE_MODE, DESCRIPTION_STR, EMPTY_STR = "overwrite", "Description", ""

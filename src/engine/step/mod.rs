@@ -64,8 +64,7 @@ impl Engine<'_> {
                 return Ok(self.abandon("a settled key occurs again"));
             }
         }
-        // Programs that read the timings expect these phases.
-        ["scan", "match", "fetch"].into_iter().for_each(|phase| timings.add(phase, 0.0));
+
         self.runtime.progress.begin("comparing cells", 0.95);
         tally.add(timings.measure("compare", || self.compare_cells(leftovers))?);
         Ok(Some(Outcome::new(scans.map(Scan::finish), tally)))

@@ -245,16 +245,17 @@ impl ReadOptions {
         Ok(options)
     }
 
-    /// Whether a byte order mark of UTF-8 belongs to the file's first cell.
+    /// Whether what looks like a byte order mark belongs to the first cell, as in MySQL's dumps, which hold any bytes.
     pub fn mark_is_data(&self) -> bool {
-        self.dialect.is_some() && !self.header && !self.expects_mark
+        self.dialect.is_some_and(Dialect::is_mysql) && !self.header && !self.expects_mark
     }
 
     /// Returns whether the option is known.
     fn set(&mut self, name: &str, value: &str) -> Result<bool> {
         let wrong = |expected: &str| Error::usage(format!("{} is not {expected}", quoted(value)));
         let flag = || value.trim().to_ascii_lowercase().parse::<bool>().map_err(|_| wrong("true or false"));
-        let byte = || match unescaped(value).as_bytes() {
+        let unescaped = || unescaped(value).ok_or_else(|| wrong(r"text with escapes such as \t, \\ and \u0001"));
+        let byte = || match unescaped()?.as_bytes() {
             [] | [0] => Ok(None),
             &[byte] if byte != b'\n' && byte != b'\r' => Ok(Some(byte)),
             _ => Err(wrong("one ASCII character")),
@@ -283,7 +284,7 @@ impl ReadOptions {
                 (self.columns, self.header, self.denies_header) = (Some(names), false, true);
             }
             "linesep" => {
-                self.line_end = Some(match unescaped(value).as_str() {
+                self.line_end = Some(match unescaped()?.as_str() {
                     "\n" => LineEnd::Lf,
                     "\r\n" => LineEnd::CrLf,
                     "\r" => LineEnd::Cr,
@@ -300,7 +301,7 @@ impl ReadOptions {
             }
             "header" => (self.header, self.affirms_header, self.denies_header) = (flag()?, flag()?, !flag()?),
             "sep" | "delimiter" => {
-                let separator = Some(unescaped(value)).filter(|text| !text.is_empty() && !text.contains(['\n', '\r']));
+                let separator = Some(unescaped()?).filter(|text| !text.is_empty() && !text.contains(['\n', '\r']));
                 self.separator = Some(separator.ok_or_else(|| wrong("a separator"))?);
             }
             "quote" => self.quote = byte()?,
@@ -373,8 +374,12 @@ fn names(list: &str) -> Option<Vec<String>> {
 }
 
 /// Undoes the escapes that Spark allows for characters that are hard to type: `\t`, `\\`, `\u0001`.
-fn unescaped(value: &str) -> String {
-    serde_json::from_str(&format!("\"{value}\"")).unwrap_or_else(|_| value.to_string())
+fn unescaped(value: &str) -> Option<String> {
+    if value.len() > 1 && value.contains('\\') {
+        serde_json::from_str(&format!("\"{value}\"")).ok()
+    } else {
+        Some(value.into())
+    }
 }
 
 /// Finds an encoding by its label, or by Python's or Java's, such as `latin-1`, `utf_16_le` and `utf-8-sig`.

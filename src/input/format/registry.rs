@@ -132,7 +132,8 @@ impl Identified {
             return Ok(Self { format, content: Content::Binary(blob.map_or_else(|| spool(stream, runtime), Ok)?) });
         }
 
-        let mut text = Text::new(stream, decoding(options), runtime)?;
+        let decoding = Decoding { encoding: options.encoding.unwrap_or(UTF_8), heeds_mark: !options.mark_is_data() };
+        let mut text = Text::new(stream, decoding, runtime)?;
         let head = text.head(HEAD_BYTES)?;
         if recognised(&head, false).is_some() {
             return Err(Error::input(
@@ -179,16 +180,6 @@ impl Identified {
             (Open::Text { open, .. }, Content::Text(file)) => open(file, opening),
             _ => Err(Error::internal("a file went to the wrong reader")),
         }
-    }
-}
-
-/// No database writes a byte order mark, so in a dump that starts with a cell, it is data unless it cannot be.
-fn decoding(options: &ReadOptions) -> Decoding {
-    let encoding = options.encoding.unwrap_or(UTF_8);
-    match options.dialect {
-        _ if !options.mark_is_data() => Decoding::MarkOr(encoding),
-        Some(dialect) if !dialect.is_mysql() && options.encoding.is_none() => Decoding::Utf16MarkOrUtf8,
-        _ => Decoding::Exactly(encoding),
     }
 }
 

@@ -14,13 +14,10 @@ use crate::wording::mebibytes;
 
 /// How the bytes of a file become text.
 #[derive(Clone, Copy)]
-pub(in crate::input) enum Decoding {
-    /// In the encoding that a byte order mark names, or else in this one.
-    MarkOr(&'static Encoding),
-    /// In UTF-16 if its mark says so, or else in UTF-8, whose mark is data.
-    Utf16MarkOrUtf8,
-    /// In this encoding. What looks like a mark is data.
-    Exactly(&'static Encoding),
+pub(in crate::input) struct Decoding {
+    pub encoding: &'static Encoding,
+    /// A byte order mark at the start overrides the encoding. Otherwise those bytes are data.
+    pub heeds_mark: bool,
 }
 
 /// Text that has been decompressed and decoded.
@@ -31,47 +28,46 @@ pub(in crate::input) struct Text {
     pub compressed: bool,
     pub decoding: Decoding,
     pub is_transcoded: bool,
+    pub has_mark: bool,
 }
 
 impl Text {
     pub fn new(stream: Stream, decoding: Decoding, runtime: &Runtime) -> Result<Self> {
-        let (magic, stream) = peek(stream, 4)?;
+        let (magic, stream) = peek(stream, 18)?;
         let (stream, compressed): (Stream, _) = match magic[..] {
             [0x1f, 0x8b, 8, ..] | [0x1f, 0x8b] => (Box::new(flate2::read::MultiGzDecoder::new(stream)), true),
             [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => {
                 let mut decoder = zstd::Decoder::new(stream).map_err(read_error)?;
                 let window_log = (runtime.budget.largest_permit() / 4).ilog2().clamp(23, 31);
+                if zstd_window(&magic) > 1 << window_log {
+                    let most = mebibytes(1 << window_log);
+                    return Err(Error::resource(format!(
+                        "its zstd window is over the {most} that --memory allows; raise --memory, or unpack it into a pipe"
+                    )));
+                }
                 decoder.window_log_max(window_log).map_err(read_error)?;
-                (Box::new(CappedZstd { decoder, window_log }), true)
+                (Box::new(decoder), true)
             }
             _ => (stream, false),
         };
         let (start, mut stream) = peek(stream, 3)?;
-        let (encoding, mark_length) = match (Encoding::for_bom(&start), decoding) {
-            (marked, Decoding::MarkOr(encoding)) => marked.unwrap_or((encoding, 0)),
-            (marked, Decoding::Utf16MarkOrUtf8) => marked.filter(|&(named, _)| named != UTF_8).unwrap_or((UTF_8, 0)),
-            (_, Decoding::Exactly(encoding)) => (encoding, 0),
-        };
+        let (encoding, mark_length) =
+            Encoding::for_bom(&start).filter(|_| decoding.heeds_mark).unwrap_or((decoding.encoding, 0));
         stream.read_exact(&mut [0; 3][..mark_length]).map_err(read_error)?;
-        if encoding == UTF_8 {
-            return Ok(Self {
-                stream,
-                offset: (!compressed).then_some(mark_length as u64),
-                compressed,
-                decoding,
-                is_transcoded: false,
-            });
+        let is_transcoded = encoding != UTF_8;
+        if is_transcoded {
+            let decoder = Some(encoding.new_decoder_without_bom_handling());
+            stream = Box::new(Transcoder { input: BufReader::new(stream), decoder, output: io::Cursor::default() });
         }
-        let decoder = Some(encoding.new_decoder_without_bom_handling());
-        let stream = Box::new(Transcoder { input: BufReader::new(stream), decoder, output: io::Cursor::default() });
-        Ok(Self { stream, offset: None, compressed, decoding, is_transcoded: true })
+        let offset = (!compressed && !is_transcoded).then_some(mark_length as u64);
+        Ok(Self { stream, offset, compressed, decoding, is_transcoded, has_mark: mark_length > 0 })
     }
 
     /// Keeps all the text in scratch space, and starts to read it from there.
     pub fn spool(self, runtime: &Runtime) -> Result<(Blob, Self)> {
         let blob = spool(self.stream, runtime)?;
-        let text = Self::new(Box::new(blob.open()?), Decoding::Exactly(UTF_8), runtime)?;
-        Ok((blob, Self { is_transcoded: self.is_transcoded, ..text }))
+        let text = Self::new(Box::new(blob.open()?), Decoding { encoding: UTF_8, heeds_mark: false }, runtime)?;
+        Ok((blob, Self { is_transcoded: self.is_transcoded, has_mark: self.has_mark, ..text }))
     }
 
     /// The first `count` bytes, which stay in the stream.
@@ -88,26 +84,16 @@ impl Text {
     }
 }
 
-/// A zstd decoder that gives advice if a frame's window is larger than 2^`window_log` bytes.
-struct CappedZstd {
-    decoder: zstd::Decoder<'static, BufReader<Stream>>,
-    window_log: u32,
-}
-
-impl Read for CappedZstd {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        // The library gives its errors as text alone.
-        self.decoder.read(buffer).map_err(|cause| match cause.to_string().contains("too much memory") {
-            true => io::Error::other(Error::resource(format!(
-                "its zstd window is over the {} that --memory allows; raise --memory, or unpack it into a pipe",
-                mebibytes(1 << self.window_log)
-            ))),
-            false => cause,
-        })
+/// The window that a frame's header asks for. A frame of one segment has its whole content for one.
+fn zstd_window(header: &[u8]) -> u64 {
+    match *header {
+        [0x28, _, _, _, flags, window, ..] if flags & 0x20 == 0 => 1 << (10 + (window >> 3)),
+        _ => zstd::zstd_safe::get_frame_content_size(header).ok().flatten().unwrap_or(0),
     }
 }
 
-/// Decodes to UTF-8. Bytes that are not in the encoding become `0xFF`, which is not UTF-8 either,
+/// Decodes to UTF-8. The library's own reader would turn all that is malformed into U+FFFD, and so make it equal.
+/// Bytes that are not in the encoding become `0xFF`, which is not UTF-8 either,
 /// so they are refused later, when their line is known.
 struct Transcoder {
     input: BufReader<Stream>,

@@ -18,6 +18,7 @@ use super::part::{Cutter, Decoded, EachBatch, LineFormat, Part, Piece, Request, 
 use super::reader::{Format, Open, OpenText, Opening, TextFile};
 use super::text::TextSource;
 use crate::error::Result;
+use crate::exception::{Exception, ExceptionKind};
 use crate::input::storage::changed_while_read;
 use crate::runtime::Runtime;
 use crate::value::Column;
@@ -63,6 +64,11 @@ impl CsvPart {
             named: found.columns.len(),
             is_raw: options.dialect.is_some_and(Dialect::is_mysql) && !text.is_transcoded,
         };
+        if text.has_mark && !text.is_transcoded && options.dialect.is_some() && !options.header && !options.expects_mark
+        {
+            let detail = "a byte order mark, or the start of the first cell, unless the option encoding is utf-8-sig";
+            opening.remarks.except(Exception::new(ExceptionKind::Ambiguous, 1, "cell", detail));
+        }
         let can_be_surveyed = blob.is_some();
         let mut source = TextSource::new(blob, text, &found.head, found.whole);
         source.preamble = found.preamble;

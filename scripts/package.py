@@ -1,4 +1,4 @@
-"""Builds this system's archive of the command and its wheel in `target/dist`, and tries both outside the checkout.
+"""Builds this system's archive of the command and its wheel in `target/packages`, and tries both outside the checkout.
 
 On Linux, Zig links both against glibc 2.17. The tools come from PyPI.
 """
@@ -14,7 +14,7 @@ from collections import defaultdict
 from pathlib import Path
 
 PROJECT = Path(__file__).resolve().parents[1]
-DIST = PROJECT / "target/dist"
+DIST = PROJECT / "target/packages"
 IS_LINUX, IS_WINDOWS = sys.platform == "linux", sys.platform == "win32"
 GLIBC, MANYLINUX = "2.17", "manylinux2014"
 NOTICES = "THIRD-PARTY-LICENSES"
@@ -52,8 +52,8 @@ def notices(target: str) -> str:
 
 def build_archive(target: str, licences: str) -> Path:
     build = ["zigbuild", f"--target={target}.{GLIBC}"] if IS_LINUX else ["build", f"--target={target}"]
-    run("cargo", *build, "--release", "--locked")
-    binary = PROJECT / "target" / target / "release" / ("rowdiff.exe" if IS_WINDOWS else "rowdiff")
+    run("cargo", *build, "--profile=dist", "--locked")
+    binary = PROJECT / "target" / target / "dist" / ("rowdiff.exe" if IS_WINDOWS else "rowdiff")
     folder = DIST / f"rowdiff-{run(binary, '--version').split()[1]}-{target}"
     shutil.copytree(PROJECT / "docs", folder / "docs")
     for file in [binary, PROJECT / "README.md", *PROJECT.glob("LICENSE-*")]:
@@ -73,7 +73,7 @@ def build_wheel(licences: str) -> Path:
     included = PROJECT / "python/rowdiff" / NOTICES
     included.write_text(licences, "utf-8")
     try:
-        run("maturin", "build", "--release", "--locked", f"--out={DIST}", *portable)
+        run("maturin", "build", "--profile=dist", "--locked", f"--out={DIST}", *portable)
     finally:
         included.unlink()
     return next(DIST.glob("*.whl"))
@@ -93,7 +93,7 @@ def try_out(archive: Path, wheel: Path, elsewhere: Path) -> None:
 def main() -> None:
     zig = ["cargo-zigbuild", "ziglang"] if IS_LINUX else []
     tools = environment(PROJECT / "target/package-env", "maturin>=1.9.4,<2", *zig)
-    os.environ.update(PATH=f"{tools}{os.pathsep}{os.environ['PATH']}", CARGO_PROFILE_RELEASE_STRIP="true")
+    os.environ.update(PATH=f"{tools}{os.pathsep}{os.environ['PATH']}")
     target = run("rustc", "--print=host-tuple").strip()
     shutil.rmtree(DIST, ignore_errors=True)
     licences = notices(target)

@@ -19,7 +19,7 @@
 #![warn(missing_docs)]
 // What the optional readers share is of no use in a build without them.
 #![cfg_attr(
-    not(all(feature = "avro", feature = "databases", feature = "delta", feature = "excel")),
+    not(all(feature = "avro", feature = "cli", feature = "databases", feature = "delta", feature = "excel")),
     allow(dead_code, unused)
 )]
 
@@ -64,6 +64,7 @@ mod job;
 
 mod capture;
 
+#[cfg(feature = "cli")]
 mod cli;
 
 #[cfg(feature = "python")]
@@ -78,6 +79,7 @@ pub mod fuzz;
 /// The version of Arrow whose batches [`Input::arrow`] takes.
 pub use arrow;
 pub use capture::{Capture, Load, Mending, Store, Version};
+#[cfg(feature = "cli")]
 pub use cli::run_command;
 pub use error::{Error, ErrorKind, Result};
 pub use exception::{Exception, ExceptionKind};

@@ -35,7 +35,7 @@ jobs:
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.os }}
-          path: target/dist/*
+          path: target/packages/*
           if-no-files-found: error
 
   draft:

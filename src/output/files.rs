@@ -129,7 +129,9 @@ impl<'a> TableWriter<'a> {
         if let Some((kind, message)) = &state.fault {
             return Err(Error::new(*kind, message));
         }
-        write(state).inspect_err(|error| state.fault = Some((error.kind(), error.to_string())))
+        self.runtime
+            .serially(|| write(state))
+            .inspect_err(|error| state.fault = Some((error.kind(), error.to_string())))
     }
 
     pub(super) fn append_group(&self, group: RowGroupBuffer, rows: usize) -> Result<Placement> {

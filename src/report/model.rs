@@ -372,6 +372,8 @@ pub struct Stats {
     pub started_at: String,
     /// Wall-clock time.
     pub seconds: f64,
+    /// The seconds that ran on one thread, or under a lock that all threads need. More cores would not shorten them.
+    pub serial_seconds: f64,
     /// Bytes written to scratch files.
     pub spilled_bytes: u64,
     /// Seconds by phase, in the order in which they ran.
@@ -382,8 +384,9 @@ pub struct Stats {
 impl Stats {
     pub(crate) fn new(start: Start, timings: &Timings, runtime: &Runtime) -> Self {
         let phases = timings.0.iter().map(|&(phase, seconds)| (phase.into(), seconds)).collect();
-        let (seconds, spilled_bytes) = (start.instant.elapsed().as_secs_f64(), runtime.scratch.spilled_bytes());
-        Self { started_at: start.to_string(), seconds, spilled_bytes, phases }
+        let (elapsed, spilled_bytes) = (start.instant.elapsed(), runtime.scratch.spilled_bytes());
+        let (seconds, serial_seconds) = (elapsed.as_secs_f64(), runtime.serial_time(elapsed).as_secs_f64());
+        Self { started_at: start.to_string(), seconds, serial_seconds, spilled_bytes, phases }
     }
 }
 

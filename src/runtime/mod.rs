@@ -10,7 +10,8 @@ mod scratch;
 
 use std::any::Any;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, MutexGuard};
 
@@ -44,6 +45,9 @@ pub(crate) struct Runtime {
     /// Held by the one thread that may parse a long list.
     parsing: Mutex<()>,
     services: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
+    /// The nanoseconds in which the workers ran, and those for which one held a lock that all of them need.
+    parallel_nanos: AtomicU64,
+    locked_nanos: AtomicU64,
 }
 
 impl Runtime {
@@ -56,7 +60,7 @@ impl Runtime {
             Error::resource(format!("cannot start {} threads: {cause}", budget.threads)).caused_by(cause)
         })?;
         let progress = resources.progress.clone();
-        let (a_worker_failed, parsing, services) = Default::default();
+        let (a_worker_failed, parsing, services, parallel_nanos, locked_nanos) = Default::default();
         Ok(Self {
             active: budget.threads.into(),
             budget,
@@ -66,6 +70,8 @@ impl Runtime {
             a_worker_failed,
             parsing,
             services,
+            parallel_nanos,
+            locked_nanos,
         })
     }
 
@@ -124,11 +130,13 @@ impl Runtime {
     /// Runs `work` once on every thread that takes part, and returns all their results or the first failure.
     pub fn on_each_thread<T: Send>(&self, work: impl Fn() -> Result<T> + Sync) -> Result<Vec<T>> {
         self.a_worker_failed.store(false, Ordering::Relaxed);
+        let start = Instant::now();
         let results = self.workers.broadcast(|worker| {
             let result =
                 (worker.index() < self.active.load(Ordering::Relaxed)).then(|| catch_panic(Error::internal, &work))?;
             Some(result.inspect_err(|_| self.a_worker_failed.store(true, Ordering::Relaxed)))
         });
+        self.parallel_nanos.fetch_add(start.elapsed().as_nanos() as u64, Ordering::Relaxed);
         allocator::release_freed_memory();
         let (mut values, mut failures) = (Vec::new(), Vec::new());
         for result in results.into_iter().flatten() {
@@ -138,6 +146,22 @@ impl Runtime {
             }
         }
         failures.into_iter().min_by_key(Error::rank).map_or(Ok(values), Err)
+    }
+
+    /// Runs `work`, for which the caller holds a lock that all the workers need, and counts its time as serial.
+    pub fn serially<T>(&self, work: impl FnOnce() -> T) -> T {
+        let (start, result) = (Instant::now(), work());
+        if self.workers.current_thread_index().is_some() {
+            self.locked_nanos.fetch_add(start.elapsed().as_nanos() as u64, Ordering::Relaxed);
+        }
+        result
+    }
+
+    /// How much of the `elapsed` time more cores would not shorten.
+    pub fn serial_time(&self, elapsed: Duration) -> Duration {
+        let [parallel, locked] =
+            [&self.parallel_nanos, &self.locked_nanos].map(|nanos| Duration::from_nanos(nanos.load(Ordering::Relaxed)));
+        elapsed.saturating_sub(parallel) + locked
     }
 
     /// Whether a worker should take another task. Once one has failed, the others' results are dropped.

@@ -48,7 +48,7 @@ impl<'s, 'a> Dealer<'s, 'a> {
     }
 
     /// The number of the next pair of segments, and the pair. `None` once both tables have ended.
-    pub fn deal(&self) -> Result<Option<(usize, [Segment; 2])>> {
+    pub fn deal(&self) -> Result<Option<(usize, [Segment<'a>; 2])>> {
         let (side, mut leader) = (self.walk.leader, self.leader.lock());
         let [own_step, other_step] = [side, 1 - side].map(|side| self.walk.positions_per_row[side]);
         let start = leader.segmenter.position as f64;

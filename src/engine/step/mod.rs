@@ -78,6 +78,7 @@ impl Engine<'_> {
         let shares = self.runtime.on_each_thread(|| {
             let mut walker = Walker::new(shared, &partitions);
             while let Some((number, [source, target])) = shared.check().and_then(|()| dealer.deal())? {
+                let (source, target) = (scans[0].load(source)?, scans[1].load(target)?);
                 scans.iter().for_each(|scan| scan.allow_lines(shared.compares_lines()));
                 let positions = [source.positions.clone(), target.positions.clone()];
                 let ends = budget.with_permit(walk.permit, || {

@@ -83,6 +83,7 @@ impl Engine<'_> {
         let is_text = table.text_traits().is_text_format;
         let segment =
             Segmenter::new(&scan).take(if is_text { 2 * budget.per_piece } else { MOST_KEYS } as u64, 0, true)?;
+        let segment = scan.load(segment)?;
         let (positions, mut coder) = (segment.positions.end, RowCoder::new(self.plan, side, self.runtime));
         let (mut keys, mut bytes, mut rows) = (Vec::new(), 0, 0);
         pull(

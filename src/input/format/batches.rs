@@ -6,11 +6,11 @@ use parking_lot::Mutex;
 
 use super::annotations::{self, honour_batch};
 use super::options::ReadOptions;
-use super::part::{Cutter, Decoded, EachBatch, Part, Piece, Request, Size, keep_wanted, wrong_piece};
+use super::part::{Claim, Cutter, Decoded, EachBatch, Part, Piece, Request, Size, keep_wanted, wrong_piece};
 use crate::cell::Batch;
 use crate::error::{Error, Result};
 
-use crate::runtime::{Permit, Runtime};
+use crate::runtime::Runtime;
 use crate::value::Column;
 
 pub(in crate::input) struct BatchesPart {
@@ -78,7 +78,7 @@ impl<'a> Slicer<'a> {
 }
 
 impl<'a> Cutter<'a> for Slicer<'a> {
-    fn next(&mut self, bytes: usize) -> Result<Option<(Piece, Option<Permit<'a>>)>> {
+    fn next(&mut self, bytes: usize) -> Result<Option<Claim<'a>>> {
         while self.rest.rows == 0 {
             let Some(batch) = self.batches.next().transpose()? else { return Ok(None) };
             self.rest = batch;
@@ -90,6 +90,6 @@ impl<'a> Cutter<'a> for Slicer<'a> {
         self.rest = self.rest.slice(slice.rows, self.rest.rows - slice.rows);
         let (budget, weight) = (&self.runtime.budget, slice.weight());
         budget.check_record(weight / slice.rows)?;
-        Ok(Some((Piece::Batch(slice), Some(budget.acquire(budget.for_record(weight))))))
+        Ok(Some(Claim::Piece(Piece::Batch(slice), Some(budget.acquire(budget.for_record(weight))))))
     }
 }

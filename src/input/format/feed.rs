@@ -2,10 +2,10 @@
 
 use parking_lot::Mutex;
 
-use super::part::{Cutter, Part, Piece, Skipped};
+use super::part::{Claim, Cutter, Part, Piece, Skipped};
 use crate::error::{Error, Result, catch_panic};
 use crate::input::storage::damaged;
-use crate::runtime::{Permit, Runtime};
+use crate::runtime::Runtime;
 
 /// The size of a piece grows after every this many pieces, so that the list of a huge table's pieces stays small.
 const PIECES_PER_GROWTH: usize = 8192;
@@ -27,11 +27,11 @@ struct FeedState<'a> {
 }
 
 /// A piece, and where in the table it comes from.
-pub(in crate::input) struct NumberedPiece {
+pub(in crate::input) struct NumberedPiece<P = Piece> {
     /// Counts the pieces of all the parts, in order.
     pub index: usize,
     pub part: usize,
-    pub piece: Piece,
+    pub piece: P,
 }
 
 impl<'a> Feed<'a> {
@@ -50,18 +50,25 @@ impl<'a> Feed<'a> {
     /// Passes pieces to `each` until none is left. Every thread may call this.
     pub fn drain(&self, mut each: impl FnMut(NumberedPiece) -> Result<()>) -> Result<()> {
         while self.runtime.should_continue()? {
-            let Some((cut, _permit)) = self.next(usize::MAX)? else { break };
-            let (name, index) = (self.parts[cut.part].0, cut.index);
-            each(cut).map_err(|error| blame(error, name).ranked(index as u64))?;
+            let Some(NumberedPiece { index, part, piece }) = self.next(usize::MAX)? else { break };
+            let cut = catch_panic(damaged, || piece.into_piece());
+            let read = cut.and_then(|(piece, _permit)| each(NumberedPiece { index, part, piece }));
+            read.map_err(|error| blame(error, self.parts[part].0).ranked(index as u64))?;
         }
         Ok(())
     }
 
-    /// The next piece. One of text has about `most_bytes` at most.
-    pub fn next(&self, most_bytes: usize) -> Result<Option<(NumberedPiece, Option<Permit<'a>>)>> {
+    /// Claims the next piece. One of text has about `most_bytes` at most.
+    pub fn next(&self, most_bytes: usize) -> Result<Option<NumberedPiece<Claim<'a>>>> {
         let state = &mut *self.state.lock();
+        self.runtime.serially(|| self.claim(state, most_bytes))
+    }
+
+    fn claim(&self, state: &mut FeedState<'a>, most_bytes: usize) -> Result<Option<NumberedPiece<Claim<'a>>>> {
+        let budget = &self.runtime.budget;
         while let Some(&(name, part)) = self.parts.get(state.part) {
-            let bytes = most_bytes.min(self.runtime.budget.per_piece * (1 + state.pieces / PIECES_PER_GROWTH));
+            let grown = budget.per_piece * (1 + state.pieces / PIECES_PER_GROWTH);
+            let bytes = most_bytes.min(grown).min(budget.per_thread / 2);
             let skipped = self.skipped.get(state.part).copied().unwrap_or(&Skipped::Nothing);
             let cut = catch_panic(damaged, || match &mut state.cutter {
                 _ if *skipped == Skipped::Everything => Ok(None),
@@ -69,10 +76,10 @@ impl<'a> Feed<'a> {
                 unstarted => unstarted.insert(part.cutter(self.runtime)?).next(bytes),
             });
             match cut {
-                Ok(Some((Piece::Rows { group, .. }, _))) if skipped.has_group(group) => {}
-                Ok(Some((piece, permit))) => {
+                Ok(Some(Claim::Piece(Piece::Rows { group, .. }, _))) if skipped.has_group(group) => {}
+                Ok(Some(piece)) => {
                     state.pieces += 1;
-                    return Ok(Some((NumberedPiece { index: state.pieces - 1, part: state.part, piece }, permit)));
+                    return Ok(Some(NumberedPiece { index: state.pieces - 1, part: state.part, piece }));
                 }
                 Ok(None) => (state.part, state.cutter) = (state.part + 1, None),
                 Err(error) => {

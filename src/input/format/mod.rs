@@ -16,6 +16,7 @@ mod mixed;
 mod options;
 mod parquet;
 mod part;
+mod ranges;
 mod reader;
 mod registry;
 mod row_offsets;
@@ -34,8 +35,8 @@ pub(super) use mixed::MixedRows;
 pub(crate) use options::ReadOptions;
 pub(super) use parquet::ParquetPart;
 pub(super) use part::{
-    Cutter, Decoded, EachBatch, GroupStatistics, Irregular, MOST_COLUMNS, Part, Piece, Request, Skipped, keep_wanted,
-    too_many_columns, wanted_among, wrong_piece,
+    Claim, Cutter, Decoded, EachBatch, GroupStatistics, Irregular, MOST_COLUMNS, Part, Piece, Request, Skipped,
+    TextRange, keep_wanted, too_many_columns, wanted_among, wrong_piece,
 };
 pub(crate) use part::{LineFormat, Size, all_dropped};
 pub(crate) use reader::Format;

@@ -130,14 +130,45 @@ impl Skipped {
 
 /// Cuts a part into pieces. One thread at a time does this, so it does as little as it can.
 pub(in crate::input) trait Cutter<'a>: Send {
-    /// A piece of about `bytes`, or of the format's own size, with the permit for one that is unusually large.
-    fn next(&mut self, bytes: usize) -> Result<Option<(Piece, Option<Permit<'a>>)>>;
+    /// A piece of about `bytes`, or of the format's own size.
+    fn next(&mut self, bytes: usize) -> Result<Option<Claim<'a>>>;
 }
 
 impl<'a> Cutter<'a> for std::vec::IntoIter<Piece> {
-    fn next(&mut self, _bytes: usize) -> Result<Option<(Piece, Option<Permit<'a>>)>> {
-        Ok(Iterator::next(self).map(|piece| (piece, None)))
+    fn next(&mut self, _bytes: usize) -> Result<Option<Claim<'a>>> {
+        Ok(Iterator::next(self).map(|piece| Claim::Piece(piece, None)))
     }
+}
+
+/// One thread's right to a piece, which it turns into the piece once it holds no lock.
+pub(in crate::input) enum Claim<'a> {
+    /// With the permit for one that is unusually large.
+    Piece(Piece, Option<Permit<'a>>),
+    Text(Box<dyn TextRange<'a> + 'a>),
+}
+
+impl<'a> Claim<'a> {
+    pub fn into_piece(self) -> Result<(Piece, Option<Permit<'a>>)> {
+        match self {
+            Self::Piece(piece, permit) => Ok((piece, permit)),
+            Self::Text(range) => range.cut(),
+        }
+    }
+}
+
+/// Bytes of text that are not yet known to start or end where a record does.
+pub(in crate::input) trait TextRange<'a>: Send {
+    /// About how many they are.
+    fn length(&self) -> usize;
+
+    /// Whether they are a stream's, and so in memory from the start.
+    fn is_streamed(&self) -> bool;
+
+    /// Does all that needs no other range.
+    fn read(&mut self) -> Result<()>;
+
+    /// The records that end in this range, which may be none. It waits until the range before it has been cut.
+    fn cut(self: Box<Self>) -> Result<(Piece, Option<Permit<'a>>)>;
 }
 
 /// A run of rows that one thread decodes, independently of the others.

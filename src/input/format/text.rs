@@ -1,13 +1,12 @@
-//! Cuts text into pieces that hold whole records.
-
-use std::io::Read;
+//! What the formats of text have in common: where their bytes come from, and how their lines are counted.
 
 use parking_lot::Mutex;
 
-use super::part::{Cutter, Piece, Size};
+use super::part::{Cutter, Size};
+use super::ranges::{Origin, TextCutter};
 use crate::error::{Error, Result};
-use crate::input::storage::{Blob, Decoding, Text, read_error};
-use crate::runtime::{Permit, Runtime};
+use crate::input::storage::{Blob, Decoding, Text};
+use crate::runtime::Runtime;
 
 /// How much larger than its file compressed text is guessed to be.
 const COMPRESSION_RATIO: u64 = 8;
@@ -21,6 +20,8 @@ pub(in crate::input) struct TextSource {
     blob: Option<Blob>,
     pipe: Mutex<Option<Text>>,
     decoding: Decoding,
+    /// Where the text starts in its file, if that holds it byte for byte.
+    offset: Option<u64>,
     /// The bytes and the lines before the first record.
     pub preamble: (u64, u64),
     size: Option<Size>,
@@ -33,7 +34,14 @@ impl TextSource {
         let bytes = if whole { Some(sample.len() as u64) } else { blob.as_ref().map(uncompressed) };
         let size =
             bytes.map(|bytes| Size { bytes, rows: bytes / (sample.len() as u64 / (count_lines(sample) + 1)).max(1) });
-        Self { decoding: text.decoding, pipe: blob.is_none().then_some(text).into(), blob, preamble: (0, 0), size }
+        Self {
+            decoding: text.decoding,
+            offset: text.offset,
+            pipe: blob.is_none().then_some(text).into(),
+            blob,
+            preamble: (0, 0),
+            size,
+        }
     }
 
     pub fn size(&self) -> Option<Size> {
@@ -45,93 +53,25 @@ impl TextSource {
         boundaries: impl Boundaries + 'a,
         runtime: &'a Runtime,
     ) -> Result<Box<dyn Cutter<'a> + 'a>> {
-        let mut text = match &self.blob {
-            Some(blob) => {
-                blob.read_ahead(0..blob.len());
-                Text::new(Box::new(blob.open()?), self.decoding, runtime)?
-            }
-            None => self.pipe.lock().take().ok_or_else(|| Error::internal("a pipe was read twice"))?,
+        self.blob.iter().for_each(|blob| blob.read_ahead(0..blob.len()));
+        let streamed = |mut text: Text| text.skip(self.preamble.0).map(|()| Origin::Stream(text.stream));
+        let origin = match (&self.blob, self.offset) {
+            (Some(blob), Some(offset)) => Origin::File(blob.clone(), offset + self.preamble.0),
+            (Some(blob), None) => streamed(Text::new(Box::new(blob.open()?), self.decoding, runtime)?)?,
+            (None, _) => streamed(self.pipe.lock().take().ok_or_else(|| Error::internal("a pipe was read twice"))?)?,
         };
-        text.skip(self.preamble.0)?;
-        text.offset = text.offset.filter(|_| self.blob.is_some());
-        Ok(Box::new(TextCutter {
-            text,
-            boundaries,
-            rest: Vec::new(),
-            line: self.preamble.1 + 1,
-            ended: false,
-            runtime,
-        }))
+        Ok(Box::new(TextCutter::new(origin, boundaries, self.preamble.1 + 1, runtime)))
     }
 }
 
 /// A format's way to tell where its records end.
-pub(in crate::input) trait Boundaries: Send {
+pub(in crate::input) trait Boundaries: Copy + PartialEq + Send {
     /// Added to the error for a record that does not end.
     const HINT: &'static str;
 
     /// Returns the end of the last whole record in `bytes`, or 0. `bytes` start at the previous cut, on line `line`.
     /// With `last`, no text follows them.
     fn last_end(&mut self, bytes: &[u8], line: u64, last: bool) -> Result<usize>;
-}
-
-struct TextCutter<'a, B> {
-    text: Text,
-    boundaries: B,
-    /// The start of a record that the last piece did not hold.
-    rest: Vec<u8>,
-    line: u64,
-    ended: bool,
-    runtime: &'a Runtime,
-}
-
-impl<'a, B: Boundaries> Cutter<'a> for TextCutter<'a, B> {
-    fn next(&mut self, mut size: usize) -> Result<Option<(Piece, Option<Permit<'a>>)>> {
-        let budget = &self.runtime.budget;
-        let mut bytes = std::mem::take(&mut self.rest);
-        size += bytes.len();
-        let (end, permit) = loop {
-            let permit = (budget.for_record(size) > 0).then(|| budget.acquire(budget.for_record(size)));
-            self.fill(&mut bytes, size)?;
-            match self.boundaries.last_end(&bytes, self.line, self.ended)? {
-                0 if self.ended => return Ok(None),
-                0 if bytes.len() > budget.largest_record() => {
-                    return Err(budget
-                        .endless_record()
-                        .reworded(|error| format!("line {}: {error}{}", self.line, B::HINT)));
-                }
-                0 => size = (size * 2).min(budget.largest_record() + 2),
-                end => break (end, permit),
-            }
-        };
-        self.rest = bytes[end..].to_vec();
-        bytes.truncate(end);
-        // A segment may hold the pieces of thousands of small files.
-        if bytes.capacity() > 2 * (end + PADDING) {
-            let mut tight = Vec::with_capacity(end + PADDING);
-            tight.extend_from_slice(&bytes);
-            bytes = tight;
-        }
-        let (line, offset) = (self.line, self.text.offset);
-        self.line += count_lines(&bytes);
-        self.text.offset = offset.map(|offset| offset + end as u64);
-        Ok(Some((Piece::Text { bytes, line, offset }, permit)))
-    }
-}
-
-impl<B> TextCutter<'_, B> {
-    fn fill(&mut self, bytes: &mut Vec<u8>, size: usize) -> Result<()> {
-        let mut filled = bytes.len();
-        bytes.reserve_exact(size.saturating_sub(filled) + PADDING);
-        while filled < size && !self.ended {
-            // A small file should not pay for zeroing a whole piece.
-            bytes.resize(bytes.len().max(size.min(if filled < 4096 && self.line <= 2 { 8192 } else { size })), 0);
-            let count = self.text.stream.read(&mut bytes[filled..]).map_err(read_error)?;
-            (filled, self.ended) = (filled + count, count == 0);
-        }
-        bytes.truncate(filled);
-        Ok(())
-    }
 }
 
 /// Counts line feeds or, in text that has none, carriage returns.

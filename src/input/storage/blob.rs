@@ -51,6 +51,11 @@ pub(super) trait BlobSource: Send + Sync {
 pub(super) trait ReadAt: Send + Sync {
     /// Fills `buffer`, or a part of it, and returns how much. The range lies within the file.
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<usize>;
+
+    /// Appends these bytes without zeroing their room first, if it can. Nobody else may be using the open file.
+    fn append(&self, _range: Range<u64>, _out: &mut Vec<u8>) -> Option<io::Result<usize>> {
+        None
+    }
 }
 
 /// A file, or a spooled pipe, that can be opened any number of times.
@@ -134,6 +139,14 @@ impl OpenBlob {
         let mut bytes = vec![0; length];
         self.from(offset).read_exact(&mut bytes)?;
         Ok(bytes)
+    }
+
+    /// Appends the bytes of `range`. No clone of the file may be in use.
+    pub fn append(self, range: Range<u64>, out: &mut Vec<u8>) -> io::Result<()> {
+        let length = range.end - range.start;
+        let by_reading = |out: &mut Vec<u8>| self.from(range.start).take(length).read_to_end(out);
+        let count = self.file.append(range.clone(), out).unwrap_or_else(|| by_reading(out))?;
+        if count as u64 == length { Ok(()) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
     }
 
     /// Refuses several files that were concatenated. The last footer leaves about the length of the others

@@ -2,7 +2,8 @@
 
 use std::ffi::OsString;
 use std::fs::{File, Metadata};
-use std::io;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -104,5 +105,10 @@ impl BlobSource for LocalFile {
 impl ReadAt for File {
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<usize> {
         read_at(self, offset, buffer).map(|()| buffer.len())
+    }
+
+    fn append(&self, range: Range<u64>, out: &mut Vec<u8>) -> Option<io::Result<usize>> {
+        let mut file = self;
+        Some(file.seek(SeekFrom::Start(range.start)).and_then(|_| file.take(range.end - range.start).read_to_end(out)))
     }
 }

@@ -79,7 +79,6 @@ impl Text {
 
     pub fn skip(&mut self, count: u64) -> Result<()> {
         io::copy(&mut self.stream.by_ref().take(count), &mut io::sink()).map_err(read_error)?;
-        self.offset = self.offset.map(|offset| offset + count);
         Ok(())
     }
 }

@@ -9,7 +9,7 @@ use super::place::Place;
 use super::scan::Scan;
 use crate::cell::Batch;
 use crate::error::{Error, Result};
-use crate::input::format::{NumberedPiece, Piece, wrong_piece};
+use crate::input::format::{Claim, NumberedPiece, Piece, TextRange, wrong_piece};
 use crate::runtime::SpillWriter;
 
 /// A segment holds this many pieces of text in memory, and only the places of the others.
@@ -17,21 +17,33 @@ pub(crate) const PIECES_IN_MEMORY: usize = 5;
 
 /// Consecutive rows of a table.
 #[derive(Default)]
-pub(crate) struct Segment {
+pub(crate) struct Segment<'a> {
     pub positions: Range<u64>,
     /// Each with the index of its part.
-    pieces: Vec<(usize, Held)>,
+    pieces: Vec<(usize, Held<'a>)>,
 }
 
-impl Segment {
+impl Segment<'_> {
     pub fn is_empty(&self) -> bool {
         self.pieces.is_empty()
     }
 }
 
-enum Held {
+enum Held<'a> {
     Piece(Piece),
     Place(Place),
+    /// Text that is not read until the segment is loaded, and whether it may then stay in memory.
+    Range(Box<dyn TextRange<'a> + 'a>, bool),
+}
+
+impl<'a> Held<'a> {
+    fn cut(range: Box<dyn TextRange<'a> + 'a>, stays: bool, scan: &Scan, writer: &mut SpillWriter) -> Result<Self> {
+        match range.cut()? {
+            (_, Some(_)) => Err(Error::resource("a record is too large to be held beside others")),
+            (piece, None) if stays => Ok(Self::Piece(piece)),
+            (piece, None) => Place::of(&piece, scan.table, &[], writer, scan.runtime).map(Self::Place),
+        }
+    }
 }
 
 pub(crate) struct Segmenter<'s, 'a> {
@@ -49,54 +61,70 @@ impl<'s, 'a> Segmenter<'s, 'a> {
     }
 
     /// The next segment, which ends within `slack` of the position `end`. With `whole_groups`, it ends where a row group does.
-    pub fn take(&mut self, end: u64, slack: u64, whole_groups: bool) -> Result<Segment> {
-        let (Scan { table, runtime, feed, .. }, start) = (self.scan, self.position);
+    pub fn take(&mut self, end: u64, slack: u64, whole_groups: bool) -> Result<Segment<'a>> {
+        let (budget, start) = (&self.scan.runtime.budget, self.position);
         let (mut pieces, mut text_bytes) = (Vec::new(), 0);
         while self.position + slack < end {
             let wanted = usize::try_from(end - self.position).unwrap_or(usize::MAX);
-            let (part, mut piece) = match self.rest.take() {
-                Some(rest) => rest,
-                None => match feed.next(wanted.min(runtime.budget.per_piece))? {
-                    Some((NumberedPiece { part, piece, .. }, None)) => (part, piece),
-                    Some(_) => return Err(Error::resource("a record is too large to be held beside others")),
-                    None => {
-                        self.has_ended = true;
-                        break;
-                    }
-                },
-            };
-            let positions = match &mut piece {
-                Piece::Rows { group, rows } => {
+            let Some((part, claim)) = self.claim(wanted.min(budget.per_piece))? else { break };
+            let (positions, held) = match claim {
+                Claim::Piece(Piece::Rows { group, mut rows }, None) => {
                     if !whole_groups && rows.len() as u64 > wanted as u64 + slack {
-                        self.rest = Some((part, Piece::Rows { group: *group, rows: rows.start + wanted..rows.end }));
+                        self.rest = Some((part, Piece::Rows { group, rows: rows.start + wanted..rows.end }));
                         rows.end = rows.start + wanted;
                     }
-                    rows.len()
+                    (rows.len(), Held::Piece(Piece::Rows { group, rows }))
                 }
-                Piece::Text { bytes, .. } => {
-                    text_bytes += bytes.len();
-                    bytes.len()
+                Claim::Text(range) => {
+                    let length = range.length();
+                    text_bytes += length;
+                    let stays = text_bytes <= PIECES_IN_MEMORY * budget.per_piece;
+                    match range.is_streamed() {
+                        true => (length, Held::cut(range, stays, self.scan, &mut self.writer)?),
+                        false => (length, Held::Range(range, stays)),
+                    }
                 }
-                Piece::Batch(_) => return Err(wrong_piece()),
+                Claim::Piece(..) => return Err(wrong_piece()),
             };
             self.position += positions as u64;
-            let held = match text_bytes > PIECES_IN_MEMORY * runtime.budget.per_piece {
-                true => Held::Place(Place::of(&piece, table, &[], &mut self.writer, runtime)?),
-                false => Held::Piece(piece),
-            };
             pieces.push((part, held));
         }
         Ok(Segment { positions: start..self.position, pieces })
     }
+
+    fn claim(&mut self, bytes: usize) -> Result<Option<(usize, Claim<'a>)>> {
+        if let Some((part, piece)) = self.rest.take() {
+            return Ok(Some((part, Claim::Piece(piece, None))));
+        }
+        let next = self.scan.feed.next(bytes)?;
+        self.has_ended = next.is_none();
+        Ok(next.map(|NumberedPiece { part, piece, .. }| (part, piece)))
+    }
 }
 
-impl Scan<'_> {
-    /// Passes a segment's batches to `each`, in order.
+impl<'a> Scan<'a> {
+    /// Reads a segment's text. The later segments wait for that, so the caller must wait for nothing before it.
+    pub fn load(&self, mut segment: Segment<'a>) -> Result<Segment<'a>> {
+        for (_, held) in &mut segment.pieces {
+            if let Held::Range(range, true) = held {
+                range.read()?;
+            }
+        }
+        let mut writer = self.runtime.spill_writer();
+        let cut = |(part, held)| match held {
+            Held::Range(range, stays) => Ok((part, Held::cut(range, stays, self, &mut writer)?)),
+            other => Ok((part, other)),
+        };
+        Ok(Segment { pieces: segment.pieces.into_iter().map(cut).collect::<Result<_>>()?, ..segment })
+    }
+
+    /// Passes the batches of a segment that has been loaded to `each`, in order.
     pub fn read_segment(&self, segment: Segment, each: &mut dyn FnMut(Batch) -> Result<()>) -> Result<()> {
         segment.pieces.into_iter().try_for_each(|(part, held)| {
             let piece = match held {
                 Held::Piece(piece) => piece,
                 Held::Place(place) => place.piece(&self.table.parts[part], None)?,
+                Held::Range(..) => return Err(wrong_piece()),
             };
             self.read_piece(part, piece, &mut |batch, _| each(batch)).map(drop)
         })

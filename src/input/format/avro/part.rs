@@ -10,7 +10,7 @@ use super::blocks::{Block, Framing, invalid};
 use crate::cell::Batch;
 use crate::error::{Error, Result};
 use crate::input::format::part::{
-    Cutter, Decoded, EachBatch, Part, Piece, Request, Size, batch_rows, keep_wanted, wrong_piece,
+    Claim, Cutter, Decoded, EachBatch, Part, Piece, Request, Size, batch_rows, keep_wanted, wrong_piece,
 };
 use crate::input::format::reader::Opening;
 use crate::input::storage::{Blob, OpenBlob};
@@ -160,7 +160,7 @@ struct BlockCutter {
 }
 
 impl<'a> Cutter<'a> for BlockCutter {
-    fn next(&mut self, bytes: usize) -> Result<Option<(Piece, Option<Permit<'a>>)>> {
+    fn next(&mut self, bytes: usize) -> Result<Option<Claim<'a>>> {
         let (start, mut rows) = (self.offset, 0);
         while self.offset < self.file.length && (rows == 0 || self.offset - start < bytes as u64) {
             let block = self.framing.block_at(&self.file, self.offset)?;
@@ -171,6 +171,6 @@ impl<'a> Cutter<'a> for BlockCutter {
             (self.offset, rows) = (block.end, rows + block.rows);
         }
         let group = usize::try_from(start).map_err(Error::input)?;
-        Ok((rows > 0).then_some((Piece::Rows { group, rows: 0..rows }, None)))
+        Ok((rows > 0).then_some(Claim::Piece(Piece::Rows { group, rows: 0..rows }, None)))
     }
 }

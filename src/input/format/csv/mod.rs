@@ -100,7 +100,8 @@ fn has_bare_empty(source: &TextSource, format: &RowFormat, runtime: &Runtime) ->
     let signs =
         [[separator, separator], [separator, b"\n"], [separator, b"\r"], [b"\n", separator], [b"\r", separator]];
     let signs = signs.map(|sign| sign.concat());
-    while let Some((Piece::Text { bytes, .. }, _permit)) = cutter.next(runtime.budget.per_piece)? {
+    while let Some(claim) = cutter.next(runtime.budget.per_piece)? {
+        let (Piece::Text { bytes, .. }, _permit) = claim.into_piece()? else { return Err(wrong_piece()) };
         runtime.progress.check()?;
         let may_have_one = format.named == 1
             || bytes.starts_with(separator)

@@ -82,6 +82,7 @@ fn last_safe_cut(bytes: &[u8]) -> usize {
 }
 
 /// Checks what stands between the objects, and finds their ends by counting brackets.
+#[derive(Clone, Copy, PartialEq)]
 pub(super) struct Grammar {
     /// In a lenient mode brackets may not pair up, so the text is cut only where a row is sure to start.
     is_lenient: bool,

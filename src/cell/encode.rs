@@ -112,6 +112,20 @@ impl Rows {
         Ok(())
     }
 
+    pub fn clear(&mut self) {
+        self.buffer.clear();
+        self.starts.clear();
+        self.ends.clear();
+    }
+
+    /// Adds a row whose cells `fill` appends. The rows must have been cleared since they were last encoded.
+    #[inline]
+    pub fn push_with(&mut self, fill: impl FnOnce(&mut Vec<u8>)) {
+        self.starts.push(self.buffer.len() as u32);
+        fill(&mut self.buffer);
+        self.ends.push(self.buffer.len() as u32);
+    }
+
     pub fn len(&self) -> usize {
         self.ends.len()
     }

@@ -25,13 +25,14 @@ pub(super) enum Need {
 
 /// The positions of the wanted rows. A bitmap of a whole table would grow with it, so the pieces
 /// are divided into rounds whose bitmaps fit in memory.
+#[derive(Default)]
 pub(super) struct Requests {
     rounds: [Vec<Range<usize>>; 2],
     lists: Vec<Partition>,
 }
 
 impl Requests {
-    pub fn new(scanned: Option<&[Scanned; 2]>, runtime: &Runtime) -> Self {
+    pub fn new(scanned: &[Scanned; 2], runtime: &Runtime) -> Self {
         let rounds_of = |scanned: &Scanned| {
             let (mut rounds, mut rows) = (Vec::<Range<usize>>::new(), 0);
             for (piece, count) in scanned.piece_rows().enumerate() {
@@ -47,7 +48,7 @@ impl Requests {
             }
             rounds
         };
-        Self { rounds: scanned.map(|scanned| scanned.each_ref().map(rounds_of)).unwrap_or_default(), lists: Vec::new() }
+        Self { rounds: scanned.each_ref().map(rounds_of), lists: Vec::new() }
     }
 
     pub fn writer(&self, runtime: &Runtime) -> RequestWriter<'_> {

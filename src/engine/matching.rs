@@ -2,27 +2,23 @@
 
 use super::Engine;
 use super::fetch::{Need, RequestWriter, Requests};
-use super::retention::KEPT;
+
 use super::scan::SHORT_DIGEST;
 use super::sink::{Dispatcher, Tally};
 use crate::error::Result;
-use crate::input::Scanned;
-use crate::plan::{SIDES, TARGET};
+use crate::plan::SIDES;
 use crate::row::Digest;
 use crate::spill::{KeyGroup, Partition, Run, Sorter, Visitor, join, same_bytes};
 
 impl Engine<'_> {
-    /// Without `scanned`, the records are those of lone keys, whose rows the sinks have had already.
-    pub(super) fn match_digests(
-        &self,
-        records: [Vec<Partition>; 2],
-        scanned: Option<&[Scanned; 2]>,
-    ) -> Result<(Tally, Requests)> {
-        let mut requests = Requests::new(scanned, self.runtime);
-        let digest_bytes = if scanned.is_some() { size_of::<Digest>() } else { SHORT_DIGEST };
+    /// Without `requests`, the records are those of lone keys, whose rows the sinks have had already.
+    pub(super) fn match_digests(&self, records: [Vec<Partition>; 2], requests: Option<&mut Requests>) -> Result<Tally> {
+        let (has_positions, mut none) = (requests.is_some(), Requests::default());
+        let requests = requests.unwrap_or(&mut none);
+        let digest_bytes = if has_positions { size_of::<Digest>() } else { SHORT_DIGEST };
         let shares = join(records, self.runtime, || {
             Ok(Matcher {
-                position_bytes: if scanned.is_some() { 8 } else { 0 },
+                position_bytes: if has_positions { 8 } else { 0 },
                 digest_bytes: if self.plan.is_keyed() { digest_bytes } else { 0 },
                 dispatcher: self.dispatcher(),
                 requests: requests.writer(self.runtime),
@@ -35,7 +31,7 @@ impl Engine<'_> {
             total.add(tally);
             requests.absorb(share);
         }
-        Ok((total, requests))
+        Ok(total)
     }
 }
 
@@ -65,14 +61,8 @@ impl Matcher<'_> {
         body.first_chunk().filter(|_| self.position_bytes > 0).map(|&position| u64::from_le_bytes(position))
     }
 
-    /// A kept row will be compared cell by cell, so its key must be settled there and not here.
-    #[inline]
-    fn is_kept(&self, body: &[u8]) -> bool {
-        self.position(body).is_some_and(|position| position & KEPT != 0)
-    }
-
     fn request(&mut self, side: usize, body: &[u8], need: Need) -> Result<()> {
-        match self.position(body).filter(|_| !self.is_kept(body)) {
+        match self.position(body) {
             Some(position) => self.requests.push(side, position, need),
             None => Ok(()),
         }
@@ -81,13 +71,8 @@ impl Matcher<'_> {
     /// Unless the rows pair off exactly, all are fetched: which of them are left over must not depend on their order.
     fn several(&mut self, key: &[u8], runs: &[Run; 2]) -> Result<()> {
         let rows = runs.each_ref().map(|run| run.len);
-        let mut any_is_kept = false;
-        runs[TARGET].for_each(|body| {
-            any_is_kept |= self.is_kept(body);
-            Ok(())
-        })?;
-        let (one_sided, first_side) = (rows.contains(&0) && !any_is_kept, usize::from(rows[0] == 0));
-        let matched = rows[0] == rows[1] && !any_is_kept && self.same_digests(runs)?;
+        let (one_sided, first_side) = (rows.contains(&0), usize::from(rows[0] == 0));
+        let matched = rows[0] == rows[1] && self.same_digests(runs)?;
         if !matched {
             let need = if one_sided { Need::Unpaired } else { Need::Compare };
             SIDES.into_iter().try_for_each(|side| runs[side].for_each(|body| self.request(side, body, need)))?;
@@ -134,9 +119,6 @@ impl Visitor for Matcher<'_> {
     #[inline(always)]
     fn visit(&mut self, key: &[u8], group: KeyGroup) -> Result<()> {
         match group {
-            KeyGroup::Unique([source, Some(target)]) if self.is_kept(target) => {
-                source.map_or(Ok(()), |source| self.request(0, source, Need::Compare))
-            }
             KeyGroup::Unique([Some(source), Some(target)]) if same_bytes(self.digest(source), self.digest(target)) => {
                 self.dispatcher.key(self.key_as_read(key, source), [1, 1], true)
             }

@@ -1,24 +1,24 @@
 //! Compares two tables and tells sinks what became of every key.
 //!
-//! 1. **Scan** both tables, and partition each row's key, digest and position by the key's hash.
-//! 2. **Match** the partitions. Equal digests settle a key; other rows are asked for by position.
-//! 3. **Fetch** those rows, and partition the ones that may have a partner. The target's were mostly kept
-//!    during its scan, by a [`retention`].
+//! 1. **Scan** the source, and hold each row's key and digest in a [`key_table`]. Probe that with the target, and keep
+//!    the rows that differ. What does not fit is partitioned by its key's hash.
+//! 2. **Match.** Equal digests settle a key; other rows are asked for by position.
+//! 3. **Fetch** those rows, and partition the ones that may have a partner.
 //! 4. **Compare** them cell by cell.
 //!
 //! Tables whose rows are in the same order are walked in [`step`] instead.
-//! When one table is much smaller, it is partitioned whole instead, and the other streams past a
-//! filter of its keys. Nothing is then read twice.
 
+mod any_order;
 mod cells;
 mod fetch;
+mod key_table;
 mod matching;
-mod membership;
-mod retention;
 mod sample;
 mod scan;
 mod sink;
 mod step;
+mod sweep;
+mod words;
 
 use std::time::Instant;
 
@@ -26,22 +26,18 @@ pub(crate) use cells::compare_rows;
 pub(crate) use sample::sample_threshold;
 pub(crate) use sink::{Difference, KeyOutcome, MatchedKeys, Observer, Sink, Tally};
 
-use self::membership::{BloomFilter, DigestSet};
-use self::retention::Retention;
 use self::sink::Dispatcher;
 use crate::cell::Batch;
 use crate::error::{Error, ErrorKind, Result};
 use crate::exception::Remarks;
-use crate::input::{Scanned, Size, Table, all_dropped};
-use crate::plan::{Plan, SIDE_NAMES, SIDES, SOURCE, TARGET};
+use crate::input::{Scanned, Table, all_dropped};
+use crate::plan::{Plan, SIDES, SOURCE, TARGET};
 use crate::row::Digest;
 use crate::runtime::Runtime;
-use crate::spill::{Fanout, gather};
+use crate::spill::Fanout;
 
 /// Smaller partitions are matched faster, but writing to more of them at once costs more than that saves.
 const PARTITION_BYTES: u64 = 4 << 20;
-/// A key, a digest and a position.
-const RECORD_BYTES: u64 = 36;
 
 pub(crate) struct Engine<'a> {
     pub sides: [Operand<'a>; 2],
@@ -108,8 +104,7 @@ impl Timings {
 
 impl<'a> Engine<'a> {
     pub fn run(&self, timings: &mut Timings) -> Result<Outcome> {
-        self.prepare()?;
-        self.run_in_any_order(timings)
+        self.run_in_any_order(self.prepare()?, timings)
     }
 
     /// Like `run`, but walks the tables in step if they seem to be in the same order.
@@ -119,7 +114,7 @@ impl<'a> Engine<'a> {
         let is_worth_it = self.small_side().is_none();
         match timings.measure("open", || is_worth_it.then(|| self.plan_walk(permits)).transpose())?.flatten() {
             Some(walk) => self.walk(&walk, timings)?.map(|outcome| self.checked(outcome)).transpose(),
-            None => self.run_in_any_order(timings).map(Some),
+            None => self.run_in_any_order(permits, timings).map(Some),
         }
     }
 
@@ -135,13 +130,6 @@ impl<'a> Engine<'a> {
         Ok([prepare(SOURCE)?, prepare(TARGET)?])
     }
 
-    fn run_in_any_order(&self, timings: &mut Timings) -> Result<Outcome> {
-        self.checked(match self.small_side() {
-            Some((small, size)) => self.stream_past(small, size, timings)?,
-            None => self.match_and_fetch(timings)?,
-        })
-    }
-
     fn checked(&self, outcome: Outcome) -> Result<Outcome> {
         for side in SIDES {
             self.sides[side].table.check_unchanged().map_err(|error| self.blame(side, error))?;
@@ -151,84 +139,6 @@ impl<'a> Engine<'a> {
         }
         log::debug!("{:?} rows read, and {} bytes spilled so far", outcome.rows, self.runtime.scratch.spilled_bytes());
         Ok(outcome)
-    }
-
-    fn match_and_fetch(&self, timings: &mut Timings) -> Result<Outcome> {
-        let rows = self.expected_rows();
-        let partitions = self.fanout(rows.saturating_mul(RECORD_BYTES), 2);
-        log::debug!("matching the digests of about {rows} rows in {} partitions", partitions.count());
-        let mut scan = |side: usize, step, until, retention: Retention| {
-            self.runtime.progress.begin(step, until);
-            timings.measure("scan", || self.scan_digests(side, &partitions, retention))
-        };
-        let filter = self.sides[SOURCE].table.size().and_then(|size| DigestSet::new(size.rows, self.runtime));
-        let source =
-            scan(SOURCE, "reading the source", 0.27, filter.as_ref().map_or(Retention::None, Retention::Fill))?;
-        // Any share of the rows may differ.
-        let retention = filter
-            .filter(|filter| filter.holds(source.scanned.rows))
-            .map(|filter| (filter, self.fanout(rows.saturating_mul(source.row_bytes) / 4, 4)));
-        let keep = retention.as_ref().map_or(Retention::None, |(filter, fanout)| Retention::Keep(filter, fanout));
-        let target = scan(TARGET, "reading the target", 0.54, keep)?;
-        let (scanned, row_bytes) = ([source.scanned, target.scanned], source.row_bytes.max(target.row_bytes));
-        let for_kept = retention.map(|(_, fanout)| fanout);
-
-        self.runtime.progress.begin("matching keys", 0.72);
-        let (tally, requests) =
-            timings.measure("match", || self.match_digests([source.records, target.records], Some(&scanned)))?;
-        let partitions =
-            for_kept.unwrap_or_else(|| self.fanout(requests.counts().iter().sum::<u64>().saturating_mul(row_bytes), 2));
-        let kept: u64 = target.kept.iter().map(|partition| partition.records).sum();
-        log::debug!(
-            "{kept} rows were kept; reading {:?} again, into {} partitions",
-            requests.counts(),
-            partitions.count()
-        );
-        let mut fetch = |side: usize, until| {
-            self.runtime.progress.begin("fetching rows that differ", until);
-            timings.measure("fetch", || self.fetch(side, &scanned[side], &requests, &partitions))
-        };
-        let suspects = [fetch(SOURCE, 0.8)?, gather([fetch(TARGET, 0.88)?, target.kept])];
-        let mut outcome = Outcome::new(scanned, tally);
-        drop(requests);
-
-        self.runtime.progress.begin("comparing cells", 0.95);
-        outcome.tally.add(timings.measure("compare", || self.compare_cells(suspects))?);
-        Ok(outcome)
-    }
-
-    /// A side that fits in memory with room to spare, and is dwarfed by the other.
-    fn small_side(&self) -> Option<(usize, Size)> {
-        let sizes = self.sides.map(|side| side.table.size());
-        SIDES.into_iter().find_map(|side| {
-            let size = sizes[side].filter(|size| size.bytes < self.runtime.budget.for_pages() as u64 / 4)?;
-            sizes[1 - side].is_none_or(|other| other.bytes / 8 > size.bytes).then_some((side, size))
-        })
-    }
-
-    fn stream_past(&self, small: usize, size: Size, timings: &mut Timings) -> Result<Outcome> {
-        let filter = BloomFilter::new(size.rows, self.runtime)?;
-        let lone_rows = self.sides[1 - small].table.size().map_or(1 << 20, |size| size.rows);
-        let partitions =
-            [size.bytes * 2, lone_rows.saturating_mul(RECORD_BYTES)].map(|bytes| self.fanout(bytes / 2, 4));
-        log::debug!(
-            "holding the small {} in {} partitions, and streaming the other past it",
-            SIDE_NAMES[small],
-            partitions[0].count()
-        );
-        self.runtime.progress.begin("reading the smaller table", 0.05);
-        let held = timings.measure("scan", || self.scan_whole(small, &filter, true, &partitions))?;
-        self.runtime.progress.begin("reading the larger table", 0.75);
-        let streamed = timings.measure("scan", || self.scan_whole(1 - small, &filter, false, &partitions))?;
-        let [source, target] = if small == 0 { [held, streamed] } else { [streamed, held] };
-
-        self.runtime.progress.begin("matching keys", 0.9);
-        let (mut tally, _) =
-            timings.measure("match", || self.match_digests([source.lone_keys, target.lone_keys], None))?;
-        source.tallies.into_iter().chain(target.tallies).for_each(|share| tally.add(share));
-        self.runtime.progress.begin("comparing cells", 0.95);
-        tally.add(timings.measure("compare", || self.compare_cells([source.rows, target.rows]))?);
-        Ok(Outcome::new([source.scanned, target.scanned], tally))
     }
 
     /// A guess at the rows of both tables together.

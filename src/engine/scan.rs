@@ -1,163 +1,215 @@
 //! The first read of a table.
 
 use super::Engine;
-use super::membership::BloomFilter;
-use super::retention::{KEPT, Retainer, Retention};
+use super::key_table::{Found, KeyTable, Packed};
 use super::sample::Sampler;
-use super::sink::Tally;
+use super::sink::{Dispatcher, Tally};
+use crate::cell::{Batch, Cells};
 use crate::error::Result;
-use crate::input::{Scan, Scanned};
-use crate::plan::SIDES;
+use crate::input::{Position, Scan, Scanned};
+use crate::plan::{SIDES, SOURCE};
 use crate::row::{Digest, RowCoder, key_hash};
-use crate::spill::{Fanout, Partition, gather};
-
-pub(super) struct Digested<'a> {
-    pub scanned: Scanned<'a>,
-    /// Key, then a body of position, digest and, if the key is not as it was read, that too.
-    pub records: Vec<Partition>,
-    /// Key and whole row, for the rows whose position has [`KEPT`].
-    pub kept: Vec<Partition>,
-    pub row_bytes: u64,
-}
-
-pub(super) struct FilteredScan<'a> {
-    pub scanned: Scanned<'a>,
-    /// Key and whole row, for the rows that may have a partner.
-    pub rows: Vec<Partition>,
-    /// Key and a short digest for the others, which is enough to count duplicates.
-    pub lone_keys: Vec<Partition>,
-    /// Lone keys that are known to be unique are only counted.
-    pub tallies: Vec<Tally>,
-}
+use crate::spill::{Fanout, Partition, Partitioner, gather};
 
 /// The bytes of a digest that tell identical duplicates from conflicting ones. No verdict rests on that.
 pub(super) const SHORT_DIGEST: usize = 8;
 
-impl<'a> Engine<'a> {
-    pub(super) fn scan_digests(&self, side: usize, partitions: &Fanout, retention: Retention) -> Result<Digested<'a>> {
-        let read = &self.plan.sides[side].read[..];
-        let (sampler, known) = (Sampler::new(side, self.sinks), self.sides[side].known_digests);
+/// Where a side's rows go.
+#[derive(Clone, Copy)]
+pub(super) enum Route<'t> {
+    /// Into partitions, as records.
+    Partition,
+    /// Into the table while it has room, and then into partitions.
+    Fill(&'t KeyTable<'t>),
+    /// They are looked up in the other side's table. Those that will be wanted whole are kept, in these partitions.
+    Probe(&'t KeyTable<'t>, &'t Fanout),
+    /// The same for the whole table of a much smaller side. Every row with a partner is kept and the others are unpaired
+    /// at once, so this side is never read again.
+    StreamPast(&'t KeyTable<'t>, &'t Fanout),
+}
+
+/// What the threads share while they read one side.
+pub(super) struct FirstRead<'t, 'a> {
+    engine: &'t Engine<'a>,
+    side: usize,
+    route: Route<'t>,
+    partitions: &'t Fanout,
+    scan: Scan<'a>,
+    sampler: Sampler,
+    takes_pre_encoded: bool,
+    makes_digests: bool,
+}
+
+/// What one thread, or all of them, made of a side.
+#[derive(Default)]
+pub(super) struct Share {
+    /// Key, then a body of position, digest and, if the key is not as it was read, that too. For
+    /// [`Route::StreamPast`] there is no position and the digest is short, which is enough to count duplicates.
+    pub records: Vec<Partition>,
+    /// Key and whole row.
+    pub kept: Vec<Partition>,
+    pub tally: Tally,
+    pub row_bytes: u64,
+}
+
+impl<'t, 'a> FirstRead<'t, 'a> {
+    pub fn new(engine: &'t Engine<'a>, side: usize, route: Route<'t>, partitions: &'t Fanout) -> Self {
+        let (plan, operand) = (engine.plan, engine.sides[side]);
+        let (read, sampler) = (&plan.sides[side].read[..], Sampler::new(side, engine.sinks));
+        let keeps_rows = matches!(route, Route::Probe(..) | Route::StreamPast(..));
+        let is_known = operand.known_digests.is_some() && !keeps_rows;
         // Columns without a partner matter here only to a sample, and only if they might be renames of each other.
-        let might_be_renamed = sampler.size > 0 && SIDES.iter().all(|&side| !self.plan.only_in(side).is_empty());
-        let first = match known {
-            _ if matches!(retention, Retention::Keep(..)) => read.to_vec(),
-            Some(_) => [&read[..self.plan.keys.len()], &read[read.len() - 1..]].concat(),
-            None => read[..if might_be_renamed { read.len() } else { self.plan.paired() }].to_vec(),
+        let might_be_renamed = sampler.size > 0 && SIDES.iter().all(|&side| !plan.only_in(side).is_empty());
+        let first = match is_known {
+            true => [&read[..plan.keys.len()], &read[read.len() - 1..]].concat(),
+            false => read[..if keeps_rows || might_be_renamed { read.len() } else { plan.paired() }].to_vec(),
         };
-        let takes_pre_encoded = first.len() == self.plan.paired()
-            && known.is_none()
-            && self.plan.values.iter().all(|pair| pair.keeps_cells(side));
-        let scan = Scan::new(self.sides[side].table, &first, Some(read), self.runtime)
-            .watching(if known.is_none() { self.plan.watches(side) } else { Vec::new() })
-            .pre_encoding(if takes_pre_encoded { self.plan.values.len() } else { 0 });
-        let shares = self.runtime.on_each_thread(|| {
-            let (mut coder, mut dispatcher) = (RowCoder::new(self.plan, side, self.runtime), self.dispatcher());
-            let (mut records, mut row_bytes) = (partitions.partitioner(self.runtime), 0);
-            let mut retainer = Retainer::new(retention, self.runtime);
-            scan.read(|batch, start| {
-                if start.row == 0 {
-                    row_bytes = row_bytes.max(batch.weight() / batch.rows);
-                }
-                if takes_pre_encoded {
-                    coder.load_maybe_pre_encoded(&batch)?
-                } else {
-                    coder.load(&batch)?
-                }
-                match known {
-                    Some(known) => coder.set_digests(|out| known.append(&batch, out))?,
-                    None => coder.make_digests(),
-                }
-                retainer.see(&mut coder)?;
-                let carries_key = coder.keys_are_converted;
-                if carries_key {
-                    coder.make_rows(self.plan.keys.len());
-                }
-                let threshold = sampler.threshold(batch.rows);
-                let mut kept = retainer.kept_rows.iter().peekable();
-                for (row, &hash) in retainer.key_hashes.iter().enumerate() {
-                    let mark = if kept.next_if_eq(&&row).is_some() { KEPT } else { 0 };
-                    let position = (mark | (start.piece as u64) << 32 | (start.row + row) as u64).to_le_bytes();
-                    let (key, index) = (coder.key(row), records.index_of(hash));
-                    match (self.plan.is_keyed(), carries_key) {
-                        (true, false) => records.push(index, key, [&position, coder.digest(row)])?,
-                        (true, true) => records.push(index, key, [&position, coder.digest(row), coder.row(row)])?,
-                        (false, _) => records.push(index, key, [&position])?,
-                    }
-                    if hash <= threshold {
-                        sampler.offer(&coder, row, hash, &mut dispatcher)?;
-                    }
-                }
-                coder.unload();
-                Ok(())
-            })?;
-            dispatcher.finish()?;
-            Ok(((records.finish()?, retainer.finish()?), row_bytes))
-        });
-        let ((records, kept), row_bytes): ((Vec<_>, Vec<_>), Vec<_>) =
-            shares.map_err(|error| self.blame(side, error))?.into_iter().unzip();
-        Ok(Digested {
-            scanned: scan.finish(),
-            records: gather(records),
-            kept: gather(kept),
-            row_bytes: row_bytes.into_iter().max().unwrap_or(0) as u64,
+        let streams_past = matches!(route, Route::StreamPast(..));
+        let takes_pre_encoded = first.len() == plan.paired()
+            && !is_known
+            && !streams_past
+            && operand.table.text_traits().is_delimited
+            && plan.values.iter().all(|pair| pair.keeps_cells(side));
+        let scan = Scan::new(operand.table, &first, (!streams_past).then_some(read), engine.runtime)
+            .watching(if is_known { Vec::new() } else { plan.watches(side) })
+            .pre_encoding(if takes_pre_encoded { plan.values.len() } else { 0 });
+        let scan = match route {
+            Route::Fill(_) => scan.holding_batches(),
+            Route::Probe(table, _) if !table.has_overflow && !table.has_repeats => scan.unrecorded(),
+            _ => scan,
+        };
+        let makes_digests = !streams_past || engine.sinks.iter().any(|sink| sink.wants_conflicts());
+        Self { engine, side, route, partitions, scan, sampler, takes_pre_encoded, makes_digests }
+    }
+
+    /// Reads the side on all threads.
+    pub fn run(self) -> Result<(Scanned<'a>, Share)> {
+        let shares = self.engine.runtime.on_each_thread(|| self.work())?;
+        Ok(self.finish(shares))
+    }
+
+    /// Reads pieces on this thread until none is left.
+    pub fn work(&self) -> Result<Share> {
+        let Self { engine, side, .. } = *self;
+        let kept = match self.route {
+            Route::Probe(_, kept) | Route::StreamPast(_, kept) => Some(kept.partitioner(engine.runtime)),
+            Route::Partition | Route::Fill(_) => None,
+        };
+        let (coder, records) =
+            (RowCoder::new(engine.plan, side, engine.runtime), self.partitions.partitioner(engine.runtime));
+        let (packed, found, row_bytes) = Default::default();
+        let mut reader =
+            Reader { read: self, coder, dispatcher: engine.dispatcher(), records, kept, packed, found, row_bytes };
+        self.scan.read(|batch, start| reader.take(&batch, start)).map_err(|error| engine.blame(side, error))?;
+        let kept = reader.kept.map_or(Ok(Vec::new()), Partitioner::finish)?;
+        Ok(Share {
+            records: reader.records.finish()?,
+            kept,
+            tally: reader.dispatcher.finish()?,
+            row_bytes: reader.row_bytes,
         })
     }
 
-    /// The small side adds its keys to `filter`. On the other, a row whose key is not there is unpaired at once.
-    pub(super) fn scan_whole(
-        &self,
-        side: usize,
-        filter: &BloomFilter,
-        is_small: bool,
-        partitions: &[Fanout; 2],
-    ) -> Result<FilteredScan<'a>> {
-        let scan = Scan::new(self.sides[side].table, &self.plan.sides[side].read, None, self.runtime)
-            .watching(self.plan.watches(side));
-        let sampler = Sampler::new(side, self.sinks);
-        let finds_conflicts = !is_small && self.plan.is_keyed() && self.sinks.iter().any(|sink| sink.wants_conflicts());
-        let is_unique = self.sides[side].has_unique_keys;
-        let shares = self.runtime.on_each_thread(|| {
-            let (mut coder, mut dispatcher) = (RowCoder::new(self.plan, side, self.runtime), self.dispatcher());
-            let mut tally = Tally::default();
-            let [mut rows, mut lone_keys] = partitions.each_ref().map(|fanout| fanout.partitioner(self.runtime));
-            scan.read(|batch, _| {
-                coder.load(&batch)?;
-                coder.make_rows(batch.columns.len());
-                if finds_conflicts {
-                    coder.make_digests();
-                }
-                let key_cells = if coder.keys_are_converted { self.plan.keys.len() } else { 0 };
-                let threshold = sampler.threshold(batch.rows);
-                for row in 0..batch.rows {
-                    let (key, cells) = (coder.key(row), coder.row(row));
-                    let hash = key_hash(key);
-                    if is_small {
-                        filter.insert(hash);
-                    }
-                    if filter.may_contain(hash) {
-                        rows.push(rows.index_of(hash), key, [cells])?;
-                    } else if is_unique {
-                        tally.only_in[side] += 1;
-                        dispatcher.unpaired(side, cells, false)?;
-                    } else {
-                        let as_read = crate::cell::Cells(cells).take_bytes(key_cells);
-                        let digest = if finds_conflicts { coder.digest(row) } else { &Digest::default() };
-                        let digest = &digest[..if self.plan.is_keyed() { SHORT_DIGEST } else { 0 }];
-                        lone_keys.push(lone_keys.index_of(hash), key, [digest, as_read])?;
-                        dispatcher.unpaired(side, cells, false)?;
-                    }
-                    if hash <= threshold {
-                        sampler.offer(&coder, row, hash, &mut dispatcher)?;
-                    }
-                }
-                coder.unload();
-                Ok(())
-            })?;
-            dispatcher.finish()?;
-            Ok(((rows.finish()?, lone_keys.finish()?), tally))
-        });
-        let ((rows, lone_keys), tallies): ((Vec<_>, Vec<_>), Vec<_>) =
-            shares.map_err(|error| self.blame(side, error))?.into_iter().unzip();
-        Ok(FilteredScan { scanned: scan.finish(), rows: gather(rows), lone_keys: gather(lone_keys), tallies })
+    pub fn finish(self, shares: impl IntoIterator<Item = Share>) -> (Scanned<'a>, Share) {
+        let add = |mut all: Share, share: Share| {
+            all.tally.add(share.tally);
+            let (records, kept) = (gather([all.records, share.records]), gather([all.kept, share.kept]));
+            Share { records, kept, tally: all.tally, row_bytes: all.row_bytes.max(share.row_bytes) }
+        };
+        (self.scan.finish(), shares.into_iter().fold(Share::default(), add))
+    }
+}
+
+/// One thread's part in a [`FirstRead`].
+struct Reader<'t, 'a> {
+    read: &'t FirstRead<'t, 'a>,
+    coder: RowCoder<'a>,
+    dispatcher: Dispatcher<'a>,
+    records: Partitioner,
+    kept: Option<Partitioner>,
+    packed: Packed,
+    found: Vec<(usize, Found)>,
+    row_bytes: u64,
+}
+
+impl Reader<'_, '_> {
+    fn take(&mut self, batch: &Batch, start: Position) -> Result<()> {
+        let FirstRead { engine, side, route, .. } = *self.read;
+        if start.row == 0 {
+            self.row_bytes = self.row_bytes.max((batch.weight() / batch.rows) as u64);
+        }
+        if self.read.takes_pre_encoded {
+            self.coder.load_maybe_pre_encoded(batch)?
+        } else {
+            self.coder.load(batch)?
+        }
+        match engine.sides[side].known_digests.filter(|_| self.kept.is_none()) {
+            Some(known) => self.coder.set_digests(|out| known.append(batch, out))?,
+            None if self.read.makes_digests => self.coder.make_digests(),
+            None => {}
+        }
+        let threshold = self.read.sampler.threshold(batch.rows);
+        for row in 0..if self.read.sampler.size > 0 { batch.rows } else { 0 } {
+            let hash = key_hash(self.coder.key(row));
+            if hash <= threshold {
+                self.read.sampler.offer(&self.coder, row, hash, &mut self.dispatcher)?;
+            }
+        }
+        if self.coder.keys_are_converted {
+            self.coder.make_rows(engine.plan.keys.len());
+        }
+        match route {
+            Route::Fill(table) if table.add(&self.coder, start, &mut self.packed) => {}
+            Route::Fill(_) | Route::Partition => (0..batch.rows).try_for_each(|row| self.push_record(row, start))?,
+            Route::Probe(table, _) | Route::StreamPast(table, _) => self.probe(table, start)?,
+        }
+        self.coder.unload();
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn push_record(&mut self, row: usize, start: Position) -> Result<()> {
+        let (coder, position) = (&self.coder, start.of(row).to_le_bytes());
+        let (key, index) = (coder.key(row), self.records.index_of(key_hash(coder.key(row))));
+        match (self.read.engine.plan.is_keyed(), coder.keys_are_converted) {
+            (true, false) => self.records.push(index, key, [&position, coder.digest(row)]),
+            (true, true) => self.records.push(index, key, [&position, coder.digest(row), coder.row(row)]),
+            (false, _) => self.records.push(index, key, [&position]),
+        }
+    }
+
+    fn probe(&mut self, table: &KeyTable, start: Position) -> Result<()> {
+        let FirstRead { engine, side, route, makes_digests, .. } = *self.read;
+        let (mut found, streams_past) = (std::mem::take(&mut self.found), matches!(route, Route::StreamPast(..)));
+        found.clear();
+        // A key is told as the source has it, so no row of the source may match in a table of the target's keys.
+        table.probe(&self.coder, start, !streams_past && side != SOURCE, &mut self.packed, &mut found);
+        let mut whole = Vec::new();
+        for &(row, outcome) in &found {
+            match outcome {
+                Found::Repeated if !streams_past => self.push_record(row, start)?,
+                Found::Absent if table.has_overflow => self.push_record(row, start)?,
+                _ => whole.push(row),
+            }
+        }
+        let Self { coder, dispatcher, records, kept: Some(kept), .. } = self else { return Ok(()) };
+        let key_cells = if coder.keys_are_converted { engine.plan.keys.len() } else { 0 };
+        coder.for_each_row(&whole, |coder, row, cells| {
+            let (key, hash) = (coder.key(row), key_hash(coder.key(row)));
+            // When it streams past, no row matches, so each has an outcome.
+            if !streams_past || found[row].1 != Found::Absent {
+                return kept.push(kept.index_of(hash), key, [cells]);
+            }
+            if engine.sides[side].has_unique_keys {
+                dispatcher.tally.only_in[side] += 1;
+            } else {
+                let digest = if makes_digests { coder.digest(row) } else { &Digest::default() };
+                let digest = &digest[..if engine.plan.is_keyed() { SHORT_DIGEST } else { 0 }];
+                records.push(records.index_of(hash), key, [digest, Cells(cells).take_bytes(key_cells)])?;
+            }
+            dispatcher.unpaired(side, cells, false)
+        })?;
+        self.found = found;
+        Ok(())
     }
 }

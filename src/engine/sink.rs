@@ -18,6 +18,11 @@ pub(crate) trait Sink: Sync {
         0
     }
 
+    /// Whether it has a use for the keys that match and occur once on each side. If none has, they may only be counted.
+    fn wants_matches(&self) -> bool {
+        false
+    }
+
     /// Whether duplicated keys must be told apart into identical and conflicting ones, which can cost a digest.
     fn wants_conflicts(&self) -> bool {
         false
@@ -65,7 +70,7 @@ pub(crate) struct KeyOutcome<'a> {
 
 /// Some rows of a batch of the source.
 pub(crate) struct MatchedKeys<'a> {
-    /// The batch's key columns as they were read, and the same keys as cells.
+    /// The batch's key columns as they were read, if they are at hand, and the same keys as cells.
     pub columns: &'a [ArrayRef],
     pub cells: &'a Rows,
     pub runs: &'a [Range<usize>],

@@ -16,8 +16,8 @@ pub(crate) use format::{DIALECT_HINT, FINGERPRINT_MAGIC, Format, LineFormat, Rea
 pub(crate) use storage::{glob_matches, is_desktop_file, is_marker, local_path, names_a_secret, without_secrets};
 pub use table::Input;
 pub(crate) use table::{
-    NamedTable, OpenOptions, PIECES_IN_MEMORY, ROW_NUMBER, Scan, Scanned, Segment, Segmenter, Table, TextTraits, Watch,
-    doubtful_header, idle_option,
+    NamedTable, OpenOptions, PIECES_IN_MEMORY, Position, ROW_NUMBER, Scan, Scanned, Segment, Segmenter, Table,
+    TextTraits, Watch, doubtful_header, idle_option,
 };
 #[cfg(feature = "python")]
 pub(crate) use table::{PYTHON, has_table_suffix};

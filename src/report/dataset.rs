@@ -93,6 +93,10 @@ impl DatasetSink for DatasetTables<'_> {
 }
 
 impl Sink for DatasetTables<'_> {
+    fn wants_matches(&self) -> bool {
+        !self.reports.output.only_differences
+    }
+
     fn observer(&self) -> Box<dyn Observer + '_> {
         let (keys, cells) = (self.keys.as_ref().map(|report| report.writer(0)), self.cells.writer());
         Box::new(Writer {

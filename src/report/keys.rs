@@ -146,7 +146,11 @@ impl KeyWriter<'_> {
     /// Writes the keys' own arrays, where those are what their cells would be turned back into.
     pub fn push_matched(&mut self, keys: &MatchedKeys) -> Result<()> {
         let is_as_read = self.placed.order.is_none() && self.placed.recoders[SOURCE].keeps_cells();
-        if let Some(writer) = self.common[0].as_mut().filter(|_| is_as_read && self.table.is_parquet())
+        let Some(writer) = self.common[0].as_mut().filter(|_| is_as_read) else {
+            return keys.outcomes().try_for_each(|outcome| self.push(&outcome));
+        };
+        if self.table.is_parquet()
+            && !keys.columns.is_empty()
             && let Some(columns) =
                 keys.columns.iter().zip(&self.table.columns[1..]).map(plain_array).collect::<Option<Vec<_>>>()
         {
@@ -159,7 +163,7 @@ impl KeyWriter<'_> {
             let columns = columns.iter().map(|column| filter.filter(column).map_err(Error::internal));
             return writer.push_batch(&Batch { columns: columns.collect::<Result<_>>()?, rows: filter.count() });
         }
-        keys.outcomes().try_for_each(|outcome| self.push(&outcome))
+        keys.outcomes().try_for_each(|outcome| writer.push([outcome.cells]))
     }
 
     pub fn flush(&mut self) -> Result<()> {

@@ -221,23 +221,23 @@ impl<'a> RowCoder<'a> {
         &self.as_read
     }
 
-    /// Calls `each` with some rows' numbers, keys and cells as they were read. This may replace what
+    /// Calls `each` with some rows' numbers and cells as they were read. This may replace what
     /// [`Self::make_rows`] made.
     pub fn for_each_row(
         &mut self,
         rows: &[usize],
-        mut each: impl FnMut(usize, &[u8], &[u8]) -> Result<()>,
+        mut each: impl FnMut(&Self, usize, &[u8]) -> Result<()>,
     ) -> Result<()> {
         // Encoding a column at a time is several times as fast for each cell.
         if matches!(self.values, Values::Vectors) && rows.len() > self.rows / 4 {
             self.make_rows(self.vectors.len());
-            return rows.iter().try_for_each(|&row| each(row, self.key(row), self.row(row)));
+            return rows.iter().try_for_each(|&row| each(self, row, self.row(row)));
         }
         let mut cells = Vec::new();
         rows.iter().try_for_each(|&row| {
             cells.clear();
             self.push_row(row, &mut cells);
-            each(row, self.key(row), &cells)
+            each(self, row, &cells)
         })
     }
 

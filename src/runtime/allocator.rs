@@ -1,5 +1,7 @@
 //! Controls glibc's allocator, which keeps freed memory for each thread. What it keeps counts against the cap.
 
+use std::sync::atomic::{AtomicU32, AtomicU64};
+
 /// Scales glibc's thresholds to the budget. By default it keeps freed blocks of up to 32 MiB whatever the cap, yet
 /// hands back small ones that are needed again at once. This affects the whole process, so only the command calls it.
 pub(crate) fn tune_allocator(_per_thread: usize) {
@@ -20,10 +22,16 @@ pub(super) fn release_freed_memory() {
     }
 }
 
-/// Room for `count` items, in huge pages where the system has them. A large table that is read at random is
-/// otherwise slowed by looking up its pages.
-pub(crate) fn in_huge_pages<T>(count: usize) -> Vec<T> {
-    let items = Vec::<T>::with_capacity(count);
+/// A type for which bytes of zero are a value.
+pub(crate) trait Word {}
+impl Word for AtomicU32 {}
+impl Word for AtomicU64 {}
+
+/// So many zeros, which take no memory until they are touched. They are in huge pages where the system has those, since
+/// a large table that is read at random is otherwise slowed by looking up its pages.
+pub(crate) fn in_huge_pages<T: Word>(count: usize) -> Box<[T]> {
+    // SAFETY: zero is a value of every `Word`. Writing the zeros would make all the room resident, used or not.
+    let items = unsafe { Box::<[T]>::new_zeroed_slice(count).assume_init() };
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     {
         const HUGE_PAGE: usize = 2 << 20;

@@ -57,6 +57,8 @@ pub(crate) struct Budget {
 struct Permits {
     limit: usize,
     granted: usize,
+    /// What a [`Loan`] has taken from the limit.
+    lent: usize,
 }
 
 impl Budget {
@@ -75,14 +77,15 @@ impl Budget {
             per_piece: if force_spill { 512 } else { (per_thread / 24).min(MIB / 2) },
             flexible,
             force_spill,
-            permits: Permits { limit, granted: 0 }.into(),
+            permits: Permits { limit, granted: 0, lent: 0 }.into(),
             released: Condvar::new(),
         }
     }
 
     /// The most that scratch pages may hold.
     pub fn for_pages(&self) -> usize {
-        if self.force_spill { 0 } else { (self.flexible - self.permits.lock().limit).saturating_sub(MORE_CODE) }
+        let Permits { limit, lent, .. } = *self.permits.lock();
+        if self.force_spill { 0 } else { (self.flexible - limit - lent).saturating_sub(MORE_CODE) }
     }
 
     /// The largest permit that [`super::Runtime::make_room`] can make possible.
@@ -165,9 +168,21 @@ impl Budget {
         result
     }
 
-    /// Fails inside [`Self::with_permit`], whose permit allows for no more than was foreseen.
+    /// Lends out the room of the permits, but for one of `foreseen` bytes for each thread. No thread may hold one now.
+    pub fn lend(&self, foreseen: usize) -> Loan<'_> {
+        let permits = &mut *self.permits.lock();
+        permits.lent = permits.limit.saturating_sub(foreseen.saturating_mul(self.threads).max(permits.limit / 8));
+        permits.limit -= permits.lent;
+        Loan { budget: self, bytes: permits.lent }
+    }
+
+    /// Fails inside [`Self::with_permit`] and during a [`Loan`], which allow for no more than was foreseen.
     pub fn check_unforeseen(&self) -> Result<()> {
-        if IS_COVERED.get() { Err(Error::resource("a row or a page is larger than was foreseen")) } else { Ok(()) }
+        if IS_COVERED.get() || self.permits.lock().lent > 0 {
+            Err(Error::resource("a row or a page is larger than was foreseen"))
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -179,6 +194,19 @@ fn too_small(what: &str, flexible: usize) -> Error {
     let memory = (flexible.saturating_mul(4) / 3).saturating_add(BASELINE + MIB) / 15 * 16;
     let memory = memory.checked_next_multiple_of(16 * MIB).unwrap_or(memory);
     Error::resource(format!("{what} does not fit in memory; it needs --memory {} or more", mebibytes(memory)))
+}
+
+/// Memory that the permits do without, until this is dropped.
+pub(crate) struct Loan<'a> {
+    budget: &'a Budget,
+    pub bytes: usize,
+}
+
+impl Drop for Loan<'_> {
+    fn drop(&mut self) {
+        let permits = &mut *self.budget.permits.lock();
+        permits.limit += std::mem::take(&mut permits.lent);
+    }
 }
 
 /// The right to use some memory for a while. Dropping it lets a waiting thread go on.

@@ -16,7 +16,7 @@ use std::time::{Duration, Instant};
 use parking_lot::{Mutex, MutexGuard};
 
 pub(crate) use allocator::{in_huge_pages, tune_allocator};
-pub(crate) use budget::{Budget, Permit};
+pub(crate) use budget::{Budget, Loan, Permit};
 pub(crate) use positioned::{read_at, write_at};
 pub use progress::Progress;
 pub(crate) use pull::{Next, pull};

@@ -33,6 +33,14 @@ struct Pages {
     limit: usize,
 }
 
+impl Pages {
+    /// Counts memory that is not in pages, and frees as many of the idle ones.
+    fn take(&mut self, count: usize) {
+        self.held += count;
+        self.free.truncate(self.free.len().saturating_sub(count));
+    }
+}
+
 impl Scratch {
     pub fn new(folder: PathBuf, memory: usize) -> Arc<Self> {
         let pages = Pages { free: Vec::new(), held: 0, limit: memory / PAGE_BYTES };
@@ -107,12 +115,27 @@ pub(crate) struct Reservation {
 }
 
 impl Reservation {
-    pub fn grow_to(&mut self, bytes: usize) {
+    /// Like `grow_to`, unless that would fill more than so many `eighths` of the budget.
+    pub fn try_grow_to(&mut self, bytes: usize, eighths: usize) -> bool {
         let (mut pages, more) = (self.scratch.pages.lock(), bytes.div_ceil(PAGE_BYTES).saturating_sub(self.count));
-        pages.held += more;
+        let fits = more == 0 || pages.held + more <= pages.limit / 8 * eighths;
+        if fits {
+            pages.take(more);
+            self.count += more;
+        }
+        fits
+    }
+
+    pub fn shrink_to(&mut self, bytes: usize) {
+        let fewer = self.count.saturating_sub(bytes.div_ceil(PAGE_BYTES));
+        self.scratch.pages.lock().held -= fewer;
+        self.count -= fewer;
+    }
+
+    pub fn grow_to(&mut self, bytes: usize) {
+        let more = bytes.div_ceil(PAGE_BYTES).saturating_sub(self.count);
+        self.scratch.pages.lock().take(more);
         self.count += more;
-        let kept = pages.free.len().saturating_sub(more);
-        pages.free.truncate(kept);
     }
 }
 

@@ -38,15 +38,15 @@ pub(crate) fn same_bytes(a: &[u8], b: &[u8]) -> bool {
     }
 }
 
-/// Asks for the cache line at `offset`, which may lie past the end.
+/// Asks for the cache line of the item at `offset`, which may lie past the end.
 #[inline(always)]
 #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
-pub(super) fn prefetch(bytes: &[u8], offset: usize) {
+pub(crate) fn prefetch<T>(items: &[T], offset: usize) {
     // SAFETY: a prefetch reads nothing that the program can see, and never faults. Every x86-64 has SSE.
     #[cfg(target_arch = "x86_64")]
     unsafe {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(bytes.as_ptr().wrapping_add(offset).cast());
+        _mm_prefetch::<_MM_HINT_T0>(items.as_ptr().wrapping_add(offset).cast());
     }
 }
 

@@ -11,8 +11,8 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use parking_lot::Mutex;
 
+use super::bloom::BloomFilter;
 use crate::engine::Engine;
-use crate::engine::membership::BloomFilter;
 use crate::error::Result;
 use crate::input::Scan;
 use crate::plan::{SIDES, SOURCE, TARGET};

@@ -13,6 +13,7 @@
 //! without it. Only steps 3 and 4 bear on the verdict: a bad guess in the others just leaves more rows over.
 
 mod alignment;
+mod bloom;
 mod census;
 mod dealer;
 mod order;

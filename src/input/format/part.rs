@@ -42,6 +42,11 @@ pub(in crate::input) trait Part: Any + Send + Sync {
     /// A guess at the size of the rows once encoded, if there is anything to go by.
     fn size(&self) -> Option<Size>;
 
+    /// Whether claiming a piece of it reads none of its rows.
+    fn is_read_by_range(&self) -> bool {
+        self.size().is_some()
+    }
+
     /// Whether this part can serve a request that has `pre_encoded` columns.
     fn can_pre_encode(&self) -> bool {
         false

@@ -205,7 +205,8 @@ impl<'a, B: Boundaries> Baton<'a, B> {
         }
         let size = self.rest.len() + bytes.len();
         self.permit = None;
-        let permit = (budget.for_record(size) > 0).then(|| budget.acquire(budget.for_record(size)));
+        let acquire = |bytes| budget.check_unforeseen().map(|()| budget.acquire(bytes));
+        let permit = Some(budget.for_record(size)).filter(|&bytes| bytes > 0).map(acquire).transpose()?;
         let guess = leg.guess.take().filter(|guess| self.rest.is_empty() && guess.states[0] == self.boundaries);
         if !self.rest.is_empty() {
             self.rest.reserve_exact(bytes.len() + PADDING);

@@ -44,6 +44,10 @@ impl TextSource {
         }
     }
 
+    pub fn is_read_by_range(&self) -> bool {
+        self.blob.is_some() && self.offset.is_some()
+    }
+
     pub fn size(&self) -> Option<Size> {
         self.size
     }

@@ -26,7 +26,7 @@ pub use input::Input;
 pub(crate) use open::{OpenOptions, idle_option};
 pub(crate) use opened::{Table, TextTraits, doubtful_header};
 pub(crate) use reshape::ROW_NUMBER;
-pub(crate) use scan::{Scan, Scanned, Watch};
+pub(crate) use scan::{Position, Scan, Scanned, Watch};
 pub(crate) use segment::{PIECES_IN_MEMORY, Segment, Segmenter};
 pub(crate) use set::NamedTable;
 #[cfg(feature = "python")]

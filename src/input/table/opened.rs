@@ -245,6 +245,16 @@ impl Table {
         !is_whole && self.file_sizes().next().is_none() && self.parts_to_read().next().is_some()
     }
 
+    /// Whether many threads can read it at once. A stream, and text that must be unpacked, are read by one at a time.
+    pub fn is_read_by_range(&self) -> bool {
+        self.parts_to_read().all(|part| part.reader.is_read_by_range())
+    }
+
+    /// Whether another program produces its rows while they are read, as a database or the writer of a pipe does.
+    pub fn is_produced(&self) -> bool {
+        self.format.is_some() && self.parts_to_read().any(|part| part.blob.is_none() && part.reader.size().is_none())
+    }
+
     /// Whether both are read from the same files, or are the same table of one database.
     pub fn is_same_as(&self, other: &Self) -> bool {
         let choice = |ReadOptions { version, timestamp, table, query, .. }: &ReadOptions| {

@@ -125,6 +125,10 @@ impl Part for CsvPart {
         &self.columns
     }
 
+    fn is_read_by_range(&self) -> bool {
+        self.source.is_read_by_range()
+    }
+
     fn can_pre_encode(&self) -> bool {
         true
     }

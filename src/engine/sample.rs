@@ -22,6 +22,11 @@ impl Sampler {
         sample_threshold(self.size, self.seen.fetch_add(rows as u64, Ordering::Relaxed) + rows as u64)
     }
 
+    /// The threshold for the rows that have been counted.
+    pub fn latest(&self) -> u64 {
+        sample_threshold(self.size, self.seen.load(Ordering::Relaxed))
+    }
+
     #[cold]
     pub fn offer(&self, coder: &RowCoder, row: usize, hash: u64, dispatcher: &mut Dispatcher) -> Result<()> {
         let mut cells = Vec::new();

@@ -37,6 +37,9 @@ pub(crate) struct RowCoder<'a> {
     line_format: Option<&'a dyn LineFormat>,
     pub rows: usize,
     keys: Rows,
+    /// Whether `keys` are those of this batch, and whether loading one is to make them.
+    has_keys: bool,
+    pub encodes_keys: bool,
     /// Whether some canonical key may differ from the key as it was read.
     pub keys_are_converted: bool,
     /// By key and then by compared column: its canonical form, where that is not the column as it was read.
@@ -66,6 +69,8 @@ impl<'a> RowCoder<'a> {
             line_format: None,
             rows: 0,
             keys,
+            has_keys: false,
+            encodes_keys: true,
             keys_are_converted: false,
             converted: Vec::new(),
             digested,
@@ -115,14 +120,48 @@ impl<'a> RowCoder<'a> {
             self.convert_values();
         }
         drop(room);
-        if self.plan.is_keyed() {
-            let mut keys = std::mem::take(&mut self.keys);
-            keys.encode(&(0..self.plan.keys.len()).map(|key| self.canonical(key)).collect::<Vec<_>>(), rows);
-            self.keys = keys;
-        } else {
+        self.has_keys = false;
+        if !self.plan.is_keyed() {
             self.make_digests();
+        } else if self.encodes_keys {
+            self.encode_keys();
         }
         Ok(())
+    }
+
+    pub fn encode_keys(&mut self) {
+        if !std::mem::replace(&mut self.has_keys, true) {
+            let mut keys = std::mem::take(&mut self.keys);
+            keys.encode(&(0..self.plan.keys.len()).map(|key| self.canonical(key)).collect::<Vec<_>>(), self.rows);
+            self.keys = keys;
+        }
+    }
+
+    /// Replaces `out` with one row's canonical key, for when the keys are not encoded and only a few are wanted.
+    pub fn key_into(&self, row: usize, out: &mut Vec<u8>) {
+        out.clear();
+        (0..self.plan.keys.len()).for_each(|key| self.canonical(key).push_cell(row, out));
+    }
+
+    /// How many of `rows` have the keys of their partners in `other`, which start at `first`, before one has not.
+    pub fn run_of_keys(&self, rows: Range<usize>, other: &Self, first: usize) -> usize {
+        const WORDS: usize = 4;
+        for start in rows.clone().step_by(64 * WORDS) {
+            let (mut marks, done) = ([0; WORDS], start - rows.start);
+            for key in 0..self.plan.keys.len() {
+                mark_differences(
+                    self.canonical(key),
+                    start..rows.end.min(start + 64 * WORDS),
+                    other.canonical(key),
+                    first + done,
+                    &mut marks,
+                );
+            }
+            if let Some(word) = marks.iter().position(|&word| word != 0) {
+                return done + 64 * word + marks[word].trailing_zeros() as usize;
+            }
+        }
+        rows.len()
     }
 
     /// Lets go of the batch, which may hold a large page in memory.
@@ -192,9 +231,7 @@ impl<'a> RowCoder<'a> {
             (Values::PreEncoded(own), Values::PreEncoded(others)) => {
                 mark_rows(rows, marks, |row, offset| own.value(row) != others.value(first + offset))
             }
-            (Values::Lines(own), Values::Lines(others)) => {
-                mark_rows(rows, marks, |row, offset| own.value(row) != others.value(first + offset))
-            }
+            (Values::Lines(own), Values::Lines(others)) => mark_lines(own, rows, others, first, marks),
             (Values::Vectors, Values::Vectors) => (self.plan.keys.len()..self.plan.paired()).for_each(|column| {
                 mark_differences(self.canonical(column), rows.clone(), other.canonical(column), first, marks)
             }),
@@ -257,4 +294,22 @@ impl<'a> RowCoder<'a> {
 /// `differs` is given each of the `rows`, and its offset from the first.
 fn mark_rows(rows: Range<usize>, marks: &mut [u64], differs: impl Fn(usize, usize) -> bool) {
     rows.zip(0..).for_each(|(row, offset)| marks[offset / 64] |= u64::from(differs(row, offset)) << (offset % 64));
+}
+
+/// Compares many lines at a time. The same bytes are the same lines, since each side's start where a record does.
+fn mark_lines(own: &LargeBinaryArray, rows: Range<usize>, others: &LargeBinaryArray, first: usize, marks: &mut [u64]) {
+    const AT_ONCE: usize = 16;
+    fn span(lines: &LargeBinaryArray, first: usize, count: usize) -> &[u8] {
+        &lines.value_data()[lines.value_offsets()[first] as usize..lines.value_offsets()[first + count] as usize]
+    }
+    for start in (0..rows.len()).step_by(AT_ONCE) {
+        let count = AT_ONCE.min(rows.len() - start);
+        let (a, b) = (span(own, rows.start + start, count), span(others, first + start, count));
+        if !std::ptr::eq(a, b) && a != b {
+            for offset in start..start + count {
+                marks[offset / 64] |=
+                    u64::from(own.value(rows.start + offset) != others.value(first + offset)) << (offset % 64);
+            }
+        }
+    }
 }

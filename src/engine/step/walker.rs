@@ -13,9 +13,9 @@ use crate::engine::cells::RowComparer;
 use crate::engine::sink::{MatchedKeys, Tally};
 use crate::error::Result;
 use crate::plan::{SIDES, SOURCE, TARGET};
-use crate::row::RowCoder;
+use crate::row::{RowCoder, key_hash};
 use crate::runtime::Next;
-use crate::spill::{Fanout, Partition, Partitioner, same_bytes};
+use crate::spill::{Fanout, Partition, Partitioner};
 
 /// What a thread keeps from one pair of segments to the next.
 pub(super) struct Walker<'a> {
@@ -27,15 +27,16 @@ pub(super) struct Walker<'a> {
     /// By side: buffers that are free.
     spare: [Vec<Loaded<'a>>; 2],
     rows: [Vec<u8>; 2],
+    key: Vec<u8>,
     marks: Vec<u64>,
 }
 
 impl<'a> Walker<'a> {
     pub fn new(shared: &'a Shared<'a>, partitions: &[Fanout; 2]) -> Self {
-        let (engine, (spare, rows, marks)) = (shared.engine, Default::default());
+        let (engine, (spare, rows, key, marks)) = (shared.engine, Default::default());
         let comparer = RowComparer { plan: engine.plan, dispatcher: engine.dispatcher() };
         let leftovers = partitions.each_ref().map(|fanout| fanout.partitioner(engine.runtime));
-        Self { shared, comparer, leftovers, log: HashLog::new(&shared.hashes, engine.runtime), spare, rows, marks }
+        Self { shared, comparer, leftovers, log: HashLog::new(&shared.hashes, engine.runtime), spare, rows, key, marks }
     }
 
     /// Settles or leaves over every row of a pair of segments, and returns their first and last keys.
@@ -56,7 +57,12 @@ impl<'a> Walker<'a> {
         let (cells, leftovers) = (&mut self.rows[side], &mut self.leftovers[side]);
         cells.clear();
         batch.coder.push_row(row, cells);
-        leftovers.push(leftovers.index_of(batch.hashes[row]), batch.coder.key(row), [cells])
+        batch.coder.key_into(row, &mut self.key);
+        leftovers.push(leftovers.index_of(key_hash(&self.key)), &self.key, [cells])
+    }
+
+    fn offer(&mut self, side: usize, batch: &Loaded, row: usize, hash: u64) -> Result<()> {
+        self.shared.samplers[side].offer(&batch.coder, row, hash, &mut self.comparer.dispatcher)
     }
 
     /// Settles two rows of one key whose canonical cells differ.
@@ -112,8 +118,8 @@ impl Pass<'_, '_, '_> {
                 break;
             }
             let [source, target] = self.windows.each_ref().map(|window| &window.batches[0].coder);
-            let rows = ready[SOURCE].clone().zip(ready[TARGET].clone());
-            match rows.take_while(|&(own, other)| same_bytes(source.key(own), target.key(other))).count() {
+            let rows = ready[SOURCE].start..ready[SOURCE].end.min(ready[SOURCE].start + ready[TARGET].len());
+            match source.run_of_keys(rows, target, ready[TARGET].start) {
                 0 => self.find_place()?,
                 run => self.settle(run)?,
             }
@@ -151,13 +157,13 @@ impl Pass<'_, '_, '_> {
         let mut loaded = walker.spare[side].pop().unwrap_or_else(|| {
             Loaded::new(RowCoder::new(plan, side, shared.engine.runtime).with_lines(shared.line_format.as_deref()))
         });
+        loaded.coder.encodes_keys = side == SOURCE;
         loaded.load(batch, shared.is_pre_encoded)?;
-        let (sampler, dispatcher) = (&shared.samplers[side], &mut walker.comparer.dispatcher);
-        let threshold = sampler.threshold(loaded.rows());
-        for (row, &hash) in loaded.hashes.iter().enumerate().filter(|&(_, &hash)| hash <= threshold) {
-            sampler.offer(&loaded.coder, row, hash, dispatcher)?;
-        }
+        let threshold = shared.samplers[side].threshold(loaded.rows()).max(shared.samplers[TARGET].latest());
         if side == SOURCE {
+            loaded.sampled.clear();
+            loaded.sampled.extend((0..loaded.hashes.len()).filter(|&row| loaded.hashes[row] <= threshold));
+            loaded.sampled.iter().try_for_each(|&row| walker.offer(SOURCE, &loaded, row, loaded.hashes[row]))?;
             walker.log.append(&loaded.hashes, shared.ascends(SOURCE))?;
         }
         if !window.push(loaded, &shared.walk.order) {
@@ -178,6 +184,9 @@ impl Pass<'_, '_, '_> {
         marks.clear();
         marks.resize(run.div_ceil(64), 0);
         source.coder.mark_differences(starts[SOURCE]..starts[SOURCE] + run, &target.coder, starts[TARGET], &mut marks);
+        for &row in source.sampled.iter().filter(|&&row| (starts[SOURCE]..starts[SOURCE] + run).contains(&row)) {
+            self.walker.offer(TARGET, target, row - starts[SOURCE] + starts[TARGET], source.hashes[row])?;
+        }
         let mut repeats: Vec<usize> = Vec::new();
         for (batch, start) in [&*source, &*target].into_iter().zip(starts) {
             let from_here = &batch.repeats[batch.repeats.partition_point(|&row| row < start)..];
@@ -268,9 +277,9 @@ impl Pass<'_, '_, '_> {
         if *batch == window.batches.len() && !window.has_ended && has_room() {
             self.read_batch(side)?;
         }
-        let Some(Loaded { hashes, .. }) = self.windows[side].batches.get(*batch) else { return Ok(None) };
-        let hash = hashes[*row];
-        (*batch, *row) = if *row + 1 == hashes.len() { (*batch + 1, 0) } else { (*batch, *row + 1) };
+        let Some(loaded) = self.windows[side].batches.get(*batch) else { return Ok(None) };
+        let hash = loaded.hash(*row, &mut self.walker.key);
+        (*batch, *row) = if *row + 1 == loaded.rows() { (*batch + 1, 0) } else { (*batch, *row + 1) };
         Ok(Some(hash))
     }
 
@@ -282,10 +291,17 @@ impl Pass<'_, '_, '_> {
         {
             let (window, count) = (&self.windows[side], ready.len().min(rows));
             let (batch, skipped) = (&window.batches[0], ready.start..ready.start + count);
-            skipped.clone().try_for_each(|row| self.walker.leave_over(side, batch, row))?;
+            let hashes: Vec<u64> = skipped.clone().map(|row| batch.hash(row, &mut self.walker.key)).collect();
+            let threshold = self.walker.shared.samplers[TARGET].latest();
+            for (row, &hash) in skipped.zip(&hashes) {
+                self.walker.leave_over(side, batch, row)?;
+                if side == TARGET && hash <= threshold {
+                    self.walker.offer(TARGET, batch, row, hash)?;
+                }
+            }
             if is_block {
                 let mut alignment = self.walker.shared.alignment.lock();
-                for (&hash, row) in batch.hashes[skipped].iter().zip(window.passed..) {
+                for (&hash, row) in hashes.iter().zip(window.passed..) {
                     if hash & alignment.landmark_mask == 0 {
                         alignment.pass_landmark(side, hash, self.position(side, row));
                     }

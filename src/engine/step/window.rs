@@ -17,7 +17,10 @@ const BYTES_PER_ROW: usize = 128;
 pub(super) struct Loaded<'a> {
     pub coder: RowCoder<'a>,
     pub columns: Vec<ArrayRef>,
+    /// Only the source's keys are all encoded and hashed. Most of the target's are compared with them by column.
     pub hashes: Vec<u64>,
+    /// The rows of the source whose keys may be in either side's sample.
+    pub sampled: Vec<usize>,
     /// The rows whose key a neighbour has or, at either end of the segment, may have. Ascending, perhaps repeated.
     pub repeats: Vec<usize>,
     /// The rows of the source that have matched.
@@ -26,7 +29,14 @@ pub(super) struct Loaded<'a> {
 
 impl<'a> Loaded<'a> {
     pub fn new(coder: RowCoder<'a>) -> Self {
-        Self { coder, columns: Vec::new(), hashes: Vec::new(), repeats: Vec::new(), matched: Vec::new() }
+        Self {
+            coder,
+            columns: Vec::new(),
+            hashes: Vec::new(),
+            sampled: Vec::new(),
+            repeats: Vec::new(),
+            matched: Vec::new(),
+        }
     }
 
     /// Replaces its contents with a batch, which has rows.
@@ -39,14 +49,24 @@ impl<'a> Loaded<'a> {
         self.coder.convert_values();
         self.columns = batch.columns;
         self.hashes.clear();
-        self.hashes.extend((0..batch.rows).map(|row| key_hash(self.coder.key(row))));
+        if self.coder.encodes_keys {
+            self.hashes.extend((0..batch.rows).map(|row| key_hash(self.coder.key(row))));
+        }
         self.repeats.clear();
         self.matched.clear();
         Ok(())
     }
 
     pub fn rows(&self) -> usize {
-        self.hashes.len()
+        self.coder.rows
+    }
+
+    /// `key` is a buffer.
+    pub fn hash(&self, row: usize, key: &mut Vec<u8>) -> u64 {
+        self.hashes.get(row).copied().unwrap_or_else(|| {
+            self.coder.key_into(row, key);
+            key_hash(key)
+        })
     }
 }
 
@@ -65,21 +85,25 @@ pub(super) struct Window<'a> {
 impl<'a> Window<'a> {
     /// Returns whether the keys still ascend.
     pub fn push(&mut self, mut batch: Loaded<'a>, order: &KeyOrder) -> bool {
-        let Loaded { coder, repeats, hashes, .. } = &mut batch;
-        let (first, last) = (coder.key(0), coder.key(hashes.len() - 1));
-        let across = self.ends.as_ref().map_or(Ordering::Equal, |[_, before]| order.compare(before, first));
+        let Loaded { coder, repeats, .. } = &mut batch;
+        let [mut first, mut last] = [Vec::new(), Vec::new()];
+        coder.key_into(0, &mut first);
+        coder.key_into(coder.rows - 1, &mut last);
+        let across = self.ends.as_ref().map_or(Ordering::Equal, |[_, before]| order.compare(before, &first));
         if across.is_eq() {
             self.mark_last_row();
             repeats.push(0);
         }
-        let by_cells = || (1..hashes.len()).map(|row| order.compare(coder.key(row - 1), coder.key(row))).collect();
-        let orders = order.of_neighbours(|key| coder.canonical(key)).unwrap_or_else(by_cells);
+        let orders = order.of_neighbours(|key| coder.canonical(key)).unwrap_or_else(|| {
+            coder.encode_keys();
+            (1..coder.rows).map(|row| order.compare(coder.key(row - 1), coder.key(row))).collect()
+        });
         let has = |wanted: Ordering| orders.iter().fold(false, |found, &order| found | (order == wanted));
         if has(Ordering::Equal) {
             repeats.extend((0..orders.len()).filter(|&row| orders[row].is_eq()).flat_map(|row| [row, row + 1]));
         }
         let ascends = across.is_le() && !has(Ordering::Greater);
-        last.clone_into(&mut self.ends.get_or_insert_with(|| [first.to_vec(), Vec::new()])[1]);
+        self.ends.get_or_insert([first, Vec::new()])[1] = last;
         self.read += batch.rows();
         self.batches.push_back(batch);
         ascends

@@ -115,7 +115,13 @@ impl Record {
     /// Where the unquoted text at `position` ends, and where its first quote is.
     fn pass_unquoted(&mut self, bytes: &[u8], mut position: usize, syntax: &Syntax) -> (usize, Option<usize>) {
         let (mut first_quote, escape) = (None, syntax.escape.map(|escape| escape.byte));
-        while let Some(&byte) = bytes.get(position) {
+        let marks = [syntax.separator[0], syntax.quote.unwrap_or(b'\n'), escape.unwrap_or(b'\n'), b'\n', b'\r'];
+        loop {
+            position += bytes[position..]
+                .iter()
+                .take_while(|&&byte| marks.iter().fold(true, |is_plain, &mark| is_plain & (byte != mark)))
+                .count();
+            let Some(&byte) = bytes.get(position) else { break };
             if (matches!(byte, b'\n' | b'\r') && syntax.line_end_length(&bytes[position..]) > 0)
                 || (byte == syntax.separator[0] && bytes[position..].starts_with(&syntax.separator))
             {

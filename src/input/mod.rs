@@ -17,7 +17,7 @@ pub(crate) use storage::{glob_matches, is_desktop_file, is_marker, local_path, n
 pub use table::Input;
 pub(crate) use table::{
     NamedTable, OpenOptions, PIECES_IN_MEMORY, Position, ROW_NUMBER, Scan, Scanned, Segment, Segmenter, Table,
-    TextTraits, Watch, doubtful_header, idle_option,
+    TextTraits, Twin, Watch, doubtful_header, idle_option,
 };
 #[cfg(feature = "python")]
 pub(crate) use table::{PYTHON, has_table_suffix};

@@ -32,6 +32,8 @@ pub(crate) struct RowCoder<'a> {
     plan: &'a Plan,
     side: usize,
     runtime: &'a Runtime,
+    /// The pairs that batches have columns for: the keys, and then all the compared ones or some.
+    pairs: Vec<&'a Pair>,
     vectors: Vec<Vector>,
     values: Values,
     line_format: Option<&'a dyn LineFormat>,
@@ -64,6 +66,7 @@ impl<'a> RowCoder<'a> {
             plan,
             side,
             runtime,
+            pairs: plan.pairs().collect(),
             vectors: Vec::new(),
             values: Values::Vectors,
             line_format: None,
@@ -83,6 +86,15 @@ impl<'a> RowCoder<'a> {
     /// Lets batches come as lines, which it can compare but not digest. Both sides must have this format.
     pub fn with_lines(self, line_format: Option<&'a dyn LineFormat>) -> Self {
         Self { line_format, ..self }
+    }
+
+    /// Says that the next batches have only these of the compared columns after their keys, or all again.
+    pub fn compare_only(&mut self, values: Option<&[usize]>) {
+        self.pairs.truncate(self.plan.keys.len());
+        match values {
+            Some(values) => self.pairs.extend(values.iter().map(|&value| &self.plan.values[value])),
+            None => self.pairs.extend(&self.plan.values),
+        }
     }
 
     /// Encodes the keys of a batch whose columns are the first of the plan's row.
@@ -111,10 +123,10 @@ impl<'a> RowCoder<'a> {
         (self.values, self.rows) = (values, rows);
         self.digests.clear();
         self.converted.clear();
-        let pairs = self.plan.pairs().zip(&self.vectors);
+        let pairs = self.pairs.iter().zip(&self.vectors);
         let items = pairs.map(|(pair, vector)| canonical::most_items(pair, self.side, vector)).max();
         let room = self.runtime.room_for_items(items.unwrap_or(0))?;
-        self.convert(&self.plan.keys);
+        self.convert(self.plan.keys.len());
         self.keys_are_converted = self.converted.iter().any(Option::is_some);
         if room.is_some() {
             self.convert_values();
@@ -209,14 +221,12 @@ impl<'a> RowCoder<'a> {
 
     /// Brings the compared columns to their canonical form.
     pub fn convert_values(&mut self) {
-        if self.converted.len() == self.plan.keys.len() {
-            self.convert(&self.plan.values);
-        }
+        self.convert(self.pairs.len());
     }
 
-    /// Converts the next columns, which are those of `pairs`.
-    fn convert(&mut self, pairs: &[Pair]) {
-        let columns = pairs.iter().zip(&self.vectors[self.converted.len()..]);
+    /// Converts those of the first `count` columns that are not converted yet.
+    fn convert(&mut self, count: usize) {
+        let columns = self.pairs[..count].iter().zip(&self.vectors).skip(self.converted.len());
         self.converted.extend(columns.map(|(pair, vector)| canonical::convert(pair, self.side, vector)));
     }
 
@@ -232,7 +242,7 @@ impl<'a> RowCoder<'a> {
                 mark_rows(rows, marks, |row, offset| own.value(row) != others.value(first + offset))
             }
             (Values::Lines(own), Values::Lines(others)) => mark_lines(own, rows, others, first, marks),
-            (Values::Vectors, Values::Vectors) => (self.plan.keys.len()..self.plan.paired()).for_each(|column| {
+            (Values::Vectors, Values::Vectors) => (self.plan.keys.len()..self.pairs.len()).for_each(|column| {
                 mark_differences(self.canonical(column), rows.clone(), other.canonical(column), first, marks)
             }),
             _ => mark_rows(rows, marks, |_, _| true),

@@ -186,11 +186,13 @@ impl<T> Queue<T> {
 
     /// The next task. Also reports the share of tasks taken as the progress of the current step.
     pub fn next(&self, runtime: &Runtime) -> Result<Option<T>> {
-        if !runtime.should_continue()? {
-            return Ok(None);
-        }
         runtime.progress.reach(self.taken.fetch_add(1, Ordering::Relaxed) as f64 / self.total.max(1) as f64);
-        Ok(self.tasks.lock().next())
+        self.take(runtime)
+    }
+
+    /// The next task, for a step whose progress is told otherwise.
+    pub fn take(&self, runtime: &Runtime) -> Result<Option<T>> {
+        Ok(if runtime.should_continue()? { self.tasks.lock().next() } else { None })
     }
 }
 

@@ -36,13 +36,20 @@ impl<'s, 'a> Dealer<'s, 'a> {
         let budget = &engine.runtime.budget;
         let is_text = |side: &usize| engine.sides[*side].table.text_traits().is_text_format;
         let text_rows = |side: usize| ((PIECES_IN_MEMORY - 1) * budget.per_piece) as f64 / walk.positions_per_row[side];
+        let segmenter = |side: usize| {
+            let mut segmenter = Segmenter::new(&scans[side]);
+            segmenter.skipped = walk.twins.walked_groups(side);
+            segmenter
+        };
+        let leader_rows =
+            engine.sides[walk.leader].table.size().map_or(0, |size| size.rows.saturating_sub(walk.twins.walked_rows()));
         Self {
             walk,
             alignment,
-            leader: Leader { segmenter: Segmenter::new(&scans[walk.leader]), dealt: 0, follower_end: 0.0 }.into(),
-            follower: Segmenter::new(&scans[1 - walk.leader]).into(),
+            leader: Leader { segmenter: segmenter(walk.leader), dealt: walk.twins.all.len(), follower_end: 0.0 }.into(),
+            follower: segmenter(1 - walk.leader).into(),
             most_rows: SIDES.into_iter().filter(is_text).map(text_rows).fold(MOST_SEGMENT_ROWS, f64::min),
-            leader_rows: engine.sides[walk.leader].table.size().map_or(0.0, |size| size.rows as f64),
+            leader_rows: leader_rows as f64,
             threads: budget.threads as f64,
         }
     }

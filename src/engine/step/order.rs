@@ -97,20 +97,25 @@ pub(super) type Ends = Option<[Vec<u8>; 2]>;
 /// Checks the order from each segment to the next. Segments end in any order, so some wait here for their turn.
 #[derive(Default)]
 pub(super) struct Borders {
-    waiting: BTreeMap<usize, [Ends; 2]>,
+    waiting: BTreeMap<usize, ([Ends; 2], bool)>,
     checked: usize,
-    last_keys: [Option<Vec<u8>>; 2],
+    /// Each with whether its row was settled.
+    last_keys: [Option<(Vec<u8>, bool)>; 2],
 }
 
 impl Borders {
     /// Returns, by side, whether the keys ascend across all the borders that this segment completes.
-    pub fn add(&mut self, segment: usize, ends: [Ends; 2], order: &KeyOrder) -> [bool; 2] {
+    /// If the rows at its ends `are_settled`, and not left over, a key may not even be the same on both sides of a border.
+    pub fn add(&mut self, segment: usize, ends: [Ends; 2], are_settled: bool, order: &KeyOrder) -> [bool; 2] {
         let mut ascend = [true; 2];
-        self.waiting.insert(segment, ends);
-        while let Some(ends) = self.waiting.remove(&self.checked) {
+        self.waiting.insert(segment, (ends, are_settled));
+        while let Some((ends, are_settled)) = self.waiting.remove(&self.checked) {
             for (side, [first, last]) in SIDES.into_iter().zip(ends).filter_map(|(side, ends)| Some((side, ends?))) {
                 ascend[side] &=
-                    self.last_keys[side].replace(last).is_none_or(|before| order.compare(&before, &first).is_le());
+                    self.last_keys[side].replace((last, are_settled)).is_none_or(|(before, was_settled)| {
+                        let across = order.compare(&before, &first);
+                        across.is_lt() || across.is_eq() && !was_settled && !are_settled
+                    });
             }
             self.checked += 1;
         }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::order::KeyOrder;
+use super::twins::Twins;
 use crate::engine::Engine;
 use crate::error::{ErrorKind, Result};
 use crate::input::{PIECES_IN_MEMORY, Scan, Segmenter, Size};
@@ -15,6 +16,9 @@ const MOST_KEYS: usize = 8192;
 /// What a walk goes by.
 pub(in crate::engine) struct Walk {
     pub(super) order: KeyOrder,
+    pub(super) twins: Twins,
+    /// The tables start in the same order. Otherwise only their twins make the walk worth it.
+    pub(super) is_in_step: bool,
     pub(super) positions_per_row: [f64; 2],
     /// The side whose row groups are kept whole. The other is cut to fit.
     pub(super) leader: usize,
@@ -68,13 +72,15 @@ impl Engine<'_> {
         let rows: HashMap<&[u8], usize> = source.keys.iter().map(Vec::as_slice).zip(0..).collect();
         let rows: Vec<Option<usize>> = target.keys.iter().map(|key| rows.get(&key[..]).copied()).collect();
         let in_step = rows.windows(2).filter(|pair| pair[0].is_some_and(|row| pair[1] == Some(row + 1))).count();
-        if !(ascends(source) && ascends(target)) && in_step * 8 < source.keys.len().min(target.keys.len()) {
+        let is_in_step = ascends(source) && ascends(target) || in_step * 8 >= source.keys.len().min(target.keys.len());
+        let Some(twins) = unless_unreadable(Twins::find(self))? else { return Ok(None) };
+        if !is_in_step && twins.likely_rows() < self.expected_rows().div_ceil(4) {
             return Ok(None);
         }
         self.runtime.make_room(permit, String::new)?;
         let leader = if target.group_rows > source.group_rows { TARGET } else { SOURCE };
         let positions_per_row = [source.positions_per_row, target.positions_per_row];
-        Ok(Some(Walk { order, positions_per_row, leader, window_bytes, permit }))
+        Ok(Some(Walk { order, twins, is_in_step, positions_per_row, leader, window_bytes, permit }))
     }
 
     fn head(&self, side: usize) -> Result<Head> {

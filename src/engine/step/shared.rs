@@ -13,6 +13,7 @@ use crate::engine::sample::Sampler;
 use crate::error::{Error, Result};
 use crate::input::LineFormat;
 use crate::plan::SIDES;
+use crate::value::Type;
 
 pub(super) struct Shared<'a> {
     pub engine: &'a Engine<'a>,
@@ -24,6 +25,9 @@ pub(super) struct Shared<'a> {
     pub is_pre_encoded: bool,
     /// How both sides' lines are read, if equal lines are sure to be equal rows.
     pub line_format: Option<Box<dyn LineFormat>>,
+    /// How all that is read of both sides is written, if equal text is sure to be decoded alike.
+    pub text_format: Option<Box<dyn LineFormat>>,
+    pub shared_bytes: AtomicU64,
     /// By side: no key has been seen after a greater one.
     ascending: [AtomicBool; 2],
     settled_keys: AtomicU64,
@@ -46,9 +50,16 @@ impl<'a> Shared<'a> {
         let [source, target] =
             SIDES.map(|side| engine.sides[side].table.line_format(&plan.sides[side].read[plan.keys.len()..]));
         let alike = source.zip(target).filter(|(source, target)| is_pre_encoded && source.is_like(&**target));
+        let [source, target] = SIDES.map(|side| engine.sides[side].table.line_format(&plan.sides[side].read));
+        let is_raw = !engine.is_filtered()
+            && plan.sides.iter().flat_map(|side| &side.columns).all(|column| column.kind == Type::Untyped);
+        let text_format =
+            source.zip(target).filter(|(source, target)| is_raw && source.is_like(&**target)).map(|(format, _)| format);
         Self {
             engine,
             walk,
+            text_format,
+            shared_bytes: 0.into(),
             alignment: Alignment::new(walk.positions_per_row).into(),
             samplers: SIDES.map(|side| Sampler::new(side, engine.sinks)),
             hashes: Hashes::default(),
@@ -82,7 +93,11 @@ impl<'a> Shared<'a> {
 
     /// Lines pay while most are equal. They are not if only one writer quotes, say.
     pub fn compares_lines(&self) -> bool {
-        self.line_format.is_some() && self.closer_looks.load(Relaxed) <= self.settled_keys.load(Relaxed) / 8
+        self.line_format.is_some() && self.are_most_equal()
+    }
+
+    pub fn are_most_equal(&self) -> bool {
+        self.closer_looks.load(Relaxed) <= self.settled_keys.load(Relaxed) / 8
     }
 
     /// Fails if the walk should be given up. Leftovers are spilled whole, so where most rows are left over,

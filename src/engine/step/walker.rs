@@ -4,6 +4,8 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::atomic::Ordering;
 
+use arrow::array::BooleanBufferBuilder;
+
 use super::census::HashLog;
 use super::order::Ends;
 use super::shared::Shared;
@@ -17,6 +19,16 @@ use crate::row::{RowCoder, key_hash};
 use crate::runtime::Next;
 use crate::spill::{Fanout, Partition, Partitioner};
 
+/// What a walk through a pair of twins puts off, since its batches do not have whole rows.
+pub(super) struct Deferred {
+    /// The compared columns that the batches do have.
+    pub values: Vec<usize>,
+    /// By side: the rows that are left over.
+    pub leftovers: [BooleanBufferBuilder; 2],
+    /// The rows that may be in a sample, each with the hash of its key.
+    pub sampled: Vec<(u64, usize)>,
+}
+
 /// What a thread keeps from one pair of segments to the next.
 pub(super) struct Walker<'a> {
     shared: &'a Shared<'a>,
@@ -24,6 +36,7 @@ pub(super) struct Walker<'a> {
     /// By side: the key and the whole row of each row that was not settled.
     leftovers: [Partitioner; 2],
     log: HashLog<'a>,
+    pub deferred: Option<Deferred>,
     /// By side: buffers that are free.
     spare: [Vec<Loaded<'a>>; 2],
     rows: [Vec<u8>; 2],
@@ -36,13 +49,24 @@ impl<'a> Walker<'a> {
         let (engine, (spare, rows, key, marks)) = (shared.engine, Default::default());
         let comparer = RowComparer { plan: engine.plan, dispatcher: engine.dispatcher() };
         let leftovers = partitions.each_ref().map(|fanout| fanout.partitioner(engine.runtime));
-        Self { shared, comparer, leftovers, log: HashLog::new(&shared.hashes, engine.runtime), spare, rows, key, marks }
+        Self {
+            shared,
+            comparer,
+            leftovers,
+            deferred: None,
+            log: HashLog::new(&shared.hashes, engine.runtime),
+            spare,
+            rows,
+            key,
+            marks,
+        }
     }
 
     /// Settles or leaves over every row of a pair of segments, and returns their first and last keys.
     pub fn walk<'b>(&mut self, readers: [Next<'b, Batch>; 2], positions: [Range<u64>; 2]) -> Result<[Ends; 2]> {
         let mut pass =
             Pass { walker: self, readers, positions, windows: Default::default(), in_step: [0; 2], last_match: None };
+        pass.windows.iter_mut().for_each(|window| window.settles_ends = pass.walker.deferred.is_some());
         pass.run()?;
         Ok(pass.windows.map(|window| window.ends))
     }
@@ -53,7 +77,22 @@ impl<'a> Walker<'a> {
         Ok((self.comparer.dispatcher.finish()?, [source.finish()?, target.finish()?]))
     }
 
+    /// Leaves over a batch of whole rows.
+    pub fn leave_all_over(&mut self, side: usize, batch: Batch) -> Result<()> {
+        let mut loaded = Loaded::new(RowCoder::new(self.comparer.plan, side, self.shared.engine.runtime));
+        loaded.load(batch, false)?;
+        let threshold = self.shared.samplers[side].latest();
+        loaded.hashes.iter().enumerate().try_for_each(|(row, &hash)| {
+            self.leave_over(side, &loaded, row)?;
+            if hash <= threshold { self.offer(side, &loaded, row, hash) } else { Ok(()) }
+        })
+    }
+
     fn leave_over(&mut self, side: usize, batch: &Loaded, row: usize) -> Result<()> {
+        if let Some(deferred) = &mut self.deferred {
+            deferred.leftovers[side].set_bit(batch.first_row + row, true);
+            return Ok(());
+        }
         let (cells, leftovers) = (&mut self.rows[side], &mut self.leftovers[side]);
         cells.clear();
         batch.coder.push_row(row, cells);
@@ -62,6 +101,10 @@ impl<'a> Walker<'a> {
     }
 
     fn offer(&mut self, side: usize, batch: &Loaded, row: usize, hash: u64) -> Result<()> {
+        if let Some(deferred) = &mut self.deferred {
+            deferred.sampled.extend((side == SOURCE).then_some((hash, batch.first_row + row)));
+            return Ok(());
+        }
         self.shared.samplers[side].offer(&batch.coder, row, hash, &mut self.comparer.dispatcher)
     }
 
@@ -157,7 +200,8 @@ impl Pass<'_, '_, '_> {
         let mut loaded = walker.spare[side].pop().unwrap_or_else(|| {
             Loaded::new(RowCoder::new(plan, side, shared.engine.runtime).with_lines(shared.line_format.as_deref()))
         });
-        loaded.coder.encodes_keys = side == SOURCE;
+        (loaded.coder.encodes_keys, loaded.first_row) = (side == SOURCE, window.read);
+        loaded.coder.compare_only(walker.deferred.as_ref().map(|deferred| &deferred.values[..]));
         loaded.load(batch, shared.is_pre_encoded)?;
         let threshold = shared.samplers[side].threshold(loaded.rows()).max(shared.samplers[TARGET].latest());
         if side == SOURCE {
@@ -206,7 +250,7 @@ impl Pass<'_, '_, '_> {
                 let rows = starts.map(|start| start + offset);
                 source.matched.extend(Some(unmarked..rows[SOURCE]).filter(|rows| !rows.is_empty()));
                 unmarked = rows[SOURCE] + 1;
-                if repeats.binary_search(&offset).is_ok() {
+                if repeats.binary_search(&offset).is_ok() || self.walker.deferred.is_some() {
                     self.walker.leave_over(SOURCE, source, rows[SOURCE])?;
                     self.walker.leave_over(TARGET, target, rows[TARGET])?;
                 } else {

@@ -25,6 +25,8 @@ pub(super) struct Loaded<'a> {
     pub repeats: Vec<usize>,
     /// The rows of the source that have matched.
     pub matched: Vec<Range<usize>>,
+    /// The number of its first row in the segment.
+    pub first_row: usize,
 }
 
 impl<'a> Loaded<'a> {
@@ -36,6 +38,7 @@ impl<'a> Loaded<'a> {
             sampled: Vec::new(),
             repeats: Vec::new(),
             matched: Vec::new(),
+            first_row: 0,
         }
     }
 
@@ -80,6 +83,8 @@ pub(super) struct Window<'a> {
     pub read: usize,
     pub has_ended: bool,
     pub ends: Ends,
+    /// The rows at the segment's ends may be settled, since the caller will check the borders for a repeated key.
+    pub settles_ends: bool,
 }
 
 impl<'a> Window<'a> {
@@ -90,7 +95,7 @@ impl<'a> Window<'a> {
         coder.key_into(0, &mut first);
         coder.key_into(coder.rows - 1, &mut last);
         let across = self.ends.as_ref().map_or(Ordering::Equal, |[_, before]| order.compare(before, &first));
-        if across.is_eq() {
+        if across.is_eq() && !(self.settles_ends && self.ends.is_none()) {
             self.mark_last_row();
             repeats.push(0);
         }
@@ -115,7 +120,9 @@ impl<'a> Window<'a> {
     }
 
     pub fn end(&mut self) {
-        self.mark_last_row();
+        if !self.settles_ends {
+            self.mark_last_row();
+        }
         self.has_ended = true;
     }
 

@@ -35,7 +35,7 @@ pub(super) use mixed::MixedRows;
 pub(crate) use options::ReadOptions;
 pub(super) use parquet::ParquetPart;
 pub(super) use part::{
-    Claim, Cutter, Decoded, EachBatch, GroupStatistics, Irregular, MOST_COLUMNS, Part, Piece, Request, Skipped,
+    Chunk, Claim, Cutter, Decoded, EachBatch, GroupStatistics, Irregular, MOST_COLUMNS, Part, Piece, Request, Skipped,
     TextRange, keep_wanted, too_many_columns, wanted_among, wrong_piece,
 };
 pub(crate) use part::{LineFormat, Size, all_dropped};

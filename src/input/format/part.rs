@@ -92,6 +92,16 @@ pub(in crate::input) trait Part: Any + Send + Sync {
         Ok(Vec::new())
     }
 
+    /// The rows of each row group, with a hash of the sizes of its chunks. There are none unless all its rows count.
+    fn groups(&self, _runtime: &Runtime) -> Result<Vec<(usize, u64)>> {
+        Ok(Vec::new())
+    }
+
+    /// Where these columns of a row group lie in the part's file, for those that are stored there.
+    fn chunks(&self, _group: usize, columns: &[usize], _runtime: &Runtime) -> Result<Vec<Option<Chunk>>> {
+        Ok(columns.iter().map(|_| None).collect())
+    }
+
     /// Starts cutting at the first row. A part that can be read only once may fail the second time.
     fn cutter<'a>(&'a self, runtime: &'a Runtime) -> Result<Box<dyn Cutter<'a> + 'a>>;
 
@@ -103,9 +113,19 @@ pub(in crate::input) trait Part: Any + Send + Sync {
     fn decode(&self, piece: Piece, request: Request, runtime: &Runtime, each: EachBatch) -> Result<Decoded>;
 }
 
+/// One column of a row group, as it is stored.
+pub(in crate::input) struct Chunk {
+    pub ranges: Vec<Range<u64>>,
+    /// A hash of all else that decides the values which those bytes are decoded to.
+    pub decoding: u128,
+}
+
 /// Reads some columns from a record of text.
 pub(crate) trait LineFormat: Any + Send + Sync {
     fn push_cells(&self, line: &[u8], out: &mut Vec<u8>);
+
+    /// The end of the last record that is sure to be whole in `text`, which starts where one does.
+    fn last_end(&self, text: &[u8]) -> usize;
 
     /// Whether both are sure to read the same cells from the same line.
     fn is_like(&self, other: &dyn LineFormat) -> bool;

@@ -19,6 +19,8 @@ mod reshape;
 mod scan;
 mod segment;
 mod set;
+mod shared_text;
+mod twins;
 
 #[cfg(feature = "python")]
 pub(crate) use database::PYTHON;
@@ -31,3 +33,4 @@ pub(crate) use segment::{PIECES_IN_MEMORY, Segment, Segmenter};
 pub(crate) use set::NamedTable;
 #[cfg(feature = "python")]
 pub(crate) use set::has_table_suffix;
+pub(crate) use twins::Twin;

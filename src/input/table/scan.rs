@@ -176,24 +176,42 @@ impl<'a> Scan<'a> {
         piece: Piece,
         each: &mut dyn FnMut(Batch, usize) -> Result<()>,
     ) -> Result<(usize, Option<RowOffsets>)> {
+        let mut rows = 0;
+        let Decoded { irregular, row_offsets } = self.decode(part, piece, &mut |batch| {
+            let first = rows;
+            rows += batch.rows;
+            self.watch(&batch)?;
+            each(batch, first)
+        })?;
+        self.count(rows, irregular);
+        Ok((rows, row_offsets))
+    }
+
+    pub(super) fn decode(&self, part: usize, piece: Piece, each: EachBatch) -> Result<Decoded> {
         let (columns, pre_encoded) = self.first.split_at(self.first.len() - self.pre_encoded);
         let as_lines = self.as_lines.load(Ordering::Relaxed);
-        let (request, mut rows) = (Request { pre_encoded, as_lines, ..Request::all_rows(columns) }, 0);
-        let Decoded { irregular, row_offsets } =
-            self.table.decode(part, piece, request, self.runtime, &mut |batch| {
-                let first = rows;
-                rows += batch.rows;
-                self.watch(&batch)?;
-                each(batch, first)
-            })?;
+        self.table.decode(
+            part,
+            piece,
+            Request { pre_encoded, as_lines, ..Request::all_rows(columns) },
+            self.runtime,
+            each,
+        )
+    }
+
+    /// Counts rows that were settled without being read here.
+    pub fn count_unread(&self, rows: usize) {
+        self.count(rows, Irregular::default());
+    }
+
+    pub(super) fn count(&self, rows: usize, irregular: Irregular) {
         let mut done = self.done.lock();
         done.rows += rows as u64;
         done.irregular.add(irregular);
         self.runtime.progress.reach(self.expected_rows.map_or(0.0, |all| done.rows as f64 / all.max(1) as f64));
-        Ok((rows, row_offsets))
     }
 
-    fn watch(&self, batch: &Batch) -> Result<()> {
+    pub(super) fn watch(&self, batch: &Batch) -> Result<()> {
         for (place, watch) in self.watches.iter().enumerate() {
             let (cells, kind) = (
                 Vector::new(&batch.columns[watch.position])?.into_cells(),

@@ -12,6 +12,7 @@ use super::record::Record;
 use super::row_format::RowFormat;
 use crate::cell::{push_null, push_with};
 use crate::input::format::part::LineFormat;
+use crate::input::format::text::Boundaries;
 
 impl SplitText {
     pub fn lines(&self, rows: Range<usize>) -> ArrayRef {
@@ -36,6 +37,10 @@ impl LineFormat for CsvLines {
                 None => push_null(out),
             }
         }
+    }
+
+    fn last_end(&self, text: &[u8]) -> usize {
+        (&self.row_format.syntax).last_end(text, 0, false).unwrap_or(0)
     }
 
     fn is_like(&self, other: &dyn LineFormat) -> bool {

@@ -57,7 +57,7 @@ impl Legacy {
     }
 }
 
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub(super) struct Rebase {
     /// The writer's zone if we know it, and the one offset that Java gives it for all times before 1900.
     zone: Option<(Zone, i32)>,

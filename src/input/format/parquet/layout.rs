@@ -1,7 +1,7 @@
 //! A file's schema, set up to decode into the cheapest layouts that lose nothing.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use ::parquet::arrow::arrow_reader::ArrowReaderMetadata;
 use ::parquet::arrow::{FieldLevels, ProjectionMask, parquet_to_arrow_field_levels};
@@ -38,6 +38,7 @@ pub(super) struct Layout {
     rebases: Vec<Option<Rebase>>,
     /// Each column's range of leaves.
     pub leaves: Vec<Range<usize>>,
+    decodings: OnceLock<Vec<u128>>,
 }
 
 /// What it takes to lay a file out the same way every time.
@@ -122,6 +123,7 @@ impl Layout {
             declared: Schema::empty().with_metadata(declared.schema().metadata().clone()),
             rebases,
             leaves: ranges,
+            decodings: OnceLock::new(),
         })
     }
 
@@ -131,6 +133,27 @@ impl Layout {
             (own.created_by(), own.key_value_metadata(), own.schema())
                 == (other.created_by(), other.key_value_metadata(), other.schema())
         })
+    }
+
+    /// A hash of all that decides what a column's pages are decoded to, once they are unpacked.
+    pub fn decoding(&self, column: usize) -> u128 {
+        let of_column = |column: usize| {
+            let leaves = self.descriptor.columns()[self.leaves[column].clone()].iter().map(|leaf| {
+                let levels = (leaf.max_def_level(), leaf.max_rep_level());
+                (
+                    leaf.physical_type(),
+                    leaf.type_length(),
+                    leaf.converted_type(),
+                    leaf.logical_type_ref(),
+                    leaf.type_scale(),
+                    levels,
+                )
+            });
+            let kinds = [&self.decoded, &self.stored, &self.fields].map(|fields| fields[column].data_type());
+            let all = (leaves.collect::<Vec<_>>(), kinds, &self.rebases[self.leaves[column].clone()]);
+            xxhash_rust::xxh3::xxh3_128(format!("{all:?}").as_bytes())
+        };
+        self.decodings.get_or_init(|| (0..self.leaves.len()).map(of_column).collect())[column]
     }
 
     /// What the library needs to decode these columns.

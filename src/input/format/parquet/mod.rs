@@ -22,9 +22,10 @@ use std::sync::{Arc, Weak};
 
 use arrow::datatypes::Fields;
 use parking_lot::Mutex;
+use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128_with_seed};
 
 use super::annotations::{self, RangeIndex};
-use super::part::{Cutter, Decoded, EachBatch, Part, Piece, Request, Size, Skipped, keep_wanted, wrong_piece};
+use super::part::{Chunk, Cutter, Decoded, EachBatch, Part, Piece, Request, Size, Skipped, keep_wanted, wrong_piece};
 use super::reader::{Format, Open, Opening, has_magic};
 use crate::cell::Batch;
 use crate::error::{Error, Result};
@@ -71,6 +72,8 @@ pub(in crate::input) struct ParquetPart {
     columns: Arc<Vec<Column>>,
     index: Option<RangeIndex>,
     group_rows: Box<[usize]>,
+    /// For each row group, a hash of the sizes of its chunks.
+    group_hashes: Box<[u64]>,
     size: Size,
     /// The most memory that any row group could need.
     largest_estimate: MemoryEstimate,
@@ -104,6 +107,15 @@ impl ParquetPart {
             columns: opening.shared.columns(columns),
             index,
             group_rows: footer.groups().iter().map(|group| group.num_rows() as usize).collect(),
+            group_hashes: footer
+                .groups()
+                .iter()
+                .map(|group| {
+                    let sizes =
+                        group.columns().iter().flat_map(|chunk| [chunk.compressed_size(), chunk.uncompressed_size()]);
+                    sizes.fold(0, |hash, size| xxh3_64_with_seed(&size.to_le_bytes(), hash))
+                })
+                .collect(),
             size,
             largest_estimate,
         })
@@ -217,6 +229,25 @@ impl Part for ParquetPart {
 
     fn statistics(&self, columns: &[usize], runtime: &Runtime) -> Result<Vec<super::part::GroupStatistics>> {
         statistics::read(&self.blob.open()?, &self.columns, columns, runtime)
+    }
+
+    fn groups(&self, _: &Runtime) -> Result<Vec<(usize, u64)>> {
+        Ok(self.group_rows.iter().copied().zip(self.group_hashes.iter().copied()).collect())
+    }
+
+    fn chunks(&self, group: usize, columns: &[usize], runtime: &Runtime) -> Result<Vec<Option<Chunk>>> {
+        let footer = self.footer(&self.blob.open()?, runtime)?;
+        let chunk = |&column: &usize| {
+            let leaves = &footer.groups()[group].columns()[footer.layout.leaves.get(column)?.clone()];
+            let packing = leaves.iter().flat_map(|leaf| [leaf.compression_codec() as i64, leaf.num_values()]);
+            let decoding = packing.fold(footer.layout.decoding(column), |hash, number| {
+                xxh3_128_with_seed(&hash.to_le_bytes(), number as u64)
+            });
+            // The decoder starts at any offset that is given for a dictionary, even one that cannot be right.
+            let is_plain = leaves.iter().all(|leaf| leaf.dictionary_page_offset().is_none_or(|offset| offset > 0));
+            is_plain.then(|| Chunk { ranges: leaves.iter().map(footer::pages).collect(), decoding })
+        };
+        Ok(columns.iter().map(chunk).collect())
     }
 
     fn cutter<'a>(&'a self, runtime: &'a Runtime) -> Result<Box<dyn Cutter<'a> + 'a>> {

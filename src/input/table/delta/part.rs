@@ -16,8 +16,8 @@ use crate::error::{Error, Result};
 use crate::exception::Remarks;
 use crate::filter::ColumnStatistics;
 use crate::input::format::{
-    Cutter, Decoded, EachBatch, GroupStatistics, Opening, ParquetPart, Part, Piece, ReadOptions, Request, Shared, Size,
-    Skipped, wanted_among, wrong_piece,
+    Chunk, Cutter, Decoded, EachBatch, GroupStatistics, Opening, ParquetPart, Part, Piece, ReadOptions, Request,
+    Shared, Size, Skipped, wanted_among, wrong_piece,
 };
 use crate::input::storage::{Blob, damaged};
 use crate::runtime::{CompressedBlock, Runtime, SpillWriter};
@@ -198,6 +198,25 @@ impl Part for DeltaPart {
             group.column_statistics = columns.iter().map(known).collect();
         }
         Ok(groups)
+    }
+
+    fn groups(&self, runtime: &Runtime) -> Result<Vec<(usize, u64)>> {
+        let opened = self.opened(runtime)?;
+        if opened.live.is_some() { Ok(Vec::new()) } else { opened.parquet.groups(runtime) }
+    }
+
+    fn chunks(&self, group: usize, columns: &[usize], runtime: &Runtime) -> Result<Vec<Option<Chunk>>> {
+        let opened = self.opened(runtime)?;
+        let own: Vec<usize> = columns.iter().filter_map(|&column| Some(opened.stored[column].as_ref()?.0)).collect();
+        let mut chunks = opened.parquet.chunks(group, &own, runtime)?.into_iter();
+        let chunk = |&column: &usize| {
+            // The fields of a struct are taken by the names that the log has for them.
+            let ((_, stored), chunk) = (opened.stored[column].as_ref()?, chunks.next()??);
+            let renaming =
+                if stored.is_nested() { xxhash_rust::xxh3::xxh3_128(format!("{stored:?}").as_bytes()) } else { 0 };
+            Some(Chunk { decoding: chunk.decoding ^ renaming, ..chunk })
+        };
+        Ok(columns.iter().map(chunk).collect())
     }
 
     fn cutter<'a>(&'a self, runtime: &'a Runtime) -> Result<Box<dyn Cutter<'a> + 'a>> {

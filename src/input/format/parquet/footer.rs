@@ -12,6 +12,7 @@ use ::parquet::schema::types::SchemaDescPtr;
 use arrow::datatypes::Schema;
 
 use super::faults::invalid;
+use super::fragments::FileFragments;
 use super::layout::{Layout, LayoutOptions};
 use super::obstacles::{self, Obstacles};
 use crate::error::{Error, Result};
@@ -26,6 +27,7 @@ const EXPANSION: usize = 6;
 pub(super) struct Footer {
     pub metadata: Arc<ParquetMetaData>,
     pub layout: Arc<Layout>,
+    pub fragments: FileFragments,
     _memory: Reservation,
 }
 
@@ -35,6 +37,7 @@ pub(super) struct Findings {
     pub options: LayoutOptions,
     /// The columns whose pages cannot be decoded. `None` until the file has been checked.
     pub obstacles: Option<Obstacles>,
+    pub fragments: FileFragments,
 }
 
 impl Footer {
@@ -75,7 +78,7 @@ impl Footer {
                 (metadata, layout.into())
             }
         };
-        Ok(Self { metadata, layout, _memory: memory })
+        Ok(Self { metadata, layout, fragments: findings.fragments.clone(), _memory: memory })
     }
 
     pub fn groups(&self) -> &[RowGroupMetaData] {

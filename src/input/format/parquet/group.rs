@@ -229,7 +229,13 @@ impl RowGroups for Pages<'_> {
         let mut pages: Box<dyn PageReader> =
             Box::new(SerializedPageReader::new(file.clone().into(), chunk, self.num_rows(), None)?);
         if let Some(splitting) = Splitting::of(chunk).filter(|_| self.slice.splits) {
-            pages = Box::new(SplitPages::new(pages, Headers::new(chunk, file), splitting, self.meter.clone()));
+            pages = Box::new(SplitPages::new(
+                pages,
+                Headers::new(chunk, file),
+                splitting,
+                self.meter.clone(),
+                self.slice.footer.fragments.clone(),
+            ));
         }
         let varies = chunk.column_type() == Physical::BYTE_ARRAY || chunk.column_descr().max_rep_level() > 0;
         if varies && self.meter.allowance < usize::MAX {

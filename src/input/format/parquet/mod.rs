@@ -4,6 +4,7 @@ mod calendar;
 mod estimate;
 mod faults;
 mod footer;
+mod fragments;
 mod group;
 mod header;
 mod layout;
@@ -35,6 +36,7 @@ use crate::value::{Column, Zone};
 use crate::wording::{mebibytes, quoted};
 use estimate::{MemoryEstimate, is_modest};
 use footer::{Findings, Footer, MAGIC};
+use fragments::Fragments;
 use group::{Ending, HUGE_PAGE, RowGroupSlice};
 use layout::LayoutOptions;
 use passes::read_in_passes;
@@ -87,6 +89,7 @@ impl ParquetPart {
         let mut findings = Findings {
             options: LayoutOptions { ignores_annotations: options.ignores_annotations, zone, int96_types: Vec::new() },
             obstacles: None,
+            fragments: opening.shared.state::<Fragments>().of_file(runtime),
         };
         let footer = last_footer.replace(&blob.open()?, &mut findings, runtime)?;
         let (mut size, mut largest_estimate) = (Size::default(), MemoryEstimate::default());

@@ -59,7 +59,17 @@ impl<R: Read> Decoder<R> {
         if (super::thrift::Thrift { input: &mut source, read: 0 }).varint()? != length as u64 {
             return Err(io::ErrorKind::InvalidData.into());
         }
-        Ok(Self { source, input: Box::new([0; INPUT + MOVE]), steps: Box::new([0; INPUT]), rest: 0..0, length })
+        Ok(Self::at_block(source, length))
+    }
+
+    /// For a stream that starts where a block does, and has `length` left to unpack.
+    pub fn at_block(source: R, length: usize) -> Self {
+        Self { source, input: Box::new([0; INPUT + MOVE]), steps: Box::new([0; INPUT]), rest: 0..0, length }
+    }
+
+    /// The source, and how much has been read of it that is not yet unpacked.
+    pub fn source(&self) -> (&R, usize) {
+        (&self.source, self.rest.len())
     }
 
     /// Appends the next block, and returns its length. That is zero after the last.

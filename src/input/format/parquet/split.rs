@@ -4,6 +4,7 @@
 //! 100 MB. Plain values lie end to end, so they can be passed on a few at a time, in memory that stays in cache.
 
 use std::io::{self, BufReader, Read};
+use std::ops::Range;
 use std::sync::Arc;
 
 use ::parquet::basic::{CompressionCodec, Encoding, Type as Physical};
@@ -13,6 +14,7 @@ use ::parquet::file::metadata::ColumnChunkMetaData;
 use arrow::buffer::BooleanBuffer;
 use flate2::CrcReader;
 
+use super::fragments::{FileFragments, LEAST_VALUE_BYTES, PageIndex};
 use super::header::{Headers, PLAIN, PageHeader, PageKind, RLE};
 use super::meter::{Meter, Setback};
 use super::numbers::{levels_to_bits, push_levels};
@@ -75,12 +77,19 @@ pub(super) struct SplitPages {
     headers: Headers,
     splitting: Splitting,
     meter: Arc<Meter>,
+    fragments: FileFragments,
     large: Option<LargePage>,
 }
 
 impl SplitPages {
-    pub fn new(pages: Box<dyn PageReader>, headers: Headers, splitting: Splitting, meter: Arc<Meter>) -> Self {
-        Self { pages, headers, splitting, meter, large: None }
+    pub fn new(
+        pages: Box<dyn PageReader>,
+        headers: Headers,
+        splitting: Splitting,
+        meter: Arc<Meter>,
+        fragments: FileFragments,
+    ) -> Self {
+        Self { pages, headers, splitting, meter, fragments, large: None }
     }
 }
 
@@ -98,25 +107,36 @@ impl PageReader for SplitPages {
                     return Err(stop());
                 }
                 self.pages.skip_next_page()?;
-                LargePage::open(&header, &self.headers.file, self.splitting).map_err(|_| stop())?
+                LargePage::open(&header, &self.headers.file, self.splitting, &self.fragments).map_err(|_| stop())?
             }
         };
         let page = large.small_page(&self.meter)?;
-        self.large = Some(large).filter(|large| large.done < large.present.len());
+        match large.index {
+            _ if large.done < large.present.len() => self.large = Some(large),
+            Index::Growing(index) => self.fragments.keep(large.stored.start, index),
+            _ => {}
+        }
         Ok(Some(page))
     }
 
-    /// The size of the next small page is not known, so the library reads it even to skip it.
+    /// Until a page has been read once, the size of its next small page is not known, and the library reads that even to
+    /// skip it.
     fn peek_next_page(&mut self) -> Result<Option<PageMetadata>> {
-        match self.large {
-            Some(_) => Ok(Some(PageMetadata { num_rows: None, num_levels: None, is_dict: false })),
+        match &self.large {
+            Some(large) => {
+                let rows = large.next_known_row().map(|(row, _)| row - large.done);
+                Ok(Some(PageMetadata { num_rows: rows, num_levels: rows, is_dict: false }))
+            }
             None => self.pages.peek_next_page(),
         }
     }
 
     fn skip_next_page(&mut self) -> Result<()> {
-        if self.large.is_some() {
-            return self.get_next_page().map(drop);
+        if let Some(large) = &mut self.large {
+            let Some((row, position)) = large.next_known_row() else { return self.get_next_page().map(drop) };
+            (large.done, large.sought) = (row, Some(position));
+            self.large.take_if(|large| large.done == large.present.len());
+            return Ok(());
         }
         self.headers.next();
         self.pages.skip_next_page()
@@ -151,6 +171,21 @@ impl Read for Body {
     }
 }
 
+impl Body {
+    fn unread(&self) -> u64 {
+        match self {
+            Self::Unchecked(bytes) => bytes.limit(),
+            Self::Checked(bytes, _) => bytes.get_ref().limit(),
+        }
+    }
+}
+
+enum Index {
+    None,
+    Growing(PageIndex),
+    Known(Arc<PageIndex>),
+}
+
 enum Unpacker {
     Snappy(snappy::Decoder<Body>),
     Stream(Box<dyn Read + Send>),
@@ -167,10 +202,17 @@ struct LargePage {
     unread: usize,
     /// What has been unpacked, and not yet passed on.
     buffer: Vec<u8>,
+    /// Where the page's body lies in its file, and how much its unpacker holds in all.
+    file: OpenBlob,
+    stored: Range<u64>,
+    length: usize,
+    index: Index,
+    /// The position among the unpacked bytes of the next row's value, after rows were skipped.
+    sought: Option<usize>,
 }
 
 impl LargePage {
-    fn open(header: &PageHeader, file: &OpenBlob, splitting: Splitting) -> io::Result<Self> {
+    fn open(header: &PageHeader, file: &OpenBlob, splitting: Splitting, fragments: &FileFragments) -> io::Result<Self> {
         let stored = file.from(header.offset).take(header.compressed as u64);
         let mut body = match header.crc {
             Some(crc) => Body::Checked(CrcReader::new(stored), crc),
@@ -194,7 +236,24 @@ impl LargePage {
             _ => Unpacker::Stream(Box::new(body)),
         };
         let present = BooleanBuffer::new_set(0);
-        let mut this = Self { splitting, present, done: 0, unpacker, unread, buffer: Vec::new() };
+        let index = match matches!(unpacker, Unpacker::Snappy(_)) && unread / header.values >= LEAST_VALUE_BYTES {
+            true => fragments.get(header.offset).map_or(Index::Growing(PageIndex::default()), Index::Known),
+            false => Index::None,
+        };
+        let (file, stored) = (file.clone(), header.offset..header.offset + header.compressed as u64);
+        let mut this = Self {
+            splitting,
+            present,
+            done: 0,
+            unpacker,
+            unread,
+            buffer: Vec::new(),
+            file,
+            stored,
+            length: unread,
+            index,
+            sought: None,
+        };
         if header.kind == PageKind::Data && splitting.is_nullable {
             let length = this.take(4)?.as_chunks().0[0];
             levels = this.take(plausible(u32::from_le_bytes(length) as usize)?)?;
@@ -212,6 +271,7 @@ impl LargePage {
             words if words == WRONG_CHECKSUM => ParquetError::General(words),
             _ => meter.stop(Setback::Unsplittable),
         };
+        self.sought.take().map_or(Ok(()), |position| self.seek(position)).map_err(fail)?;
         self.fill(BLOCK / 2).map_err(fail)?;
         let first = self.value_bytes(0).filter(|&bytes| bytes <= self.buffer.len() + self.unread).unwrap_or(0);
         if first > meter.allowance {
@@ -233,6 +293,10 @@ impl LargePage {
         // A new buffer, so that a column at rest holds little, and the next one gets memory that is in cache.
         self.buffer = self.buffer[end..].to_vec();
         self.done += rows;
+        let position = self.position() as u32;
+        if let Index::Growing(index) = &mut self.index {
+            index.rows.push((self.done as u32, position));
+        }
         if self.done == self.present.len() {
             self.finish().map_err(fail)?;
         }
@@ -241,8 +305,40 @@ impl LargePage {
         Ok(Page::DataPage { buf, num_values, encoding, def_level_encoding, rep_level_encoding, statistics: None })
     }
 
+    /// Where the buffer starts among the unpacked bytes.
+    fn position(&self) -> usize {
+        self.length - self.unread - self.buffer.len()
+    }
+
+    /// The first row after the next that the index has, with its position.
+    fn next_known_row(&self) -> Option<(usize, usize)> {
+        let Index::Known(index) = &self.index else { return None };
+        let &(row, position) = index.rows.get(index.rows.partition_point(|&(row, _)| row as usize <= self.done))?;
+        Some((row as usize, position as usize))
+    }
+
+    /// Goes on to a later position. The page's checksum was checked when its index was made.
+    fn seek(&mut self, position: usize) -> io::Result<()> {
+        let block = position / BLOCK;
+        if let Index::Known(index) = &self.index
+            && block * BLOCK > self.length - self.unread
+            && let Some(&offset) = index.blocks.get(block)
+        {
+            let start = self.stored.start + u64::from(offset);
+            self.unread = self.length - block * BLOCK;
+            let body = Body::Unchecked(self.file.from(start).take(self.stored.end - start));
+            self.unpacker = Unpacker::Snappy(snappy::Decoder::at_block(body, self.unread));
+            self.buffer.clear();
+        }
+        self.take(position.checked_sub(self.position()).ok_or_else(damage)?).map(drop)
+    }
+
     /// Appends up to a block to the buffer, and returns how much.
     fn unpack(&mut self) -> io::Result<usize> {
+        if let (Unpacker::Snappy(decoder), Index::Growing(index)) = (&self.unpacker, &mut self.index) {
+            let (body, buffered) = decoder.source();
+            index.blocks.push((self.stored.end - self.stored.start - body.unread() - buffered as u64) as u32);
+        }
         let count = match &mut self.unpacker {
             Unpacker::Snappy(decoder) => decoder.unpack(&mut self.buffer)?,
             Unpacker::Stream(stream) => {

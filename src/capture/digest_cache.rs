@@ -33,6 +33,7 @@ fn basis(plan: &Plan) -> String {
             &pair.name,
             &pair.kinds[SOURCE],
             &pair.canonical_type,
+            pair.width(),
             pair.conversions[SOURCE],
             &pair.equality.domain,
             &pair.equality.interpreters[SOURCE],

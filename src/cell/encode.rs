@@ -6,6 +6,7 @@ use std::ops::Range;
 use arrow::array::BinaryViewArray;
 use fearless_simd::{Level, dispatch};
 
+use super::fixed::{FixedColumn, prefix_bytes, write_slots};
 use super::{BLOCK, Batch, LONG, Layout, MOST_SHORT, NULL, SHORT, Vector, int_length};
 use crate::error::Result;
 
@@ -27,20 +28,25 @@ pub(crate) struct Rows {
 
 impl Rows {
     pub fn encode(&mut self, columns: &[&Vector], rows: usize) {
-        self.encode_range(columns, 0..rows);
+        self.encode_range(&[], columns, 0..rows);
     }
 
-    /// Encodes some rows. It is compiled for each generation of CPU, since newer ones find an integer's length in one
-    /// instruction.
-    pub fn encode_range(&mut self, columns: &[&Vector], rows: Range<usize>) {
-        dispatch!(Level::new(), _ => self.fill(columns, rows));
+    /// Encodes some rows, with the `fixed` columns in slots before the cells of the others. It is compiled for each
+    /// generation of CPU, since newer ones find an integer's length in one instruction.
+    pub fn encode_range(&mut self, fixed: &[FixedColumn], columns: &[&Vector], rows: Range<usize>) {
+        dispatch!(Level::new(), _ => self.fill(fixed, columns, rows));
     }
 
     #[inline(always)]
-    fn fill(&mut self, columns: &[&Vector], rows: Range<usize>) {
-        self.lay_out(columns, rows.clone());
+    fn fill(&mut self, fixed: &[FixedColumn], columns: &[&Vector], rows: Range<usize>) {
+        let prefix = prefix_bytes(fixed);
+        self.lay_out(prefix, columns, rows.clone());
         for (first, ends) in rows.step_by(TILE).zip(self.ends.chunks_mut(TILE)) {
             let rows = first..first + ends.len();
+            if prefix > 0 {
+                write_slots(fixed, rows.clone(), &mut self.buffer, ends);
+                ends.iter_mut().for_each(|end| *end += prefix as u32);
+            }
             for column in columns {
                 match &column.nulls {
                     None => write_column(&column.layout, rows.clone(), |_| true, &mut self.buffer, ends),
@@ -56,11 +62,11 @@ impl Rows {
 
     /// Gives each row room for the most that it could need.
     #[inline(always)]
-    fn lay_out(&mut self, columns: &[&Vector], rows: Range<usize>) {
+    fn lay_out(&mut self, prefix: usize, columns: &[&Vector], rows: Range<usize>) {
         let sizes = &mut self.sizes;
         sizes.clear();
         sizes.resize(rows.len(), 0);
-        let mut fixed = SLACK;
+        let mut fixed = prefix + SLACK;
         for column in columns {
             fixed += match &column.layout {
                 Layout::Narrow(_) => 5,

@@ -24,6 +24,7 @@ mod batch;
 mod build;
 mod differ;
 mod encode;
+mod fixed;
 mod parse;
 mod values;
 mod vector;
@@ -34,6 +35,7 @@ pub(crate) use batch::Batch;
 pub(crate) use build::{BatchBuilder, convert, convert_with};
 pub(crate) use differ::mark_differences;
 pub(crate) use encode::Rows;
+pub(crate) use fixed::{FixedColumn, misfits};
 pub(crate) use values::{LEAST_COUNTED_BYTES, float_bits, store};
 pub(crate) use vector::{Layout, Vector, weight};
 

@@ -153,7 +153,7 @@ impl RowHasher<'_> {
         let mut digest = |digester: &mut Digester, columns: &[&Vector]| {
             let mut digests = Vec::<Digest>::with_capacity(batch.rows);
             for first in (0..batch.rows).step_by(DIGESTED_AT_ONCE) {
-                hashed.encode_range(columns, first..batch.rows.min(first + DIGESTED_AT_ONCE));
+                hashed.encode_range(&[], columns, first..batch.rows.min(first + DIGESTED_AT_ONCE));
                 hashed.pad();
                 digester.digest(hashed.len(), |row| hashed.row(row), &mut digests);
             }

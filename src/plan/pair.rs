@@ -56,6 +56,7 @@ pub(crate) struct Pair {
     pub same_bytes_are_equal: bool,
 }
 
+static NOFIX: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| std::env::var_os("NOFIX").is_some());
 impl Pair {
     pub(super) fn new(
         columns: [&Column; 2],
@@ -200,6 +201,21 @@ impl Pair {
     pub fn reads_any_spelling(&self, side: usize) -> bool {
         let Interpreter { spellings, forced, .. } = self.equality.interpreters[side];
         forced || self.equality.domain == Domain::Date || matches!(spellings, Spellings::Any | Spellings::Padded)
+    }
+
+    /// The bytes of its slot in a row that is digested, or 0 if its cells have no fixed width.
+    pub fn width(&self) -> usize {
+        let is_narrow = |kind: &Type| {
+            matches!(kind, Type::Int { bits: ..32, .. } | Type::Int { bits: 32, signed: true } | Type::Null)
+        };
+        let stays_text = |side: usize| self.kinds[side].is_text() && self.conversions[side] != Conversion::Interpret;
+        match self.canonical_type {
+            _ if SIDES.into_iter().any(stays_text) || *NOFIX => 0,
+            Some(Type::Date) => 4,
+            Some(Type::Decimal { .. }) if self.kinds.iter().all(is_narrow) => 4,
+            Some(Type::Decimal { .. } | Type::Float(_) | Type::Time(_) | Type::Timestamp(..) | Type::Duration(_)) => 8,
+            _ => 0,
+        }
     }
 
     /// Whether a side's canonical cell is also the cell as it was read.

@@ -9,14 +9,14 @@ use arrow::array::{ArrayRef, AsArray, BinaryArray, LargeBinaryArray};
 pub(crate) use digest::{Digest, Digester};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::cell::{Batch, Cells, Rows, Vector, mark_differences};
+use crate::cell::{Batch, Cells, FixedColumn, Rows, Vector, mark_differences, misfits};
 use crate::error::Result;
 use crate::input::LineFormat;
 use crate::plan::{Pair, Plan};
 use crate::runtime::Runtime;
 
 /// Goes up whenever a row's canonical bytes change, so that stored digests are computed again.
-pub(crate) const ENCODING_VERSION: u32 = 3;
+pub(crate) const ENCODING_VERSION: u32 = 4;
 
 /// Enough rows to fill the lanes, and few enough to stay in cache between the encoder and the digest.
 pub(crate) const DIGESTED_AT_ONCE: usize = 512;
@@ -206,9 +206,19 @@ impl<'a> RowCoder<'a> {
         }
         self.convert_values();
         let columns = self.converted.iter().zip(&self.vectors).skip(self.plan.keys.len());
-        let columns: Vec<&Vector> = columns.map(|(converted, as_read)| converted.as_ref().unwrap_or(as_read)).collect();
+        let columns = columns.map(|(converted, as_read)| converted.as_ref().unwrap_or(as_read));
+        let (fixed, others): (Vec<_>, Vec<_>) =
+            columns.zip(self.plan.values.iter().map(Pair::width)).partition(|&(_, width)| width > 0);
+        let splits: Vec<_> =
+            fixed.iter().enumerate().map(|(number, &(vector, width))| misfits(vector, width, number)).collect();
+        let fixed = fixed.iter().zip(&splits).map(|(&(whole, width), split)| FixedColumn {
+            vector: split.as_ref().map_or(whole, |[fitting, _]| fitting),
+            width,
+        });
+        let columns = others.iter().map(|&(vector, _)| vector).chain(splits.iter().flatten().map(|[_, ends]| ends));
+        let (fixed, columns): (Vec<_>, Vec<_>) = (fixed.collect(), columns.collect());
         for first in (0..self.rows).step_by(DIGESTED_AT_ONCE) {
-            self.digested.encode_range(&columns, first..self.rows.min(first + DIGESTED_AT_ONCE));
+            self.digested.encode_range(&fixed, &columns, first..self.rows.min(first + DIGESTED_AT_ONCE));
             self.digested.pad();
             self.digester.digest(self.digested.len(), |row| self.digested.row(row), &mut self.digests);
         }

@@ -93,12 +93,15 @@ impl Timings {
     pub fn measure<T>(&mut self, phase: &'static str, work: impl FnOnce() -> T) -> T {
         let (start, result) = (Instant::now(), work());
         log::debug!("{phase} took {:.3} s", start.elapsed().as_secs_f64());
-        let seconds = start.elapsed().as_secs_f64();
+        self.add(phase, start.elapsed().as_secs_f64());
+        result
+    }
+
+    pub fn add(&mut self, phase: &'static str, seconds: f64) {
         match self.0.iter_mut().find(|(known, _)| *known == phase) {
             Some((_, total)) => *total += seconds,
             None => self.0.push((phase, seconds)),
         }
-        result
     }
 }
 

@@ -6,6 +6,7 @@ mod file;
 
 mod record;
 mod run;
+mod schedule;
 mod sides;
 mod stale;
 mod suggest;

@@ -1,8 +1,9 @@
-//! Runs a job's datasets in turn, and puts their reports in place.
+//! Runs a job's datasets, and puts their reports in place.
 
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
 
 use super::dataset::{Context, Dataset};
+use super::schedule::{compare_round, next_round};
 use super::suggest::{Suggestion, job_file};
 use super::tables::expand;
 use super::{Job, StaleFiles};
@@ -134,12 +135,22 @@ fn compare_all(mut job: Job, mut guard: Guard, stale: &mut StaleFiles) -> Result
     let context = Context { runtime: &runtime, mask: &mask, publishers: &borrowed };
 
     let (mut findings, mut largest, mut _memory) = (0, 0, None);
-    for (index, dataset) in datasets.into_iter().enumerate() {
-        runtime.progress.begin_dataset(index, count);
-        let (mut report, draft) =
-            (dataset.outline(), suggestion.is_some().then(|| Suggestion::of(&dataset)).transpose()?);
-        let row_files = dataset.files.of_rows();
-        match dataset.compare(context, &mut timings) {
+    let (mut datasets, mut compared) = (VecDeque::from(datasets), VecDeque::new());
+    for index in 0..count {
+        if compared.is_empty() {
+            runtime.progress.begin_dataset(index, count);
+            // The report tables take one dataset at a time.
+            let round = next_round(&mut datasets, output.is_none());
+            let outline = |dataset: &Dataset| {
+                let draft = suggestion.is_some().then(|| Suggestion::of(dataset)).transpose()?;
+                Ok((dataset.outline(), draft, dataset.files.of_rows()))
+            };
+            let outlines = round.iter().map(outline).collect::<Result<Vec<_>>>()?;
+            compared.extend(outlines.into_iter().zip(compare_round(round, context, &mut timings)?));
+        }
+        let ((mut report, draft, row_files), result) =
+            compared.pop_front().ok_or_else(|| Error::internal("a dataset was lost"))?;
+        match result {
             Ok(mut compared) => {
                 suggested.extend(draft.map(|draft| draft.complete(&mut compared, context, &mut timings)).transpose()?);
                 report = compared.report;

@@ -128,7 +128,11 @@ impl Runtime {
     }
 
     /// Runs `work` once on every thread that takes part, and returns all their results or the first failure.
+    /// Called from one of those threads, it runs `work` on that one alone.
     pub fn on_each_thread<T: Send>(&self, work: impl Fn() -> Result<T> + Sync) -> Result<Vec<T>> {
+        if self.workers.current_thread_index().is_some() {
+            return Ok(vec![catch_panic(Error::internal, work)?]);
+        }
         self.a_worker_failed.store(false, Ordering::Relaxed);
         let start = Instant::now();
         let results = self.workers.broadcast(|worker| {

@@ -25,7 +25,7 @@ pub(crate) fn misfits(vector: &Vector, width: usize, number: usize) -> Option<[V
     let fits = |value: i64| width == 8 || i32::try_from(value).is_ok();
     match &vector.layout {
         Layout::Narrow(_) => return None,
-        Layout::Wide(values) if values.iter().fold(true, |all, &value| all & fits(value)) => return None,
+        Layout::Wide(values) if width == 8 || values.iter().fold(true, |all, &value| all & fits(value)) => return None,
         _ => {}
     }
     let (mut values, mut ends, mut cell, mut again) =

@@ -65,8 +65,7 @@ impl<'a> Engine<'a> {
         // A table for a small share of the keys would cost more than it saves.
         let is_too_large = expected / 3 > room && !runtime.budget.force_spill;
         let is_unpacked = |side: &Operand| side.table.can_be_read_again() && !side.table.is_read_by_range();
-        let has_idle_threads =
-            (runtime.budget.threads >= 4 || std::env::var_os("ATONCE").is_some()) && self.sides.iter().all(is_unpacked);
+        let has_idle_threads = runtime.budget.threads >= 4 && self.sides.iter().all(is_unpacked);
         if small.is_none()
             && (is_too_large || has_idle_threads || self.sides.iter().any(|side| side.table.is_produced()))
         {

@@ -74,7 +74,6 @@ impl<'t, 'a> FirstRead<'t, 'a> {
             .watching(if is_known { Vec::new() } else { plan.watches(side) })
             .pre_encoding(if takes_pre_encoded { plan.values.len() } else { 0 });
         let scan = match route {
-            Route::Fill(_) => scan.holding_batches(),
             Route::Probe(table, _) if !table.has_overflow && !table.has_repeats => scan.unrecorded(),
             _ => scan,
         };

@@ -56,7 +56,6 @@ pub(crate) struct Pair {
     pub same_bytes_are_equal: bool,
 }
 
-static NOFIX: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| std::env::var_os("NOFIX").is_some());
 impl Pair {
     pub(super) fn new(
         columns: [&Column; 2],
@@ -210,7 +209,7 @@ impl Pair {
         };
         let stays_text = |side: usize| self.kinds[side].is_text() && self.conversions[side] != Conversion::Interpret;
         match self.canonical_type {
-            _ if SIDES.into_iter().any(stays_text) || *NOFIX => 0,
+            _ if SIDES.into_iter().any(stays_text) => 0,
             Some(Type::Date) => 4,
             Some(Type::Decimal { .. }) if self.kinds.iter().all(is_narrow) => 4,
             Some(Type::Decimal { .. } | Type::Float(_) | Type::Time(_) | Type::Timestamp(..) | Type::Duration(_)) => 8,

@@ -2,14 +2,11 @@
 //!
 //! Files are read again where they lie. What cannot be, such as a pipe or compressed text, is kept in scratch space.
 
-use std::collections::HashSet;
 use std::ops::Range;
-
-use arrow::array::ArrayData;
 
 use super::lineup::TablePart;
 use super::opened::Table;
-use crate::cell::{Batch, Rows};
+use crate::cell::Rows;
 use crate::error::Result;
 use crate::input::format::{Piece, wrong_piece};
 use crate::input::storage::read_error;
@@ -30,8 +27,7 @@ pub(super) enum Place {
         length: usize,
         line: u64,
     },
-    /// The batches of the second read, for which there was memory to spare.
-    Batches(Vec<Batch>),
+
     /// Compressed text that was not kept, since it is unlikely to be wanted and its file can be read from the start.
     Unrecorded,
     /// The encoded rows of the second read.
@@ -68,7 +64,7 @@ impl Place {
     pub fn bytes(&self) -> Option<usize> {
         match *self {
             Self::InFile { length, .. } | Self::Text { length, .. } | Self::Cells { length, .. } => Some(length),
-            Self::Rows { .. } | Self::Batches(_) | Self::Unrecorded => None,
+            Self::Rows { .. } | Self::Unrecorded => None,
         }
     }
 
@@ -93,16 +89,7 @@ impl Place {
                 }
                 Piece::Text { bytes, line, offset: None }
             }
-            Self::Cells { .. } | Self::Batches(_) | Self::Unrecorded => return Err(wrong_piece()),
+            Self::Cells { .. } | Self::Unrecorded => return Err(wrong_piece()),
         })
     }
-}
-
-/// The memory of an array's buffers, but for those that have been `counted`. The batches of one page share it.
-pub(super) fn new_bytes(data: &ArrayData, counted: &mut HashSet<usize>) -> usize {
-    const BYTES_PER_ARRAY: usize = 256;
-    let buffers = data.buffers().iter().chain(data.nulls().map(|nulls| nulls.buffer()));
-    let new = buffers.filter(|buffer| counted.insert(buffer.data_ptr().addr().get()));
-    let own: usize = new.map(|buffer| buffer.capacity().max(buffer.len())).sum();
-    BYTES_PER_ARRAY + own + data.child_data().iter().map(|child| new_bytes(child, counted)).sum::<usize>()
 }

@@ -1,13 +1,12 @@
 //! Reads a table once from end to end, and then chosen rows of it again.
 
-use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use arrow::buffer::BooleanBuffer;
 use parking_lot::Mutex;
 
 use super::opened::Table;
-use super::place::{Place, new_bytes};
+use super::place::Place;
 use crate::cell::{Batch, BatchBuilder, Cell, Cells, Vector};
 use crate::error::Result;
 use crate::exception::{Exception, ExceptionKind, Remarks};
@@ -30,8 +29,7 @@ pub(crate) struct Scan<'a> {
     pre_encoded: usize,
     as_lines: AtomicBool,
     is_recording: bool,
-    /// The charge for the batches that are held, and their bytes. `None` unless they are to be.
-    held: Option<Mutex<(Reservation, usize)>>,
+
     watches: Vec<Watch<'a>>,
     done: Mutex<Done>,
 }
@@ -91,7 +89,7 @@ impl<'a> Scan<'a> {
             pre_encoded: 0,
             as_lines: false.into(),
             is_recording: true,
-            held: None,
+
             watches: Vec::new(),
             done: Mutex::default(),
         }
@@ -105,28 +103,6 @@ impl<'a> Scan<'a> {
     /// Keeps no copy of compressed text. If a second read is needed after all, [`Scanned::recover`] makes one.
     pub fn unrecorded(self) -> Self {
         Self { is_recording: !self.table.can_be_read_again(), ..self }
-    }
-
-    /// Spares the second read by holding the batches of the first, if that has all their columns and they seem to fit.
-    pub fn holding_batches(self) -> Self {
-        let fits = self.table.size().is_some_and(|size| size.bytes < self.runtime.budget.for_pages() as u64 / 2);
-        let is_costly = self.table.can_be_read_again() && !self.table.text_traits().is_text_format;
-        let holds = fits
-            && is_costly
-            && self.second == Some(&self.first)
-            && self.pre_encoded == 0
-            && std::env::var_os("NOHOLD").is_none();
-        Self { held: holds.then(|| (self.runtime.scratch.charge(0), 0).into()), ..self }
-    }
-
-    /// Whether there is room to hold a batch too.
-    fn can_hold(&self, batch: &Batch, counted: &mut HashSet<usize>) -> bool {
-        let more: usize = batch.columns.iter().map(|column| new_bytes(&column.to_data(), counted)).sum();
-        self.held.as_ref().is_some_and(|held| {
-            let (memory, bytes) = &mut *held.lock();
-            *bytes += more;
-            memory.try_grow_to(*bytes, 7)
-        })
     }
 
     pub fn watching(mut self, watches: Vec<Watch<'a>>) -> Self {
@@ -147,14 +123,10 @@ impl<'a> Scan<'a> {
                 Piece::Text { offset: None, .. } if !self.is_recording => Ok(Place::Unrecorded),
                 _ => Place::of(&piece, self.table, columns, &mut writer, self.runtime),
             });
-            let (place, mut held, mut counted) =
-                (place.transpose()?, self.held.as_ref().map(|_| Vec::new()), HashSet::new());
-            let (rows, row_offsets) = self.read_piece(part, piece, &mut |batch, row| {
-                held.take_if(|_| !self.can_hold(&batch, &mut counted));
-                held.iter_mut().for_each(|held| held.push(batch.clone()));
-                each(batch, Position { piece: index, row })
-            })?;
-            if let Some(place) = held.map(Place::Batches).or(place) {
+            let place = place.transpose()?;
+            let (rows, row_offsets) =
+                self.read_piece(part, piece, &mut |batch, row| each(batch, Position { piece: index, row }))?;
+            if let Some(place) = place {
                 let done = &mut *self.done.lock();
                 done.pieces.resize_with(done.pieces.len().max(index + 1), || None);
                 // They only save time, so a table that is too long goes on without them.
@@ -258,7 +230,7 @@ impl<'a> Scan<'a> {
             rows,
             malformed: dropped + repaired,
             remarks,
-            _memory: [memory, self.held.map(|held| held.into_inner().0)],
+            _memory: memory,
         }
     }
 }
@@ -273,7 +245,7 @@ pub(crate) struct Scanned<'a> {
     /// The rows that a lenient mode dropped, padded or cut.
     pub malformed: u64,
     pub remarks: Remarks,
-    _memory: [Option<Reservation>; 2],
+    _memory: Option<Reservation>,
 }
 
 impl Scanned<'_> {
@@ -306,14 +278,6 @@ impl Scanned<'_> {
     }
 
     fn decode(&self, kept: &Kept, wanted: &BooleanBuffer, each: EachBatch) -> Result<()> {
-        if let Place::Batches(batches) = &kept.place {
-            let mut first = 0;
-            return batches.iter().try_for_each(|batch| {
-                let wanted = wanted.slice(first, batch.rows);
-                first += batch.rows;
-                if wanted.count_set_bits() == 0 { Ok(()) } else { each(keep_wanted(batch.clone(), 0, Some(&wanted))?) }
-            });
-        }
         let budget = &self.runtime.budget;
         let _permit = kept.place.bytes().map(|length| budget.acquire(budget.for_record(length)));
         let near = kept.row_offsets.as_ref().and_then(|row_offsets| row_offsets.around(wanted));

@@ -36,7 +36,7 @@ impl Text {
         let (magic, stream) = peek(stream, 18)?;
         let (stream, compressed): (Stream, _) = match magic[..] {
             [0x1f, 0x8b, 8, ..] | [0x1f, 0x8b] => (Box::new(flate2::read::MultiGzDecoder::new(stream)), true),
-            [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => {
+            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
                 let mut decoder = zstd::Decoder::new(stream).map_err(read_error)?;
                 let window_log = (runtime.budget.largest_permit() / 4).ilog2().clamp(23, 31);
                 if zstd_window(&magic) > 1 << window_log {

@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from rowdiff._errors import InputError, UsageError
-from rowdiff._settings import FilePath, Json
+from rowdiff._settings import Json
+from rowdiff._types import FilePath
 
 # DuckDB's Arrow export drops the zone of the one, and wraps the other around.
 DUCKDB_TYPES_AS_TEXT = ("TIME WITH TIME ZONE", "UHUGEINT")

@@ -20,7 +20,8 @@ use crate::input::without_secrets;
 use crate::value::Zone;
 
 /// The flags that a newcomer needs, which are all that `-h` shows of these commands.
-const FIRST_FLAGS: [(&str, &str); 3] = [
+const FIRST_FLAGS: [(&str, &str); 4] = [
+    ("run", "json html markdown junit changed-rows patch suggest memory"),
     ("compare", "key tables select drop tolerance where option json html changed-rows out memory"),
     ("fingerprint", "expect out key like secret-file json select drop where option memory"),
     ("capture", "key ignore date partial max-deleted dry-run json drop rename type option memory"),

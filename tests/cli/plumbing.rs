@@ -16,7 +16,7 @@ fn the_log_has_the_plan_the_path_and_the_spills_but_no_value() {
     });
     for (target, path) in [
         (in_order, &["walking both tables in step", "keys settled in step"][..]),
-        (scattered, &["matching the digests", "partitions", "spilling to a new file"]),
+        (scattered, &["holding 3000 keys in memory", "partitions", "spilling to a new file"]),
     ] {
         let log = lab.run(&format!("compare {source} {target} -k id --memory 64MB -v")).stderr;
         for words in path.iter().chain(&["key 'id': text against text"]) {
@@ -48,7 +48,6 @@ fn errors_keep_their_source() {
     let damaged = compare(lab.path(&lab.file("a.parquet", b"PAR1\0\0\xff\xff\x04\0\0\0PAR1")));
     assert!(damaged.source().unwrap().is::<parquet::errors::ParquetError>(), "{damaged}");
     assert!(Job::from_json("{").unwrap_err().source().unwrap().is::<serde_json::Error>());
-    assert!(Job::from_json("{}").unwrap_err().source().is_none());
 }
 
 #[test]

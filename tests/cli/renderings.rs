@@ -57,7 +57,7 @@ fn a_job_names_its_files_and_markdown_fits_a_comment() {
     assert!(markdown.find("| ERROR | t1 |").unwrap() < markdown.find("| PASSED | t0 |").unwrap());
     assert_eq!(["<testcase ", "<failure ", "<error "].map(|tag| xml.matches(tag).count()), [20, 18, 1]);
     assert!(xml.contains(r#"tests="20" failures="18" errors="1""#));
-    lab.refused("run job.json --html s.md", &["--html and --markdown name the same file"]);
+    lab.refused("run job.json --html s.md", &["--markdown and --html name the same file"]);
     lab.refused("run job.json --junit job.json", &["one of the inputs"]);
 }
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 PAGE = Path(__file__).resolve().parents[1] / "docs/performance.md"
 CHARTED = {
+    "recent": "6M rows, the last 2% changed",
     "ordered": "6M rows, same order",
     "shuffled": "6M rows, shuffled",
     "csv": "6M rows, shuffled CSV",
@@ -14,7 +15,7 @@ CHARTED = {
 PEERS = {"duckdb": "DuckDB", "polars": "Polars", "compara": "compara"}
 FIGURES = r"([\d.]+) s, ([\d,]+) MiB"
 WIDTH, TOP, BAR_HEIGHT, GROUP_HEIGHT, LONGEST_BAR = 760, 28, 13, 38, 170
-TIME_LEFT, MEMORY_LEFT = 230, 490
+TIME_LEFT, MEMORY_LEFT = 270, 520
 OURS, THEIRS = "#0969da", "#afb8c1"
 
 
@@ -51,7 +52,7 @@ def chart(page: str) -> str:
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" font-family="sans-serif"'
         ' font-size="12" fill="#1f2328">',
         f'<rect width="{WIDTH}" height="{height}" rx="6" fill="#fff"/>',
-        text(TIME_LEFT, 18, "Time, against the fastest peer", bold) + text(MEMORY_LEFT, 18, "Peak memory", bold),
+        text(TIME_LEFT, 18, "Time, against the closest peer", bold) + text(MEMORY_LEFT, 18, "Peak memory", bold),
     ]
     for index, (title, race) in enumerate(races.items()):
         top, slowest = TOP + index * GROUP_HEIGHT, max(result.seconds for result in race)

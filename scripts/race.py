@@ -1,6 +1,6 @@
 """Runs rowdiff and its peers in turns, checks every answer, and prints median seconds and peak memory.
 
-`scripts/bench` installs what this needs, but for GNU time. The data takes 12 GB.
+`scripts/bench` installs what this needs, but for GNU time. The data takes 13 GB.
 """
 
 import argparse
@@ -24,6 +24,8 @@ from workloads import DATASETS, make
 PROJECT = Path(__file__).resolve().parents[1]
 ROWDIFF = os.environ.get("ROWDIFF", PROJECT / "target/release/rowdiff")
 HASHING = ("duckdb-hash", "polars-hash", "compara")
+# The scripts write a row for every key, and so does rowdiff. compara does not, so it meets this runner.
+LEAN = "rowdiff, `--only-differences`"
 Json = dict[str, Any]
 
 
@@ -40,9 +42,12 @@ WORKLOADS = {
     "equal": Workload("sf1", HASHING, target="rewritten.parquet"),
     "ordered": Workload("sf1", HASHING, target="ordered.parquet"),
     "ordered-csv": Workload("sf1", HASHING, "source.csv", "ordered.csv"),
+    "recent": Workload("sf1", HASHING, "recent-source.parquet", "recent.parquet"),
+    "recent-csv": Workload("sf1", HASHING, "source.csv", "recent.csv"),
     "heap": Workload("sf1", HASHING, "heap-source.parquet", "heap-ordered.parquet"),
     "shuffled": Workload("sf1", HASHING),
     "csv": Workload("sf1", HASHING, "source.csv", "shuffled.csv"),
+    "gzip": Workload("sf1", HASHING, "source.csv.gz", "shuffled.csv.gz"),
     "mixed": Workload("sf1", HASHING, target="shuffled.csv"),
     "everywhere": Workload("sf1", ("duckdb-join", "polars-join"), target="everywhere.parquet"),
     "many-files": Workload("sf1", HASHING[:2], "source/*.parquet", "shuffled/*.parquet"),
@@ -67,7 +72,7 @@ class Stopwatch:
         self.seconds: defaultdict[str, list[float]] = defaultdict(list)
         self.cpu_seconds: defaultdict[str, list[float]] = defaultdict(list)
         self.peak: defaultdict[str, int] = defaultdict(int)
-        self.spilled: dict[str, int | None] = {}
+        self.stats: dict[str, Json] = {}
 
     def run(self, runner: str, command: Sequence[object]) -> Json:
         figures, start = self.scratch / "figures", time.perf_counter()
@@ -81,7 +86,7 @@ class Stopwatch:
         self.cpu_seconds[runner].append(float(user) + float(system))
         self.peak[runner] = max(self.peak[runner], int(kibibytes) // 1024)
         if runner.startswith("rowdiff"):
-            self.spilled[runner] = answer.get("stats", {}).get("spilled_bytes")
+            self.stats[runner] = answer.get("stats", {})
         return answer
 
     def figures(self, runner: str) -> str:
@@ -109,10 +114,13 @@ def compare(workload: Workload, source: Path, target: Path, truth: Json, watch: 
             answer = watch.run(peer, peer_command(peer, workload, source, target, out))
             check(peer, answer, {field: truth[field] for field in answer})
         shutil.rmtree(out)
-    (answer,) = watch.run("rowdiff", [ROWDIFF, *arguments, "--json", "--out", out, *workload.flags])["datasets"]
-    columns = {column["name"]: count for column in answer["columns"] if (count := column["unmatched_rows_count"])}
-    check("rowdiff", {**answer, "columns": columns}, truth)
-    shutil.rmtree(out)
+    for runner, flags in [("rowdiff", []), (LEAN, ["--only-differences"])][: 1 + ("compara" in workload.peers)]:
+        (answer,) = watch.run(runner, [ROWDIFF, *arguments, "--json", "--out", out, *workload.flags, *flags])[
+            "datasets"
+        ]
+        columns = {column["name"]: count for column in answer["columns"] if (count := column["unmatched_rows_count"])}
+        check(runner, {**answer, "columns": columns}, truth)
+        shutil.rmtree(out)
 
 
 def capture(workload: Workload, source: Path, target: Path, truth: Json, watch: Stopwatch) -> None:
@@ -170,7 +178,8 @@ def fingerprint(workload: Workload, source: Path, target: Path, truth: Json, wat
 
 def race(name: str, runs: int, data: Path) -> None:
     workload = WORKLOADS[name]
-    truth, folder = make(workload.dataset, data), data / workload.dataset
+    folder = make(workload.dataset, data)
+    truth = json.loads((folder / ("truth-recent.json" if "recent" in name else "truth.json")).read_text())
     if name == "everywhere":
         truth["columns"]["l_tax"] = truth["count"]["source"] - truth["missing_rows"]["target"]
         truth["matched_count"] = 0
@@ -182,17 +191,22 @@ def race(name: str, runs: int, data: Path) -> None:
         watch, lap = Stopwatch(Path(scratch)), laps.get(name.removesuffix("-large"), compare)
         for _ in range(runs):
             lap(workload, folder / workload.source, folder / workload.target, truth, watch)
-    fastest = min(workload.peers, key=lambda peer: median(watch.seconds[peer]), default=None)
-    for runner, spilled in watch.spilled.items():
-        against = ["", ""]
-        if fastest and runner == "rowdiff":
-            ratio = median(watch.seconds[runner]) / median(watch.seconds[fastest])
-            against = [f"{fastest}: {watch.figures(fastest)}", f"{ratio:.2f}"]
+    ratios = [
+        (median(watch.seconds[rival]) / median(watch.seconds[peer]), peer, rival)
+        for peer in workload.peers
+        for rival in [LEAN if peer == "compara" else "rowdiff"]
+    ]
+    ratio, closest, rival = max(ratios, default=(0.0, "", "rowdiff"))
+    for runner, stats in watch.stats.items():
+        if runner in ("rowdiff", LEAN) and runner != rival:
+            continue
+        against = [f"{closest}: {watch.figures(closest)}", f"{ratio:.2f}"] if closest and runner == rival else ["", ""]
         cells = [
-            f"`{name}`{runner.removeprefix('rowdiff')}",
+            f"`{name}`{'' if runner == LEAN else runner.removeprefix('rowdiff')}",
             watch.figures(runner),
             f"{median(watch.cpu_seconds[runner]):.1f} s",
-            "" if spilled is None else f"{spilled / 1e6:,.0f} MB",
+            f"{stats['serial_seconds'] / watch.cpu_seconds[runner][-1]:.1%}" if stats else "",
+            f"{stats['spilled_bytes'] / 1e6:,.0f} MB" if stats else "",
             *against,
         ]
         print(f"| {' | '.join(cells)} |", flush=True)
@@ -206,7 +220,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if unknown := set(arguments.workloads) - WORKLOADS.keys():
         parser.error(f"there is no workload {min(unknown)}")
-    print("| workload | rowdiff | CPU time | spilled | fastest peer | ratio |\n|---|---|---|---|---|---|")
+    print("| workload | rowdiff | CPU time | serial | spilled | closest peer | ratio |\n|---|---|---|---|---|---|---|")
     for name in arguments.workloads or WORKLOADS:
         race(name, arguments.runs, arguments.data)
 

@@ -4,6 +4,7 @@
 """
 
 import argparse
+import json
 import os
 import shlex
 import socket
@@ -140,7 +141,7 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--data", type=Path, default=PROJECT / "target/bench-data")
     arguments = parser.parse_args()
-    truth = make("sf1", arguments.data)
+    truth = json.loads((make("sf1", arguments.data) / "truth.json").read_text())
     print("| source | rowdiff | baseline | ratio |\n|---|---|---|---|")
     for name in arguments.sources or races:
         with tempfile.TemporaryDirectory(dir=arguments.data) as scratch:

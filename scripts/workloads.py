@@ -6,7 +6,6 @@ import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import duckdb
 import pyarrow.parquet as pq
@@ -56,17 +55,17 @@ DATASETS = {
 }
 
 
-def make(name: str, data: Path) -> dict[str, Any]:
-    """Returns the right counts, which follow from how the copy is made."""
+def make(name: str, data: Path) -> Path:
+    """Returns the folder. The right counts, which follow from how the copy is made, are in its `truth.json`."""
     folder = data / name
     if not (folder / "truth.json").exists():
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
-            (folder / "truth.json").write_text(json.dumps(_write(name, folder, scratch)))
-    return dict(json.loads((folder / "truth.json").read_text()))
+            _write(name, folder, scratch)
+    return folder
 
 
-def _write(name: str, folder: Path, scratch: str) -> dict[str, Any]:
+def _write(name: str, folder: Path, scratch: str) -> None:
     dataset = DATASETS[name]
     # With more threads, the largest sort runs out of memory.
     db = duckdb.connect(config={"temp_directory": scratch, "threads": 1})
@@ -83,8 +82,20 @@ def _write(name: str, folder: Path, scratch: str) -> dict[str, Any]:
     def count(where: str) -> int:
         return int(db.sql(f"SELECT count(*) FROM fated WHERE {where}").fetchall()[0][0])
 
-    def drifted(file: str) -> str:
-        db.sql(f"CREATE OR REPLACE VIEW fated AS SELECT *, hash({dataset.keys}) % 1000 AS fate FROM '{folder / file}'")
+    def save_truth(file: str) -> None:
+        rows, gone, new = count("true"), count("fate = 10"), count("fate = 11")
+        columns = {column: count(f"fate BETWEEN {fates}") for column, (fates, _) in dataset.changes.items()}
+        truth = {
+            "count": {"source": rows, "target": rows - gone + new},
+            "matched_count": rows - gone - sum(columns.values()),
+            "missing_rows": {"source": new, "target": gone},
+            "columns": columns,
+        }
+        (folder / file).write_text(json.dumps(truth))
+
+    def drifted(file: str, where: str = "true") -> str:
+        fate = f"if({where}, hash({dataset.keys}) % 1000, 999)"
+        db.sql(f"CREATE OR REPLACE VIEW fated AS SELECT *, {fate} AS fate FROM '{folder / file}'")
         edits = ", ".join(f"if(fate BETWEEN {fates}, {new}, {c}) AS {c}" for c, (fates, new) in dataset.changes.items())
         return f"""SELECT * EXCLUDE (fate) REPLACE ({edits}) FROM fated WHERE fate != 10
             UNION ALL SELECT * EXCLUDE (fate) REPLACE ({dataset.new_key}) FROM fated WHERE fate = 11"""
@@ -92,24 +103,21 @@ def _write(name: str, folder: Path, scratch: str) -> dict[str, Any]:
     save(query, "source.parquet")
     save(f"FROM ({drifted('source.parquet')}) ORDER BY hash({dataset.keys}, 7)", "shuffled.parquet")
     if name == "sf1":
+        save(drifted("source.parquet", "l_orderkey < 0"), "recent-source.parquet")
+        save(drifted("source.parquet", "l_orderkey > 5880000"), "recent.parquet")
+        save_truth("truth-recent.json")
         save(drifted("source.parquet"), "ordered.parquet")
         save(f"FROM '{folder}/source.parquet' ORDER BY hash({dataset.keys}, 9)", "heap-source.parquet")
         save(drifted("heap-source.parquet"), "heap-ordered.parquet")
         raised = "(l_tax + 0.01)::DECIMAL(15,2) AS l_tax"
         save(f"SELECT * REPLACE ({raised}) FROM '{folder}/shuffled.parquet'", "everywhere.parquet")
         pq.write_table(pq.read_table(folder / "source.parquet"), folder / "rewritten.parquet", row_group_size=200_000)
-        for stem in ("source", "ordered", "shuffled"):
+        for stem in ("source", "ordered", "shuffled", "recent"):
             save(f"FROM '{folder}/{stem}.parquet'", f"{stem}.csv")
         for stem in ("source", "shuffled"):
+            subprocess.run(["gzip", "-1kf", folder / f"{stem}.csv"], check=True)
             _scatter(folder / f"{stem}.parquet", folder / stem, 2000)
-    rows, gone, new = count("true"), count("fate = 10"), count("fate = 11")
-    columns = {column: count(f"fate BETWEEN {fates}") for column, (fates, _) in dataset.changes.items()}
-    return {
-        "count": {"source": rows, "target": rows - gone + new},
-        "matched_count": rows - gone - sum(columns.values()),
-        "missing_rows": {"source": new, "target": gone},
-        "columns": columns,
-    }
+    save_truth("truth.json")
 
 
 def _scatter(file: Path, folder: Path, files: int) -> None:

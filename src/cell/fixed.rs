@@ -104,3 +104,56 @@ pub(super) fn write_slots(columns: &[FixedColumn], rows: Range<usize>, buffer: &
         offset += width;
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashMap;
+
+    use super::*;
+    use crate::cell::{Rows, push_bytes, push_null};
+
+    #[test]
+    fn rows_are_encoded_alike_only_if_their_cells_are() {
+        let numbers = [None, Some(0), Some(1), Some(-1), Some(1 << 31), Some(i64::MIN)];
+        let of_number = |number: &Option<i64>| {
+            let mut cell = Vec::new();
+            match number {
+                Some(number) => push_int(*number, &mut cell),
+                None => push_null(&mut cell),
+            }
+            cell
+        };
+        let of_bytes = |body: &[u8]| {
+            let mut cell = Vec::new();
+            push_bytes(body, &mut cell);
+            cell
+        };
+        let cells: Vec<Vec<u8>> =
+            numbers.iter().map(of_number).chain([&[][..], &[0, 0], &[1; 9]].map(of_bytes)).collect();
+        let vector = |index: usize, is_encoded: bool| match numbers.get(index).filter(|_| !is_encoded) {
+            Some(number) => Vector {
+                layout: Layout::Wide(vec![number.unwrap_or(7)].into()),
+                nulls: number.is_none().then(|| NullBuffer::new_null(1)),
+            },
+            None => {
+                let mut list = ByteList::default();
+                list.bytes.extend(&cells[index]);
+                list.close();
+                Vector::from_cells(list)
+            }
+        };
+        let (mut seen, mut rows) = (HashMap::new(), Rows::default());
+        for (pair, is_encoded) in (0..cells.len().pow(2)).flat_map(|pair| [(pair, false), (pair, true)]) {
+            let vectors = [pair / cells.len(), pair % cells.len()].map(|index| vector(index, is_encoded));
+            let splits = [0, 1].map(|number| misfits(&vectors[number], 4 << number, number));
+            let fixed = [0, 1].map(|number| FixedColumn {
+                vector: splits[number].as_ref().map_or(&vectors[number], |own| &own[0]),
+                width: 4 << number,
+            });
+            rows.encode_range(&fixed, &splits.iter().flatten().map(|own| &own[1]).collect::<Vec<_>>(), 0..1);
+            rows.pad();
+            assert_eq!(*seen.entry(rows.row(0).to_vec()).or_insert(pair), pair);
+        }
+        assert_eq!(seen.len(), cells.len().pow(2));
+    }
+}

@@ -1,21 +1,23 @@
 //! Tables in the same order, against the naive model and against the same tables shuffled.
 
+use std::path::Path;
+
 use fastrand::Rng;
 
 use super::tests::{Answer, Row, input};
-use crate::{Comparison, Output, OutputFormat, Report, Resources, Rules};
+use crate::{Comparison, Input, Output, OutputFormat, Report, Resources, Rules};
 
 /// Threads, memory, and whether to force spilling.
-const RESOURCES: [(usize, u64, bool); 4] =
+pub(super) const RESOURCES: [(usize, u64, bool); 4] =
     [(1, 1 << 30, false), (4, 256 << 20, false), (1, 64_000_000, true), (3, 128 << 20, true)];
 
-fn values(random: &mut Rng) -> (Option<i32>, Option<String>) {
+pub(super) fn values(random: &mut Rng) -> (Option<i32>, Option<String>) {
     let word = ["a", "b", "a,\"b\"\n", "a word that needs a page"][random.usize(..4)].to_string();
     ((random.u8(..30) > 0).then(|| random.i32(0..4)), (random.u8(..5) > 0).then_some(word))
 }
 
 /// Distinct even keys, so that odd ones are new.
-fn table(rows: usize, is_sorted: bool, random: &mut Rng) -> Vec<Row> {
+pub(super) fn table(rows: usize, is_sorted: bool, random: &mut Rng) -> Vec<Row> {
     let mut table: Vec<Row> = (0..rows as i32).map(|row| (Some(2 * row), values(random))).collect();
     if !is_sorted {
         random.shuffle(&mut table);
@@ -48,10 +50,18 @@ fn edit(table: &mut Vec<Row>, random: &mut Rng) {
     }
 }
 
-fn compare(tables: &[Vec<Row>; 2], (threads, memory, force_spill): (usize, u64, bool), mut random: Rng) -> Report {
+fn compare(tables: &[Vec<Row>; 2], resources: (usize, u64, bool), mut random: Rng) -> Report {
+    compare_written(tables, resources, |side, path| input(&tables[side], path, false, &mut random))
+}
+
+/// Holds the result against the model. `write` saves a side at a path.
+pub(super) fn compare_written(
+    tables: &[Vec<Row>; 2],
+    (threads, memory, force_spill): (usize, u64, bool),
+    mut write: impl FnMut(usize, &Path) -> Input,
+) -> Report {
     let folder = tempfile::tempdir().unwrap();
-    let [source, target] =
-        [0, 1].map(|side| input(&tables[side], &folder.path().join(side.to_string()), false, &mut random));
+    let [source, target] = [0, 1].map(|side| write(side, &folder.path().join(side.to_string())));
     let (mut resources, out) = (Resources::default().threads(threads).memory(memory), folder.path().join("out"));
     resources.force_spill = force_spill;
     let comparison = Comparison::new(source, target).key(["id"]).name("t").resources(resources);

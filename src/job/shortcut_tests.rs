@@ -119,13 +119,17 @@ fn every_shortcut_gives_the_result_of_the_plain_path() {
         let (mut random, folder) = (Rng::with_seed(seed), tempfile::tempdir().unwrap());
         let ((kinds, texts), path) = (FAMILIES[random.usize(..3)], |name: &str| folder.path().join(name));
         let rows = texts.len() * texts.len();
-        let sides = [0, 1].map(|side| {
+        let mut sides = [0, 1].map(|side| {
             let (kind, options) = (kinds[random.usize(..kinds.len())], OPTIONS[random.usize(..OPTIONS.len())]);
             let cells =
                 StringArray::from_iter_values((0..rows).map(|row| texts[[row / texts.len(), row % texts.len()][side]]));
             let values = arrow::compute::cast(&cells, &kind.replace("csv", "Utf8").parse().unwrap()).unwrap();
             Side { kind, options, values }
         });
+        // The same bytes need not be the same values, under other options.
+        if seed % 4 == 0 {
+            (sides[1].kind, sides[1].values) = (sides[0].kind, sides[0].values.clone());
+        }
         let ((rules, has_tolerance), in_order) = (rules(&mut random), Vec::from_iter(0..rows));
         let case =
             format!("seed {seed}: {:?} {:?}", sides.each_ref().map(|side| (side.kind, side.options)), rules.flags());

@@ -27,6 +27,7 @@ mod rows;
 mod safety;
 mod sameness;
 mod servers;
+mod shortcuts;
 mod sources;
 mod tables;
 mod text_files;

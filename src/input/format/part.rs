@@ -92,7 +92,7 @@ pub(in crate::input) trait Part: Any + Send + Sync {
         Ok(Vec::new())
     }
 
-    /// The rows of each row group, with a hash of the sizes of its chunks. There are none unless all its rows count.
+    /// The rows of each row group, with a hash that its twin is likely to have. There are none unless all its rows count.
     fn groups(&self, _runtime: &Runtime) -> Result<Vec<(usize, u64)>> {
         Ok(Vec::new())
     }

@@ -19,16 +19,16 @@ pub(super) fn shared_records([source, target]: [&[u8]; 2], format: &dyn LineForm
     if 2 * (before + after) < source.len() {
         return None;
     }
-    let (mut starts, mut length) = ([middle - before, found - before], before + after);
+    let (starts, length) = ([middle - before, found - before], before + after);
     let is_between_records = |text: &[u8], at: usize| at == 0 || format.last_end(&text[..at]) == at;
-    if starts != [0, 0] {
-        let skipped = memchr::memchr(b'\n', &source[starts[0]..][..length])? + 1;
-        (starts, length) = (starts.map(|start| start + skipped), length - skipped);
-    }
-    if !is_between_records(source, starts[0]) || !is_between_records(target, starts[1]) {
-        return None;
-    }
-    let length = format.last_end(&source[starts[0]..][..length]);
+    let starts_records = |&skipped: &usize| {
+        is_between_records(source, starts[0] + skipped) && is_between_records(target, starts[1] + skipped)
+    };
+    // A line may start inside quotes.
+    let lines = memchr::memchr_iter(b'\n', &source[starts[0]..][..length]).map(|feed| feed + 1);
+    let skipped = (starts == [0, 0]).then_some(0).or_else(|| lines.take(8).find(starts_records))?;
+    let starts = starts.map(|start| start + skipped);
+    let length = format.last_end(&source[starts[0]..][..length - skipped]);
     (length > 0).then(|| starts.map(|start| start..start + length))
 }
 

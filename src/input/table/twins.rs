@@ -21,7 +21,7 @@ pub(crate) struct Twin {
     /// By side: the part, and its row group.
     pub groups: [(usize, usize); 2],
     pub rows: usize,
-    /// All their chunks have the same sizes. Otherwise they only lie at the same place.
+    /// Their footers say the same of them. Otherwise they only lie at the same place.
     pub is_likely: bool,
 }
 

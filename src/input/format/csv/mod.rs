@@ -160,6 +160,9 @@ impl Part for CsvPart {
 
     fn decode(&self, piece: Piece, request: Request, runtime: &Runtime, each: EachBatch) -> Result<Decoded> {
         let Piece::Text { bytes, line, .. } = piece else { return Err(wrong_piece()) };
+        if bytes.is_empty() {
+            return Ok(Decoded::default());
+        }
         let doubted = self.doubted(request);
         let row_bytes = (request.columns.len() + request.pre_encoded.len()) * 16;
         let at_once = batch_rows(row_bytes, request.columns.len(), &runtime.budget).min(1024);

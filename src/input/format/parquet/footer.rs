@@ -28,6 +28,8 @@ pub(super) struct Footer {
     pub metadata: Arc<ParquetMetaData>,
     pub layout: Arc<Layout>,
     pub fragments: FileFragments,
+    /// Of all its bytes.
+    pub hash: u64,
     _memory: Reservation,
 }
 
@@ -78,7 +80,13 @@ impl Footer {
                 (metadata, layout.into())
             }
         };
-        Ok(Self { metadata, layout, fragments: findings.fragments.clone(), _memory: memory })
+        Ok(Self {
+            metadata,
+            layout,
+            fragments: findings.fragments.clone(),
+            hash: xxhash_rust::xxh3::xxh3_64(&thrift),
+            _memory: memory,
+        })
     }
 
     pub fn groups(&self) -> &[RowGroupMetaData] {

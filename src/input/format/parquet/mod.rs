@@ -74,7 +74,8 @@ pub(in crate::input) struct ParquetPart {
     columns: Arc<Vec<Column>>,
     index: Option<RangeIndex>,
     group_rows: Box<[usize]>,
-    /// For each row group, a hash of the sizes of its chunks.
+    /// For each row group, a hash of the sizes of its chunks. Those are often alike in a folder of small files, so a file's
+    /// only group has the hash of the footer, with its statistics.
     group_hashes: Box<[u64]>,
     size: Size,
     /// The most memory that any row group could need.
@@ -116,7 +117,11 @@ impl ParquetPart {
                 .map(|group| {
                     let sizes =
                         group.columns().iter().flat_map(|chunk| [chunk.compressed_size(), chunk.uncompressed_size()]);
-                    sizes.fold(0, |hash, size| xxh3_64_with_seed(&size.to_le_bytes(), hash))
+                    if footer.groups().len() == 1 {
+                        footer.hash
+                    } else {
+                        sizes.fold(0, |hash, size| xxh3_64_with_seed(&size.to_le_bytes(), hash))
+                    }
                 })
                 .collect(),
             size,

@@ -13,6 +13,7 @@ from typing import Any
 
 PEER, KEY_LIST, SOURCE, TARGET, OUT, *MEMORY = sys.argv[1:]
 KEYS = KEY_LIST.split(",")
+CSV = (".csv", ".csv.gz")
 Counts = dict[str, Any]
 
 
@@ -25,9 +26,9 @@ def connect() -> tuple[Any, list[str]]:
     db.sql("SET enable_progress_bar = false")
     for name, path in (("s", SOURCE), ("t", TARGET)):
         scan = f"'{path}'"
-        if SOURCE.endswith(".csv"):
+        if SOURCE.endswith(CSV):
             scan = f"read_csv('{path}', all_varchar=true)"
-        elif path.endswith(".csv"):
+        elif path.endswith(CSV):
             scan = f"read_csv('{path}', types={[str(kind) for kind in db.table('s').types]})"
         db.sql(f"CREATE VIEW {name} AS FROM {scan}")
     return db, [column for column in db.table("t").columns if column not in KEYS]
@@ -90,8 +91,8 @@ def capture_with_duckdb() -> Counts:
 def with_polars() -> Counts:
     import polars as pl
 
-    s = pl.scan_csv(SOURCE, infer_schema=False) if SOURCE.endswith(".csv") else pl.scan_parquet(SOURCE)
-    t = pl.scan_csv(TARGET, schema=s.collect_schema()) if TARGET.endswith(".csv") else pl.scan_parquet(TARGET)
+    s = pl.scan_csv(SOURCE, infer_schema=False) if SOURCE.endswith(CSV) else pl.scan_parquet(SOURCE)
+    t = pl.scan_csv(TARGET, schema=s.collect_schema()) if TARGET.endswith(CSV) else pl.scan_parquet(TARGET)
     columns, by_hash = [column for column in s.collect_schema() if column not in KEYS], PEER.endswith("hash")
     left, right = (
         (side.select(*KEYS, h=pl.struct(columns).hash()) if by_hash else side).with_columns(here=pl.lit(True))

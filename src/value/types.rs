@@ -153,6 +153,10 @@ impl Type {
                 _ => Self::Text,
             },
             Arrow::FixedSizeBinary(16) if field.extension_type_name() == Some(UUID) => Self::Uuid,
+            // As Avro marks it.
+            Arrow::FixedSizeBinary(16) if field.metadata().get("logicalType").is_some_and(|own| own == "uuid") => {
+                Self::Uuid
+            }
             Arrow::Binary | Arrow::LargeBinary | Arrow::BinaryView | Arrow::FixedSizeBinary(_) => Self::Binary,
             Arrow::List(item)
             | Arrow::LargeList(item)

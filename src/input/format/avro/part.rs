@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use arrow_avro::reader::{Decoder, DecoderMode, ReaderBuilder, read_header_info};
 use arrow_avro::schema::{AvroSchema, Fingerprint, FingerprintAlgorithm, SchemaStore};
+use serde_json::Value;
 
 use super::blocks::{Block, Framing, invalid};
 use crate::cell::Batch;
@@ -62,7 +63,32 @@ pub(super) fn open(blob: Blob, opening: &mut Opening) -> Result<Arc<dyn Part>> {
     Ok(Arc::new(part))
 }
 
+/// Arrow's decimals have 76 digits, and BigQuery declares 77. The 256 bits of a value hold those all the same.
+/// A decimal that is not valid is plain bytes, as the format's specification asks.
+fn fit_decimals(schema: &mut Value) {
+    match schema {
+        Value::Array(items) => items.iter_mut().for_each(fit_decimals),
+        Value::Object(fields) => {
+            let [precision, scale] =
+                ["precision", "scale"].map(|name| fields.get(name).and_then(Value::as_u64).unwrap_or(0));
+            match fields.get("logicalType").is_some_and(|own| own == "decimal") {
+                true if precision == 77 && scale < 77 => fields["precision"] = 76.into(),
+                true if precision > 76 || precision > 0 && scale > precision => {
+                    fields["logicalType"] = "unknown".into()
+                }
+                _ => {}
+            }
+            fields.values_mut().for_each(fit_decimals);
+        }
+        _ => {}
+    }
+}
+
 fn decoder(schema: AvroSchema, batch_rows: usize) -> Result<Decoder> {
+    // This also undoes the escapes of names outside ASCII, which the library's parser cannot take.
+    let mut schema: Value = serde_json::from_str(&schema.json_string).map_err(invalid)?;
+    fit_decimals(&mut schema);
+    let schema = AvroSchema::new(schema.to_string());
     let mut schemas = SchemaStore::new_with_type(FingerprintAlgorithm::Id);
     schemas.set(Fingerprint::Id(0), schema).map_err(invalid)?;
     let builder = ReaderBuilder::new().with_writer_schema_store(schemas).with_decoder_mode(DecoderMode::UnframedDatum);

@@ -1,5 +1,6 @@
 //! A file's metadata, checked.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use ::parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
@@ -15,6 +16,7 @@ use super::faults::invalid;
 use super::fragments::FileFragments;
 use super::layout::{Layout, LayoutOptions};
 use super::obstacles::{self, Obstacles};
+use super::wide_integers;
 use crate::error::{Error, Result};
 use crate::input::storage::{OpenBlob, read_error};
 use crate::runtime::{Reservation, Runtime};
@@ -69,9 +71,14 @@ impl Footer {
                 (with_plain_bytes(metadata, &layout, &thrift)?, layout)
             }
             (written, _) => {
+                let hidden = written.as_ref().ok().and_then(|metadata| wide_integers::hide(&thrift, metadata));
+                let (written, thrift, wide) = match hidden {
+                    Some((footer, wide)) => (decode(&footer, None), Cow::Owned(footer), wide),
+                    None => (written, Cow::Borrowed(&thrift[..]), Default::default()),
+                };
                 let (declared, mut obstacles) = declared(written, &thrift).map_err(invalid)?;
                 obstacles.extend(check(declared.metadata())?);
-                let layout = Layout::new(file, &declared, &obstacles, &mut findings.options)?;
+                let layout = Layout::new(file, &declared, &obstacles, &wide, &mut findings.options)?;
                 let metadata = with_plain_bytes(declared.metadata().clone(), &layout, &thrift)?;
                 drop(declared);
                 // This fails if the library would not decode into the types that the layout asks for.

@@ -15,6 +15,7 @@ use super::calendar::{Legacy, Rebase};
 use super::faults::invalid;
 use super::legacy;
 use super::obstacles::Obstacles;
+use super::wide_integers::WideLeaves;
 use crate::error::{Error, Result};
 use crate::input::format::annotations::{self, Logical};
 use crate::input::storage::OpenBlob;
@@ -56,6 +57,7 @@ impl Layout {
         file: &OpenBlob,
         declared: &ArrowReaderMetadata,
         obstacles: &Obstacles,
+        wide: &WideLeaves,
         options: &mut LayoutOptions,
     ) -> Result<Self> {
         let descriptor = declared.parquet_schema();
@@ -82,6 +84,7 @@ impl Layout {
                     int96_seen += 1;
                     options.int96_types[int96_seen - 1].clone()
                 }
+                (.., DataType::FixedSizeBinary(16)) if let Some(kind) = wide.get(&index) => kind.clone(),
                 (_, ConvertedType::INTERVAL, _) => DataType::Interval(IntervalUnit::MonthDayNano),
                 (_, ConvertedType::ENUM, _) | (.., DataType::Utf8 | DataType::LargeUtf8) => DataType::Utf8View,
                 (Physical::BYTE_ARRAY, _, DataType::Binary | DataType::LargeBinary) => DataType::BinaryView,
@@ -93,10 +96,13 @@ impl Layout {
             rebases.push(calendar.rebase(&kind, leaf.physical_type() == Physical::INT96, options.zone));
             Ok(field.with_data_type(kind))
         })?;
-        let mut leaves = descriptor.columns().iter();
+        let mut leaves = descriptor.columns().iter().enumerate();
         let decoded = map_leaves(&stored, &mut |field| {
-            let is_bytes = leaves.next().is_some_and(|leaf| is_read_as_bytes(leaf));
-            Ok(if is_bytes { field.with_data_type(DataType::FixedSizeBinary(12)) } else { field })
+            let is_bytes = |(index, leaf): &(usize, &Arc<ColumnDescriptor>)| {
+                is_read_as_bytes(leaf) || wide.contains_key(index) && leaf.type_length() == 16
+            };
+            let width = leaves.next().filter(is_bytes).map(|(_, leaf)| if is_read_as_bytes(leaf) { 12 } else { 16 });
+            Ok(width.into_iter().fold(field, |field, width| field.with_data_type(DataType::FixedSizeBinary(width))))
         })?;
         let fields = annotated(&stored, declared, obstacles, options)?;
 
@@ -114,7 +120,7 @@ impl Layout {
             false => written.schema_descr_ptr(),
         };
         Ok(Self {
-            origin: (obstacles.is_empty() && int96_seen == 0).then(|| written.clone()),
+            origin: (obstacles.is_empty() && wide.is_empty() && int96_seen == 0).then(|| written.clone()),
             descriptor,
             has_plain_bytes,
             decoded,

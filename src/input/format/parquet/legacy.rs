@@ -102,6 +102,7 @@ fn restore_leaves(array: &ArrayRef, wanted: &DataType, rebases: &mut Iter<Option
         _ => {
             let rebase = rebases.next().and_then(Option::as_ref);
             return match array.as_fixed_size_binary_opt().filter(|_| array.data_type() != wanted) {
+                Some(bytes) if bytes.value_length() == 16 => Ok(super::wide_integers::from_bytes(bytes, wanted)),
                 Some(bytes) => from_bytes(bytes, wanted, rebase),
                 None => rebase.map_or(Ok(array.clone()), |rebase| rebase.array(array)),
             };

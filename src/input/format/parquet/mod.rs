@@ -17,6 +17,7 @@ mod snappy;
 mod split;
 mod statistics;
 mod thrift;
+mod wide_integers;
 
 use std::ops::Range;
 use std::sync::{Arc, Weak};

@@ -163,7 +163,7 @@ options! {
         /// Leave these columns out
         drop: Vec<String> = flag("--drop", "COLS", "Columns").in_job("drop_cols").of(EVERYWHERE).on_spark(),
         /// Pair two columns whose names differ
-        renames: Pairs = flag("--rename", "SOURCE_NAME=TARGET_NAME", "Columns").of(EVERYWHERE).on_spark(),
+        renames: Pairs = flag("--rename", "SOURCE=TARGET", "Columns").of(EVERYWHERE).on_spark(),
         /// Name the columns of the side that has no header as the other side's are named
         by_position: bool = flag("--by-position", "", "Columns").of(WITHOUT_STORE),
         /// Read a column as text, number, boolean, date, timestamp, json, uuid or binary

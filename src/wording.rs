@@ -99,10 +99,22 @@ pub(crate) fn column_names(list: &str) -> Vec<String> {
     record.map_or_else(|| vec![list.into()], |record| record.iter().map(String::from).collect())
 }
 
-/// Text that a POSIX shell takes as one word, and runs nothing of.
+/// A flag with its value, as they are typed.
+pub(crate) fn with_value(flag: &str, value: &str) -> String {
+    format!("{flag}{}{}", if value.starts_with('-') { '=' } else { ' ' }, shell_word(value))
+}
+
+/// Text that a POSIX shell takes as one word, and runs nothing of. All its characters can be seen, so it can be copied.
 pub(crate) fn shell_word(text: &str) -> String {
     match !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || "_-+=.,:/@%".contains(c)) {
         true => text.into(),
+        false if text.contains(is_invisible) => {
+            let typed = |c: char| match is_invisible(c) || ['\\', '\''].contains(&c) {
+                true => c.to_string().bytes().map(|byte| format!("\\{byte:03o}")).collect(),
+                false => c.to_string(),
+            };
+            format!("$'{}'", text.chars().map(typed).collect::<String>())
+        }
         false => format!("'{}'", text.replace('\'', r"'\''")),
     }
 }

@@ -1,4 +1,4 @@
-"""Delta Lake and Avro, straight from their writers."""
+"""Delta Lake, Avro and Polars, straight from their writers."""
 
 import json
 import os
@@ -12,6 +12,7 @@ from pathlib import Path
 
 import deltalake
 import fastavro
+import polars as pl
 import pyarrow as pa
 import pytest
 from command import compare, parquet, refused, same, tally
@@ -202,3 +203,30 @@ def test_avro_codecs_in_a_folder(codec):
     rows[20_000]["v"] = "changed"
     for order in (rows, rows[::-1]):
         assert tally(compare("t", parquet(pa.Table.from_pylist(order)), "-k id --memory 100MB")) == (29_999, 1, 0, 0)
+
+
+def test_avro_of_bigquery_and_of_other_languages():
+    wide = {"type": "bytes", "logicalType": "decimal", "precision": 77, "scale": 38}
+    fixed = {"type": "fixed", "name": "U", "size": 16, "logicalType": "uuid"}
+    fields = [{"name": "id", "type": "long"}, {"name": "größe", "type": wide}, {"name": "u", "type": fixed}]
+    with open("t.avro", "wb") as out:
+        row = {"id": 1, "größe": Decimal("12.5"), "u": uuid.UUID(int=7).bytes}
+        fastavro.writer(out, {"type": "record", "name": "Root", "fields": fields}, [row])
+    for size, expected in (("12.5", (1, 0, 0, 0)), ("12.5" + "0" * 36 + "1", (0, 1, 0, 0))):
+        Path("t.csv").write_text(f"id,größe,u\n1,{size},{uuid.UUID(int=7)}\n")
+        assert tally(compare("t.avro", "t.csv")) == expected
+
+
+def test_polars_integers_of_128_bits():
+    numbers = [-(2**127), 2**127 - 1, 1]
+    pl.DataFrame({"id": [0, 1, 2], "v": pl.Series(numbers, dtype=pl.Int128)}).write_parquet("t.parquet")
+    Path("t.csv").write_text(f"id,v\n0,{numbers[0]}\n1,{numbers[1] - 1}\n2,1\n")
+    assert tally(compare("t.parquet", "t.csv")) == (2, 1, 0, 0)
+
+
+def test_a_partitions_time_is_in_the_sides_zone():
+    at = pa.array([datetime(2026, 1, 1, 9, tzinfo=timezone.utc)])
+    deltalake.write_deltalake("t", pa.table({"id": [1], "at": at}), partition_by=["at"])
+    earlier = parquet({"id": [1], "at": [datetime(2026, 1, 1, tzinfo=timezone.utc)]})
+    assert tally(compare("t", earlier)) == (0, 1, 0, 0)
+    same("t", earlier, "-k id --source-option timeZone=Asia/Tokyo")

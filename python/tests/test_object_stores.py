@@ -257,3 +257,9 @@ def test_a_web_server_without_ranges(lab):
     assert same(f"{server.url}/{table}", table)["matched_count"] == ROWS
     refused(f"compare {server.url}/gone.csv {table}", "404")
     server.shutdown()
+
+
+def test_an_empty_part_of_hive_is_no_folder(lake):
+    lake.put("t/000000_0", b"id\n1\n")
+    lake.put("t/000001_0", b"")
+    assert same("s3://lake/t", parquet({"id": [1]}), "-k id --source-option format=csv")["matched_count"] == 1

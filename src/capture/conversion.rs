@@ -27,7 +27,10 @@ fn convert(pair: &Pair, cell: Cell, out: &mut Vec<u8>) -> Result<()> {
     let own = &pair.equality.interpreters[TARGET];
     // The value is stored as it came. The rules are applied to it only in the last attempt, if it fits in no other way.
     let plain = || Interpreter { rules: TextRules::default(), ..own.clone() };
-    let domain = Domain::common(stored, &pair.kinds[TARGET]);
+    let domain = match (Domain::common(stored, &pair.kinds[TARGET]), &pair.equality.domain) {
+        (Domain::Any, times @ (Domain::Date | Domain::Timestamp)) => times.clone(),
+        (domain, _) => domain,
+    };
     let attempts: [&dyn Fn() -> Option<Value<'static>>; 7] = [
         &|| match &value {
             Value::Null => Some(Value::Null),

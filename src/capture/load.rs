@@ -93,8 +93,10 @@ pub(super) fn load(mut input: Input, request: &LoadRequest) -> Result<Load> {
         &mut notes,
     )?;
     absent.fill(&mut incoming);
+    let holds_history = |column: &_| stored.as_ref().map_or(Ok(true), |stored| stored.holds_history(column));
     let mut schema =
-        Schema::evolve(stored_columns, &incoming, &settings, &rules, &absent.names(), &runtime).map_err(explain)?;
+        Schema::evolve(stored_columns, &incoming, &settings, &rules, &absent.names(), &holds_history, &runtime)
+            .map_err(explain)?;
     schema
         .recall_narrower_floats(upgraded.iter().flat_map(|manifest| &manifest.setups).flat_map(|setup| &setup.columns));
     let _memory = charge_columns(schema.columns.len(), stored_columns.len(), &runtime)?;

@@ -33,13 +33,14 @@ pub(super) struct Schema {
 }
 
 impl Schema {
-    /// The input has the `absent` columns as NULLs.
+    /// The input has the `absent` columns as NULLs. `holds_history` tells whether a column's new type holds all that it had.
     pub fn evolve(
         stored: &[Column],
         input: &Table,
         settings: &Settings,
         rules: &Rules,
         absent: &[String],
+        holds_history: &dyn Fn(&Column) -> Result<bool>,
         runtime: &Runtime,
     ) -> Result<Self> {
         let (mut incoming, has_selection, mut rules) = (Shape::of(input), !rules.select.is_empty(), rules.clone());
@@ -96,6 +97,12 @@ impl Schema {
             let [own, given] = plan.sides.each_ref().map(|side| side.read[position]);
             let offered = offered_type(input, given, pair.forced, runtime)?;
             let kind = if offered == Type::Null { None } else { columns[own].kind.widened(&common_type([&offered])) };
+            let is_plain = |kind: &Type| {
+                kind.places().is_some() || matches!(kind, Type::Float(_) | Type::Bool | Type::Date | Type::Uuid)
+            };
+            let becomes_text =
+                pair.forced == Some(ColumnType::Text) && offered.is_text() && is_plain(&columns[own].kind);
+            let kind = kind.or(becomes_text.then_some(Type::Text));
             let kind = kind.filter(|kind| common_type([kind]) == *kind).unwrap_or(columns[own].kind.clone());
             let is_huge = |kind: &Type| matches!(kind, Type::Decimal { precision: 39.., .. });
             let kind = match kind {
@@ -105,6 +112,16 @@ impl Schema {
                 }
                 kind => kind,
             };
+            // The year 9999 has no count of nanoseconds, say. The input's values must then fit the stored type.
+            let may_not_fit = stored.get(own).is_some_and(|old| !old.kind.shares_cells_with(&kind) && !becomes_text);
+            let fits = !may_not_fit || holds_history(&Column::new(&columns[own].name, kind.clone()))?;
+            let kind = if fits { kind } else { columns[own].kind.clone() };
+            if let (Type::Struct(old), Type::Struct(new)) = (&kind, &offered) {
+                let lost: Vec<_> = old.iter().map(|field| &field.name).filter(|name| !has_column(new, name)).collect();
+                notes.extend((!lost.is_empty()).then(|| {
+                    format!("{} lacks its field {}, which is stored as NULL", quoted(&pair.name), listed(&lost, 5))
+                }));
+            }
             match stored.get(own) {
                 Some(old) if old.kind != kind && !(old.kind.is_text() && kind.is_text()) => {
                     notes.push(format!("{} widens from {} to {kind}", quoted(&old.name), old.kind));
@@ -180,8 +197,7 @@ impl Schema {
             columns: Self::with_audit(&self.columns),
             conventions: self.conventions.clone(),
             text,
-            plain_strings: Vec::new(),
-            from_folders: Vec::new(),
+            ..Shape::of_columns(Vec::new())
         };
         let incoming = if against_input {
             self.incoming.clone()
@@ -197,6 +213,8 @@ impl Schema {
         let carried = if all { Vec::new() } else { self.rules.carried.clone() };
         let mut plan =
             Plan::new(&[stored, incoming], &self.keys, &Rules { carried, ..self.rules.clone().drop(hidden) })?;
+        // A stored struct has every field that it ever had.
+        plan.keys.iter_mut().chain(&mut plan.values).for_each(|pair| pair.equality.domain.take_absent_for_null());
         for pair in plan.values.iter_mut().filter(|pair| against_input && self.were_float32.contains(&pair.name)) {
             pair.equality.tolerance.was_float32 = pair.kinds[SOURCE] != Type::Float(FloatWidth::Single);
         }

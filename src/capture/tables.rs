@@ -2,14 +2,14 @@
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use arrow::buffer::BooleanBuffer;
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::manifest::{Manifest, SNAPSHOT, Settings, Setup, StoredColumn, require_whole};
 use super::schema::{DATE, OPERATION, Schema};
-use crate::cell::{Batch, Cells, Rows};
+use crate::cell::{Batch, Cells, Rows, convert};
 use crate::error::{Error, Result};
 use crate::input::{Scan, Table};
 use crate::output::common_type;
@@ -81,6 +81,24 @@ impl<'a> Stored<'a> {
         let files = dates.iter().flat_map(|date| self.manifest.files_in(&self.manifest.settings.history_folder(date)));
         require_whole(self.root, files.collect(), self.runtime)?;
         self.history(&dates, columns)
+    }
+
+    /// Whether every value that a column has ever had can be read as this type.
+    pub fn holds_history(&self, column: &Column) -> Result<bool> {
+        let old = self.columns.iter().find(|own| own.name == column.name).unwrap_or(column);
+        let history =
+            self.history(&self.manifest.dates_until(self.manifest.latest_date()), std::slice::from_ref(old))?;
+        history.prepare(&[0], self.runtime)?;
+        let (scan, fits) = (Scan::new(&history, &[0], None, self.runtime), AtomicBool::new(true));
+        self.runtime.progress.without_advancing(|| {
+            self.runtime.on_each_thread(|| {
+                scan.read(|batch, _| {
+                    fits.fetch_and(convert(&batch.columns[0], &old.kind, &column.kind).is_ok(), Ordering::Relaxed);
+                    Ok(())
+                })
+            })
+        })?;
+        Ok(fits.into_inner())
     }
 
     /// The places of the key's columns.

@@ -73,6 +73,8 @@ pub(crate) struct Outcome {
     pub rows: [u64; 2],
     /// The rows that a lenient mode dropped, padded or cut.
     pub malformed: [u64; 2],
+    /// The lines of separators alone that were skipped.
+    pub empty_rows: [u64; 2],
     pub tally: Tally,
     pub remarks: [Remarks; 2],
 }
@@ -81,7 +83,13 @@ impl Outcome {
     fn new(scanned: [Scanned; 2], tally: Tally) -> Self {
         let [rows, malformed] =
             [scanned.each_ref().map(|side| side.rows), scanned.each_ref().map(|side| side.malformed)];
-        Self { rows, malformed, tally, remarks: scanned.map(|side| side.remarks) }
+        Self {
+            rows,
+            malformed,
+            empty_rows: scanned.each_ref().map(|side| side.empty_rows),
+            tally,
+            remarks: scanned.map(|side| side.remarks),
+        }
     }
 }
 

@@ -95,6 +95,10 @@ impl Rule {
                 }
             }
         }
+        if *domain == Domain::Any && interpreters.iter().any(|side| side.conventions.counts_from_1970()) {
+            let times = pair.kinds.iter().find(|kind| matches!(kind, Type::Date | Type::Timestamp(..)));
+            *domain = times.map_or(Domain::Any, |kind| Domain::common(kind, kind));
+        }
         let dated = usize::from(pair.kinds[0] != Type::Date && pair.kinds[1] == Type::Date);
         if let Some(zone) = interpreters[dated].conventions.zone.or(interpreters[1 - dated].conventions.zone) {
             interpreters.iter_mut().for_each(|side| side.date_zone = zone);
@@ -104,6 +108,11 @@ impl Rule {
 }
 
 impl Remedy {
+    /// For a side whose lines of separators alone are just as many as the rows that it lacks.
+    pub fn keeping_empty_rows(side: usize) -> Self {
+        Self { column: String::new(), rule: Rule::Reading { side, name: "keepEmptyRows", value: "true".into() } }
+    }
+
     /// Adds the remedy to the rules, or to the reading options of a side.
     pub fn apply(&self, rules: Rules, options: &mut [Vec<(String, String)>; 2]) -> Rules {
         let column = Some(self.column.as_str());

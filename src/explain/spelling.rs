@@ -39,7 +39,7 @@ pub(super) enum Spelling {
 }
 
 /// Reading options under which common local spellings parse.
-pub(super) const LOCALES: [&[(&str, &str)]; 10] = [
+pub(super) const LOCALES: [&[(&str, &str)]; 14] = [
     &[("thousandsSeparator", ",")],
     &[("decimalSeparator", ",")],
     &[("decimalSeparator", ","), ("thousandsSeparator", ".")],
@@ -50,6 +50,10 @@ pub(super) const LOCALES: [&[(&str, &str)]; 10] = [
     &[("timestampFormat", "M/d/yyyy H:mm[:ss]")],
     &[("timestampFormat", "d/M/yyyy H:mm[:ss]")],
     &[("timestampFormat", "d.M.yyyy H:mm[:ss]")],
+    &[("timestampFormat", "epoch_s")],
+    &[("timestampFormat", "epoch_ms")],
+    &[("timestampFormat", "epoch_us")],
+    &[("timestampFormat", "epoch_ns")],
 ];
 
 static LOCAL_CONVENTIONS: LazyLock<Vec<Conventions>> = LazyLock::new(|| {
@@ -100,7 +104,11 @@ pub(super) fn respelling(pair: &Pair, values: &[Value; 2], spelled: [&Value; 2])
         return Some(Spelling::Boolean);
     }
     SIDES.into_iter().find_map(|side| {
-        let text = spelled[side].as_text().filter(|text| text.len() < 64)?;
+        let count = match (spelled[side], spelled[1 - side]) {
+(Value::Number(number), Value::Moment(_)) => number.spelled().filter(|count| !count.is_zero()).map(|count| count.to_string()),
+_ => None,
+};
+let text = spelled[side].as_text().or(count.as_deref()).filter(|text| text.len() < 64)?;
         let reads_alike = |conventions: &Conventions| match spelled[1 - side] {
             Value::Number(number) => conventions.number(text.trim(), false).is_some_and(|own| own.equals(number)),
             Value::Moment(moment) if conventions.has_patterns() => {

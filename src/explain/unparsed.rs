@@ -7,7 +7,7 @@ use super::samples::{Evidence, MOST_UNPARSED_NOTES};
 use super::spelling::{NULL_MARKER, without_leading_zeros};
 use crate::plan::{Pair, Plan, SIDE_NAMES, SIDES};
 use crate::value::Domain;
-use crate::wording::{counted, listed, quoted};
+use crate::wording::{counted, listed, quoted, shell_word};
 
 pub(super) fn unparsed_notes(columns: &BTreeMap<usize, Recurring>, evidence: &Evidence, plan: &Plan) -> Vec<String> {
     let counts =
@@ -64,11 +64,14 @@ pub(super) fn unparsed_note(what: &str, pair: &Pair, side: usize, example: Optio
         Domain::Number | Domain::Float(_) if without_leading_zeros(text).is_some() => {
             format!(
                 "digits with a leading zero are an identifier, unless --type {} is given",
-                quoted(&format!("{}=number", pair.name))
+                shell_word(&format!("{}=number", pair.name))
             )
         }
         Domain::Number | Domain::Float(_) => {
             "the options decimalSeparator, thousandsSeparator, nanValue and nullValue may help".into()
+        }
+        Domain::Date | Domain::Timestamp if text.len() > 8 && text.bytes().all(|byte| byte.is_ascii_digit()) => {
+            "if it counts from 1970, set the option timestampFormat to epoch_s, epoch_ms, epoch_us or epoch_ns".into()
         }
         Domain::Date => "set the option dateFormat, such as dd/MM/yyyy".into(),
         Domain::Timestamp => "set the option timestampFormat, such as 'dd/MM/yyyy HH:mm:ss'".into(),
@@ -82,7 +85,7 @@ pub(super) fn unparsed_note(what: &str, pair: &Pair, side: usize, example: Optio
             "if a database escaped it, set the option dialect".into()
         }
         Domain::Json => "--type with text compares it as it is written".into(),
-        Domain::List(_) => "a list is written in JSON, as [1,2], or as PostgreSQL's {1,2}".into(),
+        Domain::List(_) => "a list is written in JSON, as [1,2], or as DuckDB or PostgreSQL writes it".into(),
         _ => "the option nullValue, or --type, may help".to_string(),
     };
     let example = example.map_or(String::new(), |text| format!(", such as {}", quoted(text)));

@@ -12,7 +12,7 @@ use crate::plan::{Pair, SIDE_NAMES, SIDES, SOURCE, TARGET};
 use crate::report::{ColumnReport, DatasetFiles, DatasetReport, DatasetRows, Publisher, RowFile, Sides};
 use crate::rules::Rules;
 use crate::runtime::Runtime;
-use crate::wording::{printable, quoted, shell_word, shortened};
+use crate::wording::{printable, quoted, shortened, with_value};
 
 /// One pair of tables to compare, with its keys and rules.
 #[derive(Debug)]
@@ -120,7 +120,11 @@ impl Dataset {
             let mut explanation = timings.measure("explain", || explainer.conclude(outcome.rows))?;
             drop(explainer);
             sides.qualify(&mut explanation, &outcome);
-            let remedies = std::mem::take(&mut explanation.remedies);
+            let mut remedies = std::mem::take(&mut explanation.remedies);
+            let lacks_empty_rows = |&side: &usize| {
+                outcome.empty_rows[side] > 0 && outcome.rows[side] + outcome.empty_rows[side] == outcome.rows[1 - side]
+            };
+            remedies.extend(SIDES.into_iter().filter(lacks_empty_rows).map(Remedy::keeping_empty_rows));
             fill(&mut report, &sides, &outcome, explanation);
             report.suggested_flags.extend(remedies.iter().map(Remedy::flag));
             report.judge();
@@ -181,7 +185,7 @@ fn fill(report: &mut DatasetReport, sides: &OpenSides, outcome: &Outcome, explan
     let renames = explanation
         .renames
         .iter()
-        .map(|rename| format!("--rename {}", shell_word(&format!("{}={}", rename.source, rename.target))));
+        .map(|rename| with_value("--rename", &format!("{}={}", rename.source, rename.target)));
     report.suggested_flags = renames.collect();
     (report.likely_renames, report.likely_keys, report.hints) =
         (explanation.renames, explanation.likely_keys, explanation.hints);

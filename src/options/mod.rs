@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 pub(crate) use kinds::{Conditions, Form, Kind, Pairs, PerColumn, Scope, names, scalar};
 
 use crate::error::{Error, Result};
-use crate::wording::{shell_word, shortened};
+use crate::wording::{is_invisible, shell_word, shortened, with_value};
 
 /// The commands that take declared options.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -130,8 +130,14 @@ pub(crate) trait Options: Clone + Default {
             Form::Scope if text == "*" => flag.into(),
             Form::Scope => format!("{flag}={}", shell_word(&text)),
             // In double quotes, SQL's own quotes stay as they are.
-            Form::Sql if !text.contains(['"', '$', '`', '\\', '!']) => format!("{flag} \"{text}\""),
-            _ => format!("{flag} {}", shell_word(&text)),
+            Form::Sql
+                if !text.contains(['"', '$', '`', '\\', '!'])
+                    && !text.contains(is_invisible)
+                    && !text.starts_with('-') =>
+            {
+                format!("{flag} \"{text}\"")
+            }
+            _ => with_value(flag, &text),
         };
         let mut flags = Vec::new();
         for (own, kind) in self.clone().each() {

@@ -106,7 +106,10 @@ impl Plan {
         let others = (0..kept.len()).filter(|entry| kept[*entry] && !key_entries.contains(entry));
         let (paired, alone): (Vec<_>, Vec<_>) = others.partition(|&entry| is_paired(entry));
         if keys.is_empty() && paired.is_empty() {
-            return Err(Error::usage("the tables have no column in common to compare; pair some with --rename"));
+            let unwrapping =
+                SIDES.into_iter().find_map(|side| Some(names::unwrapping(shapes[side].wrapped_in.as_deref()?, side)));
+            let advice = unwrapping.unwrap_or("pair some with --rename".into());
+            return Err(Error::usage(format!("the tables have no column in common to compare; {advice}")));
         }
 
         let sides = shapes.each_ref().map(|shape| Side { has_dialect: shape.text.has_dialect, ..Side::default() });

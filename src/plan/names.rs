@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::input::DIALECT_HINT;
 use crate::rules::Rules;
 use crate::value::loose_name;
-use crate::wording::{listed, nearest, quoted};
+use crate::wording::{listed, nearest, quoted, shell_word};
 
 pub(crate) struct Names<'a> {
     sides: [Index<'a>; 2],
@@ -24,6 +24,7 @@ struct Index<'a> {
     redact: bool,
     /// The table is delimited text that is read without a dialect.
     may_be_dump: bool,
+    wrapped_in: Option<&'a str>,
 }
 
 impl<'a> Index<'a> {
@@ -33,12 +34,17 @@ impl<'a> Index<'a> {
             exact.insert(name, position);
             loose.entry(loose_name(name).into()).or_default().push(position);
         }
-        Self { names, exact, loose, redact: false, may_be_dump: false }
+        Self { names, exact, loose, redact: false, may_be_dump: false, wrapped_in: None }
     }
 
-    fn of_columns(Shape { columns, text, .. }: &'a Shape, redact: bool) -> Self {
+    fn of_columns(Shape { columns, text, wrapped_in, .. }: &'a Shape, redact: bool) -> Self {
         let names = columns.iter().map(|column| column.name.as_str()).collect();
-        Self { redact, may_be_dump: text.is_delimited && !text.has_dialect, ..Self::new(names) }
+        Self {
+            redact,
+            wrapped_in: wrapped_in.as_deref(),
+            may_be_dump: text.is_delimited && !text.has_dialect,
+            ..Self::new(names)
+        }
     }
 
     fn loosely(&self, name: &str) -> &[usize] {
@@ -60,6 +66,7 @@ impl<'a> Index<'a> {
     /// The error for a name that this side lacks.
     fn lacks(&self, name: &str, side: usize, flag: &str) -> Error {
         let advice = match self.names[..] {
+_ if let Some(path) = self.wrapped_in => unwrapping(path, side),
             ["_c0", "_c1", ..] | ["_c0"] => {
                 "its columns are _c0 and so on; if its first line names them, set the option header to true, or else name them with the option columns or --by-position".into()
             }
@@ -71,6 +78,16 @@ impl<'a> Index<'a> {
         let hint = if self.may_be_dump && flag == "--key" && !advice.ends_with('?') { DIALECT_HINT } else { "" };
         Error::usage(format!("{flag}: the {} has no column {}; {advice}{hint}", SIDE_NAMES[side], quoted(name)))
     }
+}
+
+/// The advice for a side whose rows seem to be in an array at this path.
+pub(super) fn unwrapping(path: &str, side: usize) -> String {
+    format!(
+        "if its rows are in {}, give --{}-option {}",
+        quoted(path),
+        SIDE_NAMES[side],
+        shell_word(&format!("path={path}"))
+    )
 }
 
 fn suggestion(name: &str, names: &[&str], redact: bool) -> String {

@@ -65,10 +65,20 @@ impl Pair {
         remarks: &mut Remarks,
     ) -> Self {
         let (name, kinds) = (columns[SOURCE].name.clone(), columns.map(|column| column.kind.clone()));
+        // Against times, numbers that count from 1970 are read as text would be.
+        let read_as = |side: usize| {
+            let is_number = kinds[side].places().is_some() || matches!(kinds[side], Type::Float(_));
+            let faces_times = matches!(kinds[1 - side], Type::Date | Type::Timestamp(..));
+            if is_number && faces_times && shapes[side].conventions.counts_from_1970() {
+                Type::Untyped
+            } else {
+                kinds[side].clone()
+            }
+        };
         let domain = match (column_rules.forced, narrowest_float(&kinds)) {
             (Some(ColumnType::Number), Some(width)) => Domain::Float(width),
             (Some(forced), _) => forced.domain(),
-            (None, _) => Domain::common(&kinds[SOURCE], &kinds[TARGET]),
+            (None, _) => Domain::common(&read_as(SOURCE), &read_as(TARGET)),
         };
         let dated = usize::from(kinds[SOURCE] != Type::Date && kinds[TARGET] == Type::Date);
         let date_zone = shapes[dated].conventions.zone.or(shapes[1 - dated].conventions.zone).unwrap_or(Zone::UTC);
@@ -85,6 +95,10 @@ impl Pair {
             has_json_strings: has_json_strings(side, &kinds, shapes),
             is_text: kinds[side].is_text(),
             lookalikes: lookalikes(side, columns, shapes),
+            reads_money: kinds[side] == Type::Untyped
+                && (shapes[side].text.has_dialect && !shapes[side].text.is_from_mysql
+                    || shapes[1 - side].text.is_database && kinds[1 - side] == Type::Json),
+            reads_times: SIDES.into_iter().any(|side| shapes[side].with_times.contains(&columns[side].name)),
         });
         let both_untyped = kinds.iter().all(|kind| *kind == Type::Untyped) && column_rules.forced.is_none();
         let tolerance = if role == Role::Value { column_rules.tolerance.clone() } else { Tolerance::default() };

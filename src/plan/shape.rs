@@ -21,12 +21,16 @@ pub(crate) struct Shape {
     pub plain_strings: Vec<String>,
     /// The columns that only the names of folders hold.
     pub from_folders: Vec<String>,
+    /// The columns of mixed kinds that have times.
+    pub with_times: Vec<String>,
+    /// The field that holds the rows, if the table seems to be JSON around an array.
+    pub wrapped_in: Option<String>,
 }
 
 impl Shape {
     pub fn of_columns(columns: Vec<Column>) -> Self {
-        let (conventions, text, plain_strings, from_folders) = Default::default();
-        Self { columns, conventions, text, plain_strings, from_folders }
+        let (conventions, text, plain_strings, from_folders, with_times, wrapped_in) = Default::default();
+        Self { columns, conventions, text, plain_strings, from_folders, with_times, wrapped_in }
     }
 
     pub fn of(table: &Table) -> Self {
@@ -36,6 +40,8 @@ impl Shape {
             text: table.text_traits(),
             plain_strings: table.columns_with_plain_strings(),
             from_folders: table.columns_from_folders(),
+            with_times: table.columns_with_times(),
+            wrapped_in: table.wrapped_in(),
         }
     }
 }

@@ -146,6 +146,10 @@ fn reconcile(tables: &mut [Table; 2], keys: &[String], rules: &Rules, runtime: &
     if rules.by_position {
         name_by_position(tables)?;
     }
+    for side in SIDES {
+        add_unwritten_columns(tables, side, keys, rules, runtime)
+            .map_err(|error| error.within(SIDE_NAMES[1 - side]))?;
+    }
     if rules.redacts() {
         SIDES.into_iter().for_each(|side| hide_doubtful_names(tables, side, keys, rules));
     }
@@ -162,6 +166,44 @@ fn reconcile(tables: &mut [Table; 2], keys: &[String], rules: &Rules, runtime: &
             "by the option inferSchema",
         ));
     }
+    Ok(())
+}
+
+/// JSON has no field for a NULL, so it has no trace of a column that is NULL throughout, nor of any if it has no rows.
+/// Such a table gets the other's columns of that kind. Where that cannot be looked at twice, it gets all that it lacks.
+fn add_unwritten_columns(
+    tables: &mut [Table; 2],
+    side: usize,
+    keys: &[String],
+    rules: &Rules,
+    runtime: &Runtime,
+) -> Result<()> {
+    if tables[side].format.is_none_or(|format| format.name != "json") {
+        return Ok(());
+    }
+    let is_empty = tables[side].columns.is_empty();
+    let renames = if is_empty { &[][..] } else { &rules.renames };
+    let Ok(entries) = partners(&tables.each_ref().map(Shape::of), renames) else { return Ok(()) };
+    let [table, other] = own_and_other(tables, side);
+    let (spared, chosen) = (own_names(&[keys, &rules.drop].concat(), rules, 1 - side), &rules.select);
+    let is_in =
+        |names: &[String], column: &Column| names.iter().any(|name| loose_name(name) == loose_name(&column.name));
+    let is_wanted = |column: &Column| {
+        !matches!(column.kind, Type::Unreadable(_))
+            && !is_in(&spared, column)
+            && (chosen.is_empty() || is_in(chosen, column))
+    };
+    let mut lacking: Vec<usize> =
+        entries.iter().filter(|entry| entry[side].is_none()).filter_map(|entry| entry[1 - side]).collect();
+    if !is_empty {
+        let has_partners = lacking.len() < other.columns.len();
+        lacking.retain(|&column| has_partners && is_wanted(&other.columns[column]));
+        if other.can_be_read_again() && !lacking.is_empty() {
+            lacking = other.columns_of_nulls(lacking, runtime)?;
+        }
+    }
+    let names: Vec<String> = lacking.into_iter().map(|column| other.columns[column].name.clone()).collect();
+    table.add_null_columns(own_names(if names.is_empty() && is_empty { keys } else { &names }, rules, side));
     Ok(())
 }
 

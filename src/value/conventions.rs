@@ -82,6 +82,11 @@ impl Conventions {
         self.decimal_separator.is_none() && self.thousands_separator.is_none() && self.special_floats.is_empty()
     }
 
+    /// Whether its times are written as numbers.
+    pub fn counts_from_1970(&self) -> bool {
+        [&self.timestamp_format, &self.date_format].into_iter().flatten().any(Pattern::is_epoch)
+    }
+
     pub fn has_patterns(&self) -> bool {
         self.date_format.is_some() || self.timestamp_format.is_some()
     }

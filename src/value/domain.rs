@@ -126,8 +126,26 @@ impl Domain {
 
     /// Finds a pair of fields by the name that either side gives it.
     pub(super) fn field(&self, name: &str) -> Option<&FieldPair> {
-        let Self::Struct { fields, .. } = self else { return None };
-        fields.iter().find(|pair| pair.names.iter().any(|known| known == name))
+        let Self::Struct { fields, absent_is_null } = self else { return None };
+        fields.iter().find(|pair| pair.names.iter().any(|known| known == name)).or_else(|| {
+            // The names in JSON are not known beforehand, so they are paired as they come.
+            let mut alike =
+                fields.iter().filter(|pair| *absent_is_null && loose_name(&pair.names[0]) == loose_name(name));
+            alike.next().filter(|_| alike.next().is_none())
+        })
+    }
+
+    /// Lets a field that only one side's structs have equal NULL, at any depth.
+    pub fn take_absent_for_null(&mut self) {
+        match self {
+            Self::List(items) => items.take_absent_for_null(),
+            Self::Map(keys, values) => [keys, values].into_iter().for_each(|own| own.take_absent_for_null()),
+            Self::Struct { fields, absent_is_null } => {
+                *absent_is_null = true;
+                fields.iter_mut().for_each(|field| field.domain.take_absent_for_null());
+            }
+            _ => {}
+        }
     }
 
     pub fn has_binary(&self) -> bool {

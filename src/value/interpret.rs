@@ -4,10 +4,10 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::binary::parse_uuid;
-use super::spelling::parse_time;
+use super::spelling::parse_time_of_day;
 use super::{
     BinaryFormat, Conventions, Decimal, Domain, FloatWidth, Interval, Lookalikes, Moment, NANOS_PER_SECOND, Number,
-    Spellings, Value, Zone, array, canonical, fold_case, json, parse_duration,
+    Spellings, Value, Zone, array, canonical, duckdb, fold_case, json, parse_duration,
 };
 
 /// The rules that normalise a column's values before they are compared.
@@ -61,6 +61,10 @@ pub(crate) struct Interpreter {
     pub is_text: bool,
     /// The setting for whole cells, and the one for text inside lists and objects.
     pub lookalikes: [Lookalikes; 2],
+    /// Its numbers may be spelled as PostgreSQL's `money`.
+    pub reads_money: bool,
+    /// One side has times among cells of other kinds, and holds them as text. So text that spells a time is that time.
+    pub reads_times: bool,
 }
 
 impl Interpreter {
@@ -78,6 +82,8 @@ impl Interpreter {
             has_json_strings: false,
             is_text: false,
             lookalikes: Default::default(),
+            reads_money: false,
+            reads_times: false,
         }
     }
 
@@ -125,9 +131,15 @@ impl Interpreter {
             (Value::Bool(flag), Domain::Number | Domain::Float(_)) if self.forced => {
                 Value::Number(Number::integer(flag.into()))
             }
-            (Value::Number(number), Domain::Bool | Domain::Date) if self.forced => {
+            (Value::Number(number), Domain::Bool | Domain::Date)
+                if self.forced && (*domain == Domain::Bool || !self.conventions.counts_from_1970()) =>
+            {
                 let whole = number.spelled().and_then(|decimal| decimal.in_units(0));
                 let parsed = whole.and_then(|whole| self.parse(&whole.to_string(), domain));
+                parsed.unwrap_or(Value::Number(number))
+            }
+            (Value::Number(number), Domain::Date | Domain::Timestamp) if self.conventions.counts_from_1970() => {
+                let parsed = number.spelled().and_then(|count| self.parse(&count.to_string(), domain));
                 parsed.unwrap_or(Value::Number(number))
             }
             // A reader gave the number a type, so nothing tells how many trailing zeros it was written with.
@@ -182,10 +194,21 @@ impl Interpreter {
         let spellings = if self.forced { Spellings::Padded } else { self.spellings };
         let number = |is_float: bool| {
             let is_allowed = spellings.allow_number(text, is_float);
-            is_allowed.then(|| self.conventions.number(bare(), spellings == Spellings::Padded))?
+            let money = || self.reads_money.then(|| parse_money(text))?;
+            is_allowed.then(|| self.conventions.number(bare(), spellings == Spellings::Padded).or_else(money))?
         };
+        let of_duckdb = || (spellings != Spellings::None).then(|| duckdb::parse(text))?;
         Some(match domain {
+            Domain::Any if self.reads_times && text.contains(['-', '/', ':']) => {
+                return self.parse(text, &Domain::Timestamp).or_else(|| self.parse(text, &Domain::Time));
+            }
             Domain::Any | Domain::Text => return None,
+            // MySQL dumps a BIT as its byte.
+            Domain::Bool
+                if ["\0", "\x01"].contains(&text) && (self.forced || binary_format == Some(BinaryFormat::Raw)) =>
+            {
+                Value::Bool(text == "\x01")
+            }
             Domain::List(_) | Domain::Struct { .. } | Domain::Map(..) if spellings == Spellings::None => return None,
             Domain::Binary => {
                 let unsaid = || if self.forced { BinaryFormat::Hex } else { BinaryFormat::likeliest(text) };
@@ -197,19 +220,20 @@ impl Interpreter {
             &Domain::Float(width) => Value::Number(self.printed(number(true)?, width, Decimal::clone)),
             Domain::Date => Value::Moment(self.moment(self.conventions.date(bare())?, domain)),
             Domain::Timestamp => Value::Moment(self.moment(self.conventions.moment(bare())?, domain)),
-            Domain::Time => Value::Time(parse_time(bare())?),
+            Domain::Time => Value::Time(parse_time_of_day(bare())?),
             Domain::Duration => {
                 Value::Duration(parse_duration(bare()).or_else(|| Interval::parse(bare())?.duration())?)
             }
             Domain::Interval => Value::Interval(Interval::parse(bare())?),
             Domain::Json => Value::Document(self.document(json::parse(text)?).into_owned().into()),
             Domain::List(_) => {
-                let list = json::parse(text).filter(|value| matches!(value, Value::List(_)));
+                let list = json::parse(text).or_else(of_duckdb).filter(|value| matches!(value, Value::List(_)));
                 self.nested(list.or_else(|| array::parse(bare()))?, domain)
             }
-            Domain::Struct { .. } | Domain::Map(..) => {
-                self.nested(json::parse(text).filter(|value| matches!(value, Value::Struct(_)))?, domain)
-            }
+            Domain::Struct { .. } | Domain::Map(..) => self.nested(
+                json::parse(text).or_else(of_duckdb).filter(|value| matches!(value, Value::Struct(_)))?,
+                domain,
+            ),
         })
     }
 
@@ -330,6 +354,15 @@ impl Interpreter {
 pub(crate) fn spells_a_value(text: &str) -> bool {
     let text = text.trim();
     text.starts_with(['[', '{']) || parse_bool(text).is_some() || Conventions::default().number(text, false).is_some()
+}
+
+/// Reads `$1,234.50` and `-$0.25`.
+fn parse_money(text: &str) -> Option<Number> {
+    let (sign, rest) = text.strip_prefix('-').map_or(("", text), |rest| ("-", rest));
+    let digits = rest
+        .strip_prefix('$')
+        .filter(|digits| digits.bytes().all(|byte| byte.is_ascii_digit() || b",.".contains(&byte)))?;
+    Conventions { thousands_separator: Some(','), ..Conventions::default() }.number(&format!("{sign}{digits}"), false)
 }
 
 fn parse_bool(text: &str) -> Option<bool> {

@@ -9,6 +9,7 @@ mod cast;
 mod conventions;
 mod decimal;
 mod domain;
+mod duckdb;
 mod equality;
 mod interpret;
 mod interval;

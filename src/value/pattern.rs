@@ -2,11 +2,13 @@
 
 use super::spelling::{MONTHS, Scanner, WEEKDAYS, time_of_day, twenty_four_hour};
 use super::time::days_from_civil;
-use super::{Moment, Zone};
+use super::{Decimal, Moment, NANOS_PER_SECOND, Zone};
 use crate::error::{Error, Result};
 use crate::wording::quoted;
 
 const LETTERS: &str = "yuMLdDEaHkKhmsSVzOXxZ";
+const EPOCHS: [(&str, i128); 4] =
+    [("epoch_s", NANOS_PER_SECOND), ("epoch_ms", 1_000_000), ("epoch_us", 1_000), ("epoch_ns", 1)];
 const MOST_OPTIONAL_DEPTH: usize = 16;
 
 /// A parsed `dateFormat` or `timestampFormat`.
@@ -19,6 +21,8 @@ enum Item {
     /// A pattern letter, and how often it is repeated.
     Field(char, usize),
     Optional(Vec<Item>),
+    /// The whole text is a count since 1970, of so many nanoseconds each.
+    Epoch(i128),
 }
 
 #[derive(Clone, Copy, Default)]
@@ -39,6 +43,9 @@ struct ParsedTime<'a> {
 impl Pattern {
     pub fn new(text: &str) -> Result<Self> {
         let refuse = |why: &str| Error::usage(format!("{} is not a Spark datetime pattern: {why}", quoted(text)));
+        if let Some(&(_, unit)) = EPOCHS.iter().find(|(name, _)| *name == text) {
+            return Ok(Self(vec![Item::Epoch(unit)]));
+        }
         if text.contains('%') {
             return Err(refuse("write it like dd/MM/yyyy HH:mm:ss"));
         }
@@ -79,6 +86,10 @@ impl Pattern {
         Ok(Self(items))
     }
 
+    pub fn is_epoch(&self) -> bool {
+        matches!(self.0[..], [Item::Epoch(_)])
+    }
+
     /// Whether the pattern reads `2024-03-04` as 3 April, so that ISO 8601 must not be tried beside it.
     pub fn contradicts_iso(&self) -> bool {
         self.date_order().starts_with("yd")
@@ -112,6 +123,10 @@ impl Pattern {
 
     /// `own` is the zone of the side, which tells what an abbreviation means.
     pub fn parse(&self, text: &str, own: Option<Zone>) -> Option<Moment> {
+        if let [Item::Epoch(unit)] = self.0[..] {
+            let nanos = Decimal::parse(text)?.times(&Decimal::new(unit, 0)).in_units(0)?;
+            return (nanos.unsigned_abs() / NANOS_PER_SECOND as u128 <= 1 << 40).then_some(Moment::Instant(nanos));
+        }
         let (mut scanner, mut fields) = (Scanner(text), ParsedTime::default());
         read_items(&self.0, &mut scanner, &mut fields).filter(|()| scanner.0.is_empty())?;
         let year = fields.year.unwrap_or(1970) as i32;
@@ -137,6 +152,7 @@ impl Pattern {
 fn read_items<'a>(items: &[Item], scanner: &mut Scanner<'a>, fields: &mut ParsedTime<'a>) -> Option<()> {
     for (index, item) in items.iter().enumerate() {
         match item {
+            Item::Epoch(_) => return None,
             Item::Literal(literal) => scanner.eat(literal).then_some(())?,
             Item::Field(letter, count) => {
                 let is_adjoining = |other: Option<&Item>| matches!(other, Some(Item::Field(letter, 0..=2) | Item::Field(letter @ ('y' | 'u' | 'S' | 'D'), _)) if "yuMLdDHkKhmsS".contains(*letter));

@@ -86,13 +86,21 @@ pub(crate) fn iso_date(text: &[u8]) -> Option<i32> {
 /// Reads a date, perhaps with a time and a zone. `13/04/2024` is read only if `by_elimination` is set,
 /// and `03/04/2024` never.
 pub(super) fn parse_moment(text: &str, by_elimination: bool, own: Option<Zone>) -> Option<Moment> {
+    // PostgreSQL puts the era last, and DuckDB after the date.
+    let (text, ends_with_era) = text.strip_suffix(" BC").map_or((text, false), |text| (text, true));
     let mut scanner = Scanner(text);
     let days = match text.as_bytes().get(..10).and_then(iso_date) {
-        Some(days) => {
+        Some(days) if !ends_with_era && !text[10..].starts_with(" (") => {
             scanner.0 = &text[10..];
             days
         }
-        None => date(&mut scanner, by_elimination)?,
+        _ => match far_date(&mut scanner, ends_with_era) {
+            None if !ends_with_era => {
+                scanner.0 = text;
+                date(&mut scanner, by_elimination)?
+            }
+            days => days?,
+        },
     };
     if scanner.0.is_empty() {
         return Some(Moment::Date(days));
@@ -107,6 +115,20 @@ pub(super) fn parse_moment(text: &str, by_elimination: bool, own: Option<Zone>) 
     let offset =
         scanner.0.strip_suffix(']').and_then(|zone| zone.split_once('[')).map_or(scanner.0, |(offset, _)| offset);
     if scanner.0.is_empty() { Some(Moment::Local(local)) } else { Zone::resolve_named(local, offset, own) }
+}
+
+/// An ISO date with an era, a sign or a year of more than four digits.
+fn far_date(scanner: &mut Scanner, ends_with_era: bool) -> Option<i32> {
+    let is_negative = scanner.eat("-");
+    let has_sign = is_negative || scanner.eat("+");
+    let year = scanner.number(4, 7)? as i32;
+    let [month, day] = [(); 2].map(|()| scanner.eat("-").then(|| scanner.number(2, 2))?);
+    let year = match ends_with_era || scanner.eat(" (BC)") {
+        true => (!has_sign && year > 0).then_some(1 - year)?,
+        false if is_negative => -year,
+        false => year,
+    };
+    days_from_civil(year, month?, day?)
 }
 
 fn date(scanner: &mut Scanner, by_elimination: bool) -> Option<i32> {
@@ -173,6 +195,20 @@ pub(super) fn time_of_day(hour: u32, minute: u32, second: u32, nanos: u32) -> Op
 pub(super) fn parse_time(text: &str) -> Option<i128> {
     let mut scanner = Scanner(text);
     clock(&mut scanner, false).filter(|_| scanner.0.is_empty())
+}
+
+/// Like [`parse_time`], but one with an offset is the time in UTC, and the end of a day is `24:00:00`.
+pub(super) fn parse_time_of_day(text: &str) -> Option<i128> {
+    if text.strip_prefix("24:").is_some_and(|rest| parse_time(&format!("0:{rest}")) == Some(0)) {
+        return Some(NANOS_PER_DAY);
+    }
+    let mut scanner = Scanner(text);
+    let local = clock(&mut scanner, false)?;
+    if scanner.0.is_empty() {
+        return Some(local);
+    }
+    let zone = Zone::parse(scanner.0).filter(|_| scanner.0.starts_with(['+', '-']) || scanner.0 == "Z")?;
+    Some((local - i128::from(zone.offset_at(0)) * NANOS_PER_SECOND).rem_euclid(NANOS_PER_DAY))
 }
 
 /// The nanoseconds of `1.5s`, `2h 30m`, `P1DT2H`, `26:00:00` or `1 day 02:00:00`.

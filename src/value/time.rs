@@ -71,5 +71,8 @@ impl Moment {
 
 /// The days from 1970-01-01 to a day of the proleptic Gregorian calendar, if it exists.
 pub(super) fn days_from_civil(year: i32, month: u32, day: u32) -> Option<i32> {
-    Some(chrono::NaiveDate::from_ymd_opt(year, month, day)?.to_epoch_days())
+    const DAYS_IN_400_YEARS: i32 = 146_097;
+    // PostgreSQL's years go further than chrono's, and the calendar repeats.
+    let days = chrono::NaiveDate::from_ymd_opt(year % 400, month, day)?.to_epoch_days();
+    i32::try_from(i64::from(year / 400) * i64::from(DAYS_IN_400_YEARS) + i64::from(days)).ok()
 }

@@ -1,6 +1,8 @@
 //! Runs the binary as a user would. One test program, since each takes long to link.
 
+mod advice;
 mod annotations;
+mod archives;
 mod capture;
 mod causes;
 mod dialects;
@@ -16,6 +18,7 @@ mod lab;
 mod memory;
 mod mending;
 mod one_edit;
+mod other_writers;
 mod outputs;
 mod page;
 mod pages;

@@ -122,7 +122,7 @@ fn mistaken_flags_are_named() {
         ("-k order_id --tolerance -1", "0 or more"),
         ("-k order_id --time-tolerance 5", "1ms"),
         ("--type amount=money", "number"),
-        ("--rename amount", "SOURCE_NAME=TARGET_NAME"),
+        ("--rename amount", "SOURCE=TARGET"),
         ("--option nulValue=x", "did you mean nullValue"),
         ("--option timeZone=Mars", "Europe/Paris"),
         ("--option dateFormat=%Y", "dd/MM/yyyy"),

@@ -103,6 +103,13 @@ mod workbooks {
         let lab = Lab::new();
         let table = lab.csv("id,v\n1,a\n");
         lab.same(&workbook(&lab, &["", "|Title", "|id|v", "|1|a"]), &table, "-k id");
+        assert_eq!(
+            lab.same(&workbook(&lab, &["Title", "", "id|v", "1|a"]), &table, "").exceptions(),
+            "skipped_lines=1"
+        );
+        // One column with a stray cell has no title.
+        let [first, second] = ["a", "b"].map(|name| workbook(&lab, &["name", name, "c|x", "d"]));
+        assert!(!lab.compare(&first, &second, "").passed());
         lab.same(&workbook(&lab, &["1|a"]), &table, "-k id --source-option columns=id,v");
         lab.same(&workbook(&lab, &["id|v", "1|n/a"]), &lab.csv("id,v\n1,\n"), "-k id --source-option nullValue=n/a");
         let doubtful = workbook(&lab, &["0|z", "id|v", "1|a"]);

@@ -86,7 +86,7 @@ fn bad_text_names_the_file_the_line_and_the_remedy() {
         ("csv", with("3,Bo\n"), &["line 4", "2 fields", "PERMISSIVE"]),
         ("csv", with("3,Bo,Ulm,x\n"), &["line 4", "4 fields"]),
         ("csv", with("3,Bo,\"Ulm\n"), &["line 4", "not closed"]),
-        ("csv", with("3,B\"o,Ulm\n"), &["line 4", "stray quote"]),
+        ("csv", with("3, \"Bo\",Ulm\n"), &["line 4", "stray quote"]),
         ("csv", with("3,\"B\\\"o\",Ulm\n"), &["line 4", "escape"]),
         ("csv", encoding_rs::WINDOWS_1252.encode(CLEAN).0.into(), &["line 2", "encoding"]),
         ("csv", CLEAN.encode_utf16().flat_map(u16::to_le_bytes).collect(), &["UTF-16"]),

@@ -102,8 +102,8 @@ impl<'a> MixedRows<'a> {
     /// A part with these columns, and no rows.
     pub fn none(columns: Vec<Column>, runtime: &Runtime) -> MixedPart {
         let (places, blocks, size) = Default::default();
-        let (lookalikes, _memory) = (vec![false; columns.len()], runtime.scratch.charge(0));
-        MixedPart { columns, places, lookalikes, blocks, size, _memory }
+        let (seen, _memory) = (vec![Seen::default(); columns.len()], runtime.scratch.charge(0));
+        MixedPart { columns, places, seen, blocks, size, _memory }
     }
 
     /// Adds a row, which is NULL after its last value. Integers fit 64 bits, and times are whole milliseconds.
@@ -147,15 +147,15 @@ impl<'a> MixedRows<'a> {
         let seen = |place: usize| self.seen.get(place).copied().unwrap_or_default();
         let (places, columns): (Vec<_>, _) =
             names.map(|(place, name)| (place, Column::new(name, seen(place).kind()))).unzip();
-        let lookalikes = places.iter().map(|&place| seen(place).has_lookalike).collect();
-        Ok(MixedPart { columns, places, lookalikes, blocks: self.blocks, size: self.size, _memory: self.memory })
+        let seen = places.iter().map(|&place| seen(place)).collect();
+        Ok(MixedPart { columns, places, seen, blocks: self.blocks, size: self.size, _memory: self.memory })
     }
 }
 
 pub(in crate::input) struct MixedPart {
     columns: Vec<Column>,
     places: Vec<usize>,
-    lookalikes: Vec<bool>,
+    seen: Vec<Seen>,
     blocks: Vec<RowBlock>,
     size: Size,
     _memory: Reservation,
@@ -171,7 +171,11 @@ impl Part for MixedPart {
     }
 
     fn may_have_lookalikes(&self, column: usize) -> bool {
-        self.lookalikes[column]
+        self.seen[column].has_lookalike
+    }
+
+    fn has_times(&self, column: usize) -> bool {
+        self.seen[column].types & (1 << DATE | 1 << TIMESTAMP | 1 << TIME) != 0
     }
 
     fn size(&self) -> Option<Size> {

@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::value::{BinaryFormat, Conventions, Pattern, Zone};
 use crate::wording::{nearest, quoted};
 
-const NAMES: [&str; 39] = [
+const NAMES: [&str; 42] = [
     "format",
     "dialect",
     "columns",
@@ -46,6 +46,9 @@ const NAMES: [&str; 39] = [
     "dbtable",
     "query",
     "quotedNulls",
+    "entry",
+    "path",
+    "keepEmptyRows",
     "ignoreAnnotations",
 ];
 
@@ -85,13 +88,15 @@ const INERT: [(&str, &[&str]); 31] = [
 ];
 
 /// The options that only some formats take, with those formats and whether the option chooses the table.
-const OF_FORMATS: [(&[&str], &[&str], bool); 7] = [
+const OF_FORMATS: [(&[&str], &[&str], bool); 9] = [
+    (&["entry"], &["zip"], true),
+    (&["path"], &["json"], false),
     (&["sheet"], &["excel"], true),
     (&["versionAsOf", "timestampAsOf"], &["delta"], true),
     (&["dbtable", "query"], &["database"], true),
     (&["header", "columns", "skipRows", "nullValue"], &["csv", "excel"], false),
     (&["dialect", "sep", "delimiter", "quote", "escape", "comment"], &["csv"], false),
-    (&["ignoreLeadingWhiteSpace", "ignoreTrailingWhiteSpace"], &["csv"], false),
+    (&["ignoreLeadingWhiteSpace", "ignoreTrailingWhiteSpace", "keepEmptyRows"], &["csv"], false),
     (&["encoding", "charset", "lineSep"], &["csv", "json"], false),
 ];
 
@@ -147,6 +152,10 @@ pub(crate) struct ReadOptions {
     pub skip_rows: u64,
     pub conventions: Conventions,
     pub sheet: Option<String>,
+    /// Which file of a zip archive, and which array of a JSON object.
+    pub entry: Option<String>,
+    pub path: Option<String>,
+    pub keeps_empty_rows: bool,
     /// Which state of a Delta table to read, if not the latest.
     pub version: Option<u64>,
     pub timestamp: Option<String>,
@@ -342,6 +351,9 @@ impl ReadOptions {
             "recursivefilelookup" => self.recursive = Some(flag()?),
             "skiprows" => self.skip_rows = value.trim().parse().map_err(|_| wrong("a number of lines"))?,
             "sheet" => self.sheet = Some(value.into()),
+            "entry" => self.entry = Some(value.into()),
+            "path" => self.path = Some(value.into()),
+            "keepemptyrows" => self.keeps_empty_rows = flag()?,
             "versionasof" => self.version = Some(value.trim().parse().map_err(|_| wrong("a version's number"))?),
             "timestampasof" => self.timestamp = Some(value.trim().into()),
             "quotednulls" => self.has_quoted_nulls = flag()?,

@@ -39,6 +39,16 @@ pub(in crate::input) trait Part: Any + Send + Sync {
         true
     }
 
+    /// Whether a column of JSON has strings that stand for times.
+    fn has_times(&self, _column: usize) -> bool {
+        false
+    }
+
+    /// The path of an array of objects that its first row holds.
+    fn wrapped_in(&self) -> Option<String> {
+        None
+    }
+
     /// A guess at the size of the rows once encoded, if there is anything to go by.
     fn size(&self) -> Option<Size>;
 

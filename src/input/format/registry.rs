@@ -1,5 +1,6 @@
 //! The list of formats, and how to tell which of them a file is in.
 
+use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -43,10 +44,8 @@ pub(in crate::input) const DATABASE: Format = Format {
 pub(crate) const FINGERPRINT_MAGIC: &[u8] = b"ROWDIFF\0";
 pub(in crate::input) const FINGERPRINT_EXTENSION: &str = "rowdiff";
 
-const UNSUPPORTED: [(&[u8], &str); 5] = [
+const UNSUPPORTED: [(&[u8], &str); 3] = [
     (FINGERPRINT_MAGIC, "a fingerprint, which can only be compared, as one file whose name ends in .rowdiff"),
-    (b"BZh91AY", "compressed with bzip2; unpack it into a pipe"),
-    (b"\xfd7zXZ", "compressed with xz; unpack it into a pipe"),
     (b"\x04\x22\x4d\x18", "compressed with LZ4; unpack it into a pipe"),
     (b"SQLite format 3\0", "a SQLite database; put sqlite: before its path, and name a table with the option dbtable"),
 ];
@@ -61,7 +60,7 @@ impl Format {
     pub(in crate::input) fn by_extension(path: &Path) -> Result<Option<&'static Self>> {
         let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
         let mut extensions = name.rsplit('.').take(name.matches('.').count());
-        let extension = extensions.find(|extension| !["gz", "gzip", "zst", "zstd"].contains(extension));
+        let extension = extensions.find(|extension| !["gz", "gzip", "zst", "zstd", "bz2", "xz"].contains(extension));
         // Many programs write text under the name of a workbook, so only its first bytes tell.
         let is_sure = |format: &&Self| format.name != excel::FORMAT.name && !matches!(format.open, Open::Table(_));
         let refusal = extension.filter(|extension| *extension == "orc").and_then(read_in_python);
@@ -125,17 +124,30 @@ impl Identified {
         {
             named = Some(&csv::CSV);
         }
-        if let Some(format) = named.filter(|format| !format.is_text()) {
+        let is_gzip = magic.starts_with(&[0x1f, 0x8b, 8]);
+        if let Some(format) = named.filter(|format| !format.is_text() && !is_gzip) {
             if magic.is_empty() {
                 return Err(Error::input("it is empty, so it has no columns"));
             }
             return Ok(Self { format, content: Content::Binary(blob.map_or_else(|| spool(stream, runtime), Ok)?) });
         }
 
-        let decoding = Decoding { encoding: options.encoding.unwrap_or(UTF_8), heeds_mark: !options.mark_is_data() };
+        let decoding =
+            Decoding { path: None, encoding: options.encoding.unwrap_or(UTF_8), heeds_mark: !options.mark_is_data() };
         let mut text = Text::new(stream, decoding, runtime)?;
-        let head = text.head(HEAD_BYTES)?;
-        if recognised(&head, false).is_some() {
+        let mut head = text.head(HEAD_BYTES)?;
+        if let Some(format) = recognised(&head, false).filter(|_| is_gzip && !asked.is_some_and(Format::is_text))
+            && let Some(blob) = &blob
+        {
+            // These formats are read by range. No true file of theirs shrinks so much.
+            let most = blob.len().saturating_mul(200).max(64 << 20);
+            let whole = spool(Box::new(text.stream.take(most)), runtime)?;
+            return match whole.len() < most {
+                true => Ok(Self { format, content: Content::Binary(whole) }),
+                false => Err(Error::input("it unpacks to over 200 times its size; unpack it first")),
+            };
+        }
+        if recognised(&head, false).is_some() || named.is_some_and(|format| !format.is_text()) {
             return Err(Error::input(
                 "it is Parquet, Arrow, Avro or a workbook, not text; unpack it, or correct the option format",
             ));
@@ -149,6 +161,10 @@ impl Identified {
             ));
         }
         let format = named.or_else(|| recognised(&head, true)).unwrap_or(&csv::CSV);
+        if let Some(path) = options.path.as_deref().filter(|_| format.name == json::FORMAT.name) {
+            text = text.array_at(path.into());
+            head = text.head(HEAD_BYTES)?;
+        }
         // All of a file must be looked at before it is known to quote everything.
         let is_quoted =
             |line: &[u8]| line.trim_ascii_start().first().is_some_and(|&first| Some(first) == options.quote);

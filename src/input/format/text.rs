@@ -35,7 +35,7 @@ impl TextSource {
         let size =
             bytes.map(|bytes| Size { bytes, rows: bytes / (sample.len() as u64 / (count_lines(sample) + 1)).max(1) });
         Self {
-            decoding: text.decoding,
+            decoding: text.decoding.clone(),
             offset: text.offset,
             pipe: blob.is_none().then_some(text).into(),
             blob,
@@ -61,7 +61,7 @@ impl TextSource {
         let streamed = |mut text: Text| text.skip(self.preamble.0).map(|()| Origin::Stream(text.stream));
         let origin = match (&self.blob, self.offset) {
             (Some(blob), Some(offset)) => Origin::File(blob.clone(), offset + self.preamble.0),
-            (Some(blob), None) => streamed(Text::new(Box::new(blob.open()?), self.decoding, runtime)?)?,
+            (Some(blob), None) => streamed(Text::new(Box::new(blob.open()?), self.decoding.clone(), runtime)?)?,
             (None, _) => streamed(self.pipe.lock().take().ok_or_else(|| Error::internal("a pipe was read twice"))?)?,
         };
         Ok(Box::new(TextCutter::new(origin, boundaries, self.preamble.1 + 1, runtime)))

@@ -23,6 +23,11 @@ pub(super) trait BlobSource: Send + Sync {
         None
     }
 
+    /// The file that holds it, if it is a part of one.
+    fn stored(&self) -> Option<&Blob> {
+        None
+    }
+
     /// Whether it is our own copy of a stream.
     fn is_spooled(&self) -> bool {
         false
@@ -75,6 +80,15 @@ impl Blob {
         self.0.path()
     }
 
+    /// The file as it is stored: the archive that holds it, or itself.
+    pub fn stored(&self) -> &Self {
+        self.0.stored().unwrap_or(self)
+    }
+
+    pub(super) fn failure(&self) -> Option<Error> {
+        self.0.failure()
+    }
+
     pub fn is_spooled(&self) -> bool {
         self.0.is_spooled()
     }
@@ -107,7 +121,7 @@ impl Blob {
 
     /// A decoder takes any failed read for damage. If a download failed, this gives that error instead.
     pub fn explain(&self, error: Error) -> Error {
-        self.0.failure().unwrap_or(error)
+        self.failure().unwrap_or(error)
     }
 
     pub fn confirm(&self) -> Confirmation<'_> {

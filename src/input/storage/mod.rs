@@ -3,9 +3,11 @@
 //! A new kind of storage is a `Tree`, and an arm in [`Location::new`].
 
 mod address;
+mod archive;
 mod blob;
 mod faults;
 mod folder;
+mod json_path;
 mod listing;
 mod local;
 mod location;
@@ -18,9 +20,11 @@ mod tree;
 
 pub(super) use address::{Address, is_object_store, split_url};
 pub(crate) use address::{local_path, names_a_secret, shown_path, without_secrets};
+pub(super) use archive::{entry_names, is_archive, unpacked};
 pub(super) use blob::{Blob, OpenBlob};
 pub(super) use faults::{changed_while_read, damaged, read_error, read_in_python};
 pub(crate) use folder::{glob_matches, is_desktop_file, is_marker};
+pub(super) use json_path::first_array;
 pub(super) use listing::{Bytes, ListOptions, Listed, PartitionValues};
 pub(super) use local::file_bytes;
 pub(super) use location::{Location, STANDARD_INPUT};

@@ -2,10 +2,13 @@
 
 use std::io::{self, BufRead, BufReader, Read};
 
+use std::sync::Arc;
+
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
 
 use super::blob::Blob;
 use super::faults::read_error;
+use super::json_path::Picker;
 use super::spool::spool;
 use super::stream::{Stream, peek};
 use crate::error::{Error, Result};
@@ -13,8 +16,10 @@ use crate::runtime::Runtime;
 use crate::wording::mebibytes;
 
 /// How the bytes of a file become text.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(in crate::input) struct Decoding {
+    /// The text is the array at this path of the file's JSON.
+    pub path: Option<Arc<str>>,
     pub encoding: &'static Encoding,
     /// A byte order mark at the start overrides the encoding. Otherwise those bytes are data.
     pub heeds_mark: bool,
@@ -35,6 +40,16 @@ impl Text {
     pub fn new(stream: Stream, decoding: Decoding, runtime: &Runtime) -> Result<Self> {
         let (magic, stream) = peek(stream, 18)?;
         let (stream, compressed): (Stream, _) = match magic[..] {
+            [b'B', b'Z', b'h', b'1'..=b'9', 0x31, 0x41, 0x59, 0x26, ..]
+            | [b'B', b'Z', b'h', b'1'..=b'9', 0x17, 0x72, 0x45, 0x38, ..] => {
+                (Box::new(bzip2::read::MultiBzDecoder::new(stream)), true)
+            }
+            [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => {
+                let most = (runtime.budget.largest_permit() / 4).max(9 << 20);
+                let state = liblzma::stream::Stream::new_stream_decoder(most as u64, liblzma::stream::CONCATENATED)
+                    .map_err(|cause| Error::resource(cause.to_string()))?;
+                (Box::new(Xz(liblzma::read::XzDecoder::new_stream(stream, state))), true)
+            }
             [0x1f, 0x8b, 8, ..] | [0x1f, 0x8b] => (Box::new(flate2::read::MultiGzDecoder::new(stream)), true),
             [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
                 let mut decoder = zstd::Decoder::new(stream).map_err(read_error)?;
@@ -60,13 +75,21 @@ impl Text {
             stream = Box::new(Transcoder { input: BufReader::new(stream), decoder, output: io::Cursor::default() });
         }
         let offset = (!compressed && !is_transcoded).then_some(mark_length as u64);
-        Ok(Self { stream, offset, compressed, decoding, is_transcoded, has_mark: mark_length > 0 })
+        let text = Self { stream, offset, compressed, decoding, is_transcoded, has_mark: mark_length > 0 };
+        Ok(text.decoding.path.clone().into_iter().fold(text, Self::array_at))
+    }
+
+    /// Makes it the array at a path of its JSON.
+    pub fn array_at(self, path: Arc<str>) -> Self {
+        let stream = Box::new(Picker::new(self.stream, &path));
+        Self { stream, offset: None, decoding: Decoding { path: Some(path), ..self.decoding }, ..self }
     }
 
     /// Keeps all the text in scratch space, and starts to read it from there.
     pub fn spool(self, runtime: &Runtime) -> Result<(Blob, Self)> {
         let blob = spool(self.stream, runtime)?;
-        let text = Self::new(Box::new(blob.open()?), Decoding { encoding: UTF_8, heeds_mark: false }, runtime)?;
+        let text =
+            Self::new(Box::new(blob.open()?), Decoding { path: None, encoding: UTF_8, heeds_mark: false }, runtime)?;
         Ok((blob, Self { is_transcoded: self.is_transcoded, has_mark: self.has_mark, ..text }))
     }
 
@@ -80,6 +103,20 @@ impl Text {
     pub fn skip(&mut self, count: u64) -> Result<()> {
         io::copy(&mut self.stream.by_ref().take(count), &mut io::sink()).map_err(read_error)?;
         Ok(())
+    }
+}
+
+/// Words the error for a dictionary that is too large.
+struct Xz(liblzma::read::XzDecoder<Stream>);
+
+impl Read for Xz {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).map_err(|cause| match cause.get_ref().and_then(|inner| inner.downcast_ref()) {
+            Some(liblzma::stream::Error::MemLimit) => io::Error::other(Error::resource(
+                "its xz dictionary is larger than --memory allows; raise --memory, or unpack it into a pipe",
+            )),
+            _ => cause,
+        })
     }
 }
 

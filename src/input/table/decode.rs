@@ -8,12 +8,12 @@ use arrow::buffer::BooleanBuffer;
 use super::lineup::{ColumnOrigin, TablePart};
 use super::opened::Table;
 use super::parse::parse_column;
-use crate::cell::{Batch, convert};
+use crate::cell::{Batch, convert, convert_with};
 use crate::error::{Error, Result, catch_panic};
 use crate::input::format::{Decoded, EachBatch, LineFormat, Piece, Request, keep_wanted, wanted_among};
 use crate::input::storage::damaged;
 use crate::runtime::Runtime;
-use crate::value::{Column, Type};
+use crate::value::{Column, Type, Value};
 use crate::wording::quoted;
 
 impl Table {
@@ -110,6 +110,12 @@ impl Table {
                 _ if kind.shares_cells_with(wanted) => Ok(array),
                 // A store keeps JSON as strings.
                 Type::Text if *wanted == Type::Json => Ok(array),
+                // A store's column has become text.
+                _ if *wanted == Type::Text => convert_with(&array, kind, wanted, |value| {
+                    if !value.is_null() {
+                        *value = Value::Text(value.to_string().into())
+                    }
+                }),
                 Type::Untyped => parse_column(&array, wanted, &self.conventions),
                 _ => convert(&array, kind, wanted)
                     .map_err(|error| error.within(shown_column(name, index, self.options.redact))),

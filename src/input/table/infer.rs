@@ -1,10 +1,12 @@
 //! Infers the types of a table's untyped columns from all their cells.
 
+use parking_lot::Mutex;
+
 use super::opened::Table;
 use super::parse::sure_cell;
-use crate::cell::Batch;
+use crate::cell::{Batch, Cell};
 use crate::error::Result;
-use crate::input::format::{Guess, Request};
+use crate::input::format::{Guess, Request, blame};
 use crate::runtime::Runtime;
 use crate::value::{Column, Type, loose_name};
 
@@ -35,6 +37,35 @@ impl Table {
             Ok(text) => guess.see_text(text, &self.conventions),
             Err(_) => guess.see_raw(),
         })
+    }
+
+    /// Those of `columns` that are NULL in every row. It stops once each has had a value.
+    pub fn columns_of_nulls(&self, columns: Vec<usize>, runtime: &Runtime) -> Result<Vec<usize>> {
+        self.prepare(&columns, runtime)?;
+        let (feed, rest) = (self.feed(runtime), Mutex::new(columns));
+        // A function of its own, so that the lock is not held for the body of the loop.
+        let undecided = || Some(rest.lock().clone()).filter(|columns| !columns.is_empty());
+        runtime.on_each_thread(|| {
+            while let Some(columns) = undecided()
+                && runtime.should_continue()?
+                && let Some(claimed) = feed.next(usize::MAX)?
+            {
+                let name = &self.parts[claimed.part].name;
+                let (piece, _permit) = claimed.piece.into_piece().map_err(|error| blame(error, name))?;
+                let mut see = |batch: Batch| {
+                    for (vector, column) in batch.vectors()?.into_iter().zip(&columns) {
+                        if vector.into_cells().cells().any(|cell| cell != Cell::NULL) {
+                            rest.lock().retain(|own| own != column);
+                        }
+                    }
+                    Ok(())
+                };
+                self.decode(claimed.part, piece, Request::all_rows(&columns), runtime, &mut see)
+                    .map_err(|error| blame(error, name))?;
+            }
+            Ok(())
+        })?;
+        Ok(rest.into_inner())
     }
 
     /// A type that holds the numbers of a text column, exactly if one can, and with room for larger ones.

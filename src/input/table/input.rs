@@ -144,7 +144,8 @@ impl Input {
         let shown = shown.split_once('?').filter(|_| self.is_database()).map_or(&*shown, |(start, _)| start);
         let mut parts = Path::new(shown.trim_start_matches("sqlite:")).iter().rev().map(|part| part.to_string_lossy());
         let plain = parts.find(|part| !part.contains(['*', '?']))?;
-        let uncompressed = [".gz", ".zst"].iter().find_map(|suffix| plain.strip_suffix(suffix)).unwrap_or(&plain);
+        let uncompressed =
+            [".gz", ".zst", ".bz2", ".xz"].iter().find_map(|suffix| plain.strip_suffix(suffix)).unwrap_or(&plain);
         Some(Path::new(uncompressed).file_stem()?.to_string_lossy().into_owned()).filter(|stem| stem != "-")
     }
 

@@ -33,7 +33,9 @@ impl Table {
 
     fn stored_files(&self) -> impl Iterator<Item = (&str, &Blob)> {
         let parts = self.parts_to_read();
-        parts.filter_map(|part| Some((&*part.name, part.blob.as_ref().filter(|blob| !blob.is_spooled())?)))
+        parts.filter_map(|part| {
+            Some((&*part.name, part.blob.as_ref().map(Blob::stored).filter(|blob| !blob.is_spooled())?))
+        })
     }
 }
 

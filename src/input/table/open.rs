@@ -17,7 +17,9 @@ use crate::filter::Filter;
 use crate::input::format::{
     BatchesPart, DATABASE, DELTA, Feed, Format, Identified, JsonFields, Opening, ReadOptions, Shared, survey_json,
 };
-use crate::input::storage::{ListOptions, Listed, Location, PartitionValues, STANDARD_INPUT, damaged, file_bytes};
+use crate::input::storage::{
+    ListOptions, Listed, Location, PartitionValues, STANDARD_INPUT, damaged, file_bytes, is_archive, unpacked,
+};
 use crate::runtime::{Reservation, Runtime};
 use crate::value::loose_name;
 use crate::wording::{counted, quoted};
@@ -70,12 +72,18 @@ impl Table {
                 name = if path == Path::new("-") { STANDARD_INPUT.into() } else { name };
             }
         }
-        let Opener { parts, mut remarks, format, empty_files, unopened, memory, .. } = opener;
+        let Opener { parts, mut remarks, has_archives, format, empty_files, unopened, memory, .. } = opener;
         remarks.add(input.remarks);
         // Files with nothing in them have no format, and would be text.
         let read_as = format.as_ref().map_or(if empty_files > 0 { "csv" } else { "arrow" }, |(format, _)| format.name);
         let mut idle_choices = Vec::new();
-        for option in input.options.iter().filter(|(name, _)| !ReadOptions::applies(name, read_as)) {
+        let has_folders = parts.iter().any(|part| !part.partition.is_empty());
+        let applies = |name: &str| {
+            ReadOptions::applies(name, read_as)
+                || has_archives && ReadOptions::applies(name, "zip")
+                || has_folders && ReadOptions::known_name(name) == Some("nullValue")
+        };
+        for option in input.options.iter().filter(|(name, _)| !applies(name)) {
             // Spark's jobs often give every table the same options.
             match (ReadOptions::chooses_table(&option.0), input.shared.contains(option)) {
                 (true, true) => idle_choices.push(option.0.clone()),
@@ -106,7 +114,13 @@ impl Table {
             remarks.advise(format!("{} skipped", counted(empty_files, "empty file")));
         }
         let (mut table, format) = (Self::assemble(parts, options, remarks, runtime)?, format.map(|(format, _)| format));
-        if table.columns.is_empty() && unopened.is_empty() && !(awaits_names && table.separator().is_some()) {
+        // An empty array is a table without rows, whose columns the other side tells.
+        let is_empty_array = read_as == "json" && table.size().is_some_and(|size| size.bytes > 0);
+        if table.columns.is_empty()
+            && unopened.is_empty()
+            && !is_empty_array
+            && !(awaits_names && table.separator().is_some())
+        {
             let advice = match format.is_none() && !table.options.header {
                 true => "; the option columns or --by-position makes it a table without rows",
                 false => "",
@@ -147,6 +161,7 @@ struct Opener<'a> {
     /// The format of the first file, and its name.
     format: Option<(&'static Format, String)>,
     empty_files: u64,
+    has_archives: bool,
     is_read_twice: bool,
     shared: Shared,
     unopened: Vec<PartitionValues>,
@@ -159,6 +174,7 @@ impl<'a> Opener<'a> {
         let (parts, remarks, format, empty_files, is_read_twice, shared, unopened, memory) = Default::default();
         Self {
             options,
+            has_archives: false,
             keys: &[],
             runtime,
             parts,
@@ -195,7 +211,21 @@ impl<'a> Opener<'a> {
     fn add_files(&mut self, location: &Location, likely_filter: Option<&Filter>) -> Result<()> {
         let ReadOptions { ref file_filter, recursive, redact, .. } = *self.options;
         let wanted = ListOptions { file_filter: file_filter.as_deref(), recursive, redact, has_table_suffix };
-        let mut files = location.files(wanted, &mut self.remarks, &self.runtime.progress)?;
+        let mut files = Vec::new();
+        for mut file in location.files(wanted, &mut self.remarks, &self.runtime.progress)? {
+            file.partition
+                .iter_mut()
+                .for_each(|(_, value)| _ = value.take_if(|value| self.options.null_values.contains(value)));
+            if is_archive(&file.path) {
+                let (name, entry) = (file.name.clone(), self.options.entry.as_deref());
+                files.extend(
+                    catch_panic(damaged, || unpacked(file, entry, self.runtime)).map_err(|error| error.within(name))?,
+                );
+                self.has_archives = true;
+            } else {
+                files.push(file);
+            }
+        }
         let bytes = files.iter().map(|file| BYTES_PER_FILE + 2 * file.name.len()).sum();
         self.memory.push(self.runtime.charge(bytes, || format!("a list of {}", counted(files.len() as u64, "file")))?);
         self.unopened.extend(likely_filter.iter().flat_map(|filter| leave_unopened(&mut files, filter)));

@@ -53,6 +53,7 @@ pub(crate) struct TextTraits {
     pub is_delimited: bool,
     /// The table is JSON, or batches that were parsed from it.
     pub is_json: bool,
+    pub is_database: bool,
     /// A database wrote the table, and only that database's marker is NULL.
     pub has_dialect: bool,
     pub has_null_value: bool,
@@ -143,6 +144,7 @@ impl Table {
             is_json: format.is_some_and(|format| format.name == "json"),
             is_text_format: self.format.is_some_and(Format::is_text),
             is_delimited,
+            is_database: self.format.is_some_and(|format| format.name == DATABASE.name),
             has_dialect: is_delimited && self.options.dialect.is_some(),
             has_quoted_nulls: self.options.has_quoted_nulls,
             is_from_mysql: dialect.is_some_and(Dialect::is_mysql),
@@ -161,6 +163,20 @@ impl Table {
             column.kind == Type::Json && self.parts.iter().all(|part| is_plain(index, part))
         });
         plain.map(|(name, _)| name).chain(others.map(|(_, column)| &column.name)).cloned().collect()
+    }
+
+    pub fn columns_with_times(&self) -> Vec<String> {
+        let has_times = |column: usize, part: &TablePart| matches!(part.origin(column), ColumnOrigin::Own(own) if part.reader.has_times(own));
+        let mixed = self.columns.iter().enumerate().filter(|(_, column)| column.kind == Type::Json);
+        mixed
+            .filter(|&(index, _)| self.parts.iter().any(|part| has_times(index, part)))
+            .map(|(_, column)| column.name.clone())
+            .collect()
+    }
+
+    /// The path of the array that its rows seem to be in, if it is JSON whose option `path` is not set.
+    pub fn wrapped_in(&self) -> Option<String> {
+        self.parts.first()?.reader.wrapped_in().filter(|_| !self.options.redact)
     }
 
     pub fn columns_from_folders(&self) -> Vec<String> {
@@ -257,12 +273,12 @@ impl Table {
 
     /// Whether both are read from the same files, or are the same table of one database.
     pub fn is_same_as(&self, other: &Self) -> bool {
-        let choice = |ReadOptions { version, timestamp, table, query, .. }: &ReadOptions| {
+        let choice = |ReadOptions { version, timestamp, table, query, entry, path, .. }: &ReadOptions| {
             let plain = |text: &str| {
                 let text = fold_case(text.replace('"', "").into());
                 text.trim_start_matches("main.").trim_start_matches("public.").to_string()
             };
-            ([timestamp, table, query].map(|given| given.as_deref().map(plain)), *version)
+            ([timestamp, table, query].map(|given| given.as_deref().map(plain)), *version, entry.clone(), path.clone())
         };
         // A workbook whose sheet is not named has only one with data.
         let sheets = [self, other].map(|table| table.options.sheet.as_deref().map(loose_name));

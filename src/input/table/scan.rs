@@ -229,6 +229,7 @@ impl<'a> Scan<'a> {
             pieces,
             rows,
             malformed: dropped + repaired,
+            empty_rows: separators_only,
             remarks,
             _memory: memory,
         }
@@ -244,6 +245,8 @@ pub(crate) struct Scanned<'a> {
     pub rows: u64,
     /// The rows that a lenient mode dropped, padded or cut.
     pub malformed: u64,
+    /// The lines of separators alone that were skipped.
+    pub empty_rows: u64,
     pub remarks: Remarks,
     _memory: Option<Reservation>,
 }

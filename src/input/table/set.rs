@@ -8,12 +8,12 @@ use super::input::Input;
 use crate::error::{Error, Result, catch_panic};
 use crate::exception::Remarks;
 use crate::input::format::{FINGERPRINT_EXTENSION, Format, ReadOptions, sheets};
-use crate::input::storage::{ListOptions, Location, damaged};
+use crate::input::storage::{ListOptions, Location, damaged, entry_names, is_archive};
 use crate::runtime::Runtime;
 use crate::wording::listed;
 
 /// These may stand before or after a format's suffix, as in `.snappy.parquet` and `.csv.gz`.
-const CODECS: [&str; 8] = ["gz", "gzip", "zst", "zstd", "snappy", "lz4", "br", "bz2"];
+const CODECS: [&str; 10] = ["zip", "xz", "gz", "gzip", "zst", "zstd", "snappy", "lz4", "br", "bz2"];
 /// The suffixes of exports, beside those of formats. Any other is part of the name, as in `dbo.user`.
 const EXPORTS: [&str; 8] = ["txt", "text", "dat", "data", "tab", "psv", "out", "dump"];
 
@@ -51,6 +51,20 @@ impl Input {
         let location = Location::new(path, redact, runtime)?;
         let wanted =
             ListOptions { file_filter: options.file_filter.as_deref(), recursive: None, redact, has_table_suffix };
+        if let Some(blob) = location.blob()?.filter(|_| is_archive(self.shown(false).as_ref())) {
+            let mut by_name = BTreeMap::<String, Vec<String>>::new();
+            for entry in catch_panic(damaged, || entry_names(&blob)).map_err(within)? {
+                by_name.entry(table_name(entry.rsplit('/').next().unwrap_or_default())).or_default().push(entry);
+            }
+            let table = |(name, entries): (String, Vec<String>)| NamedTable {
+                name,
+                input: Self { shared: self.shared_by_tables(), ..self.at(path).option("entry", &entries[0]) },
+                fault: (entries.len() > 1).then(|| {
+                    Error::input(format!("{} have one table's name; unpack the archive", listed(&entries, 4)))
+                }),
+            };
+            return Ok(by_name.into_iter().map(table).collect());
+        }
         if let Some(blob) = location.blob()?
             && let Some(names) =
                 catch_panic(damaged, || sheets(&blob, runtime)).map_err(|error| within(blob.explain(error)))?
@@ -63,6 +77,11 @@ impl Input {
         self.in_folder(&location, wanted, remarks)
     }
 
+    /// The options that need not apply to each of its tables, since those may differ in format.
+    fn shared_by_tables(&self) -> Vec<(String, String)> {
+        self.options.iter().filter(|(name, _)| !ReadOptions::chooses_table(name)).chain(&self.shared).cloned().collect()
+    }
+
     fn in_folder(&self, location: &Location, wanted: ListOptions, remarks: &mut Remarks) -> Result<Vec<NamedTable>> {
         let mut by_name = BTreeMap::<String, Vec<PathBuf>>::new();
         for entry in location.entries(wanted, remarks)? {
@@ -73,17 +92,9 @@ impl Input {
             }
             by_name.entry(name).or_default().push(entry.address);
         }
-        // The tables may differ in format.
-        let shared: Vec<_> = self
-            .options
-            .iter()
-            .filter(|(name, _)| !ReadOptions::chooses_table(name))
-            .chain(&self.shared)
-            .cloned()
-            .collect();
         let table = |(name, paths): (String, Vec<PathBuf>)| NamedTable {
             name,
-            input: Self { shared: shared.clone(), ..self.at(&paths[0]) },
+            input: Self { shared: self.shared_by_tables(), ..self.at(&paths[0]) },
             fault: fault(&paths),
         };
         Ok(by_name.into_iter().map(table).collect())

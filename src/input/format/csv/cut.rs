@@ -1,6 +1,6 @@
 //! Finds where a piece of delimited text may end.
 
-use super::fast::has_comment;
+use super::fast::{count_quotes, has_comment};
 use super::record::Record;
 use super::syntax::Syntax;
 use crate::error::Result;
@@ -46,8 +46,8 @@ const AFTER_CLOSING_LINE: &str = r"text follows the line \. that ends a table's 
 
 /// The end of the last line that has an even number of quotes before it. What is escaped does not count.
 ///
-/// In valid text that is exactly the end of a record. After a stray quote it may not be, but then
-/// the piece that holds the quote started at a true boundary and is refused.
+/// In valid text that is exactly the end of a record. After a fault it may not be, but then the piece that holds the
+/// fault started at a true boundary and is refused.
 fn by_counting(bytes: &[u8], syntax: &Syntax) -> Option<usize> {
     if has_comment(bytes, syntax) {
         return None;
@@ -67,7 +67,11 @@ fn by_counting(bytes: &[u8], syntax: &Syntax) -> Option<usize> {
     let escaped = syntax.escape.map_or(0, |escape| {
         memchr::memmem::find_iter(bytes, &[escape.byte, quote]).filter(|&at| syntax.is_escaped(bytes, at + 1)).count()
     });
-    let mut quotes = memchr::memchr_iter(quote, bytes).count() - escaped;
+    let mut quotes = match (syntax.dialect, &syntax.separator[..]) {
+        (Some(_), _) => memchr::memchr_iter(quote, bytes).count() - escaped,
+        (None, &[separator]) => count_quotes(bytes, quote, separator)?,
+        (None, _) => memchr::memchr(quote, bytes).is_none().then_some(0)?,
+    };
     let found = memchr::memchr3_iter(quote, b'\n', b'\r', bytes).rev().find(|&at| {
         quotes -= usize::from(bytes[at] == quote && !syntax.is_escaped(bytes, at));
         quotes.is_multiple_of(2) && ends_line(at)

@@ -105,13 +105,34 @@ fn split_blocks<S: Simd, const IS_CSV: bool>(
         && quotes.inside == 0
         && count == 1 + lines * width
         && ends[count - 1] as usize == bytes.len() - 1
-        && rows_are_whole(bytes, &ends[1..], width, width == 1 || syntax.dialect.is_some());
+        && rows_are_whole(bytes, &ends[1..], width, width == 1 || syntax.keeps_empty_rows);
     let quoting = match quote.filter(|_| quotes.seen != 0) {
         None => Quoting::None,
         Some(quote) if quotes.doubled == 0 => Quoting::Plain(quote),
         Some(quote) => Quoting::Doubled(quote),
     };
     regular.then_some(Split { ends, quoting })
+}
+
+/// Counts the quotes, unless one that would open a field stands inside one. That is text, and does not count.
+pub(super) fn count_quotes(bytes: &[u8], quote: u8, separator: u8) -> Option<usize> {
+    dispatch!(Level::new(), simd => {
+    let (blocks, tail) = bytes.as_chunks::<64>();
+    let mut last = [0; 64];
+    last[..tail.len()].copy_from_slice(tail);
+    let (mut count, mut strays) = (0, 0);
+    for index in 0..blocks.len() + 1 {
+    let block = u8x64::from_slice(simd, blocks.get(index).unwrap_or(&last));
+    let marks = find(block, quote);
+    if marks != 0 {
+    let starts_field = index == 0 || [quote, separator, b'\n', b'\r'].contains(&bytes[64 * index - 1]);
+    let starts = (marks | find(block, separator) | find(block, b'\n') | find(block, b'\r')) << 1 | u64::from(starts_field);
+    strays |= marks & (prefix_xor(marks) ^ (count as u64 & 1).wrapping_neg()) & !starts;
+    count += marks.count_ones() as usize;
+    }
+    }
+    (strays == 0).then_some(count)
+    })
 }
 
 #[derive(Default)]

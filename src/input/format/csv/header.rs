@@ -60,7 +60,10 @@ pub(super) fn find(
         };
         let line = match options.dialect {
             Some(_) => search.first_record(start),
-            None => search.line_with_keys(start, keys).or_else(|| search.first_line(start)),
+            None => search
+                .line_with_keys(start, keys)
+                .or_else(|| search.line_below_titles(start))
+                .or_else(|| search.first_line(start)),
         };
         let mut record = Record::default();
         let end = line.map_or(head.len(), |(at, syntax)| record.read(&head, at, syntax, MOST_COLUMNS));
@@ -103,8 +106,7 @@ pub(super) fn find(
         let mut columns = match options.header {
             true => {
                 check_utf8(&head[at..end], 1 + count_lines(&head[..at]), syntax.dialect_hint())?;
-                let named = record.fields().filter(|name| !name.trim_ascii().is_empty()).count();
-                search.pass_titles(start..at, syntax, named.max(1), remarks)?;
+                search.pass_titles(start..at, syntax, record.filled_fields().max(1), remarks)?;
                 record.fields().enumerate().map(|(index, name)| column(index, name)).collect()
             }
             false => (0..record.count).map(|index| column(index, b"")).collect::<Vec<_>>(),
@@ -216,6 +218,36 @@ impl<'a> Search<'a> {
         self.syntaxes.iter().any(|syntax| empty(self.record(at, syntax)))
     }
 
+    /// With no key to go by: the first line of several names, if those above it have one text each and those below it are
+    /// as wide. A name has no digits alone, and a blank after the separator is a sign of prose.
+    fn line_below_titles(&self, start: usize) -> Option<(usize, &'a Syntax)> {
+        let mut lines = self
+            .line_starts(start)
+            .filter(|&at| self.has_header && !self.is_empty(at))
+            .take(MOST_TITLE_LINES)
+            .enumerate();
+        let is_name =
+            |name: &[u8]| name.first().is_some_and(|&first| !first.is_ascii_digit() && !b" -".contains(&first));
+        let (titles, at, syntax) = lines.find_map(|(titles, at)| {
+            Some((
+                titles,
+                at,
+                self.best_syntax(at, |syntax| {
+                    let record = self.record(at, syntax);
+                    record.filled_fields() > 1 && self.records(at, syntax).take(20).all(|own| own.count == record.count)
+                })?,
+            ))
+        })?;
+        let is_title = |at: usize| {
+            let record = self.record(at, syntax);
+            self.is_empty(at)
+                || record.filled_fields() == 1 && record.fields().next().is_some_and(|first| !first.is_empty())
+        };
+        let is_header = self.record(at, syntax).fields().all(is_name) && self.records(at, syntax).nth(1).is_some();
+        (titles > 0 && is_header && self.line_starts(start).take_while(|&own| own < at).all(is_title))
+            .then_some((at, syntax))
+    }
+
     fn first_line(&self, start: usize) -> Option<(usize, &'a Syntax)> {
         let at = self.line_starts(start).find(|&at| !self.is_empty(at))?;
         Some((at, self.best_syntax(at, |_| true)?))
@@ -258,7 +290,7 @@ impl<'a> Search<'a> {
                 self.records(at, syntax).take(20).all(|record| record.count == first.count && record.fault.is_none());
             (
                 self.width == Some(first.count) && first.count > 1,
-                first.fault.is_none(),
+                first.is_regular(),
                 first.count > 1,
                 first.count > 1 && steady,
                 first.count,
@@ -276,8 +308,7 @@ impl<'a> Search<'a> {
         let (mut titles, mut comments) = (0, 0);
         for at in self.line_starts(lines.start).take_while(|&at| at < lines.end) {
             let record = self.record(at, syntax);
-            let filled = record.fields().filter(|field| !field.trim_ascii().is_empty()).count();
-            if record.count >= width && filled >= width.min(2) {
+            if record.count >= width && record.filled_fields() >= width.min(2) {
                 let header_line = count_lines(&self.bytes[..lines.end]);
                 let advice = format!(
                     "this could be data, yet the header is on line {}; if it is a title, set the option skipRows={header_line}",

@@ -50,6 +50,8 @@ pub(super) struct Record {
     filled: bool,
     /// The first fault and its position, unless the record is cut short.
     pub fault: Option<(usize, Fault)>,
+    /// A field without quotes around it has one inside, which is text.
+    has_inner_quote: bool,
     pub is_comment: bool,
     pub has_line_end: bool,
 }
@@ -63,7 +65,7 @@ impl Record {
     pub fn read(&mut self, bytes: &[u8], start: usize, syntax: &Syntax, keep: usize) -> usize {
         self.text.clear();
         self.fields.clear();
-        (self.count, self.filled, self.fault) = (0, false, None);
+        (self.count, self.filled, self.fault, self.has_inner_quote) = (0, false, None, false);
         self.is_comment = syntax.comment.is_some() && bytes.get(start).copied() == syntax.comment;
         if self.is_comment {
             let next;
@@ -98,7 +100,12 @@ impl Record {
         let rest = if syntax.trim_trailing { bytes[position..end].trim_ascii_end() } else { &bytes[position..end] };
         if quote.is_none() {
             let fault = |at| (at, Fault::StrayQuote { after_blank: skip_blanks(bytes, start, syntax) == at });
-            self.fault = self.fault.or(stray.map(fault));
+            // After a space it may have been meant to open the field, and a database would have escaped it.
+            let is_text = |(_, fault): &(usize, Fault)| {
+                *fault == Fault::StrayQuote { after_blank: false } && syntax.dialect.is_none()
+            };
+            self.has_inner_quote |= stray.is_some();
+            self.fault = self.fault.or(stray.map(fault).filter(|own| !is_text(own)));
             unescape(rest, syntax.escape, None, &mut self.text);
             return (end, if syntax.is_null(rest) { FieldForm::Null } else { FieldForm::Bare });
         }
@@ -207,6 +214,15 @@ impl Record {
     pub fn is_blank(&self) -> bool {
         self.count == 1
             && (!self.filled || matches!(self.fields[..], [(_, FieldForm::Bare)] if self.text.trim_ascii().is_empty()))
+    }
+
+    /// Whether its quotes are all where a writer would put them.
+    pub fn is_regular(&self) -> bool {
+        self.fault.is_none() && !self.has_inner_quote
+    }
+
+    pub fn filled_fields(&self) -> usize {
+        self.fields().filter(|field| !field.trim_ascii().is_empty()).count()
     }
 
     pub fn is_separators_only(&self) -> bool {

@@ -111,7 +111,9 @@ impl RowFormat {
         let (count, is_row) = match self.syntax.mode {
             _ if record.is_comment => (Some(&mut irregular.comments), false),
             _ if skips_empty && record.is_blank() => (None, false),
-            _ if skips_empty && record.is_separators_only() => (Some(&mut irregular.separators_only), false),
+            _ if skips_empty && !self.syntax.keeps_empty_rows && record.is_separators_only() => {
+                (Some(&mut irregular.separators_only), false)
+            }
             _ if record.count == self.width => (None, true),
             Mode::FailFast => return Err(self.misfit(record.count)),
             Mode::DropMalformed => (Some(&mut irregular.dropped), false),

@@ -23,6 +23,8 @@ pub(super) struct Syntax {
     pub empty_is_null: bool,
     /// The markers mean NULL in quotes too.
     pub has_quoted_nulls: bool,
+    /// A line of separators alone is a row.
+    pub keeps_empty_rows: bool,
 }
 
 /// A byte that makes the next byte plain data, inside quotes or not.
@@ -62,6 +64,7 @@ impl Syntax {
             null_markers,
             empty_is_null,
             has_quoted_nulls: options.has_quoted_nulls && dialect.is_none(),
+            keeps_empty_rows: options.keeps_empty_rows || dialect.is_some(),
         }
     }
 

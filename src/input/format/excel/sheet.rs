@@ -114,12 +114,28 @@ impl Sheet<'_> {
         }
         let names = row.names();
         let has_keys = self.keys.iter().all(|key| names.values().any(|name| loose_name(name) == loose_name(key)));
+
         self.top.extend((!names.is_empty() || !self.top.is_empty()).then_some(row));
         match self.top.len() {
-            count @ 1.. if has_keys => self.settle_header(count - 1),
+            1.. if self.keys.is_empty()
+                && let Some(place) = self.row_below_titles() =>
+            {
+                self.settle_header(place)
+            }
+            count @ 1.. if has_keys && !self.keys.is_empty() => self.settle_header(count - 1),
             MOST_TITLE_LINES => self.settle_header(0),
             _ => Ok(()),
         }
+    }
+
+    /// The header's place if there is no key to look for, or `None` until more rows tell. Rows of one cell are titles
+    /// only above a row of several texts, which a row of several cells follows.
+    fn row_below_titles(&self) -> Option<usize> {
+        let place = self.top.iter().position(|row| row.names().len() > 1)?;
+        let is_text = |row: &Row| row.cells.iter().all(|cell| matches!(cell, Value::Null) || cell.as_text().is_some());
+        let is_header =
+            place > 0 && self.top[..=place].iter().all(is_text) && self.top.get(place + 1)?.names().len() > 1;
+        Some(if is_header { place } else { 0 })
     }
 
     /// Takes one of the top rows for the header, unless that is known already.

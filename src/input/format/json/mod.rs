@@ -17,7 +17,7 @@ use super::reader::{Format, HEAD_BYTES, Open, Opening, TextFile};
 use super::text::{TextSource, error_at};
 use crate::cell::{BatchBuilder, Cell, push_bytes, store};
 use crate::error::Result;
-use crate::input::storage::changed_while_read;
+use crate::input::storage::{changed_while_read, first_array};
 use crate::runtime::Runtime;
 use crate::value::json::{Members, number, unquote};
 use crate::value::{Column, Type, Value};
@@ -44,6 +44,7 @@ struct JsonPart {
     redact: bool,
     /// Shared by all the files of a table.
     schema: Arc<OnceLock<JsonSchema>>,
+    wrapped_in: Option<String>,
 }
 
 #[derive(Default)]
@@ -57,7 +58,13 @@ impl JsonPart {
         let source = TextSource::new(blob, text, &head, head.len() < HEAD_BYTES);
         // In an array, there is no telling where the next row starts after a broken one.
         let mode = if head.trim_ascii_start().starts_with(b"[") { Mode::FailFast } else { opening.options.mode };
-        Ok(Some(Arc::new(Self { source, mode, redact: opening.options.redact, schema: opening.shared.state() })))
+        Ok(Some(Arc::new(Self {
+            source,
+            mode,
+            redact: opening.options.redact,
+            schema: opening.shared.state(),
+            wrapped_in: first_array(&head),
+        })))
     }
 }
 
@@ -80,6 +87,10 @@ impl Part for JsonPart {
 
     fn size(&self) -> Option<Size> {
         self.source.size().map(|size| Size { rows: size.rows.max(size.bytes / 500), bytes: size.bytes })
+    }
+
+    fn wrapped_in(&self) -> Option<String> {
+        self.wrapped_in.clone()
     }
 
     fn cutter<'a>(&'a self, runtime: &'a Runtime) -> Result<Box<dyn Cutter<'a> + 'a>> {

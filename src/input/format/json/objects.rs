@@ -105,7 +105,7 @@ enum Expecting {
 }
 
 impl Boundaries for Grammar {
-    const HINT: &'static str = ". Each row must be an object of its own, on a line or in one array";
+    const HINT: &'static str = ". Each row must be an object of its own, on a line or in one array; the option path picks an array inside an object";
 
     fn last_end(&mut self, bytes: &[u8], line: u64, last: bool) -> Result<usize> {
         if self.is_lenient {

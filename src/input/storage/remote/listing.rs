@@ -163,7 +163,13 @@ fn add(
 
 /// Consoles and Azure make a folder out of an empty object. The library drops the `/` that would tell it from a file.
 fn is_marker(meta: &ObjectMeta) -> bool {
-    meta.size == 0 && meta.location.filename().is_none_or(|name| !name.contains('.') || name.contains('='))
+    // Hive's parts, such as `000001_0`, have no suffix either.
+    let is_part = |name: &str| {
+        name.contains('.')
+            || name.starts_with("part-")
+            || name.starts_with(|c: char| c.is_ascii_digit()) && name.contains('_')
+    };
+    meta.size == 0 && meta.location.filename().is_none_or(|name| !is_part(name) || name.contains('='))
 }
 
 fn key(path: &Path) -> io::Result<Key> {

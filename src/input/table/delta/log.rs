@@ -25,7 +25,7 @@ use crate::filter::ColumnStatistics;
 use crate::input::format::ReadOptions;
 use crate::input::storage::{Blob, Bucket, Bytes, executor, file_bytes, in_words, shown_path, split_url};
 use crate::runtime::Runtime;
-use crate::value::{Moment, Unit, loose_name};
+use crate::value::{Moment, Unit, Zone, loose_name};
 use crate::wording::quoted;
 
 /// How many of the log's files are loaded at once, and how many of its entries make a batch.
@@ -41,6 +41,7 @@ pub(super) struct Log {
     /// `None` for a local table.
     bucket: Option<Bucket>,
     redact: bool,
+    zone: Zone,
 }
 
 /// What the log says of one file.
@@ -73,7 +74,7 @@ impl Log {
             )));
         }
         let (name, schema) = (shown_path(path, options.redact), Schema::of(&snapshot).into());
-        Ok(Self { name, schema, snapshot, engine, bucket, redact: options.redact })
+        Ok(Self { name, schema, snapshot, engine, bucket, redact: options.redact, zone: options.conventions.zone() })
     }
 
     pub fn version(&self) -> u64 {
@@ -86,6 +87,7 @@ impl Log {
         let is_filtered =
             |&column: &usize| filtered.iter().any(|name| loose_name(name) == loose_name(&schema.columns[column].name));
         let filtered: Vec<usize> = (0..schema.columns.len()).filter(is_filtered).collect();
+        let zone = self.zone;
         runtime.progress.cancellable(move || {
             let scan = snapshot.scan_builder().with_stats(StatsOptions::json_only()).without_row_transforms();
             let (scan, mut files, mut count) = (scan.build().map_err(failure)?, Vec::new(), 0);
@@ -96,7 +98,7 @@ impl Log {
                 let mut recorded = recorded_statistics(&entries).unwrap_or_default().into_iter();
                 for file in found.into_iter().take(most.saturating_sub(files.len())) {
                     let recorded = recorded.next().filter(|(path, _)| *path == file.path).map_or("", |(_, json)| json);
-                    files.push((file.modification_time, DataFile::new(file, recorded, &filtered, &schema)?));
+                    files.push((file.modification_time, DataFile::new(file, recorded, &filtered, &schema, zone)?));
                 }
             }
             files.sort_by(|a, b| (a.0, &a.1.path).cmp(&(b.0, &b.1.path)));
@@ -142,8 +144,8 @@ impl Log {
 }
 
 impl DataFile {
-    fn new(file: ScanFile, recorded: &str, filtered: &[usize], schema: &Schema) -> Result<Self> {
-        let partition = schema.partition_values(&file.partition_values)?;
+    fn new(file: ScanFile, recorded: &str, filtered: &[usize], schema: &Schema, zone: Zone) -> Result<Self> {
+        let partition = schema.partition_values(&file.partition_values, zone)?;
         let column_statistics = statistics::column_statistics(recorded, &partition, filtered, schema);
         let (bytes, rows) =
             (u64::try_from(file.size).map_err(Error::input)?, file.stats.map(|stats| stats.num_records));

@@ -13,7 +13,7 @@ use delta_kernel::table_features::ColumnMappingMode;
 use crate::cell::convert_with;
 use crate::error::{Error, Result};
 use crate::input::format::honour;
-use crate::value::{Column, Type, Unit, Value, fold_case};
+use crate::value::{Column, Moment, Type, Unit, Value, Zone, fold_case};
 use crate::wording::quoted;
 
 /// The name that is given to a struct's field which the table no longer has.
@@ -47,10 +47,22 @@ impl Schema {
         field.physical_name(self.mapping)
     }
 
-    pub fn partition_values(&self, texts: &HashMap<String, String>) -> Result<Vec<(usize, Scalar)>> {
+    pub fn partition_values(&self, texts: &HashMap<String, String>, zone: Zone) -> Result<Vec<(usize, Scalar)>> {
         let value = |(column, field): (usize, &StructField)| {
             let text = texts.get(self.physical_name(field)).map_or("", String::as_str);
             let value = field.data_type().as_primitive_opt().and_then(|kind| kind.parse_scalar(text).ok());
+            let value = value.and_then(|value| match value {
+                // Without an offset, it is the time on the writer's clock.
+                Scalar::Timestamp(micros) if !text.contains('T') => {
+                    match zone.resolve(i128::from(micros) * Unit::Micro.nanos()) {
+                        Moment::Instant(nanos) | Moment::Repeated(nanos, _) => {
+                            Unit::Micro.count(nanos).map(Scalar::Timestamp)
+                        }
+                        _ => None,
+                    }
+                }
+                other => Some(other),
+            });
             let wrong = || {
                 Error::input(format!(
                     "its log has a value that does not fit the partition column {}",

@@ -14,7 +14,7 @@ use crate::wording::{printable, quoted};
 const TYPE_NAME: &str = "POSTGRESQL:type";
 const TYPE_MODIFIER: &str = "POSTGRESQL:typmod";
 /// The types that the driver reads whole. It gives the bytes of the wire for most others.
-const UNDERSTOOD: [&str; 20] = [
+const UNDERSTOOD: [&str; 19] = [
     "bool",
     "int2",
     "int4",
@@ -24,7 +24,6 @@ const UNDERSTOOD: [&str; 20] = [
     "text",
     "varchar",
     "bpchar",
-    "char",
     "name",
     "bytea",
     "uuid",

@@ -419,13 +419,9 @@ impl Rules {
     }
 
     /// Finds the mistakes that can be found before any input is opened.
-    pub(crate) fn check(&self, keyed: bool) -> Result<()> {
-        let amounts = self.tolerance.values().chain(self.rel_tolerance.values()).map(parse_amount);
-        let durations = self.time_tolerance.values().map(parse_time_tolerance);
-        let count = amounts.collect::<Result<Vec<_>>>()?.len() + durations.collect::<Result<Vec<_>>>()?.len();
-        if count > 0 && !keyed {
-            return Err(Error::usage("a tolerance needs a key to pair the rows by; give one with --key"));
-        }
+    pub(crate) fn check(&self) -> Result<()> {
+        self.tolerance.values().chain(self.rel_tolerance.values()).try_for_each(|text| parse_amount(text).map(drop))?;
+        self.time_tolerance.values().try_for_each(|text| parse_time_tolerance(text).map(drop))?;
         (0..=BOTH_SIDES).try_for_each(|place| self.expression(place).map(drop))?;
         self.max_different.iter().try_for_each(|limit| Limit::parse(limit).map(drop))
     }

@@ -41,7 +41,7 @@ pub(super) fn resolve(request: &LoadRequest, stored: Option<&Settings>) -> Resul
     let renames = if request.rules.renames.is_empty() { Vec::new() } else { joined(earlier, &request.rules.renames) };
     settings.rules.extend(Rules { renames, ..request.rules.clone() }.to_json());
     let rules = Rules::take_from(&mut settings.rules.clone(), "the store's rules")?;
-    rules.check(true)?;
+    rules.check()?;
 
     let names = |keys: &mut dyn Iterator<Item = &String>| {
         let stored_name = |name: &String| {

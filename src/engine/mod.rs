@@ -6,13 +6,16 @@
 //! 3. **Fetch** those rows, and partition the ones that may have a partner.
 //! 4. **Compare** them cell by cell.
 //!
-//! Tables whose rows are in the same order are walked in [`step`] instead.
+//! Tables whose rows are in the same order are walked in [`step`] instead. Without a key, the rows that are left
+//! then [`pair_off`] within the tolerances.
 
 mod any_order;
+mod bipartite;
 mod cells;
 mod fetch;
 mod key_table;
 mod matching;
+mod pair_off;
 mod sample;
 mod scan;
 mod sink;
@@ -115,12 +118,19 @@ impl Timings {
 
 impl<'a> Engine<'a> {
     pub fn run(&self, timings: &mut Timings) -> Result<Outcome> {
+        if self.plan.pairs_off() {
+            return self
+                .with_pairing_off(timings, |engine, timings| engine.run_in_any_order(engine.prepare()?, timings));
+        }
         self.run_in_any_order(self.prepare()?, timings)
     }
 
     /// Like `run`, but walks the tables in step if they seem to be in the same order.
     /// `None` if the walk had to be abandoned. What the sinks were told is then void, and `run` needs new ones.
     pub fn try_in_step(&self, timings: &mut Timings) -> Result<Option<Outcome>> {
+        if self.plan.pairs_off() {
+            return self.run(timings).map(Some);
+        }
         let permits = self.prepare()?;
         let is_worth_it = self.small_side().is_none();
         match timings.measure("open", || is_worth_it.then(|| self.plan_walk(permits)).transpose())?.flatten() {
@@ -171,6 +181,10 @@ impl<'a> Engine<'a> {
             Some(name) if error.kind() != ErrorKind::Output => error.within(name),
             _ => error,
         }
+    }
+
+    fn sample_size(&self) -> u64 {
+        self.sinks.iter().map(|sink| sink.sample_size()).max().unwrap_or(0)
     }
 
     fn dispatcher(&self) -> Dispatcher<'a> {

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::sink::{Dispatcher, Sink};
+use super::sink::Dispatcher;
 use crate::error::Result;
 use crate::row::RowCoder;
 
@@ -13,8 +13,8 @@ pub(super) struct Sampler {
 }
 
 impl Sampler {
-    pub fn new(side: usize, sinks: &[&dyn Sink]) -> Self {
-        Self { side, size: sinks.iter().map(|sink| sink.sample_size()).max().unwrap_or(0), seen: 0.into() }
+    pub fn new(side: usize, size: u64) -> Self {
+        Self { side, size, seen: 0.into() }
     }
 
     /// The highest hash to offer from the next `rows`. It only falls, so it never excludes a row of the final sample.
@@ -31,7 +31,7 @@ impl Sampler {
     pub fn offer(&self, coder: &RowCoder, row: usize, hash: u64, dispatcher: &mut Dispatcher) -> Result<()> {
         let mut cells = Vec::new();
         coder.push_row(row, &mut cells);
-        dispatcher.observers.iter_mut().try_for_each(|observer| observer.sampled(self.side, hash, &cells))
+        dispatcher.sampled(self.side, hash, &cells)
     }
 }
 

@@ -55,7 +55,7 @@ pub(super) struct Share {
 impl<'t, 'a> FirstRead<'t, 'a> {
     pub fn new(engine: &'t Engine<'a>, side: usize, route: Route<'t>, partitions: &'t Fanout) -> Self {
         let (plan, operand) = (engine.plan, engine.sides[side]);
-        let (read, sampler) = (&plan.sides[side].read[..], Sampler::new(side, engine.sinks));
+        let (read, sampler) = (&plan.sides[side].read[..], Sampler::new(side, engine.sample_size()));
         let keeps_rows = matches!(route, Route::Probe(..) | Route::StreamPast(..));
         let is_known = operand.known_digests.is_some() && !keeps_rows;
         // Columns without a partner matter here only to a sample, and only if they might be renames of each other.

@@ -176,6 +176,10 @@ impl<'a> Dispatcher<'a> {
         self.observers.iter_mut().try_for_each(|observer| observer.unpaired(side, row, surplus))
     }
 
+    pub fn sampled(&mut self, side: usize, hash: u64, row: &[u8]) -> Result<()> {
+        self.observers.iter_mut().try_for_each(|observer| observer.sampled(side, hash, row))
+    }
+
     pub fn finish(self) -> Result<Tally> {
         self.observers.into_iter().try_for_each(Observer::finish)?;
         Ok(self.tally)

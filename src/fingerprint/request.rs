@@ -116,7 +116,7 @@ impl Fingerprinter {
     fn check(&self) -> Result<()> {
         self.rules
             .check_for(Command::Fingerprint, "a fingerprint is of one table's exact values, which a secret can hide")?;
-        self.rules.check(true)?;
+        self.rules.check()?;
 
         let Some(out) = &self.out else {
             return if self.cells { Err(Error::usage("--cells needs --out")) } else { Ok(()) };

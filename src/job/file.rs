@@ -175,8 +175,8 @@ fn dataset(config: DatasetConfig, place: &str) -> Result<Dataset> {
     add_tolerance(test_params.unwrap_or_default(), &format!("{params}.test_params"), &mut rules)?;
     let source = input(config.source_config, &format!("{place}.source_config"), is_set)?;
     let target = input(config.target_config, &format!("{place}.target_config"), is_set)?;
-    let may_have_key = is_set || source.is_database() || target.is_database() || !keys.is_empty();
-    rules.check(may_have_key).map_err(|error| error.within(format!("dataset {}", quoted(&name))))?;
+
+    rules.check().map_err(|error| error.within(format!("dataset {}", quoted(&name))))?;
     Ok(Dataset { files, is_set, is_for_others, ..Dataset::new(name, [source, target], keys, rules) })
 }
 

@@ -211,6 +211,8 @@ mod filter_tests;
 #[cfg(test)]
 mod fingerprint_tests;
 #[cfg(test)]
+mod keyless_tests;
+#[cfg(test)]
 mod same_bytes_tests;
 #[cfg(test)]
 mod same_order_tests;

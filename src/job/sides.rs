@@ -33,8 +33,8 @@ impl OpenSides {
         report: &mut DatasetReport,
         runtime: &Runtime,
     ) -> Result<Self> {
+        rules.check()?;
         let this = if inputs.iter().any(Input::is_fingerprint) {
-            rules.check(true)?;
             let [source, target] =
                 inputs.each_ref().map(|input| input.local_path().map(|path| path.canonicalize().unwrap_or(path)));
             report.add((source == target).then(Exception::same_table).into_iter().collect());
@@ -62,13 +62,13 @@ impl OpenSides {
         let mut keys = report.keys.clone();
         let primary = if keys.is_empty() { primary_key(inputs.each_ref(), rules, runtime)? } else { None };
         keys.extend(primary.iter().flat_map(|(_, key)| key.clone()));
-        rules.check(!keys.is_empty())?;
+
         let tables = open_sides(inputs, &keys, rules, runtime)?;
         let shapes = tables.each_ref().map(Shape::of);
         if let Some((side, key)) = primary {
             let (side, key, is_shared) = (SIDE_NAMES[side], listed(&key, 8), has_key(&shapes, &key, rules)?);
             keys.retain(|_| is_shared);
-            rules.check(is_shared)?;
+
             report.notes.push(match is_shared {
                 true => format!("rows are paired by the {side}'s primary key, {key}"),
                 false => format!("the other table lacks the {side}'s primary key, {key}, so whole rows are compared"),

@@ -29,7 +29,7 @@ pub(super) fn expand(
     runtime: &Runtime,
     remarks: &mut Remarks,
 ) -> Result<Expansion> {
-    set.rules.check(true)?;
+    set.rules.check()?;
     runtime.progress.begin("listing the tables", 0.0);
     let [source, target] = SIDES.map(|side| list(set, side, remarks, runtime));
     let tables = [source?, target?];
@@ -194,11 +194,7 @@ impl Fitter<'_> {
             pair.keys = self.bare_key.to_vec();
         }
         if pair.keys.is_empty() && !has_primary_key {
-            let rules = &mut pair.rules;
-            let tolerances = [&mut rules.tolerance, &mut rules.rel_tolerance, &mut rules.time_tolerance];
-            let had_tolerance = tolerances.map(std::mem::take).iter().any(|own| own.values().next().is_some());
-            let exactly = if had_tolerance { ", with no tolerance" } else { "" };
-            pair.notes.push(format!("it has no key, so whole rows are compared{exactly}; --key TABLE:COLS gives one"));
+            pair.notes.push("no key, so whole rows are compared; --key TABLE:COLS gives one".into());
         }
         Ok(())
     }

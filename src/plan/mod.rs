@@ -196,6 +196,11 @@ impl Plan {
         !self.keys.is_empty()
     }
 
+    /// Whether rows have no key, but may pair off within a tolerance.
+    pub fn pairs_off(&self) -> bool {
+        !self.is_keyed() && self.values.iter().any(Pair::has_tolerance)
+    }
+
     /// How many cells at the start of a row belong to pairs.
     pub fn paired(&self) -> usize {
         self.keys.len() + self.values.len()

@@ -19,7 +19,7 @@ pub(crate) enum Role {
     Key,
     /// Rows with different canonical forms get a closer look, so that form may miss some equalities.
     Value,
-    /// In a comparison without a key, where the canonical form alone decides.
+    /// In a comparison without a key, where only a tolerance pairs rows whose canonical forms differ.
     Keyless,
 }
 
@@ -101,7 +101,7 @@ impl Pair {
             reads_times: SIDES.into_iter().any(|side| shapes[side].with_times.contains(&columns[side].name)),
         });
         let both_untyped = kinds.iter().all(|kind| *kind == Type::Untyped) && column_rules.forced.is_none();
-        let tolerance = if role == Role::Value { column_rules.tolerance.clone() } else { Tolerance::default() };
+        let tolerance = if role == Role::Key { Tolerance::default() } else { column_rules.tolerance.clone() };
 
         let typed = |kind: &Type| !matches!(kind, Type::Null | Type::Json | Type::Text | Type::Untyped);
         let ([source, target], shown) = (&kinds, quoted(&name));
@@ -180,6 +180,20 @@ impl Pair {
             return CellMatch::Equal;
         }
         self.match_by_value(source, target)
+    }
+
+    /// Whether it has a tolerance, and cells that this may cover.
+    pub fn has_tolerance(&self) -> bool {
+        let Equality { domain, tolerance, both_untyped, .. } = &self.equality;
+        match domain {
+            Domain::Text if !both_untyped => false,
+            Domain::Binary | Domain::Uuid | Domain::Bool => false,
+            Domain::Number | Domain::Float(_) => tolerance.covers_numbers(),
+            Domain::Date | Domain::Timestamp | Domain::Time | Domain::Duration | Domain::Interval => {
+                tolerance.time.is_some()
+            }
+            _ => tolerance.covers_numbers() || tolerance.time.is_some(),
+        }
     }
 
     /// A cell's value, or NULL if its writer may have meant that.

@@ -9,7 +9,7 @@ mod short;
 
 pub(crate) use join::{KeyGroup, Visitor, join};
 pub(crate) use partition::{Fanout, Partition, Partitioner, gather, most_partitions};
-pub(crate) use run::{Run, Sorter};
+pub(crate) use run::{Cursor, Run, Sorter};
 pub(crate) use short::{prefetch, same_bytes};
 
 use crate::cell::{Cells, split_short};

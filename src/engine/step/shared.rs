@@ -61,7 +61,7 @@ impl<'a> Shared<'a> {
             text_format,
             shared_bytes: 0.into(),
             alignment: Alignment::new(walk.positions_per_row).into(),
-            samplers: SIDES.map(|side| Sampler::new(side, engine.sinks)),
+            samplers: SIDES.map(|side| Sampler::new(side, engine.sample_size())),
             hashes: Hashes::default(),
             is_pre_encoded,
             line_format: alike.map(|(format, _)| format),

@@ -49,13 +49,12 @@ impl OpenTable {
         let mut table = open_target(input, &key_names, &rules, runtime)?;
 
         let mut model: Vec<Column> = like.iter().flat_map(|like| &like.columns).map(Field::column).collect();
-        if key_names.is_empty() {
+        if key_names.is_empty() || rules.by_position {
             table.check_header(&model, false)?;
         }
         if rules.by_position {
-            let lacks =
-                "--by-position needs a table without a header; if its first line is a row, set its option header=false";
-            table.lacks_names().then(|| table.name_by_position(&model)).ok_or_else(|| Error::usage(lacks))??;
+            like.ok_or_else(|| Error::usage("--by-position needs --like, whose columns give the positions"))?;
+            table.name_by_position(&model)?;
         }
         if like.is_some() {
             leave_out_pandas_index(&mut table, &model, &key_names, &rules);

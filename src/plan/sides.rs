@@ -39,8 +39,8 @@ pub(crate) fn filter_target(table: &mut Table, shapes: &[Shape; 2], rules: &Rule
 /// Opens the two tables of a comparison, each with its filter. An error names its side.
 pub(crate) fn open_sides(inputs: [Input; 2], keys: &[String], rules: &Rules, runtime: &Runtime) -> Result<[Table; 2]> {
     let open = |input: Input, side: usize, spares_folders: bool| {
-        let likely_filter =
-            likely_filter(rules, side, |names| own_names(names, rules, side)).filter(|_| spares_folders);
+        let likely_filter = likely_filter(rules, side, |names| own_names(names, rules, side))
+            .filter(|_| spares_folders && !rules.by_position);
         let filtered = own_names(&filtered_names(rules, side), rules, side);
         let open_options = OpenOptions {
             keys: keys.to_vec(),
@@ -238,21 +238,21 @@ fn hide_doubtful_names(tables: &mut [Table; 2], side: usize, keys: &[String], ru
     );
 }
 
+/// Gives the target the source's names, unless only the target has names.
 fn name_by_position(tables: &mut [Table; 2]) -> Result<()> {
-    let side = match tables.each_ref().map(Table::lacks_names) {
-        [true, false] => SOURCE,
-        [false, true] => TARGET,
-        [true, true] => {
-            return Err(Error::usage(
-                "--by-position needs exactly one side without a header, but neither has one; name one's columns with the option columns",
-            ));
+    let side = if tables[SOURCE].lacks_names() && !tables[TARGET].lacks_names() { SOURCE } else { TARGET };
+    let [source, target] = tables.each_ref().map(|own| own.columns.iter().map(|column| &column.name));
+    // Names that are compared with nothing must be sure to be names.
+    if !source.eq(target) && !tables.iter().any(Table::lacks_names) {
+        for side in SIDES {
+            tables[side].check_header(&[], true).map_err(|error| error.within(SIDE_NAMES[side]))?;
         }
-        [false, false] => {
-            return Err(Error::usage(
-                "--by-position needs exactly one side without a header, but both have names; if one's first line is a row, set its option header=false or dialect",
-            ));
+        if tables.iter().all(Table::has_guessed_header) {
+            let detail = "other names, or two rows that differ; the option header says which";
+            tables[SOURCE].remarks.except(Exception::new(ExceptionKind::Ambiguous, 1, "header", detail));
         }
-    };
+    }
+    let side = if tables[1 - side].columns.is_empty() { 1 - side } else { side };
     let [nameless, named] = own_and_other(tables, side);
     nameless.name_by_position(&named.columns).map_err(|error| error.within(SIDE_NAMES[side]))
 }

@@ -152,8 +152,7 @@ fn a_file_without_a_header_takes_names_from_an_option_or_the_other_side() {
 
     lab.refused(&format!("compare {named} {bare} --target-option columns=a,b,c"), &["3 names", "2 fields"]);
     lab.refused(&format!("compare {named} {bare} --target-option columns=a,a"), &["different names"]);
-    lab.refused(&format!("compare {named} {named} --by-position"), &["exactly one"]);
-    lab.refused(&format!("compare {bare} {bare} --by-position --option header=false"), &["exactly one"]);
+
     lab.refused(&format!("compare {named} {} {COPY}", lab.csv("1\t2\t3\n")), &["3 columns", "has 2"]);
 }
 

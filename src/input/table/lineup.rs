@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::error::{Error, Result};
 
-use crate::input::format::{DIALECT_HINT, MOST_COLUMNS, Part, Skipped, too_many_columns};
+use crate::input::format::{DIALECT_HINT, MOST_COLUMNS, Part, ReadOptions, Skipped, too_many_columns};
 use crate::input::storage::{Blob, PartitionValues};
 use crate::runtime::Runtime;
 use crate::value::{Column, Type, loose_name};
@@ -88,13 +88,15 @@ pub(super) struct Lineup {
     by_name: HashMap<String, usize>,
     by_loose_name: HashMap<String, usize>,
     redact: bool,
+    /// Columns pair by position, so two may have one name, as in a query's result.
+    is_positional: bool,
     /// Whether an earlier file was CSV with at least one column.
     has_fields: bool,
 }
 
 impl Lineup {
-    pub fn new(redact: bool) -> Self {
-        Self { redact, ..Self::default() }
+    pub fn new(options: &ReadOptions) -> Self {
+        Self { redact: options.redact, is_positional: options.awaits_names, ..Self::default() }
     }
 
     pub fn add(&mut self, part: &TablePart) -> Result<Vec<ColumnOrigin>> {
@@ -123,7 +125,9 @@ impl Lineup {
             if matches!(origin, ColumnOrigin::Folder(_)) && is_in_file() {
                 continue;
             }
-            if let Some(first) = names.insert(name, place) {
+            let is_repeated = self.is_positional && names.contains_key(name);
+            let name = &if is_repeated { format!("{name} ({})", place + 1) } else { name.into() };
+            if let Some(first) = names.insert(name.clone(), place) {
                 let columns = match self.redact {
                     true => format!("of one name (columns {} and {})", first + 1, place + 1),
                     false => format!("named {}", quoted(name)),

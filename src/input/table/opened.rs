@@ -74,7 +74,7 @@ impl Table {
         runtime: &Runtime,
     ) -> Result<Self> {
         let mut bytes = 0;
-        let (mut lineup, mut last_origins) = (Lineup::new(options.redact), Arc::default());
+        let (mut lineup, mut last_origins) = (Lineup::new(&options), Arc::default());
         for part in &mut parts {
             let origins = lineup.add(part).map_err(|error| error.within(&part.name))?;
             if *last_origins != origins {

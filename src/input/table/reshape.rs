@@ -50,8 +50,11 @@ impl Table {
         self.columns.extend(names.into_iter().map(|name| Column::new(name, Type::Null)));
     }
 
-    /// Gives the fields of files without a header these names. The columns that folders make keep their own.
+    /// Gives its columns these names, in order. The columns that folders make keep their own if the others have none.
     pub fn name_by_position(&mut self, names: &[Column]) -> Result<()> {
+        if !self.lacks_names() {
+            return self.rename_all(names);
+        }
         let is_field =
             |&column: &usize| self.parts.iter().any(|part| matches!(part.origin(column), ColumnOrigin::Own(_)));
         let (fields, folders): (Vec<_>, Vec<_>) = (0..self.columns.len()).partition(is_field);
@@ -71,6 +74,20 @@ impl Table {
             self.columns.extend(names.iter().map(|name| Column::new(*name, Type::Untyped)));
         }
         fields.into_iter().zip(names).for_each(|(column, name)| self.columns[column].name = name.clone());
+        Ok(())
+    }
+
+    fn rename_all(&mut self, names: &[Column]) -> Result<()> {
+        if !self.columns.is_empty() && self.columns.len() != names.len() {
+            let own = counted(self.columns.len() as u64, "column");
+            return Err(Error::usage(format!("--by-position: it has {own}, but the other table has {}", names.len())));
+        }
+        let new_names: HashMap<_, _> =
+            self.columns.iter().zip(names).map(|(own, new)| (&own.name, &new.name)).collect();
+        for (name, _) in &mut self.json_fields {
+            new_names.get(name).inspect(|&&new| name.clone_from(new));
+        }
+        self.columns.iter_mut().zip(names).for_each(|(own, new)| own.name.clone_from(&new.name));
         Ok(())
     }
 

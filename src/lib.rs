@@ -83,7 +83,7 @@ pub use capture::{Capture, Load, Mending, Store, Version};
 pub use cli::run_command;
 pub use error::{Error, ErrorKind, Result};
 pub use exception::{Exception, ExceptionKind};
-pub use explain::{Cause, CauseKind, Example, KeyRange, Location, Rename, UnpairedRows, ValueRange};
+pub use explain::{Cause, CauseKind, Example, KeyRange, Location, Misplaced, Rename, UnpairedRows, ValueRange};
 pub use fingerprint::{Fingerprint, Fingerprinter};
 pub use input::Input;
 pub use job::{Comparison, Job};

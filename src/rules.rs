@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::error::{Error, Result};
 use crate::filter::Expression;
-use crate::options::{Command, Conditions, Kind, Options, Pairs, PerColumn, Scope, flag, options};
+use crate::options::{ByTable, Command, Conditions, Kind, Options, Pairs, PerColumn, Scope, flag, options};
 use crate::value::{Decimal, Domain, TextRules, loose_name, parse_duration};
 use crate::wording::quoted;
 
@@ -164,8 +164,8 @@ options! {
         drop: Vec<String> = flag("--drop", "COLS", "Columns").in_job("drop_cols").of(EVERYWHERE).on_spark(),
         /// Pair two columns whose names differ
         renames: Pairs = flag("--rename", "SOURCE=TARGET", "Columns").of(EVERYWHERE).on_spark(),
-        /// Name the columns of the side that has no header as the other side's are named
-        by_position: bool = flag("--by-position", "", "Columns").of(WITHOUT_STORE),
+        /// Pair the columns by their positions, whatever they are named
+    by_position: bool = flag("--by-position", "", "Columns").of(WITHOUT_STORE),
         /// Read a column as text, number, boolean, date, timestamp, json, uuid or binary
         types: Vec<(String, ColumnType)> = flag("--type", "COL=TYPE", "Columns").named("types").of(EVERYWHERE).on_spark(),
         /// Forgive numbers that are at most N apart
@@ -190,7 +190,9 @@ options! {
         target_filter: Conditions = flag("--target-where", "EXPR", "Rows"),
         /// Take only the rows for which this SQL is true, such as "region = 'EU'"
         filter: Conditions = flag("--where", "EXPR", "Rows").of(WITHOUT_STORE),
-        /// Let duplicate keys pass, if their rows pair off
+        /// Fail if the rows are in another order. With COLS, ties in those may fall either way; TABLE:COLS serves one table
+    ordered: ByTable = flag("--ordered", "[=COLS]", "Verdict"),
+    /// Let duplicate keys pass, if their rows pair off
         allow_duplicates: bool = flag("--allow-duplicates", "", "Verdict").on_spark(),
         /// Pass if at most N keys, or N% of all keys, differ
         max_different: Option<String> = flag("--max-different", "N[%]", "Verdict").on_spark(),
@@ -222,7 +224,7 @@ impl Rules {
         self
     }
 
-    /// Names the columns of the one side that has no header as the other side's are named, in order.
+    /// Pairs the columns by their positions. They have the source's names, unless only the target has names.
     pub fn by_position(mut self, by_position: bool) -> Self {
         self.by_position = by_position;
         self
@@ -294,6 +296,13 @@ impl Rules {
 
     fn with_filter(mut self, place: usize, condition: &str) -> Self {
         self.filters_mut()[place].0.push(condition.trim().into());
+        self
+    }
+
+    /// Fails a comparison whose rows are in another order. Once columns are named, only their order counts, so ties may
+    /// fall either way.
+    pub fn ordered(mut self, column: Option<&str>) -> Self {
+        self.ordered.0.push(column.unwrap_or("*").into());
         self
     }
 

@@ -24,6 +24,7 @@ class CompareSettings(Reading, total=False):
     source_where: Names
     target_where: Names
     where: Names
+    ordered: Switch | Mapping[str, Switch]
     allow_duplicates: bool
     max_different: int | str
     min_rows: int
@@ -81,6 +82,7 @@ class OwnParams:
     source_where: Names | None = None
     target_where: Names | None = None
     where: Names | None = None
+    ordered: Switch | Mapping[str, Switch] | None = None
     allow_duplicates: bool = False
     max_different: int | str | None = None
     min_rows: int | None = None
@@ -110,6 +112,7 @@ NOT_ON_SPARK = [
     "source_where",
     "target_where",
     "where",
+    "ordered",
     "check_types",
     "changed_rows",
     "patch",

@@ -45,6 +45,7 @@ class DatasetResult:
         self.duplicated_keys: dict[str, list[list[str | None]]] = dataset["duplicated_keys"]
         self.malformed_rows: dict[str, int] = dataset["malformed_rows"]
         self.missing_rows: dict[str, int] = dataset["missing_rows"]
+        self.out_of_order: int | None = dataset["out_of_order"]
         self.changed_keys: list[list[str | None]] = dataset.get("changed_keys", [])
         # A count is None if a side is a fingerprint without cells.
         self.columns: dict[str, int] = {column["name"]: column["unmatched_rows_count"] for column in dataset["columns"]}

@@ -119,6 +119,7 @@ def test_no_key_masks_and_one_sided_columns(spark, tmp_path, monkeypatch):
     source, target = messy(5, pa.int64()), messy(6, pa.int32()).drop_columns("tags")
     datasets = [
         dataset(tmp_path, "keyless", source, target, [], select_cols=["id", "price"]),
+        dataset(tmp_path, "near", source, target, [], select_cols=["id", "price"], tolerance={"price": 1}),
         dataset(tmp_path, "masked", source.select([0, 2, 4]), target.select([0, 2]), mask=["id", "price"]),
         dataset(tmp_path, "empty", target.slice(0, 0), target.slice(0, 0)),
     ]

@@ -12,6 +12,7 @@ use crate::job::{Comparison, Job};
 use crate::options::Options;
 use crate::report::{DatasetFiles, Output, Renderings, Report, Status};
 use crate::rules::Rules;
+use crate::wording::listed;
 
 #[derive(Args)]
 pub(super) struct CompareCommand {
@@ -156,9 +157,13 @@ impl DisplayFlags {
 
 fn print_remarks(report: &Report) {
     report.notes.iter().for_each(|note| remark("note", note));
+    let place = |names: &[&str]| match names {
+        _ if report.job_name.is_none() => String::new(),
+        [only] => format!("{only}: "),
+        several => format!("{}: ", listed(several, 3)),
+    };
+    report.notes_by_text().iter().for_each(|(note, names)| remark("note", &format!("{}{note}", place(names))));
     for dataset in &report.datasets {
-        let place = if report.job_name.is_some() { format!("{}: ", dataset.dataset_name) } else { String::new() };
-        dataset.notes.iter().for_each(|note| remark("note", &format!("{place}{note}")));
-        dataset.error.iter().for_each(|error| remark("error", &format!("{place}{error}")));
+        dataset.error.iter().for_each(|error| remark("error", &format!("{}{error}", place(&[&dataset.dataset_name]))));
     }
 }

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::fetch::Requests;
 use super::key_table::{BYTES_PER_ROW, KeyTable};
+use super::order::OrderLog;
 use super::scan::{FirstRead, Route, Share};
 use super::{Engine, Operand, Outcome, Timings};
 use crate::error::{ErrorKind, Result};
@@ -23,6 +24,7 @@ struct Scans<'a> {
     /// The partitions of the records, and those of the rows that were kept.
     for_records: Fanout,
     for_kept: Option<Fanout>,
+    order: Option<OrderLog<'a>>,
 }
 
 impl<'a> Engine<'a> {
@@ -58,6 +60,7 @@ impl<'a> Engine<'a> {
     /// With the permit that is `foreseen` for each thread, the table may borrow the room of all other permits.
     fn scan_both(&self, foreseen: Option<usize>) -> Result<Scans<'a>> {
         let (runtime, small) = (self.runtime, self.small_side());
+        let order = OrderLog::new(self.plan, runtime);
         let held = small.unwrap_or(SOURCE);
         let (size, loan) = (self.sides[held].table.size(), foreseen.map(|permit| runtime.budget.lend(permit)));
         let expected = size.map_or(0, |size| size.rows.saturating_mul(BYTES_PER_ROW));
@@ -70,21 +73,21 @@ impl<'a> Engine<'a> {
             && (is_too_large || has_idle_threads || self.sides.iter().any(|side| side.table.is_produced()))
         {
             drop(loan);
-            return self.scan_at_once();
+            return self.scan_at_once(order);
         }
         let for_records = self.fanout(self.expected_rows().saturating_mul(RECORD_BYTES), 2);
         let most = size.map_or(u64::MAX, |size| expected.saturating_add(size.bytes).saturating_mul(4).max(1 << 16));
         let mut table = KeyTable::new(expected, most, self.plan.is_keyed(), loan, runtime);
         let step = |side: usize| ["reading the source", "reading the target"][side];
         runtime.progress.begin(step(held), if small.is_some() { 0.05 } else { 0.32 });
-        let own = FirstRead::new(self, held, Route::Fill(&table), &for_records).run()?;
+        let own = FirstRead::new(self, held, Route::Fill(&table), &for_records, order.as_ref()).run()?;
         runtime.progress.begin("indexing keys", if small.is_some() { 0.06 } else { 0.35 });
         table.index(runtime)?;
         runtime.progress.without_advancing(|| self.find_repeats(&mut table, &own.1.records))?;
 
         // Any share of the rows may differ.
         let for_kept = self.fanout(own.0.rows.saturating_mul(own.1.row_bytes) / 2, 4);
-        let streams_past = small.is_some() && !table.has_overflow;
+        let streams_past = small.is_some() && !table.has_overflow && order.is_none();
         log::debug!(
             "{} the {}",
             if streams_past { "streaming past them with" } else { "probing with" },
@@ -92,14 +95,14 @@ impl<'a> Engine<'a> {
         );
         let route = if streams_past { Route::StreamPast(&table, &for_kept) } else { Route::Probe(&table, &for_kept) };
         runtime.progress.begin(step(1 - held), 0.7);
-        let other = FirstRead::new(self, 1 - held, route, &for_records).run()?;
+        let other = FirstRead::new(self, 1 - held, route, &for_records, order.as_ref()).run()?;
         let sides = if held == SOURCE { [own, other] } else { [other, own] };
-        Ok(Scans { sides, table: Some((table, held)), streams_past, for_records, for_kept: Some(for_kept) })
+        Ok(Scans { sides, table: Some((table, held)), streams_past, for_records, for_kept: Some(for_kept), order })
     }
 
     /// Partitions both sides. If another program produces one, or it is unpacked by one thread at a time, half of the
     /// threads start with each, so that neither holds up the other.
-    fn scan_at_once(&self) -> Result<Scans<'a>> {
+    fn scan_at_once(&self, order: Option<OrderLog<'a>>) -> Result<Scans<'a>> {
         let is_serial = |side: usize| !self.sides[side].table.is_read_by_range();
         let (are_at_once, started) = (SIDES.into_iter().any(is_serial), AtomicUsize::new(0));
         let bytes = self.expected_rows().saturating_mul(RECORD_BYTES);
@@ -110,8 +113,8 @@ impl<'a> Engine<'a> {
             for_records.count()
         );
         let reads = [
-            FirstRead::new(self, SOURCE, Route::Partition, &for_source),
-            FirstRead::new(self, TARGET, Route::Partition, &for_records),
+            FirstRead::new(self, SOURCE, Route::Partition, &for_source, order.as_ref()),
+            FirstRead::new(self, TARGET, Route::Partition, &for_records, order.as_ref()),
         ];
         let [source, target] = if are_at_once {
             self.runtime.progress.begin("reading both tables", 0.6);
@@ -129,11 +132,12 @@ impl<'a> Engine<'a> {
             self.runtime.progress.begin("reading the target", 0.6);
             [source, target.run()?]
         };
-        Ok(Scans { sides: [source, target], table: None, streams_past: false, for_records, for_kept: None })
+        Ok(Scans { sides: [source, target], table: None, streams_past: false, for_records, for_kept: None, order })
     }
 
     fn match_and_fetch(&self, scans: Scans<'a>, timings: &mut Timings) -> Result<Outcome> {
-        let Scans { sides: [(source, own), (target, other)], table, streams_past, for_records, for_kept } = scans;
+        let Scans { sides: [(source, own), (target, other)], table, streams_past, for_records, for_kept, order } =
+            scans;
         let (mut scanned, mut records, mut tally) = ([source, target], [own.records, other.records], own.tally);
         let mut requests = Requests::new(&scanned, self.runtime);
         tally.add(other.tally);
@@ -164,7 +168,8 @@ impl<'a> Engine<'a> {
             })?;
             suspects[side] = gather([std::mem::take(&mut suspects[side]), fetched]);
         }
-        let mut outcome = Outcome::new(scanned, tally);
+        let disorder = order.map(|log| timings.measure("order", || log.conclude(&scanned))).transpose()?;
+        let mut outcome = Outcome { disorder, ..Outcome::new(scanned, tally) };
         drop(requests);
         self.runtime.progress.begin("comparing cells", 0.95);
         outcome.tally.add(timings.measure("compare", || self.compare_cells(suspects))?);

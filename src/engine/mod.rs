@@ -15,6 +15,7 @@ mod cells;
 mod fetch;
 mod key_table;
 mod matching;
+mod order;
 mod pair_off;
 mod sample;
 mod scan;
@@ -26,6 +27,9 @@ mod words;
 use std::time::Instant;
 
 pub(crate) use cells::compare_rows;
+pub(crate) use order::Disorder;
+#[cfg(feature = "python")]
+pub(crate) use pair_off::group_of;
 pub(crate) use sample::sample_threshold;
 pub(crate) use sink::{Difference, KeyOutcome, MatchedKeys, Observer, Sink, Tally};
 
@@ -80,6 +84,8 @@ pub(crate) struct Outcome {
     pub empty_rows: [u64; 2],
     pub tally: Tally,
     pub remarks: [Remarks; 2],
+    /// `None` if the order does not matter.
+    pub disorder: Option<Disorder>,
 }
 
 impl Outcome {
@@ -92,6 +98,7 @@ impl Outcome {
             empty_rows: scanned.each_ref().map(|side| side.empty_rows),
             tally,
             remarks: scanned.map(|side| side.remarks),
+            disorder: None,
         }
     }
 }
@@ -134,7 +141,11 @@ impl<'a> Engine<'a> {
         let permits = self.prepare()?;
         let is_worth_it = self.small_side().is_none();
         match timings.measure("open", || is_worth_it.then(|| self.plan_walk(permits)).transpose())?.flatten() {
-            Some(walk) => self.walk(&walk, timings)?.map(|outcome| self.checked(outcome)).transpose(),
+            Some(walk) => {
+                let Some(outcome) = self.walk(&walk, timings)? else { return Ok(None) };
+                drop(walk);
+                self.checked(Outcome { disorder: self.read_order(timings)?, ..outcome }).map(Some)
+            }
             None => self.run_in_any_order(permits, timings).map(Some),
         }
     }

@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::plan::{Plan, SIDES, SOURCE, TARGET};
 use crate::runtime::{Reservation, SpillWriter};
 use crate::spill::{Cursor, Fanout, KeyGroup, Partition, Partitioner, Run, Sorter, Visitor, gather, join};
-use crate::value::{CellMatch, Measure, Value};
+use crate::value::{CellMatch, Measure};
 
 const WINDOW: usize = 10_000;
 
@@ -40,9 +40,15 @@ impl Engine<'_> {
     }
 }
 
-/// Each compared value of a row, in the form by which rows sort.
-fn values<'a>(plan: &'a Plan, side: usize, row: &'a [u8]) -> impl Iterator<Item = Value<'a>> {
-    plan.values.iter().zip(Cells(row)).map(move |(pair, cell)| pair.equality.read(side, pair.value(side, cell)))
+/// A hash of all that no tolerance covers. Only rows that have the same can pair.
+pub(crate) fn group_of(plan: &Plan, side: usize, row: &[u8], buffer: &mut Vec<u8>) -> [u8; 32] {
+    buffer.clear();
+    for (pair, cell) in plan.values.iter().zip(Cells(row)) {
+        let mut value = pair.equality.read(side, pair.value(side, cell));
+        pair.equality.tolerance.take_measures(&mut value, &mut Vec::new());
+        value.write_ordered(buffer);
+    }
+    blake3::hash(buffer).into()
 }
 
 /// Takes the unpaired rows in place of the engine's sinks.
@@ -72,16 +78,9 @@ struct Grouper<'a> {
 impl Observer for Grouper<'_> {
     fn unpaired(&mut self, side: usize, row: &[u8], _surplus: bool) -> Result<()> {
         let Engine { plan, runtime, .. } = *self.groups.engine;
-        self.exact.clear();
-        for (pair, mut value) in plan.values.iter().zip(values(plan, side, row)) {
-            pair.equality.tolerance.take_measures(&mut value, &mut Vec::new());
-            value.write_ordered(&mut self.exact);
-        }
-        let group = blake3::hash(&self.exact);
-        let (group, rows) = (
-            &group.as_bytes()[..16],
-            self.rows[side].get_or_insert_with(|| self.groups.fanouts[side].partitioner(runtime)),
-        );
+        let group = group_of(plan, side, row, &mut self.exact);
+        let (group, rows) =
+            (&group[..16], self.rows[side].get_or_insert_with(|| self.groups.fanouts[side].partitioner(runtime)));
         rows.push(rows.index_of(crate::row::key_hash(group)), group, [row])
     }
 

@@ -2,6 +2,7 @@
 
 use super::Engine;
 use super::key_table::{Found, KeyTable, Packed};
+use super::order::{OrderLog, OrderWriter};
 use super::sample::Sampler;
 use super::sink::{Dispatcher, Tally};
 use crate::cell::{Batch, Cells};
@@ -38,6 +39,7 @@ pub(super) struct FirstRead<'t, 'a> {
     sampler: Sampler,
     takes_pre_encoded: bool,
     makes_digests: bool,
+    order: Option<&'t OrderLog<'a>>,
 }
 
 /// What one thread, or all of them, made of a side.
@@ -53,7 +55,13 @@ pub(super) struct Share {
 }
 
 impl<'t, 'a> FirstRead<'t, 'a> {
-    pub fn new(engine: &'t Engine<'a>, side: usize, route: Route<'t>, partitions: &'t Fanout) -> Self {
+    pub fn new(
+        engine: &'t Engine<'a>,
+        side: usize,
+        route: Route<'t>,
+        partitions: &'t Fanout,
+        order: Option<&'t OrderLog<'a>>,
+    ) -> Self {
         let (plan, operand) = (engine.plan, engine.sides[side]);
         let (read, sampler) = (&plan.sides[side].read[..], Sampler::new(side, engine.sample_size()));
         let keeps_rows = matches!(route, Route::Probe(..) | Route::StreamPast(..));
@@ -68,17 +76,18 @@ impl<'t, 'a> FirstRead<'t, 'a> {
         let takes_pre_encoded = first.len() == plan.paired()
             && !is_known
             && !streams_past
+            && order.is_none_or(|log| log.shares_digests)
             && operand.table.text_traits().is_delimited
             && plan.values.iter().all(|pair| pair.keeps_cells(side));
         let scan = Scan::new(operand.table, &first, (!streams_past).then_some(read), engine.runtime)
             .watching(if is_known { Vec::new() } else { plan.watches(side) })
             .pre_encoding(if takes_pre_encoded { plan.values.len() } else { 0 });
         let scan = match route {
-            Route::Probe(table, _) if !table.has_overflow && !table.has_repeats => scan.unrecorded(),
+            Route::Probe(table, _) if !table.has_overflow && !table.has_repeats && order.is_none() => scan.unrecorded(),
             _ => scan,
         };
         let makes_digests = !streams_past || engine.sinks.iter().any(|sink| sink.wants_conflicts());
-        Self { engine, side, route, partitions, scan, sampler, takes_pre_encoded, makes_digests }
+        Self { engine, side, route, partitions, scan, sampler, takes_pre_encoded, makes_digests, order }
     }
 
     /// Reads the side on all threads.
@@ -97,8 +106,18 @@ impl<'t, 'a> FirstRead<'t, 'a> {
         let (coder, records) =
             (RowCoder::new(engine.plan, side, engine.runtime), self.partitions.partitioner(engine.runtime));
         let (packed, found, row_bytes) = Default::default();
-        let mut reader =
-            Reader { read: self, coder, dispatcher: engine.dispatcher(), records, kept, packed, found, row_bytes };
+        let order = self.order.map(|log| log.writer(side));
+        let mut reader = Reader {
+            read: self,
+            order,
+            coder,
+            dispatcher: engine.dispatcher(),
+            records,
+            kept,
+            packed,
+            found,
+            row_bytes,
+        };
         self.scan.read(|batch, start| reader.take(&batch, start)).map_err(|error| engine.blame(side, error))?;
         let kept = reader.kept.map_or(Ok(Vec::new()), Partitioner::finish)?;
         Ok(Share {
@@ -122,6 +141,7 @@ impl<'t, 'a> FirstRead<'t, 'a> {
 /// One thread's part in a [`FirstRead`].
 struct Reader<'t, 'a> {
     read: &'t FirstRead<'t, 'a>,
+    order: Option<OrderWriter<'t>>,
     coder: RowCoder<'a>,
     dispatcher: Dispatcher<'a>,
     records: Partitioner,
@@ -147,6 +167,7 @@ impl Reader<'_, '_> {
             None if self.read.makes_digests => self.coder.make_digests(),
             None => {}
         }
+        self.order.iter_mut().try_for_each(|order| order.log(batch, start, Some(&self.coder)))?;
         let threshold = self.read.sampler.threshold(batch.rows);
         for row in 0..if self.read.sampler.size > 0 { batch.rows } else { 0 } {
             let hash = key_hash(self.coder.key(row));

@@ -249,3 +249,16 @@ pub struct Rename {
     /// The name in the target.
     pub target: String,
 }
+
+/// The first position at which the ordered columns differ.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "python", derive(serde::Deserialize))]
+#[non_exhaustive]
+pub struct Misplaced {
+    /// Counted from 1.
+    pub row: u64,
+    /// The names of a few of those columns, among them the first that differs.
+    pub columns: Vec<String>,
+    /// Each side's values in them. `None` is NULL.
+    pub values: Sides<Vec<Option<String>>>,
+}

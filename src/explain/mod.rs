@@ -47,7 +47,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 pub(crate) use collect::Explainer;
-pub use findings::{Cause, CauseKind, Example, KeyRange, Location, Rename, Sides, UnpairedRows, ValueRange};
+pub use findings::{Cause, CauseKind, Example, KeyRange, Location, Misplaced, Rename, Sides, UnpairedRows, ValueRange};
 pub(crate) use findings::{Form, by_urgency};
 pub(crate) use remedy::Remedy;
 
@@ -57,14 +57,18 @@ use self::min_max::MinMax;
 use self::recurrence::Recurring;
 use self::samples::{Population, Subject};
 use self::signature::Family;
+use crate::cell::Cells;
 use crate::error::Result;
 use crate::plan::SIDES;
+use crate::value::CellMatch;
 
 /// This many of the largest causes, and of the most urgent, get a location and examples. That bounds the work on very
 /// wide tables.
 const MOST_SAMPLED_CAUSES: usize = 100;
 /// This many real faults get at least one example.
 const MOST_ILLUSTRATED_FAULTS: usize = 1000;
+
+const MOST_ORDERED_CELLS: usize = 3;
 
 /// All that is known of why two tables differ, before it goes into a report.
 #[derive(Default)]
@@ -84,6 +88,22 @@ pub(crate) struct Explanation {
 }
 
 impl Explainer<'_> {
+    /// Shows each side's ordered `cells` at the first `position` that differs.
+    pub fn misplaced(&self, (position, cells): &(u64, [Vec<u8>; 2])) -> Misplaced {
+        let both = Cells(&cells[0]).zip(Cells(&cells[1]));
+        let mut all: Vec<_> = self.context.plan.order.iter().zip(both).collect();
+        let first = all.iter().position(|((_, pair), (a, b))| pair.match_cells(*a, *b) == CellMatch::Different);
+        all.drain(..first.unwrap_or(0).saturating_sub(MOST_ORDERED_CELLS - 1));
+        all.truncate(MOST_ORDERED_CELLS);
+        let values = |side: usize| {
+            all.iter()
+                .map(|&((position, _), (a, b))| self.context.show_briefly(side, *position, [a, b][side]))
+                .collect()
+        };
+        let columns = all.iter().map(|((_, pair), _)| pair.name.clone()).collect();
+        Misplaced { row: position + 1, columns, values: Sides::of(SIDES.map(values)) }
+    }
+
     /// Turns what was collected into causes and advice. `rows` are the sizes of the tables.
     pub fn conclude(&self, rows: [u64; 2]) -> Result<Explanation> {
         let Collected { signatures, pairs, samples, mut baseline, mut lone, duplicates, changed, min_maxes, .. } =

@@ -92,7 +92,17 @@ impl Digests {
         }
         let [rows, malformed] = [sides.each_ref().map(|side| side.rows), sides.each_ref().map(|side| side.malformed)];
         let files = sides.each_mut().map(|side| side.file.take());
-        Ok((Outcome { rows, malformed, empty_rows: [0; 2], tally, remarks: sides.map(|side| side.remarks) }, files))
+        Ok((
+            Outcome {
+                disorder: None,
+                rows,
+                malformed,
+                empty_rows: [0; 2],
+                tally,
+                remarks: sides.map(|side| side.remarks),
+            },
+            files,
+        ))
     }
 
     fn read<'a>(&self, side: usize, writer: impl Fn() -> RecordWriter<'a> + Sync, runtime: &Runtime) -> Result<Read> {

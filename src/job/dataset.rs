@@ -118,6 +118,9 @@ impl Dataset {
             }
             runtime.progress.begin("finding causes", 0.97);
             let mut explanation = timings.measure("explain", || explainer.conclude(outcome.rows))?;
+            report.out_of_order = outcome.disorder.as_ref().map(|disorder| disorder.count);
+            report.first_out_of_order =
+                outcome.disorder.as_ref().and_then(|own| Some(explainer.misplaced(own.first.as_ref()?)));
             drop(explainer);
             sides.qualify(&mut explanation, &outcome);
             let mut remedies = std::mem::take(&mut explanation.remedies);

@@ -1,16 +1,23 @@
-//! Tolerances without a key, against brute force.
+//! Tolerances without a key, and the order of rows, against brute force.
 
 use fastrand::Rng;
 
-use super::tests::{Row, input};
+use super::tests::{Row, input, random_tables};
 use crate::{Comparison, DatasetReport, Resources, Rules};
 
-fn compare(tables: &[Vec<Row>; 2], rules: Rules, random: &mut Rng) -> DatasetReport {
+fn compare(tables: &[Vec<Row>; 2], key: Option<&str>, rules: Rules, random: &mut Rng) -> DatasetReport {
     let folder = tempfile::tempdir().unwrap();
     let [source, target] = [0, 1].map(|side| input(&tables[side], &folder.path().join(side.to_string()), true, random));
     let mut resources = Resources::default().threads(random.usize(1..4)).memory(128 << 20);
     resources.force_spill = random.bool();
-    Comparison::new(source, target).rules(rules.min_rows(0)).resources(resources).run().unwrap().datasets.remove(0)
+    Comparison::new(source, target)
+        .key(key)
+        .rules(rules.min_rows(0))
+        .resources(resources)
+        .run()
+        .unwrap()
+        .datasets
+        .remove(0)
 }
 
 fn is_near(a: &Row, b: &Row) -> bool {
@@ -39,7 +46,7 @@ fn as_many_rows_pair_off_as_can() {
         let [mut source, mut target] = tables.clone();
         source.retain(|row| target.iter().position(|other| other == row).map(|at| target.remove(at)).is_none());
         let pairs = most_pairs(&source, &target);
-        let report = compare(&tables, Rules::default().tolerance(None, "2"), random);
+        let report = compare(&tables, None, Rules::default().tolerance(None, "2"), random);
         assert_eq!(
             report.only_in(),
             [source.len() - pairs, target.len() - pairs].map(|rows| rows as u64),
@@ -56,6 +63,26 @@ fn a_group_of_many_windows_pairs_off() {
         (first..33_000).map(move |row| (Some(row / 3 * 10 + shift), (Some(row % 3 * 10), None)))
     };
     let tables = [rows(0, 0).collect(), rows(12_000, 1).chain([(Some(70_005), (Some(0), None))]).collect()];
-    let report = compare(&tables, Rules::default().tolerance(None, "2"), random);
+    let report = compare(&tables, None, Rules::default().tolerance(None, "2"), random);
     assert_eq!((report.matched_count, report.only_in()), (Some(21_000), [12_000, 1]));
+}
+
+#[test]
+fn the_positions_that_differ_are_counted() {
+    for seed in 0..150 {
+        let random = &mut Rng::with_seed(seed);
+        let (tables, key, rules) = (random_tables(random), random.bool().then_some("id"), Rules::default());
+        let (rules, is_same): (_, fn(&Row, &Row) -> bool) = match seed % 3 {
+            0 => (rules.ordered(None).allow_duplicates(true), |a, b| a == b),
+            1 => (rules.ordered(Some("id")), |a, b| a.0 == b.0),
+            _ => (rules.ordered(Some("number")).ordered(Some("word")).tolerance(Some("number"), "2"), |a, b| {
+                is_near(&(None, a.1.clone()), &(None, b.1.clone()))
+            }),
+        };
+        let differing: Vec<u64> =
+            tables[0].iter().zip(&tables[1]).zip(1..).filter(|((a, b), _)| !is_same(a, b)).map(|own| own.1).collect();
+        let report = compare(&tables, key, rules, random);
+        assert_eq!(report.out_of_order, Some(differing.len() as u64), "seed {seed}");
+        assert_eq!(report.first_out_of_order.map(|first| first.row), differing.first().copied(), "seed {seed}");
+    }
 }

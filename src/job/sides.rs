@@ -34,6 +34,13 @@ impl OpenSides {
         runtime: &Runtime,
     ) -> Result<Self> {
         rules.check()?;
+        let refuse_order = |side: usize, kind: Option<&str>| match kind.filter(|_| !rules.ordered.0.is_empty()) {
+            Some(kind) => {
+                Err(Error::usage(format!("--ordered: the {} is {kind}, so its rows have no order", SIDE_NAMES[side])))
+            }
+            None => Ok(()),
+        };
+        SIDES.into_iter().try_for_each(|side| refuse_order(side, inputs[side].unordered_kind()))?;
         let this = if inputs.iter().any(Input::is_fingerprint) {
             let [source, target] =
                 inputs.each_ref().map(|input| input.local_path().map(|path| path.canonicalize().unwrap_or(path)));
@@ -45,6 +52,8 @@ impl OpenSides {
             Self::of_tables(inputs, rules, files, report, runtime)?
         };
         for (side, own) in [&mut report.sides.source, &mut report.sides.target].into_iter().enumerate() {
+            let is_delta = this.table(side).and_then(|table| table.format).is_some_and(|format| format.name == "delta");
+            refuse_order(side, is_delta.then_some("a Delta Lake table"))?;
             let recorded = this.table(side).map(|table| record::complete(own, table, files.checksums, runtime));
             recorded.transpose().map_err(|error| error.within(SIDE_NAMES[side]))?;
         }

@@ -7,8 +7,9 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::exception::Remarks;
 use crate::fingerprint;
 use crate::input::{Input, NamedTable};
+use crate::options::ByTable;
 use crate::plan::{Mention, Names, SIDE_NAMES, SIDES, has_key, mentions, narrowed, near_miss, primary_key, shapes_of};
-use crate::rules::FILTER_FLAGS;
+use crate::rules::{FILTER_FLAGS, Rules};
 use crate::runtime::Runtime;
 use crate::value::loose_name;
 use crate::wording::{column_names, listed, quoted};
@@ -37,7 +38,9 @@ pub(super) fn expand(
         return Err(Error::input("--tables: neither side has a table"));
     }
     let names = Names::of_tables(tables.each_ref().map(|own| own.iter().map(|table| &*table.name).collect()))?;
-    let (keys, entries) = (Keys::parse(&set.keys, &names)?, names.entries);
+    let (keys, orders) =
+        (Columns::parse(&set.keys, &names, "--key")?, Columns::parse(&set.rules.ordered.0, &names, "--ordered")?);
+    let (entries, rules) = (names.entries, Rules { ordered: ByTable(orders.bare.clone()), ..set.rules.clone() });
 
     let mut tables = tables.map(|own| own.into_iter().map(Some).collect::<Vec<_>>());
     let mut fitter = Fitter { bare_key: &keys.bare, runtime, used: HashSet::new(), misspelt: HashMap::new() };
@@ -45,7 +48,7 @@ pub(super) fn expand(
     for (entry, places) in entries.into_iter().enumerate() {
         let dataset = |name: &str, inputs: [Input; 2]| Dataset {
             files: set.files.clone(),
-            ..Dataset::new(format!("{prefix}{name}"), inputs, keys.own_of(entry), set.rules.clone())
+            ..Dataset::new(format!("{prefix}{name}"), inputs, keys.own_of(entry), rules.clone())
         };
         let found = SIDES.map(|side| places[side].and_then(|place| tables[side][place].take()));
         let is_listed = |table: &NamedTable| {
@@ -62,6 +65,7 @@ pub(super) fn expand(
                 let inputs = [source.input, target.input];
                 let mut pair = Dataset { fault, ..dataset(&source.name, inputs.each_ref().map(again)) };
                 fitter.fit(&mut pair, inputs.each_ref())?;
+                orders.own.get(&entry).inspect(|own| pair.rules.ordered.0.clone_from(own));
                 pairs.push(pair);
             }
             own => {
@@ -77,7 +81,7 @@ pub(super) fn expand(
         }
     }
     let is_complete = unpaired.is_empty() && pairs.iter().all(|pair| pair.fault.is_none());
-    let given = fitter.bare_key_mention().into_iter().chain(mentions(&set.rules));
+    let given = fitter.bare_key_mention().into_iter().chain(mentions(&rules));
     for mention in given.filter(|mention| !fitter.used.contains(mention) && listed.is_empty()) {
         if let Some(error) = fitter.misspelt.remove(&mention.columns[0]).filter(|_| mention.flag == "--drop") {
             return Err(error);
@@ -120,30 +124,30 @@ fn unused(Mention { flag, columns }: &Mention, is_complete: bool, redact: bool) 
     }
 }
 
-/// The keys that were given for a set.
+/// The columns that a flag gives for a set, such as those of the keys.
 #[derive(Default)]
-struct Keys {
-    /// For every table that has these columns and no key of its own.
+struct Columns {
+    /// For every table that has them, and none of its own.
     bare: Vec<String>,
     /// By the entry of the table among the names.
     own: HashMap<usize, Vec<String>>,
 }
 
-impl Keys {
+impl Columns {
     /// Each of `given` is a column or `TABLE:COLS`. Either name may hold a colon, so the tables' names decide.
-    fn parse(given: &[String], tables: &Names) -> Result<Self> {
-        let mut keys = Self::default();
+    fn parse(given: &[String], tables: &Names, flag: &str) -> Result<Self> {
+        let mut all = Self::default();
         for text in given {
             let mut splits = text.rmatch_indices(':').map(|(at, _)| (&text[..at], &text[at + 1..]));
-            let named = splits.find_map(|(table, columns)| Some((tables.lookup(table, "--key").transpose()?, columns)));
+            let named = splits.find_map(|(table, columns)| Some((tables.lookup(table, flag).transpose()?, columns)));
             match named {
-                Some((_, "")) => return Err(Error::usage(format!("--key: {} names no column", quoted(text)))),
-                Some((entry, columns)) => keys.own.entry(entry?).or_default().extend(column_names(columns)),
-                None if text.contains(':') => keys.bare.extend(column_names(text)),
-                None => keys.bare.push(text.clone()),
+                Some((_, "")) => return Err(Error::usage(format!("{flag}: {} names no column", quoted(text)))),
+                Some((entry, columns)) => all.own.entry(entry?).or_default().extend(column_names(columns)),
+                None if text.contains(':') => all.bare.extend(column_names(text)),
+                None => all.bare.push(text.clone()),
             }
         }
-        Ok(keys)
+        Ok(all)
     }
 
     fn own_of(&self, entry: usize) -> Vec<String> {

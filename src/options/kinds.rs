@@ -206,6 +206,53 @@ impl Kind for Scope {
     }
 }
 
+/// Columns for every table, or for one. Each item is a column, `*` for all, or `TABLE:COLS`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct ByTable(pub Vec<String>);
+
+impl Kind for ByTable {
+    fn form(&self, _: &str) -> Form {
+        Form::Scope
+    }
+
+    fn words(&self) -> (&'static str, &'static str) {
+        ("true, a list of column names, or an object of those by table", "Switch | Mapping[str, Switch]")
+    }
+
+    fn add(&mut self, text: &str) -> Result<()> {
+        // Either name may hold a colon, so only the tables' names can split it.
+        if !text.contains(':') {
+            return self.0.add(text);
+        }
+        self.0.push(text.into());
+        Ok(())
+    }
+
+    fn texts(&self) -> Vec<String> {
+        let (whole, columns): (Vec<String>, Vec<String>) =
+            self.0.iter().cloned().partition(|item| item.contains(':') || item == "*");
+        [columns.texts(), whole].concat()
+    }
+
+    fn set(&mut self, value: &Value) -> Option<()> {
+        let items =
+            |value: &Value| value.as_bool().map(|all| vec!["*".to_string(); all.into()]).or_else(|| names(value));
+        let Some(tables) = value.as_object() else { return items(value).map(|items| self.0 = items) };
+        for (table, columns) in tables {
+            self.0.extend(items(columns)?.texts().iter().map(|columns| format!("{table}:{columns}")));
+        }
+        Some(())
+    }
+
+    fn json(&self) -> Value {
+        if self.0 == ["*"] { json!(true) } else { json!(self.0) }
+    }
+
+    fn retain(&mut self, keep: &mut dyn FnMut(Vec<String>) -> bool) {
+        Kind::retain(&mut self.0, keep);
+    }
+}
+
 /// Names, each with a value.
 pub(crate) type Pairs = Vec<(String, String)>;
 

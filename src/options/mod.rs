@@ -7,7 +7,7 @@ mod kinds;
 
 use serde_json::{Map, Value};
 
-pub(crate) use kinds::{Conditions, Form, Kind, Pairs, PerColumn, Scope, names, scalar};
+pub(crate) use kinds::{ByTable, Conditions, Form, Kind, Pairs, PerColumn, Scope, names, scalar};
 
 use crate::error::{Error, Result};
 use crate::wording::{is_invisible, shell_word, shortened, with_value};

@@ -9,6 +9,8 @@ mod pair;
 mod shape;
 mod sides;
 
+use std::collections::BTreeSet;
+
 use column_rules::ColumnRules;
 pub(crate) use names::{Names, near_miss};
 pub(crate) use narrow::{Mention, has_key, mentions, narrowed};
@@ -21,7 +23,7 @@ use crate::error::{Error, Result};
 use crate::exception::Remarks;
 use crate::rules::Rules;
 use crate::value::{Column, Type};
-use crate::wording::{listed, printable, quoted};
+use crate::wording::{column_names, listed, printable, quoted};
 
 /// Which columns are read, and how they pair. A row holds the keys, then the compared values, then the columns that
 /// only its side has.
@@ -30,6 +32,8 @@ pub(crate) struct Plan {
     pub values: Vec<Pair>,
     /// Columns that are not compared, but that the source's rows end with, since a patch needs them.
     pub left_out: Vec<Pair>,
+    /// The columns whose order is compared, each with its position in a row.
+    pub order: Vec<(usize, Pair)>,
     pub sides: [Side; 2],
     pub remarks: Remarks,
 }
@@ -113,7 +117,8 @@ impl Plan {
         }
 
         let sides = shapes.each_ref().map(|shape| Side { has_dialect: shape.text.has_dialect, ..Side::default() });
-        let mut plan = Self { keys: Vec::new(), values: Vec::new(), left_out: Vec::new(), sides, remarks };
+        let ordered = ordered_entries(&names, rules, &key_entries, &paired)?;
+        let mut plan = Self { sides, remarks, ..Self::of_whole_rows(Vec::new()) };
         for &entry in key_entries.iter().chain(&paired).chain(&alone) {
             let columns = SIDES.map(|side| names.entries[entry][side].map(|index| &shapes[side].columns[index]));
             for side in SIDES {
@@ -136,6 +141,11 @@ impl Plan {
                     Role::Value
                 };
                 let pair = Pair::new([source, target], shapes, role, &column_rules[entry], &mut plan.remarks);
+                if ordered.contains(&entry) {
+                    let own = ColumnRules { tolerance: pair.equality.tolerance.clone(), ..column_rules[entry].clone() };
+                    let pair = Pair::new([source, target], shapes, Role::Keyless, &own, &mut Remarks::default());
+                    plan.order.push((plan.paired(), pair));
+                }
                 if role == Role::Key { plan.keys.push(pair) } else { plan.values.push(pair) }
             }
         }
@@ -189,7 +199,13 @@ impl Plan {
             masked: side.masked[..count].into(),
             has_dialect: side.has_dialect,
         });
-        Self { keys: self.keys.clone(), values: Vec::new(), left_out: Vec::new(), sides, remarks: Remarks::default() }
+        Self { keys: self.keys.clone(), sides, ..Self::of_whole_rows(Vec::new()) }
+    }
+
+    /// A plan that serves only to digest these columns.
+    pub fn of_whole_rows(values: Vec<Pair>) -> Self {
+        let (keys, left_out, order, sides, remarks) = Default::default();
+        Self { keys, values, left_out, order, sides, remarks }
     }
 
     pub fn is_keyed(&self) -> bool {
@@ -224,6 +240,28 @@ impl Plan {
 /// Pairs the columns by name, and returns each one's index on each side.
 pub(crate) fn partners(shapes: &[Shape; 2], renames: &[(String, String)]) -> Result<Vec<[Option<usize>; 2]>> {
     Ok(Names::pair(shapes, renames, false)?.entries)
+}
+
+/// The columns whose order `--ordered` compares. Unique keys stand for their rows, so a changed cell is no disorder.
+fn ordered_entries(names: &Names, rules: &Rules, keys: &[usize], values: &[usize]) -> Result<BTreeSet<usize>> {
+    let (compared, mut entries) = (BTreeSet::from_iter([keys, values].concat()), BTreeSet::new());
+    for given in &rules.ordered.0 {
+        if given == "*" {
+            entries.extend(if keys.is_empty() || rules.allow_duplicates {
+                compared.clone()
+            } else {
+                keys.iter().copied().collect()
+            });
+            continue;
+        }
+        for name in if names.lookup(given, "--ordered")?.is_some() { vec![given.clone()] } else { column_names(given) }
+        {
+            let entry = Some(names.find(&name, "--ordered")?).filter(|entry| compared.contains(entry));
+            let why = || Error::usage(format!("--ordered: {} is left out, or is on one side only", quoted(&name)));
+            entries.insert(entry.ok_or_else(why)?);
+        }
+    }
+    Ok(entries)
 }
 
 /// If a masked column has no partner, masks the other side's one-sided columns too. Any of them may be it under another

@@ -56,6 +56,8 @@ pub(super) fn merged(outline: DatasetReport, parts: &[DatasetReport]) -> Dataset
         likely_renames: largest.map(|part| part.likely_renames.clone()).unwrap_or_default(),
         type_changes: outline.type_changes.clone(),
         likely_keys: Vec::new(),
+        out_of_order: None,
+        first_out_of_order: None,
         hints: remarks(|part| &part.hints),
         rules: outline.rules.clone(),
         criteria: outline.criteria.clone(),

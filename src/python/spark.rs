@@ -12,6 +12,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{Limits, Source, from_json, job_with, merge, raise, to_json};
 use crate::cell::Batch;
+use crate::engine::group_of;
 use crate::error::{Error, Result, catch_panic};
 use crate::exception::Remarks;
 use crate::input::{OpenOptions, ReadOptions, Scan, Table, has_table_suffix, is_desktop_file, is_marker};
@@ -49,6 +50,7 @@ impl Router {
             };
             let tables = [open(source, SOURCE)?, open(target, TARGET)?];
             let plan = Plan::new(&tables.each_ref().map(Shape::of), &keys, &rules)?;
+
             Ok(Self { tables, plan, runtime })
         })
     }
@@ -74,7 +76,13 @@ impl Router {
         let mut coder = RowCoder::new(plan, side, &self.runtime);
         self.tables[side].decode_batch(batch, columns, &self.runtime, &mut |batch| {
             coder.load(&batch)?;
-            routes.extend((0..batch.rows).map(|row| xxh3_64_with_seed(coder.key(row), SEED) as u32 % partitions));
+            let route = |key: &[u8]| xxh3_64_with_seed(key, SEED) as u32 % partitions;
+            if plan.pairs_off() {
+                coder.make_rows(columns.len());
+                routes.extend((0..batch.rows).map(|row| route(&group_of(plan, side, coder.row(row), &mut Vec::new()))));
+            } else {
+                routes.extend((0..batch.rows).map(|row| route(coder.key(row))));
+            }
             Ok(())
         })?;
         Ok(routes)

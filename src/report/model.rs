@@ -10,7 +10,7 @@ use serde::Serialize;
 use crate::engine::Timings;
 use crate::exception::{Exception, ExceptionKind, Remarks};
 pub use crate::explain::Sides;
-use crate::explain::{Cause, Rename, UnpairedRows};
+use crate::explain::{Cause, Misplaced, Rename, UnpairedRows};
 use crate::plan::SIDE_NAMES;
 use crate::rules::Criteria;
 use crate::runtime::Runtime;
@@ -173,6 +173,11 @@ pub struct DatasetReport {
     pub malformed_rows: Sides<u64>,
     /// Keys that are absent **from** a side. Without a key, such rows.
     pub missing_rows: Option<Sides<u64>>,
+    /// Under [`Rules::ordered`](crate::Rules::ordered), the positions at which the sides differ, of those that both have.
+    pub out_of_order: Option<u64>,
+    /// The first of them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_out_of_order: Option<Misplaced>,
     /// What is known of the rows that **only** a side has.
     pub rows_only_in: Sides<UnpairedRows>,
     /// Every compared column that is not a key.
@@ -222,6 +227,7 @@ impl DatasetReport {
             && (self.duplicated() == 0 || self.criteria.allow_duplicates)
             && self.columns_only_in.both().iter().all(|names| names.is_empty())
             && self.short_of_rows() == [false; 2]
+            && self.out_of_order.unwrap_or(0) == 0
             && (self.type_changes.is_empty() || !self.criteria.check_types);
         self.test_status = if passed { Status::Passed } else { Status::Failed };
         self.within_limit = passed && self.different() > 0;

@@ -4,7 +4,7 @@ use unicode_normalization::is_nfc;
 
 use super::exceptions;
 use super::model::{ColumnReport, DatasetReport, Report, SideReport, Status, TypeChange};
-use crate::explain::{Cause, Example, Form, Location, ValueRange, by_urgency};
+use crate::explain::{Cause, Example, Form, Location, Misplaced, ValueRange, by_urgency};
 use crate::plan::{SIDE_NAMES, SIDES};
 use crate::wording::{column_list, counted, grouped, listed, literal, printable, quoted, shell_word, shortened};
 
@@ -21,6 +21,17 @@ impl Report {
     /// The dataset whose result is all that there is to tell, if there is just one.
     pub(super) fn lone_dataset(&self) -> Option<&DatasetReport> {
         self.datasets.first().filter(|only| self.datasets.len() == 1 && only.exceptions.len() == self.exceptions.len())
+    }
+
+    /// Each note on the datasets once, with the names of those that have it.
+    pub(crate) fn notes_by_text(&self) -> Vec<(&str, Vec<&str>)> {
+        let (mut notes, mut places) = (Vec::new(), std::collections::HashMap::new());
+        for (note, dataset) in self.datasets.iter().flat_map(|own| own.notes.iter().map(move |note| (&**note, own))) {
+            let place = *places.entry(note).or_insert(notes.len());
+            notes.resize(notes.len().max(place + 1), (note, Vec::new()));
+            notes[place].1.push(&*dataset.dataset_name);
+        }
+        notes
     }
 
     /// Which rowdiff made it, and when.
@@ -118,6 +129,7 @@ impl DatasetReport {
             (self.only_in()[1], self.unit(), "only in target"),
             (if has_failed { self.duplicated() } else { 0 }, "key", "duplicated"),
             (one_sided[0] + one_sided[1], "column", "on one side only"),
+            (self.out_of_order.unwrap_or(0), "row", "out of order"),
         ];
         let mut reasons: Vec<_> = reasons
             .iter()
@@ -161,13 +173,9 @@ impl DatasetReport {
         lines
     }
 
-    /// Sentences on everything but the differing cells and the changed types.
-    pub(super) fn findings(&self) -> Vec<String> {
-        let changed = self.changed_count.filter(|_| !self.changed_keys.is_empty());
-        let changed =
-            changed.map(|count| format!("{} changed: {}", counted(count, "key"), some_keys(&self.changed_keys, count)));
-        let mut lines = Vec::from_iter(changed);
-        for side in SIDES.into_iter().filter(|&side| self.only_in()[side] > 0) {
+    /// A line for each side that has keys of its own.
+    pub(super) fn lone_keys(&self) -> Vec<String> {
+        let line = |side: usize| {
             let (rows, count) = (self.rows_only_in.both()[side], self.only_in()[side]);
             let which = match &rows.key_range {
                 Some(range) => {
@@ -179,14 +187,25 @@ impl DatasetReport {
             let parts = [Some(which).filter(|which| !which.is_empty()), place(rows.location.as_ref(), range)];
             let parts: Vec<_> = parts.into_iter().flatten().collect();
             let colon = if parts.is_empty() { "" } else { ": " };
-            lines.push(format!(
-                "{} only in {}{colon}{}",
-                counted(count, self.unit()),
-                SIDE_NAMES[side],
-                parts.join("; ")
-            ));
-        }
+            format!("{} only in {}{colon}{}", counted(count, self.unit()), SIDE_NAMES[side], parts.join("; "))
+        };
+        SIDES.into_iter().filter(|&side| self.only_in()[side] > 0).map(line).collect()
+    }
+
+    pub(super) fn disorder(&self) -> Option<String> {
+        let Misplaced { row, columns, values } = self.first_out_of_order.as_ref()?;
+        let ([source, target], columns) = (values.both().map(|own| key_text(own)), name(&columns.join(", "), 60));
+        Some(format!("first out of order: row {}, with {columns} {source} -> {target}", grouped(*row)))
+    }
+
+    /// Sentences on everything but the differing cells and the changed types.
+    pub(super) fn findings(&self) -> Vec<String> {
+        let changed = self.changed_count.filter(|_| !self.changed_keys.is_empty());
+        let changed =
+            changed.map(|count| format!("{} changed: {}", counted(count, "key"), some_keys(&self.changed_keys, count)));
+        let mut lines = [Vec::from_iter(changed), self.lone_keys()].concat();
         lines.extend(self.hints.iter().map(|hint| printable(hint)));
+        lines.extend(self.disorder());
         for side in SIDES {
             let [all, conflicting] = [self.duplicate_count, self.conflicting_duplicate_count]
                 .map(|count| count.map_or(0, |count| *count.both()[side]));

@@ -201,7 +201,7 @@ fn many_datasets(report: &Report) -> Vec<String> {
     let advice = if has_remedies { &advice[..] } else { &[] };
     let other_lines = (lines.len() + advice.len() + 1).min(MOST_LINES / 2);
     let datasets = &report.worst_first()[..report.datasets.len().min(MOST_LINES - other_lines)];
-    let failing = datasets.iter().filter(|own| !own.differing().is_empty() || !own.type_changes.is_empty()).count();
+    let failing = datasets.iter().filter(|own| !briefly(own, 1).is_empty()).count();
     let share = |lines: usize| (lines - other_lines - datasets.len()) / failing.max(1);
     let lines_each = share(MOST_LINES).max(share(MOST_LINES_FOR_FAULTS).min(1)).min(12);
     let width = datasets.iter().map(|dataset| name(&dataset.dataset_name, 30).width()).max().unwrap_or(0);
@@ -231,7 +231,7 @@ fn filters(report: &Report) -> Vec<String> {
 }
 
 /// At most `room` lines: for a column each, its causes with their counts, and an example of its rarest real fault.
-/// Changed types get the lines that are left.
+/// The order, the keys that a side lacks, and changed types get the lines that are left.
 fn briefly(dataset: &DatasetReport, room: usize) -> Vec<String> {
     let differing = dataset.differing().len();
     let shown = dataset.most_urgent_columns(room);
@@ -250,6 +250,8 @@ fn briefly(dataset: &DatasetReport, room: usize) -> Vec<String> {
     if let Some(last) = lines.last_mut().filter(|_| differing > shown.len()) {
         *last += &format!("; and {}", counted((differing - shown.len()) as u64, "more column"));
     }
+    let others = dataset.disorder().into_iter().chain(dataset.lone_keys()).map(|line| shortened(&line, WIDTH));
+    lines.extend(others.take(room.saturating_sub(lines.len())));
     lines.extend(dataset.changed_types(room.saturating_sub(lines.len())));
     lines
 }

@@ -25,6 +25,7 @@ mod pages;
 mod plumbing;
 mod renderings;
 mod reports;
+mod results;
 mod row_files;
 mod rows;
 mod safety;

@@ -81,7 +81,6 @@ fn without_a_key_whole_rows_are_counted() {
     assert_eq!(lab.table("out/only_in_source/t"), ["a|b", "1|x"]);
     assert_eq!(lab.table("out/row_lvl_test_report").len(), 1);
     lab.same(&source, &source, "");
-    lab.refused(&format!("compare {source} {target} --tolerance 1"), &["--key"]);
     lab.refused(&format!("compare {source} {}", lab.csv("c\n1\n")), &["no column in common"]);
 }
 

@@ -42,7 +42,7 @@ fn tables_pair_by_name_and_take_the_key_that_fits() {
     assert_eq!((done.status, outcomes(&done)), (0, expected.map(String::from).into()));
     lab.file("new/.draft.csv", "id\n1\n");
     lab.refused("compare old new --tables", &[".draft.csv", "glob"]);
-    assert!(done.stderr.contains("plain: it has no key"), "{done:?}");
+    assert!(done.stderr.contains("plain: no key"), "{done:?}");
     assert_eq!(outcomes(&lab.run("compare 'old/_*' 'new/_*.csv' --tables --json")), ["_audit PASSED"]);
 }
 
@@ -91,7 +91,7 @@ fn a_rule_applies_where_its_columns_are() {
     assert_eq!(outcomes(&done), ["a FAILED id", "b PASSED id", "c PASSED"]);
     assert_eq!(done.json()["datasets"][0]["changed_count"], 1);
     assert!(!done.stdout.contains("secret") && !done.stdout.contains("hidden"));
-    assert!(done.stderr.contains("c: a --where does not apply") && done.stderr.contains("whole rows"));
+    assert!(done.stderr.contains("c: a --where does not apply"));
     assert_eq!(outcomes(&lab.run("run job.json --json")), outcomes(&done));
     // A table that has none of the selected columns must not pass unseen.
     let selected = lab.run("compare old new --tables -k id --select id,day --where 'id = 1' --json");

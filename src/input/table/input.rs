@@ -107,6 +107,14 @@ impl Input {
         self.vendor() == Some(Vendor::Postgres)
     }
 
+    /// What it is, if the path alone shows that its rows have no order.
+    pub(crate) fn unordered_kind(&self) -> Option<&'static str> {
+        let is_table = self.is_database() && self.given("query").is_none();
+        self.is_fingerprint()
+            .then_some("a fingerprint")
+            .or(is_table.then_some("a database's table without the option query"))
+    }
+
     pub(crate) fn is_fingerprint(&self) -> bool {
         let is_named = |name: &std::ffi::OsStr| name.eq_ignore_ascii_case(FINGERPRINT_EXTENSION);
         Path::new(&self.shown(false)).extension().is_some_and(is_named) && !self.is_database()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import tempfile
-from collections.abc import Mapping, Sized
+from collections.abc import Mapping, Sequence, Sized
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, overload
 
@@ -45,7 +45,7 @@ def compare(
     target: object,
     key: Names = (),
     *,
-    tables: Literal[True],
+    tables: Literal[True] | Sequence[str],
     name: str | None = None,
     out: FilePath | None = None,
     source_options: Options | None = None,
@@ -59,7 +59,7 @@ def compare(
     target: object,
     key: Names = (),
     *,
-    tables: bool = False,
+    tables: bool | Sequence[str] = False,
     name: str | None = None,
     out: FilePath | None = None,
     source_options: Options | None = None,
@@ -69,12 +69,12 @@ def compare(
     """Compares two tables by key or, without one, as multisets of whole rows.
 
     Each is a path, a URL, anything that exports an Arrow stream, or a Spark DataFrame. `out` is a folder for the
-    reports. With `tables`, each is a folder of tables, and the result is a job's.
+    reports. With `tables`, each is a folder of tables, and the result is a job's. A list picks and pairs some of them.
     """
     sides, own_options = (source, target), (source_options, target_options)
     output = None if out is None else {"output_dir": out}
     if tables:
-        return _job_result(_compare(sides, own_options, key, name, output, settings, is_set=True))
+        return _job_result(_compare(sides, own_options, key, name, output, settings, is_set=tables))
     if out is not None or is_on_spark(source):
         folder = None if out is None or is_on_spark(source) else Path(out).absolute()
         return Result(_compare(sides, own_options, key, name, output, settings), folder)
@@ -92,7 +92,7 @@ def assert_equal(
     target: object,
     key: Names = (),
     *,
-    tables: bool = False,
+    tables: bool | Sequence[str] = False,
     source_options: Options | None = None,
     target_options: Options | None = None,
     **settings: Unpack[CompareSettings],
@@ -151,7 +151,7 @@ def _compare(
     output: Mapping[str, object] | None,
     settings: CompareSettings,
     *,
-    is_set: bool = False,
+    is_set: bool | Sequence[str] = False,
 ) -> str:
     rules, options, limits = split(settings, CompareSettings)
     output = {**(output or {}), **{field: rules.pop(field) for field in RENDERINGS if field in rules}} or None

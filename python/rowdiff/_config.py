@@ -34,7 +34,7 @@ class DatasetParams(OwnParams):
     select_cols: Sequence[str] = field(default_factory=lambda: ["*"])
     drop_cols: Sequence[str] = field(default_factory=list)
     _: KW_ONLY
-    tables: bool = False
+    tables: bool | list[str] = False
 
 
 @dataclass

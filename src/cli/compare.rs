@@ -12,7 +12,7 @@ use crate::job::{Comparison, Job};
 use crate::options::Options;
 use crate::report::{DatasetFiles, Output, Renderings, Report, Status};
 use crate::rules::Rules;
-use crate::wording::listed;
+use crate::wording::{column_names, listed};
 
 #[derive(Args)]
 pub(super) struct CompareCommand {
@@ -23,9 +23,9 @@ pub(super) struct CompareCommand {
     /// Pair rows by these columns, comma-separated [default: a database's primary key, or whole rows]
     #[arg(short, long, value_name = "COLS")]
     key: Vec<String>,
-    /// Compare the tables of two folders, schemas or workbooks, paired by name. --key TABLE:COLS keys one of them
-    #[arg(long)]
-    tables: bool,
+    /// Compare the tables of two folders, schemas or workbooks. LIST has globs, !glob and SOURCE=TARGET
+    #[arg(long, value_name = "LIST", num_args = 0..=1, require_equals = true, default_missing_value = "")]
+    tables: Vec<String>,
     #[command(flatten)]
     rules: Declared<Rules, COMPARE>,
     /// A reading option for both sides, such as sep=';', nullValue=NULL or timeZone=Europe/Paris
@@ -92,14 +92,15 @@ impl CompareCommand {
         let target = input(&self.target, &self.target_option, "--target-option")?;
         // `TABLE:COLS` is split once the tables' names are known.
         let (whole, lists): (Vec<_>, Vec<_>) =
-            self.key.iter().cloned().partition(|key| self.tables && key.contains(':'));
+            self.key.iter().cloned().partition(|key| !self.tables.is_empty() && key.contains(':'));
         let mut comparison = Comparison::new(source, target)
             .key(columns(&lists, "--key")?)
             .key(whole)
             .rules(self.rules.options()?)
             .resources(self.resources.resources(&terminal.progress)?);
         comparison = self.name.iter().fold(comparison, Comparison::name);
-        comparison = if self.tables { comparison.tables() } else { comparison };
+        let items = |list: &String| if list.is_empty() { Vec::new() } else { column_names(list) };
+        comparison = self.tables.iter().map(items).fold(comparison, Comparison::pick_tables);
         let (mut output, mut job) = (self.output.options()?, self.display.configure(comparison.job)?);
         let (files, has_tables) = (&mut job.datasets[0].files, output.folder.is_some());
         if files.patch.is_some() {

@@ -13,7 +13,9 @@ mod table;
 #[cfg(feature = "python")]
 pub(crate) use format::Guess;
 pub(crate) use format::{DIALECT_HINT, FINGERPRINT_MAGIC, Format, LineFormat, ReadOptions, Size, all_dropped};
-pub(crate) use storage::{glob_matches, is_desktop_file, is_marker, local_path, names_a_secret, without_secrets};
+pub(crate) use storage::{
+    glob_matches, is_desktop_file, is_marker, local_path, name_matches, names_a_secret, without_secrets,
+};
 pub use table::Input;
 pub(crate) use table::{
     NamedTable, OpenOptions, PIECES_IN_MEMORY, Position, ROW_NUMBER, Scan, Scanned, Segment, Segmenter, Table,

@@ -24,6 +24,8 @@ pub(crate) struct Dataset {
     pub files: DatasetFiles,
     /// Each side holds many tables. A run replaces it with a dataset for each pair of them.
     pub is_set: bool,
+    /// The list that picks and pairs them.
+    pub picks: Vec<String>,
     /// The set stands only for the tables that no other dataset of its job compares.
     pub is_for_others: bool,
     /// What was found while the tables of a set were paired: remarks, and why this pair cannot be compared.
@@ -63,15 +65,15 @@ impl Reading {
 impl Dataset {
     pub fn new(name: String, mut inputs: [Input; 2], keys: Vec<String>, rules: Rules) -> Self {
         Input::share_options(&mut inputs);
-        let (files, is_set, is_for_others, notes, fault) = Default::default();
-        Self { name, inputs, keys, rules, files, is_set, is_for_others, notes, fault }
+        let (files, is_set, picks, is_for_others, notes, fault) = Default::default();
+        Self { name, inputs, keys, rules, files, is_set, picks, is_for_others, notes, fault }
     }
 
     /// The same comparison once more, if its inputs have paths.
     pub(super) fn repeated(&self) -> Option<Self> {
         let inputs = [self.inputs[SOURCE].repeated()?, self.inputs[TARGET].repeated()?];
         let copy = Self::new(self.name.clone(), inputs, self.keys.clone(), self.rules.clone());
-        Some(Self { is_set: self.is_set, files: self.files.clone(), ..copy })
+        Some(Self { is_set: self.is_set, picks: self.picks.clone(), files: self.files.clone(), ..copy })
     }
 
     /// The dataset's report as far as it is known before anything is read.

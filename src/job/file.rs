@@ -159,11 +159,13 @@ fn dataset(config: DatasetConfig, place: &str) -> Result<Dataset> {
     let params = format!("{place}.params");
     let wrong = |field: &str, expected: &str| Error::usage(format!("{params}.{field} must be {expected}"));
     let keys = names(&primary_keys).ok_or_else(|| wrong("primary_keys", "a list of column names, or [] for no key"))?;
-    let is_for_others = tables.as_ref().is_some_and(|own| own == OTHER_TABLES);
-    let is_set = is_for_others
-        || tables
-            .map_or(Some(false), |own| own.as_bool())
-            .ok_or_else(|| wrong("tables", "true, false or \"others\""))?;
+    let others = tables
+        .as_ref()
+        .and_then(|own| if own == OTHER_TABLES { Some(&Value::Bool(true)) } else { own.get(OTHER_TABLES) });
+    let (is_for_others, tables) = (others.is_some(), others.or(tables.as_ref()).unwrap_or(&Value::Bool(false)));
+    let picks = if tables.is_boolean() { Some(Vec::new()) } else { names(tables) };
+    let picks = picks.ok_or_else(|| wrong("tables", "true, false, a list of tables or \"others\""))?;
+    let is_set = *tables != false;
     let (mut rules, files) = (Rules::take_from(&mut rest.0, &params)?, DatasetFiles::take_from(&mut rest.0, &params)?);
     rest.finish(
         &params,
@@ -177,7 +179,7 @@ fn dataset(config: DatasetConfig, place: &str) -> Result<Dataset> {
     let target = input(config.target_config, &format!("{place}.target_config"), is_set)?;
 
     rules.check().map_err(|error| error.within(format!("dataset {}", quoted(&name))))?;
-    Ok(Dataset { files, is_set, is_for_others, ..Dataset::new(name, [source, target], keys, rules) })
+    Ok(Dataset { files, is_set, picks, is_for_others, ..Dataset::new(name, [source, target], keys, rules) })
 }
 
 /// Takes spark-data-test's tolerance, under either of its names. 0 is none.

@@ -4,6 +4,7 @@ mod dataset;
 
 mod file;
 
+mod picks;
 mod record;
 mod run;
 mod schedule;
@@ -55,6 +56,13 @@ impl Comparison {
     pub fn tables(mut self) -> Self {
         self.job.datasets[0].is_set = true;
         self
+    }
+
+    /// Like [`tables`](Self::tables), for some of them. Each item is a glob, `!glob` to leave tables out, or `SOURCE=TARGET`
+    /// to pair two whose names differ. A list with no plain glob starts from all the tables.
+    pub fn pick_tables(mut self, list: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.job.datasets[0].picks.extend(list.into_iter().map(Into::into));
+        self.tables()
     }
 
     /// Names the dataset in the reports. The default is the source's file stem.

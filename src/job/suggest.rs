@@ -51,7 +51,8 @@ impl Suggestion {
         }
         let reading = || Reading { format: Format::named("csv"), ..Reading::default() };
         let mut config = self.config(&[reading(), reading()]);
-        config["params"]["tables"] = OTHER_TABLES.into();
+        let picks = &self.dataset.picks;
+        config["params"]["tables"] = if picks.is_empty() { OTHER_TABLES.into() } else { json!({OTHER_TABLES: picks}) };
         for (field, input) in ["source_config", "target_config"].into_iter().zip(&self.dataset.inputs) {
             config[field]["file_format"] = json!(input.given("format"));
         }

@@ -3,8 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use super::dataset::Dataset;
+use super::picks::Picks;
 use crate::error::{Error, ErrorKind, Result};
-use crate::exception::Remarks;
+use crate::exception::{Exception, Remarks};
 use crate::fingerprint;
 use crate::input::{Input, NamedTable};
 use crate::options::ByTable;
@@ -37,14 +38,16 @@ pub(super) fn expand(
     if tables.iter().all(Vec::is_empty) {
         return Err(Error::input("--tables: neither side has a table"));
     }
-    let names = Names::of_tables(tables.each_ref().map(|own| own.iter().map(|table| &*table.name).collect()))?;
+    let names = tables.each_ref().map(|own| own.iter().map(|table| &*table.name).collect());
+    let picks = Picks::new(&set.picks, &names)?;
+    let names = Names::of_tables(names, &picks.renames)?;
     let (keys, orders) =
         (Columns::parse(&set.keys, &names, "--key")?, Columns::parse(&set.rules.ordered.0, &names, "--ordered")?);
     let (entries, rules) = (names.entries, Rules { ordered: ByTable(orders.bare.clone()), ..set.rules.clone() });
 
     let mut tables = tables.map(|own| own.into_iter().map(Some).collect::<Vec<_>>());
     let mut fitter = Fitter { bare_key: &keys.bare, runtime, used: HashSet::new(), misspelt: HashMap::new() };
-    let (mut pairs, mut unpaired) = (Vec::new(), Vec::new());
+    let (mut pairs, mut unpaired, mut left_out) = (Vec::new(), Vec::new(), Vec::new());
     for (entry, places) in entries.into_iter().enumerate() {
         let dataset = |name: &str, inputs: [Input; 2]| Dataset {
             files: set.files.clone(),
@@ -56,6 +59,11 @@ pub(super) fn expand(
             names.into_iter().any(|name| listed.contains(&(name, table.input.shown(false))))
         };
         if found.iter().flatten().any(is_listed) {
+            continue;
+        }
+        let own_names = found.each_ref().map(|table| table.as_ref().map(|table| &*table.name));
+        if !picks.has(own_names) {
+            left_out.extend(own_names[0].or(own_names[1]).map(String::from));
             continue;
         }
         match found {
@@ -80,6 +88,14 @@ pub(super) fn expand(
             }
         }
     }
+    if pairs.is_empty() && unpaired.is_empty() && listed.is_empty() {
+        return Err(Error::usage("--tables: the list leaves no table to compare"));
+    }
+    remarks.except(Exception::left_out(
+        left_out.len(),
+        "table",
+        format!("by --tables: {}", crate::wording::listed(&left_out, 20)),
+    ));
     let is_complete = unpaired.is_empty() && pairs.iter().all(|pair| pair.fault.is_none());
     let given = fitter.bare_key_mention().into_iter().chain(mentions(&rules));
     for mention in given.filter(|mention| !fitter.used.contains(mention) && listed.is_empty()) {

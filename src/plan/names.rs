@@ -121,8 +121,9 @@ impl<'a> Names<'a> {
     }
 
     /// Pairs the tables of two sets, as columns are paired.
-    pub fn of_tables(names: [Vec<&'a str>; 2]) -> Result<Self> {
-        Self::new(names.map(Index::new), &[])
+    pub fn of_tables(names: [Vec<&'a str>; 2], renames: &[(String, String)]) -> Result<Self> {
+        Self::new(names.map(Index::new), renames)
+            .map_err(|error| error.reworded(|text| text.replacen("--rename", "--tables", 1)))
     }
 
     /// Pairs by rename, then by exact name, then ignoring case and spaces where only one pairing is possible.

@@ -160,3 +160,24 @@ fn the_patch_of_an_earlier_run_is_gone_when_its_table_breaks() {
     lab.refused(command, &["duplicates"]);
     assert!(!lab.path("a.csv").exists());
 }
+
+#[test]
+fn a_list_picks_and_pairs_the_tables() {
+    let lab = Lab::new();
+    for name in ["old/orders", "old/clients", "old/tmp_1", "new/Orders", "new/customers"] {
+        lab.file(&format!("{name}.csv"), "id\n1\n");
+    }
+    let run = |list: &str| lab.run(&format!("compare old new -k id --tables={list}"));
+    assert!(run("ord*").stdout.starts_with("PASSED  old: 1 dataset passed; 3 tables left out"));
+    assert!(
+        run("'!tmp_*,clients=customers' --suggest job.json")
+            .stdout
+            .starts_with("PASSED  old: 2 datasets passed; 1 table left out")
+    );
+    assert_eq!((run("clients=customers").status, lab.run("run job.json").status), (1, 0));
+    lab.file("old/later.csv", "id\n1\n");
+    assert_eq!(lab.run("run job.json").status, 1);
+    run("orders,ordres").assert_refused(&["'ordres'", "'orders'"]);
+    run("clients=users").assert_refused(&["the target has no table 'users'"]);
+    run("'!*'").assert_refused(&["no table"]);
+}

@@ -23,7 +23,7 @@ pub(crate) use address::{local_path, names_a_secret, shown_path, without_secrets
 pub(super) use archive::{entry_names, is_archive, unpacked};
 pub(super) use blob::{Blob, OpenBlob};
 pub(super) use faults::{changed_while_read, damaged, read_error, read_in_python};
-pub(crate) use folder::{glob_matches, is_desktop_file, is_marker};
+pub(crate) use folder::{glob_matches, is_desktop_file, is_marker, name_matches};
 pub(super) use json_path::first_array;
 pub(super) use listing::{Bytes, ListOptions, Listed, PartitionValues};
 pub(super) use local::file_bytes;

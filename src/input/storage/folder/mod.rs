@@ -59,6 +59,11 @@ pub(crate) fn glob_matches(path: &Path) -> impl Iterator<Item = PathBuf> + use<>
     glob.and_then(|glob| walk::matches(&LocalFiles(Default::default()), &glob).ok()).unwrap_or_default().into_keys()
 }
 
+/// Whether a name matches a glob. One that is not valid matches nothing.
+pub(crate) fn name_matches(glob: &str, name: &str) -> bool {
+    Glob::parse(glob).is_ok_and(|glob| glob.matches_name(name))
+}
+
 /// Words the failure to list a folder or to find a file. An error of ours is unwrapped unchanged.
 pub(super) fn unreadable(cause: io::Error) -> Error {
     cause.downcast().unwrap_or_else(|cause| Error::input(format!("cannot open it: {cause}")).caused_by(cause))

@@ -137,7 +137,7 @@ fn inputs(dataset: &DatasetReport, most_checksums: usize) -> Markup {
                     th { (SIDE_NAMES[side]) }
                     td.number { @if let Some(count) = dataset.count { (counted(*count.both()[side], "row")) } }
                     td {
-                        code { (name(&own.path, 200)) } " " span.quiet { (own.storage()) }
+                        code { (own.place(200)) } " " span.quiet { (own.storage()) }
                         @if let Some(filter) = &own.filter { p { "where " code { (name(filter, 1000)) } } }
                         @for file in own.checksums.iter().take(most_checksums) {
                             p.checksum { "BLAKE3 " code { (file.blake3) @if file.path != own.path { " " (name(&file.path, 200)) } } }

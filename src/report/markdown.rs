@@ -7,7 +7,7 @@ use super::model::{DatasetReport, Report, Status};
 use super::phrases::{name, particulars};
 use super::summary::example_line;
 use crate::plan::{SIDE_NAMES, SIDES};
-use crate::wording::{counted, grouped, printable, shortened};
+use crate::wording::{counted, grouped, listed, printable, shortened};
 
 /// GitHub takes 65,536 characters. The rest is for the closing lines, and for whatever the user puts around it.
 const MOST_BYTES: usize = 60_000;
@@ -40,22 +40,20 @@ impl Report {
             left_out += push_fitting(datasets.iter().map(line), MOST_BYTES / 2, &mut text);
         }
         let mut lines = list("Exceptions", &exceptions::in_full(&self.exceptions));
-        lines.extend(list("Notes on the job", &self.notes));
+        let shared = self.notes_by_text().into_iter().filter(|_| self.lone_dataset().is_none());
+        let shared: Vec<_> = shared.map(|(note, names)| format!("{}: {note}", listed(&names, 3))).collect();
+        lines.extend(list("Notes", &[&self.notes[..], &shared].concat()));
         for dataset in datasets.into_iter().filter(|dataset| dataset.error.is_none()) {
-            let is_plain = dataset.test_status == Status::Passed
-                && dataset.different() == 0
-                && dataset.type_changes.is_empty()
-                && dataset.notes.is_empty()
-                && dataset.settings().is_empty();
             match self.lone_dataset() {
                 Some(_) => {}
-                None if is_plain => continue,
+                None if dataset.test_status == Status::Passed => continue,
                 None => {
                     lines.push(format!("\n### {}: {}\n", dataset.test_status, inert(&name(&dataset.dataset_name, 80))))
                 }
             }
             lines.extend(details(dataset));
         }
+        lines.extend(self.lone_dataset().map_or(Vec::new(), |dataset| list("Notes", &dataset.notes)));
         left_out += push_fitting(lines.into_iter(), MOST_BYTES, &mut text);
         let cut = if left_out > 0 { "Some of the result does not fit here; the JSON has all of it. " } else { "" };
         text + &format!("\n{cut}{}\n", self.provenance())
@@ -74,7 +72,7 @@ fn details(dataset: &DatasetReport) -> Vec<String> {
     let mut lines = vec!["\n| | rows | path | |\n|---|--:|---|---|\n".to_string()];
     lines.extend(SIDES.map(|side| {
         let (own, rows) = (dataset.sides.both()[side], dataset.count.map_or(0, |count| *count.both()[side]));
-        row([SIDE_NAMES[side].into(), grouped(rows), name(&own.path, 200), own.storage()])
+        row([SIDE_NAMES[side].into(), grouped(rows), own.place(200), own.storage()])
     }));
     let causes = dataset.most_urgent_first();
     if !causes.is_empty() {
@@ -90,7 +88,6 @@ fn details(dataset: &DatasetReport) -> Vec<String> {
     lines.extend(list("Findings", &[dataset.findings(), dataset.changed_types(MOST_ITEMS / 2)].concat()));
     lines.extend(list("To forgive the harmless differences", &dataset.suggested_flags));
     lines.extend(list("Rules and reading options in force", &dataset.settings()));
-    lines.extend(list("Notes", &dataset.notes));
     lines
 }
 

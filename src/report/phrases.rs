@@ -244,6 +244,16 @@ impl DatasetReport {
 }
 
 impl SideReport {
+    /// Its path in about `most` characters, and which of the tables there it is.
+    pub(super) fn place(&self, most: usize) -> String {
+        let choices =
+            [("dbtable", "table"), ("query", "query"), ("sheet", "sheet"), ("entry", "entry"), ("asOf", "as of")];
+        let chosen = choices
+            .iter()
+            .filter_map(|(option, noun)| Some(format!(", {noun} {}", name(self.options.get(*option)?, 60))));
+        name(&self.path, most) + &chosen.collect::<String>()
+    }
+
     /// Such as `parquet, 2 files, 1,024 bytes`.
     pub(super) fn storage(&self) -> String {
         let parts = [

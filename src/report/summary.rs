@@ -41,7 +41,7 @@ pub(super) fn one_dataset(dataset: &DatasetReport) -> Vec<String> {
     let rows = count.both().map(|&rows| counted(rows, "row"));
     let width = rows[0].len().max(rows[1].len());
     lines.extend(SIDES.map(|side| {
-        format!("  {}  {:>width$}  {}", SIDE_NAMES[side], rows[side], name(dataset.inputs.both()[side], 80))
+        format!("  {}  {:>width$}  {}", SIDE_NAMES[side], rows[side], dataset.sides.both()[side].place(80))
     }));
     lines.extend(dataset.filters().iter().map(|filter| format!("  {}", name(filter, 2 * WIDTH))));
     let [matched, changed, source, target] = [

@@ -96,3 +96,15 @@ fn a_pipe_has_no_checksum_and_an_unknown_option_is_not_recorded() {
     let done = lab.run("run job.json --json --html p.html");
     assert!(done.status == 2 && !(done.stdout + &done.stderr + &lab.read("p.html")).contains("hunter2"));
 }
+
+#[test]
+fn markdown_gives_a_table_that_passed_one_line() {
+    let lab = Lab::new();
+    for (name, target) in [("same", "a"), ("other", "b")] {
+        lab.file(&format!("old/{name}.csv"), "id,v\n1,a\n");
+        lab.file(&format!("new/{name}.csv"), format!("id,v\n1,{target}\n"));
+    }
+    lab.run("compare old new --tables -k id --min-rows 1 --markdown r.md");
+    let text = lab.read("r.md");
+    assert!(text.matches("same").count() == 1 && text.contains("### FAILED: other"), "{text}");
+}

@@ -175,7 +175,9 @@ fn check_options(input: &Input, header: &Header) -> Result<()> {
         ));
     }
     let is_idle = |option: &&(String, String)| {
-        !input.shared.contains(option) && ReadOptions::known_name(&option.0).is_some_and(|name| name != "format")
+        !input.shared.contains(option)
+            && ReadOptions::known_name(&option.0)
+                .is_some_and(|name| !["format", "endpoint", "region", "profile"].contains(&name))
     };
     input.options.iter().find(is_idle).map_or(Ok(()), |(name, _)| Err(idle_option(name, "a fingerprint")))
 }

@@ -17,7 +17,11 @@ pub(super) fn outline(input: &Input, rules: &Rules, side: usize) -> SideReport {
         let earlier = values.entry(name).or_default();
         earlier.retain(|_| name == "nullValue");
         // A query may spell a masked value.
-        earlier.push(if is_sql(name, value) && rules.redacts() { "…" } else { value });
+        earlier.push(if is_sql(name, value) && rules.redacts() || name == "endpoint" && value.contains(['@', '?']) {
+            "…"
+        } else {
+            value
+        });
     }
     let joined = |values: Vec<&str>| if let [only] = values[..] { only.into() } else { column_list(values) };
     SideReport {

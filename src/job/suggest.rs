@@ -139,6 +139,7 @@ fn input_config(input: &Input, reading: &Reading, rules: &Rules) -> Value {
     let (null_values, others): (Vec<_>, Vec<_>) =
         input.options.iter().partition(|(name, _)| is_named(name, "nullValue"));
     let own = others.into_iter().filter(|(name, _)| !is_named(name, "format") && !may_be_secret(name));
+    let own = own.filter(|(name, value)| !is_named(name, "endpoint") || !value.contains(['@', '?']));
     options.extend(
         own.map(|(name, value)| {
             (name.clone(), if rules.redacts() && is_sql(name, value) { "…" } else { value }.into())

@@ -4,10 +4,11 @@ use encoding_rs::Encoding;
 
 use super::dialect::Dialect;
 use crate::error::{Error, Result};
+use crate::input::storage::Access;
 use crate::value::{BinaryFormat, Conventions, Pattern, Zone};
 use crate::wording::{nearest, quoted};
 
-const NAMES: [&str; 42] = [
+const NAMES: [&str; 45] = [
     "format",
     "dialect",
     "columns",
@@ -50,6 +51,9 @@ const NAMES: [&str; 42] = [
     "path",
     "keepEmptyRows",
     "ignoreAnnotations",
+    "endpoint",
+    "region",
+    "profile",
 ];
 
 /// Spark's options that change nothing of what is read: with any value, or with those that are listed.
@@ -88,7 +92,8 @@ const INERT: [(&str, &[&str]); 31] = [
 ];
 
 /// The options that only some formats take, with those formats and whether the option chooses the table.
-const OF_FORMATS: [(&[&str], &[&str], bool); 9] = [
+const OF_FORMATS: [(&[&str], &[&str], bool); 10] = [
+    (&["endpoint", "region", "profile"], &["object store"], false),
     (&["entry"], &["zip"], true),
     (&["path"], &["json"], false),
     (&["sheet"], &["excel"], true),
@@ -159,6 +164,7 @@ pub(crate) struct ReadOptions {
     /// Which state of a Delta table to read, if not the latest.
     pub version: Option<u64>,
     pub timestamp: Option<String>,
+    pub access: Access,
     /// How to reach a database, and what to read of it.
     pub driver: Option<String>,
     pub table: Option<String>,
@@ -184,7 +190,9 @@ impl ReadOptions {
         match Self::known_name(name)? {
             "delimiter" => Some("sep"),
             "charset" => Some("encoding"),
-            name => (!Self::chooses_table(name) && !["format", "driver"].contains(&name)).then_some(name),
+            name => (!Self::chooses_table(name)
+                && !["format", "driver", "endpoint", "region", "profile"].contains(&name))
+            .then_some(name),
         }
     }
 
@@ -358,6 +366,12 @@ impl ReadOptions {
             "timestampasof" => self.timestamp = Some(value.trim().into()),
             "quotednulls" => self.has_quoted_nulls = flag()?,
             "ignoreannotations" => self.ignores_annotations = flag()?,
+            "endpoint" if value.contains(['@', '?']) => {
+                return Err(Error::usage("give its credentials in a profile, not in the URL"));
+            }
+            "endpoint" => self.access.endpoint = Some(value.trim().into()),
+            "region" => self.access.region = Some(value.trim().into()),
+            "profile" => self.access.profile = Some(value.trim().into()),
             "driver" => self.driver = Some(value.into()),
             "dbtable" => self.table = Some(value.into()),
             "query" => self.query = Some(value.into()),

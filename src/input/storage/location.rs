@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::access::Access;
 use super::address::{OBJECT_STORES, WEB, shown_path, split_url};
 use super::blob::Blob;
 use super::folder::{self, DELTA_LOG, Entry, unreadable};
@@ -25,14 +26,15 @@ pub(in crate::input) struct Location {
 
 impl Location {
     /// With `redact`, errors leave out the values of `k=v` folders.
-    pub fn new(given: &Path, redact: bool, runtime: &Runtime) -> Result<Self> {
+    #[cfg_attr(not(feature = "object-stores"), expect(unused_variables))]
+    pub fn new(given: &Path, access: &Access, redact: bool, runtime: &Runtime) -> Result<Self> {
         let found = match split_url(given) {
             None => Ok((Box::new(LocalFiles(runtime.progress.clone())) as _, given.into())),
             #[cfg(feature = "object-stores")]
-            Some((scheme, rest)) if is_remote(&scheme) => super::remote::tree(&scheme, rest, runtime),
+            Some((scheme, rest)) if is_remote(&scheme) => super::remote::tree(&scheme, rest, access, runtime),
             Some((scheme, _)) if is_remote(&scheme) => Err(Error::missing_feature("object-stores")),
             Some(_) => Err(Error::input(format!(
-                "cannot open it: files are read from {}:// and https://, and a database other than PostgreSQL or SQLite needs the option driver",
+                "cannot open it: files are read from {}:// and https://, and a database other than PostgreSQL, MySQL, SQLite or DuckDB needs the option driver",
                 OBJECT_STORES.join("://, ")
             ))),
         };

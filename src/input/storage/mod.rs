@@ -2,6 +2,7 @@
 //!
 //! A new kind of storage is a `Tree`, and an arm in [`Location::new`].
 
+mod access;
 mod address;
 mod archive;
 mod blob;
@@ -18,6 +19,7 @@ mod stream;
 mod text;
 mod tree;
 
+pub(super) use access::Access;
 pub(super) use address::{Address, is_object_store, split_url};
 pub(crate) use address::{local_path, names_a_secret, shown_path, without_secrets};
 pub(super) use archive::{entry_names, is_archive, unpacked};

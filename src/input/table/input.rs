@@ -122,7 +122,8 @@ impl Input {
 
     /// Its bytes and their number, if it is one file.
     pub(crate) fn whole_file(&self, redact: bool, runtime: &Runtime) -> Result<(Box<dyn Read + Send>, u64)> {
-        let blob = Location::new(self.as_path().unwrap_or("".as_ref()), redact, runtime)?.blob()?;
+        let access = self.read_options(redact)?.access;
+        let blob = Location::new(self.as_path().unwrap_or("".as_ref()), &access, redact, runtime)?.blob()?;
         let blob =
             blob.ok_or_else(|| Error::input(format!("cannot open {}: there is no such file", self.shown(redact))))?;
         blob.read_ahead(0..blob.len());

@@ -18,7 +18,8 @@ use crate::input::format::{
     BatchesPart, DATABASE, DELTA, Feed, Format, Identified, JsonFields, Opening, ReadOptions, Shared, survey_json,
 };
 use crate::input::storage::{
-    ListOptions, Listed, Location, PartitionValues, STANDARD_INPUT, damaged, file_bytes, is_archive, unpacked,
+    ListOptions, Listed, Location, PartitionValues, STANDARD_INPUT, damaged, file_bytes, is_archive, is_object_store,
+    split_url, unpacked,
 };
 use crate::runtime::{Reservation, Runtime};
 use crate::value::loose_name;
@@ -49,6 +50,7 @@ impl Table {
         let OpenOptions { keys, redact, awaits_names, is_read_twice, json_fields, likely_filter, filtered } =
             open_options;
         let mut name = input.shown(redact);
+        let is_remote = input.as_path().and_then(split_url).is_some_and(|(scheme, _)| is_object_store(&scheme));
         let given = ReadOptions::parse(&input.options, input.in_job)?;
         let options = ReadOptions { redact, awaits_names, ..given };
         Format::asked_for(&options)?;
@@ -64,7 +66,7 @@ impl Table {
                 opener.add_query(&uri, vendor, &name).map_err(|error| error.within(&name))?
             }
             (None, Origin::Path(path)) => {
-                let location = Location::new(&path, redact, runtime)?;
+                let location = Location::new(&path, &options.access, redact, runtime)?;
                 match location.is_delta_table()? {
                     true => opener.add_delta(&path, &filtered, &name).map_err(|error| error.within(&name))?,
                     false => opener.add_files(&location, likely_filter.as_ref())?,
@@ -80,6 +82,7 @@ impl Table {
         let has_folders = parts.iter().any(|part| !part.partition.is_empty());
         let applies = |name: &str| {
             ReadOptions::applies(name, read_as)
+                || is_remote && ReadOptions::applies(name, "object store")
                 || has_archives && ReadOptions::applies(name, "zip")
                 || has_folders && ReadOptions::known_name(name) == Some("nullValue")
         };

@@ -273,12 +273,16 @@ impl Table {
 
     /// Whether both are read from the same files, or are the same table of one database.
     pub fn is_same_as(&self, other: &Self) -> bool {
-        let choice = |ReadOptions { version, timestamp, table, query, entry, path, .. }: &ReadOptions| {
+        let choice = |ReadOptions { access, version, timestamp, table, query, entry, path, .. }: &ReadOptions| {
             let plain = |text: &str| {
                 let text = fold_case(text.replace('"', "").into());
                 text.trim_start_matches("main.").trim_start_matches("public.").to_string()
             };
-            ([timestamp, table, query].map(|given| given.as_deref().map(plain)), *version, entry.clone(), path.clone())
+            (
+                [timestamp, table, query].map(|given| given.as_deref().map(plain)),
+                *version,
+                [entry, path, &access.endpoint].map(Clone::clone),
+            )
         };
         // A workbook whose sheet is not named has only one with data.
         let sheets = [self, other].map(|table| table.options.sheet.as_deref().map(loose_name));

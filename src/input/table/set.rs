@@ -48,7 +48,7 @@ impl Input {
                 .map(|table| chosen(table.name, "dbtable", &table.option))
                 .collect());
         }
-        let location = Location::new(path, redact, runtime)?;
+        let location = Location::new(path, &options.access, redact, runtime)?;
         let wanted =
             ListOptions { file_filter: options.file_filter.as_deref(), recursive: None, redact, has_table_suffix };
         if let Some(blob) = location.blob()?.filter(|_| is_archive(self.shown(false).as_ref())) {

@@ -6,12 +6,14 @@ use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::azure::{AzureConfigKey, MicrosoftAzureBuilder};
 use object_store::gcp::{GoogleCloudStorageBuilder, GoogleConfigKey};
 use object_store::path::Path as Key;
-use object_store::{ClientConfigKey, ObjectStore};
+use object_store::{ClientConfigKey, ObjectStore, StaticCredentialProvider};
 
 use super::network::Network;
 use super::object::{Downloads, Object, Server, in_words};
 use super::pages::WholeListings;
+use super::profile;
 use crate::error::{Error, Result};
+use crate::input::storage::access::Access;
 use crate::input::storage::address::Address;
 use crate::input::storage::blob::Blob;
 use crate::runtime::Runtime;
@@ -30,7 +32,7 @@ pub(in crate::input) struct Bucket {
 
 impl Bucket {
     /// The bucket of a URL, and the key that follows it. As in each cloud's own tools, the key is not percent-encoded.
-    pub fn of<'a>(scheme: &str, rest: &'a str, runtime: &Runtime) -> Result<(Self, &'a str)> {
+    pub fn of<'a>(scheme: &str, rest: &'a str, access: &Access, runtime: &Runtime) -> Result<(Self, &'a str)> {
         if Address::new(&format!("{scheme}://{rest}")).has_secrets() {
             return Err(Error::usage("give its credentials in environment variables, not in the URL"));
         }
@@ -40,9 +42,10 @@ impl Bucket {
             return Err(Error::usage("a key with //, /./ or /../ in it cannot be read"));
         }
         let (url, network) = (format!("{scheme}://{name}"), Network::of(runtime)?);
-        let known = network.stores.lock().get(&url).cloned();
-        let store = known.map_or_else(|| connect(scheme, &url), Ok)?;
-        network.stores.lock().insert(url.clone(), store.clone());
+        let place = format!("{url} {access:?}");
+        let known = network.stores.lock().get(&place).cloned();
+        let store = known.map_or_else(|| connect(scheme, &url, access), Ok)?;
+        network.stores.lock().insert(place, store.clone());
         let server = Server { store, address: Address::default(), serves_ranges: true };
         Ok((Self { url, downloads: Downloads::new(server, &network, runtime), network }, key))
     }
@@ -57,26 +60,45 @@ impl Bucket {
     }
 }
 
-fn connect(scheme: &str, url: &str) -> Result<Arc<dyn ObjectStore>> {
+fn connect(scheme: &str, url: &str, access: &Access) -> Result<Arc<dyn ObjectStore>> {
+    if !scheme.starts_with("s3") && (access.region.is_some() || access.profile.is_some()) {
+        return Err(Error::usage("the options region and profile apply to S3 alone"));
+    }
+    // Whoever types `http:` for one side means it.
+    let allows_http = access.endpoint.as_ref().is_some_and(|endpoint| endpoint.starts_with("http:"));
+    let settings = TIMEOUTS.into_iter().chain(allows_http.then_some((ClientConfigKey::AllowHttp, "true")));
     let store: object_store::Result<Arc<dyn ObjectStore>> = match scheme {
         "s3" | "s3a" => {
             let set =
                 |builder: AmazonS3Builder, (key, value)| builder.with_config(AmazonS3ConfigKey::Client(key), value);
-            let builder = TIMEOUTS.into_iter().fold(AmazonS3Builder::from_env(), set);
-            check_amazon(&builder, url)?;
+            let builder = settings.fold(AmazonS3Builder::from_env(), set);
+            let builder = access.region.iter().fold(builder, AmazonS3Builder::with_region);
+            let builder = access
+                .endpoint
+                .iter()
+                .fold(builder, |own, endpoint| own.with_config(AmazonS3ConfigKey::S3Endpoint, endpoint));
+            let has_keys = builder.get_config_value(&AmazonS3ConfigKey::AccessKeyId).is_some();
+            let of_environment = || profile::credential(&std::env::var("AWS_PROFILE").ok().filter(|_| !has_keys)?).ok();
+            let credential = access.profile.as_deref().map(profile::credential).transpose()?.or_else(of_environment);
+            check_amazon(&builder, url, credential.is_some())?;
+            let builder = credential.into_iter().fold(builder, |own, credential| {
+                own.with_skip_signature(false).with_credentials(Arc::new(StaticCredentialProvider::new(credential)))
+            });
             builder.with_http_connector(WholeListings).with_url(url).build().map(|store| Arc::new(store) as _)
         }
         "gs" => {
             let set = |builder: GoogleCloudStorageBuilder, (key, value)| {
                 builder.with_config(GoogleConfigKey::Client(key), value)
             };
-            let builder = TIMEOUTS.into_iter().fold(GoogleCloudStorageBuilder::from_env(), set);
+            let builder = settings.fold(GoogleCloudStorageBuilder::from_env(), set);
+            let builder = access.endpoint.iter().fold(builder, |own, endpoint| own.with_base_url(endpoint));
             builder.with_http_connector(WholeListings).with_url(url).build().map(|store| Arc::new(store) as _)
         }
         _ => {
             let set =
                 |builder: MicrosoftAzureBuilder, (key, value)| builder.with_config(AzureConfigKey::Client(key), value);
-            let builder = TIMEOUTS.into_iter().fold(MicrosoftAzureBuilder::from_env(), set);
+            let builder = settings.fold(MicrosoftAzureBuilder::from_env(), set);
+            let builder = access.endpoint.iter().cloned().fold(builder, MicrosoftAzureBuilder::with_endpoint);
             builder.with_http_connector(WholeListings).with_url(url).build().map(|store| Arc::new(store) as _)
         }
     };
@@ -84,7 +106,7 @@ fn connect(scheme: &str, url: &str) -> Result<Arc<dyn ObjectStore>> {
 }
 
 /// Names the mistakes for which the library would wait long, say little, or read another bucket.
-fn check_amazon(builder: &AmazonS3Builder, url: &str) -> Result<()> {
+fn check_amazon(builder: &AmazonS3Builder, url: &str, has_profile: bool) -> Result<()> {
     use AmazonS3ConfigKey::*;
     let value = |key| builder.get_config_value(&key).unwrap_or_default().to_ascii_lowercase();
     let is_on = |key| ["true", "1", "on", "yes", "y"].contains(&&*value(key));
@@ -99,7 +121,8 @@ fn check_amazon(builder: &AmazonS3Builder, url: &str) -> Result<()> {
         return Err(Error::usage("its endpoint is not encrypted; set AWS_ALLOW_HTTP=true to use it"));
     }
     let sources = [AccessKeyId, WebIdentityTokenFile, ContainerCredentialsRelativeUri, ContainerCredentialsFullUri];
-    let has_credentials = is_on(SkipSignature) || sources.map(value).iter().any(|value| !value.is_empty());
+    let has_credentials =
+        has_profile || is_on(SkipSignature) || sources.map(value).iter().any(|value| !value.is_empty());
     // The library would ask the instance for its role, which is not what either setting means.
     let has_no_role = std::env::var_os("AWS_PROFILE").is_some()
         || std::env::var("AWS_EC2_METADATA_DISABLED").is_ok_and(|value| value.eq_ignore_ascii_case("true"));

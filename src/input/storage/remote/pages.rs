@@ -24,7 +24,15 @@ impl HttpService for Checked {
     async fn call(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
         let is_listing =
             request.uri().query().unwrap_or("").split('&').any(|own| own == "list-type=2" || own == "comp=list");
-        let response = self.0.execute(request).await?;
+        let mut response = self.0.execute(request).await?;
+        // The library refuses an object whose download name or other metadata is not ASCII. Nothing here needs those.
+        let odd: Vec<_> = response
+            .headers()
+            .iter()
+            .filter(|(_, value)| value.to_str().is_err())
+            .map(|(name, _)| name.clone())
+            .collect();
+        odd.iter().for_each(|name| _ = response.headers_mut().remove(name));
         if !is_listing || !response.status().is_success() {
             return Ok(response);
         }

@@ -38,7 +38,11 @@ impl WebFile {
         let options =
             TIMEOUTS.into_iter().fold(ClientOptions::new(), |options, (key, value)| options.with_config(key, value));
         let options = options.with_allow_http(url.scheme() == "http").with_default_headers(take_login(&mut url)?);
-        let store = HttpBuilder::new().with_url(url.as_str()).with_client_options(options).build();
+        let store = HttpBuilder::new()
+            .with_url(url.as_str())
+            .with_client_options(options)
+            .with_http_connector(super::pages::WholeListings)
+            .build();
         let store: Arc<dyn ObjectStore> = Arc::new(store.map_err(|_| Error::usage("it is not a valid URL"))?);
         let mut server = Server { store: store.clone(), address, serves_ranges: true };
         // A signed URL allows no HEAD request.

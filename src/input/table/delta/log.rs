@@ -58,7 +58,7 @@ pub(super) struct DataFile {
 
 impl Log {
     pub fn open(path: &Path, options: &ReadOptions, runtime: &Runtime) -> Result<Self> {
-        let (root, bucket) = locate(path, runtime)?;
+        let (root, bucket) = locate(path, options, runtime)?;
         let store = bucket.as_ref().map_or_else(|| Arc::new(LocalFileSystem::new()) as _, Bucket::store);
         let engine = DefaultEngineBuilder::new(store).with_buffer_size(FILES_AT_ONCE).with_batch_size(ENTRIES_AT_ONCE);
         let engine: Arc<dyn Engine> =
@@ -164,13 +164,13 @@ fn recorded_statistics(entries: &ScanMetadata) -> Option<Vec<(&str, &str)>> {
     )
 }
 
-fn locate(path: &Path, runtime: &Runtime) -> Result<(Url, Option<Bucket>)> {
+fn locate(path: &Path, options: &ReadOptions, runtime: &Runtime) -> Result<(Url, Option<Bucket>)> {
     let invalid = || Error::input("its path cannot be written as a URL");
     let Some((scheme, rest)) = split_url(path) else {
         let folder = path.canonicalize().map_err(Error::input)?;
         return Ok((Url::from_directory_path(folder).map_err(|()| invalid())?, None));
     };
-    let (bucket, key) = Bucket::of(&scheme, rest, runtime)?;
+    let (bucket, key) = Bucket::of(&scheme, rest, &options.access, runtime)?;
     let mut url = Url::parse(&bucket.url).map_err(|_| invalid())?;
     let names = key.split('/').filter(|name| !name.is_empty());
     url.path_segments_mut().map_err(|()| invalid())?.extend(names).push("");

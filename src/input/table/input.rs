@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use arrow::array::RecordBatchReader;
 
-use super::database::{self, Vendor, is_subquery, sqlite_file};
+use super::database::{self, Vendor, database_file, is_subquery};
 use crate::error::{Error, Result};
 use crate::exception::Remarks;
 use crate::input::format::{FINGERPRINT_EXTENSION, ReadOptions};
@@ -132,14 +132,14 @@ impl Input {
 
     /// The path by which it may be found on this machine, so that no output replaces it.
     pub(crate) fn local_path(&self) -> Option<PathBuf> {
-        self.as_path().map(sqlite_file)
+        self.as_path().map(database_file)
     }
 
     /// Its path or URL as outputs name it, with no password or token. Under a mask, it has no values of `k=v` folders.
     pub(crate) fn shown(&self, redact: bool) -> String {
         match (self.as_path(), self.vendor()) {
             (None, _) => "an Arrow stream".into(),
-            (Some(path), None | Some(Vendor::Sqlite)) => shown_path(path, redact),
+            (Some(path), None | Some(Vendor::Sqlite | Vendor::Duckdb)) => shown_path(path, redact),
             (Some(uri), Some(_)) => Address::new(&uri.to_string_lossy()).shown,
         }
     }
@@ -151,7 +151,10 @@ impl Input {
         }
         let shown = self.as_path().map(|_| self.shown(false))?;
         let shown = shown.split_once('?').filter(|_| self.is_database()).map_or(&*shown, |(start, _)| start);
-        let mut parts = Path::new(shown.trim_start_matches("sqlite:")).iter().rev().map(|part| part.to_string_lossy());
+        let mut parts = Path::new(shown.trim_start_matches("sqlite:").trim_start_matches("duckdb:"))
+            .iter()
+            .rev()
+            .map(|part| part.to_string_lossy());
         let plain = parts.find(|part| !part.contains(['*', '?']))?;
         let uncompressed =
             [".gz", ".zst", ".bz2", ".xz"].iter().find_map(|suffix| plain.strip_suffix(suffix)).unwrap_or(&plain);

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::database::sqlite_file;
+use super::database::database_file;
 use super::lineup::{ColumnOrigin, Lineup, TablePart};
 use crate::error::{Error, Result, catch_panic};
 use crate::exception::Remarks;
@@ -290,7 +290,7 @@ impl Table {
             Some(blob) if blob.is_remote() => Some(PathBuf::from(&part.name)),
             Some(blob) => blob.path()?.canonicalize().ok(),
             None if table.is_stream() => None,
-            None => Some(sqlite_file(part.name.as_ref())).map(|file| file.canonicalize().unwrap_or(file)),
+            None => Some(database_file(part.name.as_ref())).map(|file| file.canonicalize().unwrap_or(file)),
         };
         let is_same = |(a, b)| place(self, a).is_some_and(|own| Some(own) == place(other, b));
         self.parts.len() == other.parts.len()

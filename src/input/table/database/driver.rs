@@ -62,7 +62,7 @@ fn by_name(given: &str) -> Result<ManagedDriver> {
     let package = format!("adbc_driver_{name}");
     let [virtual_env, conda] = ["VIRTUAL_ENV", "CONDA_PREFIX"].map(|name| std::env::var_os(name).map(PathBuf::from));
     let activated = virtual_env.iter().map(|env| env.join(if cfg!(windows) { "Scripts/python" } else { "bin/python" }));
-    let library = format!("{DLL_PREFIX}{package}{DLL_SUFFIX}");
+    let library = format!("{DLL_PREFIX}{}{DLL_SUFFIX}", if name == "duckdb" { name } else { &package });
     let in_conda = conda.iter().map(|env| env.join(if cfg!(windows) { "Library/bin" } else { "lib" }).join(&library));
     let own = PYTHON.get().cloned().into_iter().chain(activated).filter_map(|python| in_package(&python, &package));
     if let Some(library) = own.chain(in_conda).find(|library| library.is_file()) {
@@ -79,6 +79,7 @@ fn by_name(given: &str) -> Result<ManagedDriver> {
             "postgresql" | "sqlite" | "snowflake" | "bigquery" | "flightsql" => {
                 format!("pip install adbc-driver-{name}")
             }
+            "duckdb" => "conda install -c conda-forge libduckdb".into(),
             _ => format!("dbc install {name}"),
         };
         Error::usage(format!(

@@ -19,7 +19,13 @@ use crate::wording::listed;
 
 const SYSTEM_SCHEMAS: [&str; 4] = ["information_schema", "pg_catalog", "performance_schema", "sys"];
 
-pub(super) struct Generic(Session);
+/// DuckDB's Arrow drops the offset of the first, and gives the others as bytes or cut to 38 digits.
+const DUCKDB_TYPES_AS_TEXT: [&str; 6] = ["TIME WITH TIME ZONE", "HUGEINT", "UHUGEINT", "BIT", "VARINT", "BIGNUM"];
+
+pub(super) struct Generic {
+    session: Session,
+    is_duckdb: bool,
+}
 
 /// A table or a view in the database's catalog.
 struct Entry {
@@ -41,19 +47,40 @@ impl Entry {
 }
 
 impl Generic {
-    pub fn new(session: Session) -> Self {
+    pub fn new(session: Session, is_duckdb: bool) -> Self {
         // Not every driver has these. Whatever it has, only a SELECT is sent, and nothing is committed.
         for (option, value) in [(OptionConnection::ReadOnly, "true"), (OptionConnection::AutoCommit, "false")] {
             let _ = session.call(move |connection| connection.set_option(option, value.into()));
         }
-        Self(session)
+        Self { session, is_duckdb }
+    }
+
+    /// A query for the rows of another, without loss.
+    fn lossless(&self, query: &str) -> Result<String> {
+        let all = format!("SELECT * FROM ({query}) t");
+        if !self.is_duckdb {
+            return Ok(all);
+        }
+        let column = |row: &Vec<String>| {
+            let (name, kind) = (identifier(&row[0]), &*row[1]);
+            match kind {
+                // A sum of integers has this type. One that does not fit is an error.
+                "HUGEINT" => format!("{name}::DECIMAL(38, 0) AS {name}"),
+                _ if DUCKDB_TYPES_AS_TEXT.contains(&kind) || kind.contains(DUCKDB_TYPES_AS_TEXT[0]) => {
+                    format!("{name}::VARCHAR AS {name}")
+                }
+                _ => name,
+            }
+        };
+        let columns: Vec<_> = self.session.texts(&format!("DESCRIBE {all}"))?.iter().map(column).collect();
+        Ok(format!("SELECT {} FROM ({query}) t", columns.join(", ")))
     }
 
     /// The entries of this name, with their keys, or else all entries.
     fn catalog(&self, name: Option<&str>) -> Result<Vec<Entry>> {
         let (depth, name) =
             (if name.is_some() { ObjectDepth::All } else { ObjectDepth::Tables }, name.map(String::from));
-        let batches: Vec<RecordBatch> = self.0.call(move |connection| {
+        let batches: Vec<RecordBatch> = self.session.call(move |connection| {
             Ok(connection
                 .get_objects(depth, None, None, name.as_deref(), None, None)?
                 .collect::<std::result::Result<_, _>>()?)
@@ -134,12 +161,12 @@ impl Database for Generic {
     }
 
     fn part(self: Box<Self>, query: &str, runtime: &Runtime) -> Result<Arc<dyn Part>> {
-        let all = format!("SELECT * FROM ({query}) t");
-        let schema = self.0.schema(&format!("{all} WHERE 1 = 0"))?;
+        let all = self.lossless(query)?;
+        let schema = self.session.schema(&format!("{all} WHERE 1 = 0"))?;
         let (fields, columns) = annotated(&schema);
         let start = move |_: &[bool]| {
             let (schema, fields) = (schema.clone(), fields.clone());
-            self.0.batches(&all, move |batch| {
+            self.session.batches(&all, move |batch| {
                 if !batch
                     .columns()
                     .iter()

@@ -13,6 +13,8 @@ mod session;
 #[cfg(feature = "databases")]
 mod sqlite;
 
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -30,6 +32,7 @@ pub(crate) static PYTHON: OnceLock<PathBuf> = OnceLock::new();
 pub(super) enum Vendor {
     Postgres,
     Sqlite,
+    Duckdb,
     Other,
 }
 
@@ -45,17 +48,35 @@ impl Vendor {
         match driver.map(|driver| Path::new(driver).file_name().unwrap_or_default().to_string_lossy()) {
             _ if matches!(scheme.split('+').next(), Some("postgresql" | "postgres")) => Some(Self::Postgres),
             _ if text.starts_with("sqlite:") && !path.exists() => Some(Self::Sqlite),
+            _ if text.starts_with("duckdb:") && !path.exists() => Some(Self::Duckdb),
+            _ if let Some(vendor) = Self::of_file(path) => Some(vendor),
             Some(_) if is_file() => None,
+            Some(driver) if driver.contains("duckdb") => Some(Self::Duckdb),
             Some(driver) if driver.contains("postgres") => Some(Self::Postgres),
             Some(driver) if driver.contains("sqlite") => Some(Self::Sqlite),
             driver => driver.map(|_| Self::Other),
         }
     }
+
+    /// Goes by the first bytes of a file whose name gives no format.
+    fn of_file(path: &Path) -> Option<Self> {
+        let mut head = [0; 16];
+        (matches!(Format::by_extension(path), Ok(None)) && path.is_file())
+            .then(|| File::open(path)?.read_exact(&mut head))?
+            .ok()?;
+        match &head {
+            b"SQLite format 3\0" => Some(Self::Sqlite),
+            [.., b'D', b'U', b'C', b'K', _, 0, 0, 0] => Some(Self::Duckdb),
+            _ => None,
+        }
+    }
 }
 
-/// The file of a `sqlite:` URI. After three slashes, SQLAlchemy means a relative path and others an absolute one.
-pub(super) fn sqlite_file(uri: &Path) -> PathBuf {
-    let Some(rest) = uri.to_str().and_then(|text| text.strip_prefix("sqlite:")) else { return uri.into() };
+/// The file of a `sqlite:` or `duckdb:` URI. After three slashes, SQLAlchemy means a relative path and others an absolute one.
+pub(super) fn database_file(uri: &Path) -> PathBuf {
+    let Some(rest) = uri.to_str().and_then(|text| text.strip_prefix("sqlite:").or(text.strip_prefix("duckdb:"))) else {
+        return uri.into();
+    };
     let relative = rest.strip_prefix("///").map(Path::new).filter(|path| path.exists());
     let plain = Path::new(rest.strip_prefix("//").unwrap_or(rest));
     relative.filter(|_| !plain.exists()).unwrap_or(plain).into()
@@ -96,12 +117,16 @@ pub(super) fn connect(
     let session = |uri: &str| session::Session::connect(uri, vendor, options, runtime);
     Ok(match (vendor, uri.to_string_lossy()) {
         (Vendor::Postgres, uri) => Box::new(postgres::Postgres::new(session(&postgres::plain_uri(&uri))?)?),
-        (Vendor::Sqlite, _) => Box::new(sqlite::Sqlite::open(&sqlite_file(uri), options, runtime)?),
+        (Vendor::Sqlite, _) => Box::new(sqlite::Sqlite::open(&database_file(uri), options, runtime)?),
+        (Vendor::Duckdb, text) if text == ":memory:" || database_file(uri).is_file() => {
+            Box::new(generic::Generic::new(session(&database_file(uri).to_string_lossy())?, true))
+        }
+        (Vendor::Duckdb, _) => return Err(Error::input("cannot open it: there is no such file")),
         // A driver may create the file that it does not find.
         (Vendor::Other, text) if !text.contains([':', '=', '@']) && text.contains('.') && !uri.exists() => {
             return Err(Error::input("cannot open it: there is no such file"));
         }
-        (Vendor::Other, uri) => Box::new(generic::Generic::new(session(&uri)?)),
+        (Vendor::Other, uri) => Box::new(generic::Generic::new(session(&uri)?, false)),
     })
 }
 

@@ -67,13 +67,21 @@ impl Session {
                 ("postgresql", Some(("adbc.postgresql.batch_size_hint_bytes", runtime.budget.per_piece.to_string())))
             }
             Vendor::Sqlite => ("sqlite", None),
-            Vendor::Other => ("", None),
+            Vendor::Duckdb => ("duckdb", None),
+            _ => ("", None),
         };
         // Spark's jobs name a JDBC driver's class.
         let given = options.driver.as_deref().filter(|given| name.is_empty() || !given.starts_with("org."));
         let (mut driver, uri, own) = (driver::load(given.unwrap_or(name), runtime)?, uri.to_string(), wording.clone());
         let connection = runtime.progress.cancellable(move || {
-            let database = driver.new_database_with_opts([(OptionDatabase::Uri, uri.into())]);
+            let own_settings =
+                [("path", &*uri), ("access_mode", if uri == ":memory:" { "READ_WRITE" } else { "READ_ONLY" })];
+            let database = driver.new_database_with_opts(match vendor {
+                Vendor::Duckdb => {
+                    own_settings.map(|(name, value)| (OptionDatabase::Other(name.into()), value.into())).into()
+                }
+                _ => vec![(OptionDatabase::Uri, uri.into())],
+            });
             database
                 .and_then(|database| database.new_connection())
                 .map_err(|cause| own.of("cannot connect", &cause.message))

@@ -19,6 +19,9 @@ use crate::runtime::Runtime;
 use crate::value::{BinaryFormat, FloatWidth, Number, Value};
 use crate::wording::{mebibytes, quoted};
 
+/// How long a read waits for a writer.
+const LOCK_MILLISECONDS: u32 = 60_000;
+
 #[derive(Clone)]
 pub(super) struct Sqlite {
     session: Session,
@@ -49,6 +52,7 @@ impl Sqlite {
             return Ok(known.clone());
         }
         let session = Session::connect(&key.0, Vendor::Sqlite, options, runtime)?;
+        session.texts(&format!("PRAGMA busy_timeout = {LOCK_MILLISECONDS}"))?;
         let has_no_content = |row: &Vec<String>| {
             let made_by = row[1].to_lowercase().replace(char::is_whitespace, "");
             made_by.contains("usingfts")

@@ -34,6 +34,8 @@ mod runtime;
 
 mod value;
 
+mod sql;
+
 mod cell;
 
 mod filter;

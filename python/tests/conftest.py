@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from servers import db, drivers, mariadb, mariadb_server, server  # noqa: F401
 
 PROJECT = Path(__file__).resolve().parents[2]
 

@@ -1,73 +1,22 @@
 """PostgreSQL on 127.0.0.1, and SQLite, through the drivers that pip installed."""
 
 import json
-import os
 import random
 import shlex
 import shutil
 import sqlite3
 import struct
 import subprocess
-import sys
-import tempfile
 from decimal import Decimal
 from pathlib import Path
 
 import adbc_driver_postgresql
 import pyarrow as pa
 import pytest
-from command import compare, free_port, parquet, refused, run, same, tally
+from command import compare, parquet, refused, run, same, tally
+from servers import PASSWORD, option, psql
 
-PASSWORD = "only/for@this-test"
-
-
-@pytest.fixture(autouse=True)
-def environment(lab, monkeypatch):
-    monkeypatch.setenv("VIRTUAL_ENV", sys.prefix)
-    for name in [name for name in os.environ if name.startswith("PG")]:
-        monkeypatch.delenv(name)
-
-
-@pytest.fixture(scope="module")
-def server():
-    tools, port = max(Path("/usr/lib/postgresql").glob("*/bin")), free_port()
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder).chmod(0o777)
-        Path(folder, "password").write_text(PASSWORD)
-
-        def call(line):
-            program, *words = shlex.split(line)
-            user = "nobody" if os.geteuid() == 0 else None
-            subprocess.run([tools / program, *words], cwd=folder, user=user, env={}, check=True)
-
-        call("initdb -D data -U tester --pwfile password -A scram-sha-256 -E UTF8 --no-locale --no-sync")
-        call(f"pg_ctl -w -D data -l log -o '-p {port} -h 127.0.0.1 -k {folder} -F' start")
-        yield f"postgresql://tester:only%2Ffor%40this-test@127.0.0.1:{port}"
-        call("pg_ctl -D data -m immediate stop")
-
-
-def psql(uri, sql):
-    command = ["psql", "-Xq", "-vON_ERROR_STOP=1", uri]
-    return subprocess.run(
-        command,
-        input=sql,
-        env={**os.environ, "PGCLIENTENCODING": "UTF8"},
-        text=True,
-        check=True,
-        stdout=subprocess.PIPE,
-    ).stdout
-
-
-@pytest.fixture
-def db(server):
-    name = f"d{random.getrandbits(40)}"
-    psql(f"{server}/postgres", f"CREATE DATABASE {name}")
-    return f"{server}/{name}"
-
-
-def option(side, name, value):
-    return f"--{side}-option {shlex.quote(f'{name}={value}')}"
-
+pytestmark = pytest.mark.usefixtures("drivers")
 
 # Each type, with values that all differ.
 TYPES = {
@@ -297,7 +246,7 @@ def test_sqlite_is_only_read():
     refused(f"compare {table} {table} --option 'query=DELETE FROM t RETURNING id'", "failed")
     refused(f"compare {table} {table} --option dbtable=t --html a.db", "one of the inputs")
     refused(f"compare {table} sqlite:typo.db --option dbtable=t", "typo.db")
-    refused(f"compare {table} a.db --option dbtable=t", "sqlite:")
+    same(table, "a.db", "--option dbtable=t")
     assert Path("a.db").read_bytes() == before and not Path("typo.db").exists()
     same("sqlite:fixtures/shop.db", "fixtures/orders.parquet", "--source-option dbtable=orders")
 

@@ -97,7 +97,9 @@ impl Suggestion {
                 || input.options.iter().any(|(name, _)| may_be_secret(name))
         };
         if dataset.inputs.iter().any(has_secret) {
-            report.notes.push("the suggested job has no password or token; PGPASSWORD can give PostgreSQL's".into());
+            report.notes.push(
+                "the suggested job has no password or token; PGPASSWORD or MYSQL_PWD can give a database's".into(),
+            );
         }
         let mut options = dataset.inputs.each_ref().map(|input| input.options.clone());
         dataset.rules = remedies.iter().fold(dataset.rules.clone(), |rules, remedy| remedy.apply(rules, &mut options));

@@ -65,11 +65,13 @@ impl Pair {
         remarks: &mut Remarks,
     ) -> Self {
         let (name, kinds) = (columns[SOURCE].name.clone(), columns.map(|column| column.kind.clone()));
+        let is_boolean =
+            |side: usize| kinds[1 - side] == Type::Bool && shapes[side].called_boolean.contains(&columns[side].name);
         // Against times, numbers that count from 1970 are read as text would be.
         let read_as = |side: usize| {
             let is_number = kinds[side].places().is_some() || matches!(kinds[side], Type::Float(_));
             let faces_times = matches!(kinds[1 - side], Type::Date | Type::Timestamp(..));
-            if is_number && faces_times && shapes[side].conventions.counts_from_1970() {
+            if is_number && faces_times && shapes[side].conventions.counts_from_1970() || is_boolean(side) {
                 Type::Untyped
             } else {
                 kinds[side].clone()
@@ -87,7 +89,7 @@ impl Pair {
             conventions: shapes[side].conventions.clone(),
             rules: column_rules.text,
             quoted_empty_is_null: quoted_empty_is_null(side, &kinds, shapes, column_rules.forced),
-            forced: column_rules.forced.is_some(),
+            forced: column_rules.forced.is_some() || is_boolean(side),
             date_zone,
             prints_floats: is_written(side) && !is_written(1 - side),
             is_written: is_written(side),

@@ -23,14 +23,17 @@ pub(crate) struct Shape {
     pub from_folders: Vec<String>,
     /// The columns of mixed kinds that have times.
     pub with_times: Vec<String>,
+    /// The columns of integers that their database calls booleans.
+    pub called_boolean: Vec<String>,
     /// The field that holds the rows, if the table seems to be JSON around an array.
     pub wrapped_in: Option<String>,
 }
 
 impl Shape {
     pub fn of_columns(columns: Vec<Column>) -> Self {
-        let (conventions, text, plain_strings, from_folders, with_times, wrapped_in) = Default::default();
-        Self { columns, conventions, text, plain_strings, from_folders, with_times, wrapped_in }
+        let (conventions, text, plain_strings, from_folders, with_times, called_boolean, wrapped_in) =
+            Default::default();
+        Self { columns, conventions, text, plain_strings, from_folders, with_times, called_boolean, wrapped_in }
     }
 
     pub fn of(table: &Table) -> Self {
@@ -41,6 +44,7 @@ impl Shape {
             plain_strings: table.columns_with_plain_strings(),
             from_folders: table.columns_from_folders(),
             with_times: table.columns_with_times(),
+            called_boolean: table.columns_called_boolean(),
             wrapped_in: table.wrapped_in(),
         }
     }

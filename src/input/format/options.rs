@@ -177,6 +177,8 @@ pub(crate) struct ReadOptions {
     pub has_quoted_nulls: bool,
     /// If this table has no header, `--by-position` will name its columns. An empty file is then no error.
     pub awaits_names: bool,
+    /// Only the rows of some keys will be wanted.
+    pub is_read_by_key: bool,
 }
 
 impl ReadOptions {

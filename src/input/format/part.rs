@@ -39,6 +39,16 @@ pub(in crate::input) trait Part: Any + Send + Sync {
         true
     }
 
+    /// Whether a column has the type that its database compares it by, and is not what the database prints of it.
+    fn is_as_stored(&self, _column: usize) -> bool {
+        true
+    }
+
+    /// Whether a column of integers is what its database calls a boolean.
+    fn is_called_boolean(&self, _column: usize) -> bool {
+        false
+    }
+
     /// Whether a column of JSON has strings that stand for times.
     fn has_times(&self, _column: usize) -> bool {
         false

@@ -7,8 +7,21 @@ use percent_encoding::percent_decode_str;
 pub(super) const OBJECT_STORES: [&str; 6] = ["s3", "s3a", "gs", "az", "abfs", "abfss"];
 pub(super) const WEB: [&str; 2] = ["http", "https"];
 /// The parameters of a database's URI that are shown. Any other may be a secret.
-const HARMLESS: [&str; 10] =
-    ["host", "hostaddr", "port", "dbname", "user", "service", "sslmode", "options", "connect_timeout", "mode"];
+const HARMLESS: [&str; 13] = [
+    "socket",
+    "ssl-mode",
+    "ssl-ca",
+    "host",
+    "hostaddr",
+    "port",
+    "dbname",
+    "user",
+    "service",
+    "sslmode",
+    "options",
+    "connect_timeout",
+    "mode",
+];
 const SECRET_WORDS: [&str; 7] = ["pass", "pwd", "secret", "token", "key", "sig", "credential"];
 
 pub(in crate::input) fn is_object_store(scheme: &str) -> bool {

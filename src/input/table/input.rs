@@ -115,6 +115,12 @@ impl Input {
             .or(is_table.then_some("a database's table without the option query"))
     }
 
+    /// Whether it is standard input, a pipe or a device.
+    pub(crate) fn is_pipe(&self) -> bool {
+        self.as_path()
+            .is_some_and(|path| path == "-" || path.metadata().is_ok_and(|own| !own.is_file() && !own.is_dir()))
+    }
+
     pub(crate) fn is_fingerprint(&self) -> bool {
         let is_named = |name: &std::ffi::OsStr| name.eq_ignore_ascii_case(FINGERPRINT_EXTENSION);
         Path::new(&self.shown(false)).extension().is_some_and(is_named) && !self.is_database()

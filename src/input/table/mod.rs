@@ -1,5 +1,6 @@
 //! Which files, rows and columns make a table.
 
+mod again;
 mod database;
 mod declared;
 mod decode;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::database::{self, Vendor};
+use super::database::{self, Query, Vendor};
 use super::input::{Input, Origin};
 use super::lineup::{BYTES_PER_FILE, TablePart};
 use super::opened::{MANY_SCHEMAS, Table};
@@ -30,7 +30,8 @@ use crate::wording::{counted, quoted};
 pub(crate) struct OpenOptions {
     /// The key columns, which help to find the header of a CSV file.
     pub keys: Vec<String>,
-    /// These two are copied into [`ReadOptions`], which describes them.
+    /// These three are copied into [`ReadOptions`], which describes them.
+    pub is_read_by_key: bool,
     pub redact: bool,
 
     pub awaits_names: bool,
@@ -47,12 +48,20 @@ pub(crate) struct OpenOptions {
 impl Table {
     /// Reads no more than it takes to know the columns. Those of CSV are untyped until [`Table::infer_types`].
     pub fn open(input: Input, open_options: OpenOptions, runtime: &Runtime) -> Result<Self> {
-        let OpenOptions { keys, redact, awaits_names, is_read_twice, json_fields, likely_filter, filtered } =
-            open_options;
+        let OpenOptions {
+            keys,
+            redact,
+            is_read_by_key,
+            awaits_names,
+            is_read_twice,
+            json_fields,
+            likely_filter,
+            filtered,
+        } = open_options;
         let mut name = input.shown(redact);
         let is_remote = input.as_path().and_then(split_url).is_some_and(|(scheme, _)| is_object_store(&scheme));
         let given = ReadOptions::parse(&input.options, input.in_job)?;
-        let options = ReadOptions { redact, awaits_names, ..given };
+        let options = ReadOptions { redact, awaits_names, is_read_by_key, ..given };
         Format::asked_for(&options)?;
         let is_read_twice = is_read_twice || options.infer_schema;
         let mut opener = Opener { keys: &keys, is_read_twice, ..Opener::new(&options, runtime) };
@@ -74,7 +83,7 @@ impl Table {
                 name = if path == Path::new("-") { STANDARD_INPUT.into() } else { name };
             }
         }
-        let Opener { parts, mut remarks, has_archives, format, empty_files, unopened, memory, .. } = opener;
+        let Opener { parts, mut remarks, has_archives, query, format, empty_files, unopened, memory, .. } = opener;
         remarks.add(input.remarks);
         // Files with nothing in them have no format, and would be text.
         let read_as = format.as_ref().map_or(if empty_files > 0 { "csv" } else { "arrow" }, |(format, _)| format.name);
@@ -132,7 +141,7 @@ impl Table {
         }
         table.check_partitions(runtime)?;
         table.memory.extend(memory);
-        Ok(Self { format, json_fields, unopened, idle_choices, inferred_types: input.inferred_types, ..table })
+        Ok(Self { format, json_fields, query, unopened, idle_choices, inferred_types: input.inferred_types, ..table })
     }
 
     /// Opens exactly these Parquet files, in this order, each with the name and the value of its partition.
@@ -165,6 +174,7 @@ struct Opener<'a> {
     format: Option<(&'static Format, String)>,
     empty_files: u64,
     has_archives: bool,
+    query: Option<Query>,
     is_read_twice: bool,
     shared: Shared,
     unopened: Vec<PartitionValues>,
@@ -178,6 +188,7 @@ impl<'a> Opener<'a> {
         Self {
             options,
             has_archives: false,
+            query: None,
             keys: &[],
             runtime,
             parts,
@@ -192,8 +203,9 @@ impl<'a> Opener<'a> {
     }
 
     fn add_query(&mut self, uri: &Path, vendor: Vendor, name: &str) -> Result<()> {
-        let part =
-            database::part(database::connect(uri, vendor, self.options, self.runtime)?, self.options, self.runtime)?;
+        let query = database::query(database::connect(uri, vendor, self.options, self.runtime)?, self.options)?;
+        let part = query.database.part(&query.text, self.runtime)?;
+        self.query = Some(query);
         self.parts.push(TablePart::new(name.into(), part, None, Vec::new()));
         self.format = Some((&DATABASE, name.into()));
         Ok(())

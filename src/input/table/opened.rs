@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::database::database_file;
+use super::database::{Query, database_file};
 use super::lineup::{ColumnOrigin, Lineup, TablePart};
 use crate::error::{Error, Result, catch_panic};
 use crate::exception::Remarks;
@@ -31,6 +31,7 @@ pub(crate) struct Table {
     /// The options that choose a table, which only the other side can have a use for.
     pub idle_choices: Vec<String>,
     pub(super) parts: Vec<TablePart>,
+    pub(super) query: Option<Query>,
     /// Every read gives only the rows that this keeps, and counts only those in its positions.
     pub(super) filter: Option<Filter>,
     /// Of a table of Parquet files, every read gives only the rows whose numbers this picks.
@@ -115,6 +116,7 @@ impl Table {
             remarks,
             parts,
             filter: None,
+            query: None,
             picked: None,
             unopened: Vec::new(),
             inferred_types: None,
@@ -163,6 +165,13 @@ impl Table {
             column.kind == Type::Json && self.parts.iter().all(|part| is_plain(index, part))
         });
         plain.map(|(name, _)| name).chain(others.map(|(_, column)| &column.name)).cloned().collect()
+    }
+
+    pub fn columns_called_boolean(&self) -> Vec<String> {
+        let is_one = |column: usize, part: &TablePart| matches!(part.origin(column), ColumnOrigin::Own(own) if part.reader.is_called_boolean(own));
+        let columns =
+            (0..self.columns.len()).filter(|&column| self.parts.first().is_some_and(|part| is_one(column, part)));
+        columns.map(|column| self.columns[column].name.clone()).collect()
     }
 
     pub fn columns_with_times(&self) -> Vec<String> {

@@ -14,6 +14,7 @@ use crate::error::{Error, Result};
 
 use crate::input::format::{Part, annotated, honour};
 use crate::runtime::Runtime;
+use crate::sql::Sql;
 use crate::value::Value;
 use crate::wording::listed;
 
@@ -125,6 +126,10 @@ fn in_sql(name: &str) -> String {
 }
 
 impl Database for Generic {
+    fn sql(&self) -> Option<Sql> {
+        self.is_duckdb.then_some(Sql::Duckdb)
+    }
+
     fn tables(&self, schema: Option<&str>) -> Result<Vec<TableName>> {
         let place =
             |entry: &Entry| entry.path(0).strip_suffix(&entry.names[2]).unwrap_or("").trim_end_matches('.').to_string();
@@ -154,19 +159,21 @@ impl Database for Generic {
         Ok(named.next().filter(|_| named.next().is_none()).map_or(Vec::new(), |entry| entry.primary_key))
     }
 
-    fn select(&self, table: &str) -> Result<String> {
+    fn name(&self, table: &str) -> Result<String> {
         let is_sql = table.contains(['"', '`', '[']) && !table.contains(';');
-        let name = if is_sql { table.into() } else { table.split('.').map(in_sql).collect::<Vec<_>>().join(".") };
-        Ok(format!("SELECT * FROM {name}"))
+        Ok(if is_sql { table.into() } else { table.split('.').map(in_sql).collect::<Vec<_>>().join(".") })
     }
 
-    fn part(self: Box<Self>, query: &str, runtime: &Runtime) -> Result<Arc<dyn Part>> {
+    fn part(&self, query: &str, runtime: &Runtime) -> Result<Arc<dyn Part>> {
+        // An open transaction could show the rows of an earlier read. A driver that has none fails here.
+        let _ = self.session.call(Connection::rollback);
+        let session = self.session.clone();
         let all = self.lossless(query)?;
         let schema = self.session.schema(&format!("{all} WHERE 1 = 0"))?;
         let (fields, columns) = annotated(&schema);
         let start = move |_: &[bool]| {
             let (schema, fields) = (schema.clone(), fields.clone());
-            self.session.batches(&all, move |batch| {
+            session.batches(&all, move |batch| {
                 if !batch
                     .columns()
                     .iter()

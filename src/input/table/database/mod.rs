@@ -1,4 +1,11 @@
-//! Tables and queries of databases, through ADBC. Nothing is ever written to one.
+//! Tables and queries of databases, through ADBC or MySQL's own protocol. Nothing is ever written to one.
+
+#[cfg(feature = "databases")]
+mod answer;
+#[cfg(feature = "databases")]
+mod decimals;
+#[cfg(feature = "databases")]
+mod mysql;
 
 #[cfg(feature = "databases")]
 mod driver;
@@ -23,6 +30,7 @@ use crate::error::{Error, Result};
 use crate::input::format::{Format, Part, ReadOptions};
 use crate::input::storage::{is_object_store, split_url};
 use crate::runtime::Runtime;
+use crate::sql::Sql;
 use crate::wording::listed;
 
 /// The Python that has loaded this library, if one has. Its packages are searched for drivers first.
@@ -31,6 +39,7 @@ pub(crate) static PYTHON: OnceLock<PathBuf> = OnceLock::new();
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Vendor {
     Postgres,
+    Mysql,
     Sqlite,
     Duckdb,
     Other,
@@ -47,6 +56,7 @@ impl Vendor {
         };
         match driver.map(|driver| Path::new(driver).file_name().unwrap_or_default().to_string_lossy()) {
             _ if matches!(scheme.split('+').next(), Some("postgresql" | "postgres")) => Some(Self::Postgres),
+            _ if matches!(scheme.split('+').next(), Some("mysql" | "mariadb")) => Some(Self::Mysql),
             _ if text.starts_with("sqlite:") && !path.exists() => Some(Self::Sqlite),
             _ if text.starts_with("duckdb:") && !path.exists() => Some(Self::Duckdb),
             _ if let Some(vendor) = Self::of_file(path) => Some(vendor),
@@ -89,7 +99,10 @@ pub(super) struct TableName {
 }
 
 /// What each vendor's database does in its own way.
-pub(super) trait Database {
+pub(super) trait Database: Send + Sync {
+    /// `None` if it is not known.
+    fn sql(&self) -> Option<Sql>;
+
     /// The tables and the views of a schema, or of the only one.
     fn tables(&self, schema: Option<&str>) -> Result<Vec<TableName>>;
 
@@ -101,10 +114,16 @@ pub(super) trait Database {
     /// The columns of a table's primary key, if it has one.
     fn primary_key(&self, table: &str) -> Result<Vec<String>>;
 
-    /// A query for all the rows of a table.
-    fn select(&self, table: &str) -> Result<String>;
+    /// A table's name in SQL, from the option `dbtable`.
+    fn name(&self, table: &str) -> Result<String>;
 
-    fn part(self: Box<Self>, query: &str, runtime: &Runtime) -> Result<Arc<dyn Part>>;
+    /// A query for all the rows of the table that has this name in SQL.
+    fn select(&self, name: &str) -> Result<String> {
+        Ok(format!("SELECT * FROM {name}"))
+    }
+
+    /// The rows of a query, as they are when it is read.
+    fn part(&self, query: &str, runtime: &Runtime) -> Result<Arc<dyn Part>>;
 }
 
 #[cfg(feature = "databases")]
@@ -117,6 +136,7 @@ pub(super) fn connect(
     let session = |uri: &str| session::Session::connect(uri, vendor, options, runtime);
     Ok(match (vendor, uri.to_string_lossy()) {
         (Vendor::Postgres, uri) => Box::new(postgres::Postgres::new(session(&postgres::plain_uri(&uri))?)?),
+        (Vendor::Mysql, uri) => Box::new(mysql::Mysql::open(&uri, options, runtime)?),
         (Vendor::Sqlite, _) => Box::new(sqlite::Sqlite::open(&database_file(uri), options, runtime)?),
         (Vendor::Duckdb, text) if text == ":memory:" || database_file(uri).is_file() => {
             Box::new(generic::Generic::new(session(&database_file(uri).to_string_lossy())?, true))
@@ -135,14 +155,29 @@ pub(super) fn connect(_: &Path, _: Vendor, _: &ReadOptions, _: &Runtime) -> Resu
     Err(Error::missing_feature("databases"))
 }
 
-/// The rows that the option `dbtable` or `query` names.
-pub(super) fn part(database: Box<dyn Database>, options: &ReadOptions, runtime: &Runtime) -> Result<Arc<dyn Part>> {
+/// What the option `dbtable` or `query` names.
+pub(super) struct Query {
+    pub database: Box<dyn Database>,
+    /// The table's name in SQL, if it is one.
+    pub table: Option<String>,
+    /// It ends with a line break, so that a comment in it swallows nothing.
+    pub text: String,
+}
+
+pub(super) fn query(database: Box<dyn Database>, options: &ReadOptions) -> Result<Query> {
     if options.table.is_some() {
         database.require_every_row()?;
     }
+    let table = options
+        .table
+        .iter()
+        .filter(|table| !is_subquery(table))
+        .map(|table| database.name(table))
+        .next()
+        .transpose()?;
     let query = match (&options.table, &options.query) {
-        (Some(table), _) if is_subquery(table) => format!("SELECT * FROM {table}"),
-        (Some(table), _) => database.select(table)?,
+        _ if let Some(name) = &table => database.select(name)?,
+        (Some(subquery), _) => format!("SELECT * FROM {subquery}"),
         (None, Some(query)) => query.trim_end_matches(|c: char| c == ';' || c.is_whitespace()).into(),
         (None, None) => {
             let names: Vec<_> = database.tables(None).into_iter().flatten().map(|table| table.name).collect();
@@ -150,8 +185,7 @@ pub(super) fn part(database: Box<dyn Database>, options: &ReadOptions, runtime: 
             return Err(Error::usage(format!("name a table with the option dbtable, or give the option query{names}")));
         }
     };
-    // A comment at its end must not swallow what is put after it.
-    database.part(&format!("{query}\n"), runtime)
+    Ok(Query { database, table, text: format!("{query}\n") })
 }
 
 /// As in Spark, the option `dbtable` may be a query in brackets with an alias.

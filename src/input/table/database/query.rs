@@ -2,7 +2,7 @@
 
 use parking_lot::Mutex;
 
-use super::session::Batches;
+use super::answer::Answer;
 use crate::cell::Batch;
 use crate::error::Result;
 use crate::input::format::{Cutter, Decoded, EachBatch, Part, Piece, Request, Size, Slicer, keep_wanted, wrong_piece};
@@ -13,10 +13,14 @@ use crate::value::Column;
 const DRIVER_BYTES: usize = 8 << 20;
 
 /// Sends the query, given which columns are wanted. Its batches have all of them, with anything in the others.
-type Start = Box<dyn Fn(&[bool]) -> Result<Batches<Batch>> + Send>;
+type Start = Box<dyn Fn(&[bool]) -> Result<Answer<Batch>> + Send>;
 
 pub(super) struct QueryPart {
     columns: Vec<Column>,
+    /// The columns that are read as the database prints them, in order.
+    pub printed: Vec<usize>,
+    /// The columns of integers that the database calls booleans, in order.
+    pub booleans: Vec<usize>,
     wanted: Mutex<Vec<bool>>,
     start: Mutex<Start>,
     _memory: Reservation,
@@ -25,7 +29,14 @@ pub(super) struct QueryPart {
 impl QueryPart {
     pub fn new(columns: Vec<Column>, start: Start, runtime: &Runtime) -> Self {
         let _memory = runtime.scratch.charge(DRIVER_BYTES + 8 * runtime.budget.per_piece);
-        Self { wanted: vec![true; columns.len()].into(), columns, start: start.into(), _memory }
+        Self {
+            wanted: vec![true; columns.len()].into(),
+            columns,
+            start: start.into(),
+            printed: Vec::new(),
+            booleans: Vec::new(),
+            _memory,
+        }
     }
 }
 
@@ -37,6 +48,14 @@ impl Part for QueryPart {
     /// JSON stands here for numbers of any size, and for lists of them.
     fn may_have_lookalikes(&self, _: usize) -> bool {
         false
+    }
+
+    fn is_as_stored(&self, column: usize) -> bool {
+        self.printed.binary_search(&column).is_err()
+    }
+
+    fn is_called_boolean(&self, column: usize) -> bool {
+        self.booleans.binary_search(&column).is_ok()
     }
 
     fn size(&self) -> Option<Size> {

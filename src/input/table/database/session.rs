@@ -1,17 +1,15 @@
 //! A connection. A driver's calls block, so each runs on a thread of its own, which a cancelled run leaves behind.
 
-use std::sync::mpsc::{Receiver, sync_channel};
-
 use adbc_core::options::{OptionDatabase, OptionStatement};
 use adbc_core::{Connection, Database, Driver, Optionable, Statement};
 use adbc_driver_manager::{ManagedConnection, ManagedStatement};
 use arrow::array::{Array, RecordBatch, RecordBatchReader};
 use arrow::datatypes::SchemaRef;
-use arrow::error::ArrowError;
 
+use super::answer::Answer;
 use super::{Vendor, driver};
 use crate::cell::{Cell, Vector};
-use crate::error::{Error, Result, catch_panic};
+use crate::error::{Error, Result};
 use crate::input::format::ReadOptions;
 use crate::input::storage::Address;
 use crate::runtime::{Progress, Runtime};
@@ -29,13 +27,13 @@ pub(super) struct Session {
 
 /// Puts a driver's errors into words. They are not kept as sources, since they may repeat a password.
 #[derive(Clone)]
-struct Wording {
-    address: Address,
-    redact: bool,
+pub(super) struct Wording {
+    pub address: Address,
+    pub redact: bool,
 }
 
 impl Wording {
-    fn of(&self, doing: &str, message: &str) -> Error {
+    pub fn of(&self, doing: &str, message: &str) -> Error {
         // The lines that follow repeat the query.
         let line = message.lines().next().unwrap_or("");
         let line = line.rsplit_once("ERROR: ").or(line.rsplit_once("] ")).map_or(line, |(_, rest)| rest);
@@ -43,10 +41,10 @@ impl Wording {
     }
 
     fn of_query(&self, cause: adbc_core::error::Error) -> Error {
-        self.of_rows(ArrowError::CDataInterface(cause.message))
+        self.of_rows(cause.message)
     }
 
-    fn of_rows(&self, cause: ArrowError) -> Error {
+    pub fn of_rows(&self, cause: impl std::fmt::Display) -> Error {
         match self.redact {
             true => Error::input(
                 "the query failed; the database's message may quote a value, so it is not shown under --mask",
@@ -126,9 +124,9 @@ impl Session {
         &self,
         sql: &str,
         mut convert: impl FnMut(RecordBatch) -> Result<T> + Send + 'static,
-    ) -> Result<Batches<T>> {
-        let ((sender, receiver), sql, mut own) = (sync_channel(4), sql.to_string(), self.clone());
-        let mut read = move |send: &dyn Fn(T) -> bool| {
+    ) -> Result<Answer<T>> {
+        let (sql, mut own, connection) = (sql.to_string(), self.clone(), self.connection.clone());
+        let read = move |send: &dyn Fn(T) -> bool| {
             let mut statement = statement(&mut own.connection, &sql).map_err(|cause| own.wording.of_query(cause))?;
             if let Some((name, value)) = own.batch_size.take() {
                 let set = statement.set_option(OptionStatement::Other(name.into()), value.into());
@@ -139,13 +137,10 @@ impl Session {
                     break;
                 }
             }
-            Ok(None)
+            Ok(())
         };
-        let run = move || {
-            drop(sender.send(catch_panic(Error::input, || read(&|batch| sender.send(Ok(Some(batch))).is_ok()))))
-        };
-        std::thread::Builder::new().spawn(run).map_err(Error::resource)?;
-        Ok(Batches { receiver: Some(receiver), session: self.clone() })
+        // The server would otherwise work on until it has a row to send.
+        Answer::start(read, move || _ = connection.get_cancel_handle().try_cancel(), &self.progress)
     }
 }
 
@@ -163,33 +158,4 @@ pub(super) fn rows_of(batch: &RecordBatch) -> Result<Vec<Vec<Value<'static>>>> {
         rows.iter_mut().zip(cells.cells()).for_each(|(row, cell): (_, Cell)| row.push(cell.value(&kind).into_owned()));
     }
     Ok(rows)
-}
-
-/// The answer to a query. It ends only when the driver says so; any other stop is an error.
-pub(super) struct Batches<T> {
-    /// `None` once it has ended.
-    receiver: Option<Receiver<Result<Option<T>>>>,
-    session: Session,
-}
-
-impl<T> Iterator for Batches<T> {
-    type Item = Result<T>;
-
-    fn next(&mut self) -> Option<Result<T>> {
-        let message = match self.session.progress.wait_for(self.receiver.as_ref()?) {
-            Ok(message) => message.unwrap_or_else(|| Err(Error::internal("a query's thread ended"))),
-            Err(interruption) => return Some(Err(interruption)),
-        };
-        self.receiver.take_if(|_| !matches!(message, Ok(Some(_))));
-        message.transpose()
-    }
-}
-
-impl<T> Drop for Batches<T> {
-    fn drop(&mut self) {
-        // The server would otherwise work on until it has a row to send.
-        if self.receiver.take().is_some() {
-            let _ = self.session.connection.get_cancel_handle().try_cancel();
-        }
-    }
 }

@@ -16,6 +16,7 @@ use crate::error::{Error, Result};
 
 use crate::input::format::{MixedRows, Part, ReadOptions};
 use crate::runtime::Runtime;
+use crate::sql::Sql;
 use crate::value::{BinaryFormat, FloatWidth, Number, Value};
 use crate::wording::{mebibytes, quoted};
 
@@ -84,6 +85,10 @@ impl Sqlite {
 }
 
 impl Database for Sqlite {
+    fn sql(&self) -> Option<Sql> {
+        Some(Sql::Sqlite)
+    }
+
     fn tables(&self, schema: Option<&str>) -> Result<Vec<TableName>> {
         if let Some(schema) = schema.filter(|schema| *schema != "main") {
             return Err(Error::usage(format!("it has no schema {}", quoted(schema))));
@@ -102,7 +107,7 @@ impl Database for Sqlite {
             .concat())
     }
 
-    fn select(&self, table: &str) -> Result<String> {
+    fn name(&self, table: &str) -> Result<String> {
         let name = self.resolve(table)?;
         if self.contentless.iter().any(|own| own.eq_ignore_ascii_case(&name)) {
             return Err(Error::input(format!(
@@ -110,11 +115,13 @@ impl Database for Sqlite {
                 quoted(&name)
             )));
         }
-        Ok(format!("SELECT * FROM {}", identifier(&name)))
+        Ok(identifier(&name))
     }
 
-    fn part(mut self: Box<Self>, query: &str, runtime: &Runtime) -> Result<Arc<dyn Part>> {
-        let schema = self.session.schema(&format!("SELECT * FROM ({query}) LIMIT 0"))?;
+    fn part(&self, query: &str, runtime: &Runtime) -> Result<Arc<dyn Part>> {
+        // A subquery's column loses its name if that is `true` or `false`. But a query may have a LIMIT of its own.
+        let schema = self.session.schema(&format!("{query} LIMIT 0"));
+        let schema = schema.or_else(|_| self.session.schema(&format!("SELECT * FROM ({query}) LIMIT 0")))?;
         let aliases: Vec<_> = (0..schema.fields().len()).map(|column| format!("c{column}")).collect();
         let tagged = |alias: &String| {
             format!(
@@ -141,10 +148,11 @@ impl Database for Sqlite {
         runtime.budget.check_record(widest)?;
         let _permit = runtime.budget.acquire(room);
         let batch_rows = (runtime.budget.per_piece / row_bytes.max(1)).clamp(1, 1024);
-        self.session.batch_size = Some(("adbc.sqlite.query.batch_rows", batch_rows.to_string()));
+        let mut session = self.session.clone();
+        session.batch_size = Some(("adbc.sqlite.query.batch_rows", batch_rows.to_string()));
         let (sql, _memory) = (select(&tagged), runtime.scratch.charge(8 * batch_rows * row_bytes - room));
         let mut rows = MixedRows::new(runtime);
-        for batch in self.session.batches(&sql, Ok)? {
+        for batch in session.batches(&sql, Ok)? {
             let batch = batch?;
             (0..batch.num_rows()).try_for_each(|row| rows.push(values(&batch, row)?.into_iter()))?;
         }

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, Decimal64Array, ListArray, make_array};
+use arrow::array::{Array, ArrayRef, AsArray, ListArray, make_array};
 use arrow::datatypes::{DataType, Date32Type, Field, TimestampMicrosecondType};
 
-use crate::cell::{Layout, Vector, convert};
 use crate::error::{Error, Result};
+use crate::input::table::database::decimals::as_decimals;
 use crate::input::table::database::identifier;
-use crate::value::{Column, Conventions, Type};
+use crate::value::{Column, Type};
 use crate::wording::{printable, quoted};
 
 const TYPE_NAME: &str = "POSTGRESQL:type";
@@ -80,6 +80,10 @@ impl Reading {
         Ok(Self { column: Column::new(field.name(), kind), method })
     }
 
+    pub fn is_printed(&self) -> bool {
+        !matches!(self.method, Method::AsSent | Method::Numeric)
+    }
+
     /// What to select for the column `alias`.
     pub fn select(&self, alias: &str) -> String {
         match self.method {
@@ -127,16 +131,6 @@ fn decimal(field: &Field) -> Option<Type> {
         field.metadata().get(TYPE_MODIFIER)?.parse::<i32>().ok()?.checked_sub(4).filter(|packed| *packed >= 0)?;
     let (precision, scale) = (u8::try_from(packed >> 16).ok()?, u8::try_from(packed & 0x7ff).ok()?);
     (precision <= 76 && scale <= precision).then_some(Type::Decimal { precision, scale: scale as i8 })
-}
-
-fn as_decimals(digits: &ArrayRef, kind: &Type) -> Result<ArrayRef> {
-    match (Vector::new(digits)?.parse_plain(kind, &Conventions::default()), kind) {
-        (
-            Some(Vector { layout: Layout::Wide(units), nulls }),
-            &Type::Decimal { precision: precision @ ..=18, scale },
-        ) => Ok(Arc::new(Decimal64Array::new(units, nulls).with_data_type(DataType::Decimal64(precision, scale)))),
-        _ => convert(digits, &Type::Json, kind),
-    }
 }
 
 /// Gives infinite dates and timestamps the counts that rowdiff knows them by. `None` if a finite one has wrapped around.

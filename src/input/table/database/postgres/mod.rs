@@ -15,6 +15,7 @@ use crate::error::{Error, Result};
 
 use crate::input::format::Part;
 use crate::runtime::Runtime;
+use crate::sql::Sql;
 use crate::value::Column;
 use crate::wording::{listed, quoted};
 
@@ -67,6 +68,10 @@ impl Postgres {
 }
 
 impl Database for Postgres {
+    fn sql(&self) -> Option<Sql> {
+        Some(Sql::Postgres)
+    }
+
     fn tables(&self, schema: Option<&str>) -> Result<Vec<TableName>> {
         let wanted = schema.map_or("current_schema()".into(), |schema| literal(schema.trim_matches('"')));
         if self.0.texts(&format!("SELECT 1 FROM pg_catalog.pg_namespace WHERE nspname = {wanted}"))?.is_empty() {
@@ -111,17 +116,19 @@ impl Database for Postgres {
         self.0.execute("SET LOCAL row_security = off")
     }
 
-    fn select(&self, table: &str) -> Result<String> {
-        Ok(format!("SELECT * FROM {}", self.resolve(table)?))
+    fn name(&self, table: &str) -> Result<String> {
+        self.resolve(table)
     }
 
-    fn part(self: Box<Self>, query: &str, runtime: &Runtime) -> Result<Arc<dyn Part>> {
+    fn part(&self, query: &str, runtime: &Runtime) -> Result<Arc<dyn Part>> {
         // Planning this locks every table that the query reads, until the transaction ends.
         let schema = self.0.schema(&format!("SELECT * FROM ({query}) AS t LIMIT 0"))?;
         let readings: Arc<[Reading]> = schema.fields().iter().map(|field| Reading::of(field)).collect::<Result<_>>()?;
         let columns: Vec<Column> = readings.iter().map(|reading| reading.column.clone()).collect();
         let aliases: Vec<_> = (0..columns.len()).map(|column| format!("c{column}")).collect();
         let from = format!("({query}) AS t ({})", aliases.join(", "));
+        let session = self.0.clone();
+        let printed = (0..readings.len()).filter(|&column| readings[column].is_printed()).collect();
         let start = move |wanted: &[bool]| {
             let selected = readings.iter().zip(&aliases).zip(wanted).filter(|(_, is_wanted)| **is_wanted);
             let selected: Vec<_> =
@@ -129,11 +136,13 @@ impl Database for Postgres {
             // With no column, the driver would not count the rows.
             let selected = &selected[..(selected.len() - 1).max(1)];
             let (readings, wanted) = (readings.clone(), wanted.to_vec());
-            self.0.batches(&format!("SELECT {} FROM {from}", selected.join(", ")), move |batch| {
+            session.batches(&format!("SELECT {} FROM {from}", selected.join(", ")), move |batch| {
                 restore(&batch, &readings, &wanted)
             })
         };
-        Ok(Arc::new(QueryPart::new(columns, Box::new(start), runtime)))
+        let mut part = QueryPart::new(columns, Box::new(start), runtime);
+        part.printed = printed;
+        Ok(Arc::new(part))
     }
 }
 

@@ -1,6 +1,6 @@
-"""Times `shuffled` from an S3 server with and without a delay, and from PostgreSQL against its own COPY.
+"""Times `shuffled` from an S3 server with and without a delay, and the databases against their own clients.
 
-`scripts/bench --sources` installs what this needs, but for GNU time and PostgreSQL. Both servers are on 127.0.0.1.
+`scripts/bench --sources` installs what this needs, but for GNU time, PostgreSQL and MariaDB. The servers are on 127.0.0.1.
 """
 
 import argparse
@@ -15,6 +15,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import islice
 from pathlib import Path
 from statistics import median
 
@@ -94,12 +95,16 @@ def s3(folder: Path, truth: Json, runs: int, watch: Stopwatch) -> None:
     row(f"S3, with 30 ms on each request; {share:.3f} of the bytes downloaded", "rowdiff, delayed", "rowdiff", watch)
 
 
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
 @contextmanager
 def database(scratch: Path) -> Iterator[str]:
     tools = max(Path("/usr/lib/postgresql").glob("*/bin"))
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+    port = free_port()
 
     def call(line: str) -> None:
         program, *words = shlex.split(line)
@@ -129,15 +134,71 @@ def postgres(folder: Path, truth: Json, runs: int, watch: Stopwatch) -> None:
     row("PostgreSQL, against `\\copy` to a binary file", "rowdiff, PostgreSQL", "COPY", watch)
 
 
+def first_rows(folder: Path, scratch: str) -> Path:
+    """A million rows of the source, with its header."""
+    with (folder / "source.csv").open() as rows, (path := Path(scratch, "million.csv")).open("w") as copy:
+        copy.writelines(islice(rows, 1_000_001))
+    return path
+
+
+def recheck(folder: Path, _: Json, runs: int, watch: Stopwatch) -> None:
+    """One round for 10,000 keys, against the rest of the same run."""
+    with tempfile.TemporaryDirectory() as scratch, database(Path(scratch)) as uri:
+        steps = [LINEITEM, f"\\copy lineitem FROM '{first_rows(folder, scratch)}' (FORMAT csv, HEADER)"]
+        steps += ["CREATE TABLE a AS SELECT row_number() OVER () AS id, * FROM lineitem", "CREATE TABLE b AS TABLE a"]
+        steps += [f"ALTER TABLE {table} ADD PRIMARY KEY (id)" for table in "ab"]
+        steps += ["UPDATE b SET l_tax = 9 WHERE id % 100 = 0", "VACUUM FREEZE ANALYZE"]
+        subprocess.run(["psql", "-Xq", "-vON_ERROR_STOP=1", uri, *(f"-c{step}" for step in steps)], check=True)
+        command = [ROWDIFF, "compare", uri, uri, "--source-option=dbtable=a", "--target-option=dbtable=b", "--json"]
+        rounds = []
+        for _run in range(runs):
+            watch.run("whole", command)
+            answer = watch.run("recheck", [*command, "--recheck=0"])
+            check("recheck", answer["datasets"][0], {"changed_count": 10_000})
+            rounds.append(answer["stats"]["phases"]["recheck"])
+    own, whole = median(rounds), median(watch.seconds["whole"])
+    print(
+        f"| PostgreSQL, 10,000 keys again, against a million rows | {own:.2f} s | {whole:.2f} s | {own / whole:.2f} |"
+    )
+
+
+def mysql(folder: Path, _: Json, runs: int, watch: Stopwatch) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        place, port = ["--no-defaults", f"--datadir={scratch}/data", "--user=root"], free_port()
+        subprocess.run(["mariadb-install-db", *place], check=True, capture_output=True)
+        reach = [f"--socket={scratch}/socket", f"--port={port}", "--bind-address=127.0.0.1", "--skip-grant-tables"]
+        client = ["mariadb", "--no-defaults", "--host=127.0.0.1", f"--port={port}", "--local-infile", "test"]
+        command = ["/usr/sbin/mariadbd", *place, *reach, "--innodb-buffer-pool-size=1G"]
+        with subprocess.Popen(command, stderr=subprocess.DEVNULL) as server:
+            try:
+                while subprocess.run([*client, "-e", LINEITEM.replace("UNLOGGED", "")], capture_output=True).returncode:
+                    assert server.poll() is None
+                    time.sleep(0.2)
+                rows = first_rows(folder, scratch)
+                fields = "FIELDS TERMINATED BY ',' OPTIONALLY ENCLOSED BY '\"' IGNORE 1 LINES"
+                subprocess.run(
+                    [*client, "-e", f"LOAD DATA LOCAL INFILE '{rows}' INTO TABLE lineitem {fields}"], check=True
+                )
+                dump = f"{shlex.join(client)} --quick -e 'SELECT * FROM lineitem' > {watch.scratch}/dump && echo {{}}"
+                compare = [ROWDIFF, "compare", f"mysql://root@127.0.0.1:{port}/test", rows, "-k", DATASETS["sf1"].keys]
+                for _run in range(runs):
+                    watch.run("client", ["sh", "-c", dump])
+                    answer = watch.run("rowdiff", [*compare, "--source-option=dbtable=lineitem", "--json"])
+                    check("rowdiff", answer["datasets"][0], {"matched_count": 1_000_000})
+            finally:
+                server.terminate()
+    row("MariaDB, a million rows, against printing them with its client", "rowdiff", "client", watch)
+
+
 def row(title: str, runner: str, baseline: str, watch: Stopwatch) -> None:
     seconds = median(watch.seconds[baseline])
     print(f"| {title} | {watch.figures(runner)} | {seconds:.2f} s | {median(watch.seconds[runner]) / seconds:.2f} |")
 
 
 def main() -> None:
-    races = {"s3": s3, "postgres": postgres}
+    races = {"s3": s3, "postgres": postgres, "recheck": recheck, "mysql": mysql}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sources", nargs="*", help="s3 or postgres; both by default")
+    parser.add_argument("sources", nargs="*", help=f"any of {', '.join(races)}; all by default")
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--data", type=Path, default=PROJECT / "target/bench-data")
     arguments = parser.parse_args()

@@ -27,6 +27,10 @@ pub enum ExceptionKind {
     Empty,
     /// Both sides name one table.
     SameTable,
+    /// Differences that [`Rules::accept`](crate::Rules::accept) lists.
+    Accepted,
+    /// Keys that differed, and agreed under [`Rules::recheck`](crate::Rules::recheck).
+    InFlight,
 }
 
 /// Something that was left out, forgiven or ambiguous. It does not fail a comparison, but every summary names it.
@@ -85,6 +89,8 @@ impl Exception {
             ExceptionKind::SkippedLines => "skipped",
             ExceptionKind::LeftOut => "left out",
             ExceptionKind::Empty => "empty",
+            ExceptionKind::Accepted => "accepted",
+            ExceptionKind::InFlight => "in flight",
             ExceptionKind::SameTable => "compared with itself",
         };
         format!("{} {fate}", self.count.map_or(self.subject.clone(), |count| counted(count, &self.subject)))

@@ -91,7 +91,8 @@ pub use input::Input;
 pub use job::{Comparison, Job};
 pub use output::OutputFormat;
 pub use report::{
-    Checksum, ColumnReport, DatasetReport, Output, OutputFile, Report, SideReport, Sides, Stats, Status, TypeChange,
+    Accepted, Checksum, ColumnReport, DatasetReport, Output, OutputFile, Report, SideReport, Sides, Stats, Status,
+    TypeChange,
 };
 pub use rules::{ColumnType, Criteria, Rules};
 pub use runtime::{Progress, Resources};

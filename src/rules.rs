@@ -1,7 +1,8 @@
 //! What the user asks to be compared, and what to forgive. Column names are resolved later, by the plan.
 
-use std::path::is_separator;
+use std::path::{PathBuf, is_separator};
 use std::str::FromStr;
+use std::time::Duration;
 
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
@@ -192,6 +193,12 @@ options! {
         filter: Conditions = flag("--where", "EXPR", "Rows").of(WITHOUT_STORE),
         /// Fail if the rows are in another order. With COLS, ties in those may fall either way; TABLE:COLS serves one table
     ordered: ByTable = flag("--ordered", "[=COLS]", "Verdict"),
+    /// Compare only the keys that this table lists
+    only_keys: Option<PathBuf> = flag("--only-keys", "FILE", "Rows"),
+    /// Read the keys that differ again, until they agree or so much time has passed, such as 30s
+    recheck: Option<String> = flag("--recheck", "DURATION", "Verdict"),
+    /// Accept the differences in this table, which --changed-rows wrote
+    accept: Option<PathBuf> = flag("--accept", "FILE", "Verdict"),
     /// Let duplicate keys pass, if their rows pair off
         allow_duplicates: bool = flag("--allow-duplicates", "", "Verdict").on_spark(),
         /// Pass if at most N keys, or N% of all keys, differ
@@ -306,6 +313,24 @@ impl Rules {
         self
     }
 
+    /// Compares only the keys in this table. A database is asked for those rows alone.
+    pub fn only_keys(mut self, file: impl Into<PathBuf>) -> Self {
+        self.only_keys = Some(file.into());
+        self
+    }
+
+    /// Reads the keys that differ again, until they agree or `duration` has passed, such as `"30s"`.
+    pub fn recheck(mut self, duration: &str) -> Self {
+        self.recheck = Some(duration.into());
+        self
+    }
+
+    /// Leaves out of the verdict the differences in a file of [changed rows](crate::OutputFile::ChangedRows).
+    pub fn accept(mut self, file: impl Into<PathBuf>) -> Self {
+        self.accept = Some(file.into());
+        self
+    }
+
     /// Lets a comparison pass with duplicate keys, if their rows pair off.
     pub fn allow_duplicates(mut self, allow: bool) -> Self {
         self.allow_duplicates = allow;
@@ -336,6 +361,22 @@ impl Rules {
     pub fn mask(mut self, column: Option<&str>) -> Self {
         self.mask.include(column);
         self
+    }
+
+    /// How long the keys that differ are read again.
+    pub(crate) fn patience(&self) -> Result<Option<Duration>> {
+        let parse = |text: &String| {
+            let nanos = parse_time_tolerance(text).ok().and_then(|nanos| u64::try_from(nanos).ok());
+            nanos
+                .map(Duration::from_nanos)
+                .ok_or_else(|| Error::usage(format!("--recheck takes a duration such as 30s, not {}", quoted(text))))
+        };
+        self.recheck.as_ref().map(parse).transpose()
+    }
+
+    /// The flag that has rows read by their keys, if one is given.
+    pub(crate) fn reads_by_key(&self) -> Option<&'static str> {
+        self.only_keys.as_ref().map(|_| "--only-keys").or(self.recheck.as_ref().map(|_| "--recheck"))
     }
 
     /// Whether some column is masked. Errors then name no value, wherever it is from.
@@ -432,6 +473,10 @@ impl Rules {
         self.tolerance.values().chain(self.rel_tolerance.values()).try_for_each(|text| parse_amount(text).map(drop))?;
         self.time_tolerance.values().try_for_each(|text| parse_time_tolerance(text).map(drop))?;
         (0..=BOTH_SIDES).try_for_each(|place| self.expression(place).map(drop))?;
+        self.patience()?;
+        if let Some(flag) = self.reads_by_key().filter(|_| !self.ordered.0.is_empty()) {
+            return Err(Error::usage(format!("--ordered needs all the rows at once, so it cannot go with {flag}")));
+        }
         self.max_different.iter().try_for_each(|limit| Limit::parse(limit).map(drop))
     }
 }

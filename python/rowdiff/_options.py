@@ -25,6 +25,9 @@ class CompareSettings(Reading, total=False):
     target_where: Names
     where: Names
     ordered: Switch | Mapping[str, Switch]
+    only_keys: FilePath
+    recheck: int | str
+    accept: FilePath
     allow_duplicates: bool
     max_different: int | str
     min_rows: int
@@ -83,6 +86,9 @@ class OwnParams:
     target_where: Names | None = None
     where: Names | None = None
     ordered: Switch | Mapping[str, Switch] | None = None
+    only_keys: FilePath | None = None
+    recheck: int | str | None = None
+    accept: FilePath | None = None
     allow_duplicates: bool = False
     max_different: int | str | None = None
     min_rows: int | None = None
@@ -113,6 +119,9 @@ NOT_ON_SPARK = [
     "target_where",
     "where",
     "ordered",
+    "only_keys",
+    "recheck",
+    "accept",
     "check_types",
     "changed_rows",
     "patch",

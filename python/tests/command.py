@@ -34,7 +34,9 @@ def tally(dataset):
 
 def same(source, target, flags="-k id"):
     dataset = compare(source, target, flags)
-    assert dataset["test_status"] == "PASSED" and dataset["matched_count"], json.dumps(dataset["columns"])[:3000]
+    assert dataset["test_status"] == "PASSED" and dataset["matched_count"], json.dumps(
+        [column for column in dataset["columns"] if column["causes"]] or dataset
+    )[:3000]
     return dataset
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import struct
 import uuid
 import zlib
@@ -227,6 +228,9 @@ def test_polars_integers_of_128_bits():
 def test_a_partitions_time_is_in_the_sides_zone():
     at = pa.array([datetime(2026, 1, 1, 9, tzinfo=timezone.utc)])
     deltalake.write_deltalake("t", pa.table({"id": [1], "at": at}), partition_by=["at"])
+    # Spark writes no offset.
+    log = next(Path("t/_delta_log").glob("*.json"))
+    log.write_text(re.sub(r'("partitionValues":\{"at":")[^"]*', r"\g<1>2026-01-01 09:00:00", log.read_text()))
     earlier = parquet({"id": [1], "at": [datetime(2026, 1, 1, tzinfo=timezone.utc)]})
     assert tally(compare("t", earlier)) == (0, 1, 0, 0)
     same("t", earlier, "-k id --source-option timeZone=Asia/Tokyo")

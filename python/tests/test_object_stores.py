@@ -5,6 +5,7 @@ import http.client
 import json
 import os
 import random
+import re
 import signal
 import subprocess
 import threading
@@ -263,3 +264,17 @@ def test_an_empty_part_of_hive_is_no_folder(lake):
     lake.put("t/000000_0", b"id\n1\n")
     lake.put("t/000001_0", b"")
     assert same("s3://lake/t", parquet({"id": [1]}), "-k id --source-option format=csv")["matched_count"] == 1
+
+
+def test_a_side_has_its_own_endpoint_and_profile(lake, monkeypatch):
+    lake.put("t.csv", "id\n1\n", ContentDisposition="inline; name=ä")
+    Path("keys").write_text(
+        "[default]\nregion = x\n[other]\naws_access_key_id = OTHER\naws_secret_access_key = dummy\n"
+    )
+    monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", "keys")
+    monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{free_port()}")
+    lake.requests.clear()
+    flags = f"--target-option endpoint={lake.url} --target-option region=eu-west-3 --target-option profile="
+    same(parquet({"id": [1]}), "s3://lake/t.csv", f"{flags}other")
+    assert all(re.search("=OTHER/.*/eu-west-3/", request.headers["Authorization"]) for request in lake.requests)
+    refused(f"compare fixtures/orders.csv s3://lake/t.csv {flags}default", "no keys for the profile 'default'")

@@ -115,6 +115,12 @@ impl<'a> Cells<'a> {
         &all[..all.len() - self.0.len()]
     }
 
+    /// The next cell of a canonical row, or `None` if that is foreign.
+    pub fn native_cell(&mut self) -> Option<Cell<'a>> {
+        let cell = self.cell();
+        if cell.0 == [FOREIGN] { self.next().and(None) } else { Some(cell) }
+    }
+
     /// The next cell, if it is whole. This is for bytes that may be damaged.
     pub fn next_whole(&mut self) -> Option<Cell<'a>> {
         self.0.split_off(..self.next_length()?).map(Cell)

@@ -106,7 +106,9 @@ impl CompareCommand {
         if files.patch.is_some() {
             files.patch_options = output
                 .options
-                .extract_if(.., |(name, _)| !has_tables || name.eq_ignore_ascii_case("dialect"))
+                .extract_if(.., |(name, _)| {
+                    !has_tables || ["dialect", "dbtable"].contains(&&*name.to_ascii_lowercase())
+                })
                 .collect();
         }
         if let Some(idle) = output.as_flags().first().filter(|_| !has_tables) {

@@ -22,6 +22,7 @@ pub(super) fn retract(arguments: &[OsString], do_parse: bool, error: &str) {
             Some(kind) => files.extend(value.or_else(|| rest.next().map(PathBuf::from)).map(|path| (kind, path))),
             None => {
                 guard.protect_input(&Input::path(argument));
+                value.iter().for_each(|value: &PathBuf| guard.protect_input(&Input::path(value)));
                 files.extend(renderings_of_job(argument.as_ref()).into_iter().filter(|(_, path)| is_rendering(path)));
             }
         }

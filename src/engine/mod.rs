@@ -17,9 +17,11 @@ mod key_table;
 mod matching;
 mod order;
 mod pair_off;
+mod recheck;
 mod sample;
 mod scan;
 mod sink;
+mod some_keys;
 mod step;
 mod sweep;
 mod words;
@@ -30,8 +32,10 @@ pub(crate) use cells::compare_rows;
 pub(crate) use order::Disorder;
 #[cfg(feature = "python")]
 pub(crate) use pair_off::group_of;
+pub(crate) use recheck::Recheck;
 pub(crate) use sample::sample_threshold;
 pub(crate) use sink::{Difference, KeyOutcome, MatchedKeys, Observer, Sink, Tally};
+pub(crate) use some_keys::KeyList;
 
 use self::sink::Dispatcher;
 use crate::cell::Batch;
@@ -76,6 +80,7 @@ pub(crate) trait KnownDigests: Sync {
     fn append(&self, batch: &Batch, out: &mut Vec<Digest>) -> Result<()>;
 }
 
+#[derive(Default)]
 pub(crate) struct Outcome {
     pub rows: [u64; 2],
     /// The rows that a lenient mode dropped, padded or cut.
@@ -86,6 +91,8 @@ pub(crate) struct Outcome {
     pub remarks: [Remarks; 2],
     /// `None` if the order does not matter.
     pub disorder: Option<Disorder>,
+    /// The keys that differed at first, and agreed when they were read again.
+    pub in_flight: u64,
 }
 
 impl Outcome {
@@ -98,7 +105,7 @@ impl Outcome {
             empty_rows: scanned.each_ref().map(|side| side.empty_rows),
             tally,
             remarks: scanned.map(|side| side.remarks),
-            disorder: None,
+            ..Self::default()
         }
     }
 }

@@ -95,6 +95,7 @@ impl Digests {
         Ok((
             Outcome {
                 disorder: None,
+                in_flight: 0,
                 rows,
                 malformed,
                 empty_rows: [0; 2],

@@ -9,7 +9,7 @@ use crate::explain::{Explainer, Explanation, Remedy};
 use crate::input::{Format, Input, Table};
 use crate::output::Mask;
 use crate::plan::{Pair, SIDE_NAMES, SIDES, SOURCE, TARGET};
-use crate::report::{ColumnReport, DatasetFiles, DatasetReport, DatasetRows, Publisher, RowFile, Sides};
+use crate::report::{Acceptance, ColumnReport, DatasetFiles, DatasetReport, DatasetRows, Publisher, RowFile, Sides};
 use crate::rules::Rules;
 use crate::runtime::Runtime;
 use crate::wording::{printable, quoted, shortened, with_value};
@@ -76,6 +76,11 @@ impl Dataset {
         Some(Self { is_set: self.is_set, picks: self.picks.clone(), files: self.files.clone(), ..copy })
     }
 
+    /// The files that it reads beside its tables.
+    pub(super) fn other_inputs(&self) -> impl Iterator<Item = std::path::PathBuf> {
+        [self.files.secret(), self.rules.accept.clone(), self.rules.only_keys.clone()].into_iter().flatten()
+    }
+
     /// The dataset's report as far as it is known before anything is read.
     pub fn outline(&self) -> DatasetReport {
         let sides = SIDES.map(|side| record::outline(&self.inputs[side], &self.rules, side));
@@ -104,15 +109,26 @@ impl Dataset {
         let sides = timings.measure("open", || OpenSides::open(inputs, &rules, &files, &mut report, runtime))?;
         let rows = DatasetRows { name: &name, plan: &sides.plan, tables: sides.tables(), rules: &rules, mask, runtime };
 
+        let rules_accept = rules.accept.is_some();
         let mut attempt = |may_walk: bool| {
             let explainer = Explainer::new(&sides.plan, mask, runtime);
             let outputs = publishers.iter().filter_map(|own| own.sink(rows).transpose()).collect::<Result<Vec<_>>>()?;
-            let sinks: Vec<&dyn Sink> =
-                [&explainer as _].into_iter().chain(outputs.iter().map(|sink| &**sink as _)).collect();
+            let of_rest = |is_of_rest: bool| {
+                let own = outputs.iter().filter(move |sink| is_of_rest == (sink.skips_accepted() && rules_accept));
+                own.map(|sink| &**sink as &dyn Sink)
+            };
+            let after_acceptance: Vec<_> = of_rest(true).collect();
+            let acceptance =
+                rules.accept.as_ref().map(|file| Acceptance::new(file, rows, &after_acceptance)).transpose()?;
+            let sinks: Vec<&dyn Sink> = [&explainer as _]
+                .into_iter()
+                .chain(acceptance.iter().map(|own| own as _))
+                .chain(of_rest(false).map(|own| own as _))
+                .collect();
             let Some(outcome) = sides.compare(&sinks, may_walk, files.checksums, &mut report, timings, runtime)? else {
                 return Ok(None);
             };
-            if outcome.rows == [0, 0] && rules.has_filter() {
+            if outcome.rows == [0, 0] && rules.has_filter() && rules.only_keys.is_none() {
                 let filters = printable(&shortened(&report.filters().join("; "), 300));
                 return Err(Error::usage(format!(
                     "the filter leaves no row on either side ({filters}); check its values"
@@ -132,6 +148,7 @@ impl Dataset {
             remedies.extend(SIDES.into_iter().filter(lacks_empty_rows).map(Remedy::keeping_empty_rows));
             fill(&mut report, &sides, &outcome, explanation);
             report.suggested_flags.extend(remedies.iter().map(Remedy::flag));
+            acceptance.map_or(Ok(()), |own| timings.measure("accept", || own.conclude(&mut report)))?;
             report.judge();
             runtime.progress.begin("writing reports", 0.99);
             outputs
@@ -162,6 +179,9 @@ fn fill(report: &mut DatasetReport, sides: &OpenSides, outcome: &Outcome, explan
         Exception::new(ExceptionKind::Forgiven, cells, "cell", format!("by a tolerance, in {}", quoted(&pair.name)))
     };
     report.add(plan.values.iter().zip(&tally.tolerated).map(forgiven).collect());
+    let in_flight =
+        Exception::new(ExceptionKind::InFlight, outcome.in_flight, "key", "they agreed when they were read again");
+    report.add([in_flight].into_iter().collect());
     report.keys = plan.keys.iter().map(|key| key.name.clone()).collect();
     report.count = Some(Sides::of(outcome.rows));
     report.malformed_rows = Sides::of(outcome.malformed);

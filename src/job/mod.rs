@@ -4,6 +4,7 @@ mod dataset;
 
 mod file;
 
+mod key_file;
 mod picks;
 mod record;
 mod run;
@@ -219,7 +220,7 @@ mod filter_tests;
 #[cfg(test)]
 mod fingerprint_tests;
 #[cfg(test)]
-mod keyless_tests;
+mod rule_tests;
 #[cfg(test)]
 mod same_bytes_tests;
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! Tolerances without a key, and the order of rows, against brute force.
+//! Tolerances without a key, the order of rows, and reading by key, against brute force.
 
 use fastrand::Rng;
 
@@ -7,7 +7,8 @@ use crate::{Comparison, DatasetReport, Resources, Rules};
 
 fn compare(tables: &[Vec<Row>; 2], key: Option<&str>, rules: Rules, random: &mut Rng) -> DatasetReport {
     let folder = tempfile::tempdir().unwrap();
-    let [source, target] = [0, 1].map(|side| input(&tables[side], &folder.path().join(side.to_string()), true, random));
+    let [source, target] =
+        [0, 1].map(|side| input(&tables[side], &folder.path().join(side.to_string()), rules.recheck.is_none(), random));
     let mut resources = Resources::default().threads(random.usize(1..4)).memory(128 << 20);
     resources.force_spill = random.bool();
     Comparison::new(source, target)
@@ -84,5 +85,30 @@ fn the_positions_that_differ_are_counted() {
         let report = compare(&tables, key, rules, random);
         assert_eq!(report.out_of_order, Some(differing.len() as u64), "seed {seed}");
         assert_eq!(report.first_out_of_order.map(|first| first.row), differing.first().copied(), "seed {seed}");
+    }
+}
+
+/// Keys that are spelled wrongly on their way back to a side would seem to be on neither, and so would pass.
+#[test]
+fn reading_by_key_finds_what_reading_everything_does() {
+    for seed in 0..60 {
+        let (random, folder) = (&mut Rng::with_seed(seed), tempfile::tempdir().unwrap());
+        let (tables, list) = (random_tables(random), folder.path().join("keys.csv"));
+        let is_listed = |row: &Row| row.0.is_none_or(|key| key % 3 > 0);
+        let listed = tables
+            .iter()
+            .flatten()
+            .filter(|row| is_listed(row))
+            .map(|row| format!("{},x\n", row.0.map_or(String::new(), |key| key.to_string())));
+        std::fs::write(&list, format!("id,why\n{}", listed.collect::<String>())).unwrap();
+        let some = tables.each_ref().map(|rows| rows.iter().filter(|row| is_listed(row)).cloned().collect());
+        let mut counts = |tables: &[Vec<Row>; 2], rules: Rules| {
+            let report = compare(tables, Some("id"), rules, random);
+            let cells: std::collections::BTreeSet<_> =
+                report.differing().iter().map(|column| (column.name.clone(), column.unmatched_rows_count)).collect();
+            (report.count, report.matched_count, report.changed_count, report.only_in(), report.duplicate_count, cells)
+        };
+        assert_eq!(counts(&tables, Rules::default().recheck("0")), counts(&tables, Rules::default()), "seed {seed}");
+        assert_eq!(counts(&tables, Rules::default().only_keys(&list)), counts(&some, Rules::default()), "seed {seed}");
     }
 }

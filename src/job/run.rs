@@ -1,6 +1,7 @@
 //! Runs a job's datasets, and puts their reports in place.
 
 use std::collections::{HashSet, VecDeque};
+use std::path::PathBuf;
 
 use super::dataset::{Context, Dataset};
 use super::schedule::{compare_round, next_round};
@@ -68,7 +69,7 @@ impl Job {
             self.datasets.iter().flat_map(|own| &own.inputs).for_each(|input| guard.protect_input(input));
             self.datasets
                 .iter()
-                .flat_map(|own| own.files.secret())
+                .flat_map(Dataset::other_inputs)
                 .chain(self.file.clone())
                 .for_each(|file| guard.protect(&file));
         }
@@ -89,8 +90,20 @@ fn name_row_files<'a>(datasets: impl Iterator<Item = &'a mut Dataset>) {
     let mut names = FolderNames::default();
     for dataset in datasets {
         let name = names.claim(&dataset.name);
-        for path in [&mut dataset.files.changed_rows, &mut dataset.files.patch].into_iter().flatten() {
-            *path = path.to_str().map_or(path.clone(), |text| text.replace(PLACEHOLDER, &name).into());
+        let named = |path: &PathBuf| path.to_str().map_or(path.clone(), |text| text.replace(PLACEHOLDER, &name).into());
+        [&mut dataset.files.changed_rows, &mut dataset.files.patch]
+            .into_iter()
+            .flatten()
+            .for_each(|path| *path = named(path));
+        dataset
+            .files
+            .patch_options
+            .iter_mut()
+            .for_each(|(_, value)| *value = value.replace(PLACEHOLDER, &dataset.name));
+        // A table that has no file of its own is compared in full.
+        for file in [&mut dataset.rules.accept, &mut dataset.rules.only_keys] {
+            let is_lacking = |path: &PathBuf| named(path) != *path && matches!(named(path).try_exists(), Ok(false));
+            *file = file.as_ref().filter(|path| !is_lacking(path)).map(named);
         }
     }
 }
@@ -114,6 +127,11 @@ fn compare_all(mut job: Job, mut guard: Guard, stale: &mut StaleFiles) -> Result
     let sets = sets.map(Suggestion::of).collect::<Result<Vec<_>>>()?;
     let mut unpaired = timings.measure("open", || job.expand_sets(&runtime))?;
     name_row_files(job.datasets.iter_mut().chain(unpaired.iter_mut().map(|(_, table)| table)));
+    job.datasets
+        .iter()
+        .chain(unpaired.iter().map(|(_, table)| table))
+        .flat_map(Dataset::other_inputs)
+        .for_each(|file| guard.protect(&file));
     stale.add(job.datasets.iter().flat_map(|dataset| dataset.files.of_rows()), &guard);
     job.claim_files(&mut guard)?;
     // A table that has lost its partner gets no file of rows.

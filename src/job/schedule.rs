@@ -24,8 +24,9 @@ fn is_small(input: &Input) -> bool {
 
 /// Takes the next dataset, which all threads will share, or a run of small ones for a thread each.
 pub(super) fn next_round(datasets: &mut VecDeque<Dataset>, may_be_several: bool) -> Vec<Dataset> {
-    let small =
-        datasets.iter().take(AT_ONCE).take_while(|dataset| may_be_several && dataset.inputs.iter().all(is_small));
+    let small = datasets.iter().take(AT_ONCE).take_while(|dataset| {
+        may_be_several && dataset.rules.reads_by_key().is_none() && dataset.inputs.iter().all(is_small)
+    });
     datasets.drain(..small.count().max(1).min(datasets.len())).collect()
 }
 

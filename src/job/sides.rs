@@ -1,9 +1,11 @@
 //! The two sides of a dataset, once they are open: two tables, or the digests that stand in for them.
 
-use super::record;
-use crate::engine::{Engine, Operand, Outcome, Sink, Timings};
+use std::time::Duration;
+
+use super::{key_file, record};
+use crate::engine::{Engine, KeyList, Operand, Outcome, Recheck, Sink, Timings};
 use crate::error::{Error, Result};
-use crate::exception::Exception;
+use crate::exception::{Exception, ExceptionKind};
 use crate::explain::{Cause, Explanation};
 use crate::fingerprint::Digests;
 use crate::input::{Input, Table, doubtful_header};
@@ -11,12 +13,15 @@ use crate::plan::{Plan, SIDE_NAMES, SIDES, SOURCE, Shape, TARGET, has_key, open_
 use crate::report::{Checksum, DatasetFiles, DatasetReport, TypeChange};
 use crate::rules::Rules;
 use crate::runtime::Runtime;
-use crate::wording::{listed, quoted};
+use crate::wording::{counted, listed, quoted};
 
 pub(super) struct OpenSides {
     /// That of the rows which the sinks get. Those of a fingerprint have nothing but their keys.
     pub plan: Plan,
     content: Content,
+    only_keys: Option<KeyList>,
+    /// How long to read the keys that differ again, and from where.
+    recheck: Option<(Duration, [Input; 2])>,
 }
 
 enum Content {
@@ -42,12 +47,20 @@ impl OpenSides {
         };
         SIDES.into_iter().try_for_each(|side| refuse_order(side, inputs[side].unordered_kind()))?;
         let this = if inputs.iter().any(Input::is_fingerprint) {
+            if let Some(flag) = rules.reads_by_key().or(rules.accept.as_ref().map(|_| "--accept")) {
+                return Err(Error::usage(format!("{flag} needs both tables' values, which a fingerprint lacks")));
+            }
             let [source, target] =
                 inputs.each_ref().map(|input| input.local_path().map(|path| path.canonicalize().unwrap_or(path)));
             report.add((source == target).then(Exception::same_table).into_iter().collect());
             let digests = Digests::open(inputs, &report.keys, rules, files.secret().as_deref(), runtime)?;
             report.rules = digests.rules.flags();
-            Self { plan: digests.plan.keys_alone(), content: Content::Digests(digests.into()) }
+            Self {
+                plan: digests.plan.keys_alone(),
+                content: Content::Digests(digests.into()),
+                only_keys: None,
+                recheck: None,
+            }
         } else {
             Self::of_tables(inputs, rules, files, report, runtime)?
         };
@@ -72,6 +85,12 @@ impl OpenSides {
         let primary = if keys.is_empty() { primary_key(inputs.each_ref(), rules, runtime)? } else { None };
         keys.extend(primary.iter().flat_map(|(_, key)| key.clone()));
 
+        let unrepeatable = |side: usize| {
+            Error::usage(format!("--recheck: the {} is a stream, so it cannot be read again", SIDE_NAMES[side]))
+        };
+        let again =
+            |side: usize| inputs[side].repeated().filter(|own| !own.is_pipe()).ok_or_else(|| unrepeatable(side));
+        let recheck = rules.patience()?.map(|patience| Ok((patience, [again(SOURCE)?, again(TARGET)?]))).transpose()?;
         let tables = open_sides(inputs, &keys, rules, runtime)?;
         let shapes = tables.each_ref().map(Shape::of);
         if let Some((side, key)) = primary {
@@ -95,7 +114,15 @@ impl OpenSides {
             report.add(remarks.within(side));
         }
         report.add(tables[SOURCE].is_same_as(&tables[TARGET]).then(Exception::same_table).into_iter().collect());
-        Ok(Self { plan, content: Content::Tables(tables.into()) })
+        if let Some(flag) = rules.reads_by_key().filter(|_| !plan.is_keyed()) {
+            return Err(Error::usage(format!("{flag} needs a key to find the rows by; give one with --key")));
+        }
+        let read = |path: &std::path::PathBuf| key_file::read(path, &plan, &tables, rules.redacts(), runtime);
+        let only_keys = rules.only_keys.as_ref().map(read).transpose().map_err(|error| error.within("--only-keys"))?;
+        report.add(
+            only_keys.iter().map(|_| Exception::uncounted(ExceptionKind::LeftOut, "rows", "by --only-keys")).collect(),
+        );
+        Ok(Self { plan, content: Content::Tables(tables.into()), only_keys, recheck })
     }
 
     /// The plan that pairs all the columns.
@@ -140,7 +167,32 @@ impl OpenSides {
         };
         let sides = SIDES.map(|side| Operand { name: Some(SIDE_NAMES[side]), ..Operand::new(&tables[side]) });
         let engine = Engine { sides, plan: &self.plan, sinks, runtime };
-        let outcome = if may_walk { engine.try_in_step(timings)? } else { Some(engine.run(timings)?) };
+        let first = |engine: &Engine, timings: &mut Timings| match &self.only_keys {
+            Some(keys) => engine.run_on_keys(keys, timings).map(Some),
+            None if may_walk => engine.try_in_step(timings),
+            None => engine.run(timings).map(Some),
+        };
+        let outcome = match &self.recheck {
+            None => first(&engine, timings)?,
+            Some((patience, inputs)) => {
+                let recheck = Recheck::new(&engine);
+                let reopen = |side: usize| {
+                    let input =
+                        inputs[side].repeated().ok_or_else(|| Error::internal("a stream would be read twice"))?;
+                    tables[side].reopened(input, &self.plan.sides[side].read[..self.plan.keys.len()], runtime)
+                };
+                let outcome = first(&Engine { sinks: &[&recheck], ..engine }, timings)?;
+                outcome.map(|first| recheck.conclude(first, *patience, reopen, timings)).transpose()?
+            }
+        };
+        if let Some((keys, Outcome { tally, .. })) = self.only_keys.as_ref().zip(outcome.as_ref()) {
+            let lacking = keys
+                .len()
+                .saturating_sub(tally.matched + tally.changed + tally.only_in[SOURCE] + tally.only_in[TARGET]);
+            report
+                .notes
+                .extend((lacking > 0).then(|| format!("neither side has {} of --only-keys", counted(lacking, "key"))));
+        }
         let has_no_rows = outcome.as_ref().is_some_and(|outcome| outcome.rows == [0, 0]);
         if has_no_rows && !self.plan.is_keyed() && tables.iter().all(Table::has_doubtful_header) {
             return Err(doubtful_header().within(SIDE_NAMES[SOURCE]));

@@ -25,4 +25,5 @@ pub(crate) use postgres::ForPostgres;
 pub(crate) use recode::{Mask, Recoder, Reorder, common_type};
 pub(crate) use rows::RowWriter;
 pub(crate) use streams::is_stream;
-pub(crate) use workbook::write_workbook;
+pub(crate) use text::without_formula_escape;
+pub(crate) use workbook::{told_apart, write_workbook};

@@ -57,8 +57,15 @@ impl PendingFile {
     }
 
     pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        let written = self.draft.open().and_then(|mut file| file.write_all(bytes));
-        written.map_err(|cause| Error::output(&self.draft.path, cause))
+        self.write_with(|write| write(bytes))
+    }
+
+    /// Writes all that `fill` passes on.
+    pub fn write_with(&self, fill: impl FnOnce(&mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()>) -> Result<()> {
+        let failure = |cause| Error::output(&self.draft.path, cause);
+        let mut file = io::BufWriter::new(self.draft.open().map_err(failure)?);
+        fill(&mut |bytes| file.write_all(bytes).map_err(failure))?;
+        file.flush().map_err(failure)
     }
 
     pub fn commit(self) -> Result<()> {

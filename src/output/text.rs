@@ -96,6 +96,11 @@ impl TableFormat {
     }
 }
 
+/// A field of a CSV report, as it was before it got its `'`.
+pub(crate) fn without_formula_escape(field: &str) -> &str {
+    field.strip_prefix('\'').filter(|text| is_formula(text)).unwrap_or(field)
+}
+
 /// One that has a `'` already gets another, or it would look like the formula that was given one.
 fn is_formula(text: &str) -> bool {
     let text = text.trim_start_matches('\'');

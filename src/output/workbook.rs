@@ -65,7 +65,7 @@ pub(crate) fn write_workbook(
 }
 
 /// Two values that a sheet would show alike, as the summary writes them: text in quotes, and NULL by name.
-fn told_apart(values: [&Value; 2]) -> Option<[String; 2]> {
+pub(crate) fn told_apart(values: [&Value; 2]) -> Option<[String; 2]> {
     let texts = values.map(Value::to_string);
     let [source, target] =
         texts.each_ref().map(|text| text.trim().chars().filter(|&c| !is_invisible(c)).take(MOST_UTF16_UNITS / 2));

@@ -30,8 +30,9 @@ use crate::wording::{column_names, listed, printable, quoted};
 pub(crate) struct Plan {
     pub keys: Vec<Pair>,
     pub values: Vec<Pair>,
-    /// Columns that are not compared, but that the source's rows end with, since a patch needs them.
-    pub left_out: Vec<Pair>,
+    /// Columns that are not compared, but that the source's rows end with, since a patch needs them. Each has its
+    /// index among the target's columns.
+    pub left_out: Vec<(Pair, usize)>,
     /// The columns whose order is compared, each with its position in a row.
     pub order: Vec<(usize, Pair)>,
     pub sides: [Side; 2],
@@ -162,12 +163,9 @@ impl Plan {
             let [Some(own), Some(other)] = entry else { continue };
             let columns = [&shapes[SOURCE].columns[own], &shapes[TARGET].columns[other]];
             if !read.contains(&own) && !matches!(columns[SOURCE].kind, Type::Unreadable(_)) {
-                self.left_out.push(Pair::new(
-                    columns,
-                    shapes,
-                    Role::Value,
-                    &ColumnRules::default(),
-                    &mut Remarks::default(),
+                self.left_out.push((
+                    Pair::new(columns, shapes, Role::Value, &ColumnRules::default(), &mut Remarks::default()),
+                    other,
                 ));
                 source.read.push(own);
                 source.columns.push(columns[SOURCE].clone());

@@ -47,6 +47,7 @@ pub(crate) fn open_sides(inputs: [Input; 2], keys: &[String], rules: &Rules, run
             awaits_names: rules.by_position,
             likely_filter,
             filtered,
+            is_read_by_key: rules.only_keys.is_some(),
             ..OpenOptions::default()
         };
         open_untyped(input, side, open_options, rules, runtime).map_err(|error| error.within(SIDE_NAMES[side]))
@@ -124,8 +125,12 @@ pub(crate) fn primary_key(
 pub(crate) fn shapes_of(inputs: [&Input; 2], keys: &[String], rules: &Rules, runtime: &Runtime) -> Result<[Shape; 2]> {
     let open = |side: usize| {
         let input = inputs[side].repeated().ok_or_else(|| Error::internal("a stream would be read twice"))?;
-        let open_options =
-            OpenOptions { keys: keys.to_vec(), awaits_names: rules.by_position, ..OpenOptions::default() };
+        let open_options = OpenOptions {
+            keys: keys.to_vec(),
+            awaits_names: rules.by_position,
+            is_read_by_key: true,
+            ..OpenOptions::default()
+        };
         open_untyped(input, side, open_options, rules, runtime).map_err(|error| error.within(SIDE_NAMES[side]))
     };
     let mut tables = [open(SOURCE)?, open(TARGET)?];

@@ -23,10 +23,10 @@ use crate::value::{Column, Type};
 use crate::wording::{column_list, counted};
 
 /// The values of `diff`. The first two are in the order of the sides.
-const DIFFS: [&str; 3] = ["only_in_source", "only_in_target", "changed"];
-const CHANGED: u8 = 2;
+pub(super) const DIFFS: [&str; 3] = ["only_in_source", "only_in_target", "changed"];
+pub(super) const CHANGED: u8 = 2;
 /// The columns before the keys.
-const OWN_COLUMNS: [&str; 2] = ["diff", "changed_columns"];
+pub(super) const OWN_COLUMNS: [&str; 2] = ["diff", "changed_columns"];
 /// The partitions. When most rows have one outline, they get row groups of their own, in which the columns that are
 /// the same on both sides are encoded only once.
 const MIXED: usize = 0;
@@ -80,22 +80,21 @@ impl<'a> ChangedRows<'a> {
         let has_one_type = plan.values.iter().map(|pair| pair.kinds[SOURCE] == pair.kinds[TARGET]).collect();
         Self { plan, mask, file, format, held: HeldRows::new(2, runtime), has_one_type, common: OnceLock::new() }
     }
-
-    fn columns(&self) -> Vec<Column> {
-        let shown = |pair: &Pair, kinds: &[Type]| if pair.masked { Type::Text } else { common_type(kinds) };
-        let both_sides = |pair: &'a Pair| {
-            SIDES.map(|side| {
-                Column::new(format!("{}_{}", pair.name, ["src", "target"][side]), shown(pair, &pair.kinds[side..=side]))
-            })
-        };
-        let values: Vec<Column> = self.plan.values.iter().flat_map(both_sides).collect();
-        let mut columns = OWN_COLUMNS.map(|name| Column::new(name, Type::Text)).to_vec();
-        for key in &self.plan.keys {
-            let name = unique_name(&key.name, columns.iter().chain(&values).map(|column| &*column.name));
-            columns.push(Column::new(name, shown(key, &key.kinds)));
-        }
-        [columns, values].concat()
+}
+pub(super) fn columns(plan: &Plan) -> Vec<Column> {
+    let shown = |pair: &Pair, kinds: &[Type]| if pair.masked { Type::Text } else { common_type(kinds) };
+    let both_sides = |pair: &Pair| {
+        SIDES.map(|side| {
+            Column::new(format!("{}_{}", pair.name, ["src", "target"][side]), shown(pair, &pair.kinds[side..=side]))
+        })
+    };
+    let values: Vec<Column> = plan.values.iter().flat_map(both_sides).collect();
+    let mut columns = OWN_COLUMNS.map(|name| Column::new(name, Type::Text)).to_vec();
+    for key in &plan.keys {
+        let name = unique_name(&key.name, columns.iter().chain(&values).map(|column| &*column.name));
+        columns.push(Column::new(name, shown(key, &key.kinds)));
     }
+    [columns, values].concat()
 }
 
 impl Sink for ChangedRows<'_> {
@@ -273,7 +272,7 @@ impl RowLayout for Layout<'_> {
 
 impl DatasetSink for ChangedRows<'_> {
     fn finish(self: Box<Self>, report: &mut DatasetReport) -> Result<()> {
-        let (columns, runtime) = (self.columns(), self.held.runtime);
+        let (columns, runtime) = (columns(self.plan), self.held.runtime);
         let layout = Layout::new(&self, &columns, self.format.is_some_and(|own| own.format == OutputFormat::Parquet));
         if let Some(format) = self.format {
             return self.held.write(&layout, columns, &self.file, format).and_then(|()| self.file.commit());

@@ -1,5 +1,6 @@
 //! Results for people and for programs: tables on disk, a terminal summary, JSON, a web page, Markdown and JUnit.
 
+mod accepted;
 mod cells;
 mod changed_rows;
 mod dataset;
@@ -17,13 +18,17 @@ mod phrases;
 mod publisher;
 mod row_file;
 mod settings;
+mod sql_patch;
 mod staging;
 mod summary;
 mod swap;
 mod tables;
 
+pub(crate) use accepted::Acceptance;
 pub(crate) use model::Start;
-pub use model::{Checksum, ColumnReport, DatasetReport, Report, SideReport, Sides, Stats, Status, TypeChange};
+pub use model::{
+    Accepted, Checksum, ColumnReport, DatasetReport, Report, SideReport, Sides, Stats, Status, TypeChange,
+};
 
 pub(crate) use publisher::{DatasetRows, Publisher, RenderedFile};
 pub(crate) use row_file::RowFile;

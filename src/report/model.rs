@@ -178,6 +178,14 @@ pub struct DatasetReport {
     /// The first of them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub first_out_of_order: Option<Misplaced>,
+    /// What became of the file of [`Rules::accept`](crate::Rules::accept). The other counts include what it accepts.
+    pub accepted: Option<Accepted>,
+    /// A few of the keys whose differences are not accepted, if others are.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unaccepted_keys: Vec<Vec<Option<String>>>,
+    /// A few of the keys of the stale entries.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stale_keys: Vec<Vec<Option<String>>>,
     /// What is known of the rows that **only** a side has.
     pub rows_only_in: Sides<UnpairedRows>,
     /// Every compared column that is not a key.
@@ -223,14 +231,14 @@ impl DatasetReport {
             "neither side has a row",
         ));
         self.add(remarks);
-        let passed = self.criteria.allows(self.different(), self.all_keys())
+        let passed = self.criteria.allows(self.unaccepted(), self.all_keys())
             && (self.duplicated() == 0 || self.criteria.allow_duplicates)
             && self.columns_only_in.both().iter().all(|names| names.is_empty())
             && self.short_of_rows() == [false; 2]
             && self.out_of_order.unwrap_or(0) == 0
             && (self.type_changes.is_empty() || !self.criteria.check_types);
         self.test_status = if passed { Status::Passed } else { Status::Failed };
-        self.within_limit = passed && self.different() > 0;
+        self.within_limit = passed && self.unaccepted() > 0;
     }
 
     /// About the memory that it takes. Every value has an allocation or a place in one, so this goes by its JSON.
@@ -246,6 +254,10 @@ impl DatasetReport {
     /// The keys that are changed or on one side only.
     pub(crate) fn different(&self) -> u64 {
         self.changed_count.unwrap_or(0) + self.only_in().iter().sum::<u64>()
+    }
+
+    pub(crate) fn unaccepted(&self) -> u64 {
+        self.different().saturating_sub(self.accepted.map_or(0, |accepted| accepted.count))
     }
 
     pub(crate) fn all_keys(&self) -> u64 {
@@ -273,6 +285,17 @@ impl DatasetReport {
         columns.sort_by_key(|column| std::cmp::Reverse(column.unmatched_rows_count));
         columns
     }
+}
+
+/// How a file of accepted differences fits those that were found.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "python", derive(serde::Deserialize))]
+#[non_exhaustive]
+pub struct Accepted {
+    /// The keys whose differences it lists. Without a key, such rows.
+    pub count: u64,
+    /// Its entries that fit no difference.
+    pub stale: u64,
 }
 
 /// What one side was, and how it was read.

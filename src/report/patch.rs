@@ -31,34 +31,58 @@ pub(crate) struct Patch<'a> {
     notes: Vec<String>,
 }
 
-fn refusal(need: impl std::fmt::Display) -> Error {
+pub(super) fn refusal(need: impl std::fmt::Display) -> Error {
     Error::usage(format!("--patch {need}"))
 }
 
+/// Refuses what would make a patch do harm.
+pub(super) fn check_rules(DatasetRows { plan, rules, .. }: DatasetRows, tables: &[Table; 2]) -> Result<()> {
+    if !plan.is_keyed() {
+        return Err(refusal("needs a key to find the rows by; give one with --key"));
+    }
+    if rules.redacts() {
+        return Err(refusal("holds real values, so it cannot go with --mask"));
+    }
+    for side in SIDES {
+        let keys = &plan.sides[side].read[..plan.keys.len()];
+        if let Some(&column) = tables[side].filtered_columns().iter().find(|column| !keys.contains(column)) {
+            let name = quoted(&tables[side].columns[column].name);
+            return Err(refusal(format!(
+                "takes no filter on {name}, which is not in the key: a row that it hides would be deleted"
+            )));
+        }
+    }
+    if rules.source_filter != rules.target_filter {
+        return Err(refusal(
+            "takes no filter of one side: a row that it hides would be deleted or inserted again; use --where",
+        ));
+    }
+    Ok(())
+}
+
+pub(super) fn check_unique(outcome: &KeyOutcome) -> Result<()> {
+    match outcome.rows.iter().position(|&rows| rows > 1) {
+        Some(side) => Err(refusal(format!(
+            "needs unique keys, but the {} has duplicates; leave it out to see them",
+            SIDE_NAMES[side]
+        ))),
+        None => Ok(()),
+    }
+}
+
+pub(super) fn check_well_formed(report: &DatasetReport) -> Result<()> {
+    match report.malformed_rows == Default::default() {
+        true => Ok(()),
+        false => Err(refusal(
+            "takes no malformed rows: one that was dropped would be deleted or inserted again; leave out the option mode",
+        )),
+    }
+}
+
 impl<'a> Patch<'a> {
-    /// Refuses what would make a patch do harm.
     pub fn new(rows: DatasetRows<'a>, tables: &[Table; 2], file: PendingFile, format: &'a TableFormat) -> Result<Self> {
-        let DatasetRows { plan, rules, runtime, .. } = rows;
-        if !plan.is_keyed() {
-            return Err(refusal("needs a key to find the rows by; give one with --key"));
-        }
-        if rules.redacts() {
-            return Err(refusal("holds real values, so it cannot go with --mask"));
-        }
-        for side in SIDES {
-            let keys = &plan.sides[side].read[..plan.keys.len()];
-            if let Some(&column) = tables[side].filtered_columns().iter().find(|column| !keys.contains(column)) {
-                let name = quoted(&tables[side].columns[column].name);
-                return Err(refusal(format!(
-                    "takes no filter on {name}, which is not in the key: a row that it hides would be deleted"
-                )));
-            }
-        }
-        if rules.source_filter != rules.target_filter {
-            return Err(refusal(
-                "takes no filter of one side: a row that it hides would be deleted or inserted again; use --where",
-            ));
-        }
+        let DatasetRows { plan, runtime, .. } = rows;
+        check_rules(rows, tables)?;
         Ok(Self {
             plan,
             file,
@@ -84,7 +108,7 @@ impl<'a> Patch<'a> {
 }
 
 /// Notes on what the patch cannot mend.
-fn caveats(plan: &Plan, source: &Table) -> Vec<String> {
+pub(super) fn caveats(plan: &Plan, source: &Table) -> Vec<String> {
     let mut is_read = vec![false; source.columns.len()];
     plan.sides[SOURCE].read.iter().for_each(|&column| is_read[column] = true);
     let dropped = source.columns.iter().zip(is_read).filter(|(_, is_read)| !is_read).map(|(column, _)| &column.name);
@@ -119,13 +143,7 @@ struct Collector<'a> {
 
 impl Observer for Collector<'_> {
     fn key(&mut self, outcome: &KeyOutcome) -> Result<()> {
-        match outcome.rows.iter().position(|&rows| rows > 1) {
-            Some(side) => Err(refusal(format!(
-                "needs unique keys, but the {} has duplicates; leave it out to see them",
-                SIDE_NAMES[side]
-            ))),
-            None => Ok(()),
-        }
+        check_unique(outcome)
     }
 
     fn matched(&mut self, _: &MatchedKeys) -> Result<()> {
@@ -208,17 +226,18 @@ impl RowLayout for Layout<'_> {
 }
 
 impl DatasetSink for Patch<'_> {
+    fn skips_accepted(&self) -> bool {
+        true
+    }
+
     fn finish(self: Box<Self>, report: &mut DatasetReport) -> Result<()> {
-        if report.malformed_rows != Default::default() {
-            return Err(refusal(
-                "takes no malformed rows: one that was dropped would be deleted or inserted again; leave out the option mode",
-            ));
-        }
+        check_well_formed(report)?;
         let (plan, source) = (self.plan, &self.plan.sides[SOURCE]);
 
         let of_pair = |pair| Some(PatchColumn::new(pair, self.format.is_for_postgres == Some(true)));
         let alone = plan.only_in(SOURCE).iter().map(|_| None);
-        let paired: Vec<_> = plan.pairs().map(of_pair).chain(alone).chain(plan.left_out.iter().map(of_pair)).collect();
+        let paired: Vec<_> =
+            plan.pairs().map(of_pair).chain(alone).chain(plan.left_out.iter().map(|(pair, _)| of_pair(pair))).collect();
         let (order, mut recoder, mut keys) = (source.table_order(paired.len()), Recoder::default(), Vec::new());
         let mut columns = vec![Column::new(OPERATION_COLUMN, Type::Text)];
         for &position in &order {

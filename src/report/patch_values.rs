@@ -3,7 +3,7 @@
 use crate::cell::{Cell, push_null, push_text, store};
 use crate::output::{ForPostgres, common_type};
 use crate::plan::{Pair, SOURCE, TARGET};
-use crate::value::{Domain, Interpreter, Moment, NANOS_PER_SECOND, TextRules, Type, Value};
+use crate::value::{Domain, Interpreter, Moment, NANOS_PER_DAY, NANOS_PER_SECOND, TextRules, Type, Value};
 
 /// How one paired column of a patch is written.
 pub(super) struct PatchColumn<'a> {
@@ -76,6 +76,32 @@ impl<'a> PatchColumn<'a> {
             Some(value) if self.kind.is_text() => push_text(value, out),
             Some(value) if store(&value, &self.kind, out) => {}
             _ => out.extend_from_slice(cell.0),
+        }
+    }
+
+    /// A cell of the source's, as a value of the target's type where it spells one.
+    pub fn value(&self, cell: Cell) -> Value<'static> {
+        let (Pair { kinds, equality, .. }, mut buffer) = (self.pair, Vec::new());
+        let is_read = !kinds[TARGET].is_text()
+            && matches!(self.form, Form::AsRead | Form::Time)
+            && !matches!(equality.domain, Domain::Any | Domain::Json | Domain::Text)
+            && !kinds[TARGET].is_nested();
+        if is_read {
+            let value = self.readers[SOURCE].interpret(self.pair.value(SOURCE, cell), &equality.domain);
+            return match (self.on_the_targets_clock(value), &kinds[TARGET]) {
+                (Value::Moment(Moment::Local(nanos)), Type::Date) if nanos % NANOS_PER_DAY == 0 => {
+                    Value::Moment(Moment::Date((nanos / NANOS_PER_DAY) as i32))
+                }
+                (value, _) => value.into_owned(),
+            };
+        }
+        self.push(SOURCE, cell, &mut buffer);
+        match (Cell(&buffer).value(&self.kind), &kinds[TARGET]) {
+            // In a column of documents, a string has its quotes.
+            (value @ Value::Text(_), Type::Document) if self.readers[SOURCE].has_json_strings => {
+                Value::Text(serde_json::json!(value.as_text()).to_string().into())
+            }
+            (value, _) => value.into_owned(),
         }
     }
 

@@ -29,7 +29,9 @@ impl Report {
         for (note, dataset) in self.datasets.iter().flat_map(|own| own.notes.iter().map(move |note| (&**note, own))) {
             let place = *places.entry(note).or_insert(notes.len());
             notes.resize(notes.len().max(place + 1), (note, Vec::new()));
-            notes[place].1.push(&*dataset.dataset_name);
+            if notes[place].1.last() != Some(&&*dataset.dataset_name) {
+                notes[place].1.push(&*dataset.dataset_name);
+            }
         }
         notes
     }
@@ -146,7 +148,7 @@ impl DatasetReport {
         let (reasons, limit) = (reasons.join(", "), criteria.max_different.as_deref().unwrap_or_default());
         let reasons = match self.matched_count.unwrap_or(0) {
             _ if self.within_limit => format!("within the limit of --max-different {limit}: {reasons}"),
-            _ if !limit.is_empty() && !criteria.allows(self.different(), self.all_keys()) => {
+            _ if !limit.is_empty() && !criteria.allows(self.unaccepted(), self.all_keys()) => {
                 format!("over the limit of --max-different {limit}: {reasons}")
             }
             _ if !reasons.is_empty() => reasons,
@@ -192,6 +194,28 @@ impl DatasetReport {
         SIDES.into_iter().filter(|&side| self.only_in()[side] > 0).map(line).collect()
     }
 
+    pub(super) fn acceptance(&self) -> Vec<String> {
+        let stale = self.accepted.map_or(0, |accepted| accepted.stale);
+        let lines = [
+            (
+                if self.unaccepted_keys.is_empty() { 0 } else { self.unaccepted() },
+                "difference",
+                "not accepted",
+                &self.unaccepted_keys,
+            ),
+            (stale, "stale row", "in the file of --accept", &self.stale_keys),
+        ];
+        let line = |(count, noun, what, keys): (u64, &str, &str, &Vec<_>)| {
+            format!(
+                "{} {what}{}{}",
+                counted(count, noun),
+                if keys.is_empty() { "" } else { ": " },
+                some_keys(keys, count)
+            )
+        };
+        lines.into_iter().filter(|own| own.0 > 0).map(line).collect()
+    }
+
     pub(super) fn disorder(&self) -> Option<String> {
         let Misplaced { row, columns, values } = self.first_out_of_order.as_ref()?;
         let ([source, target], columns) = (values.both().map(|own| key_text(own)), name(&columns.join(", "), 60));
@@ -203,7 +227,7 @@ impl DatasetReport {
         let changed = self.changed_count.filter(|_| !self.changed_keys.is_empty());
         let changed =
             changed.map(|count| format!("{} changed: {}", counted(count, "key"), some_keys(&self.changed_keys, count)));
-        let mut lines = [Vec::from_iter(changed), self.lone_keys()].concat();
+        let mut lines = [self.acceptance(), Vec::from_iter(changed), self.lone_keys()].concat();
         lines.extend(self.hints.iter().map(|hint| printable(hint)));
         lines.extend(self.disorder());
         for side in SIDES {

@@ -44,6 +44,11 @@ pub(crate) trait Publisher: Sync {
 
 /// A publisher's sink for the rows of one dataset.
 pub(crate) trait DatasetSink: Sink {
+    /// Whether it is to hear only of the differences that are not accepted.
+    fn skips_accepted(&self) -> bool {
+        false
+    }
+
     /// Called once every row has been seen. It may add notes. Dropping the sink instead discards its rows.
     fn finish(self: Box<Self>, report: &mut DatasetReport) -> Result<()>;
 }

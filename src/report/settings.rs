@@ -42,8 +42,8 @@ options! {
     pub(crate) struct DatasetFiles {
         /// Write both sides of every key that is not matched: .parquet, .csv, .jsonl or .xlsx
         changed_rows: Option<PathBuf> = flag("--changed-rows", "FILE", "Output").of(OF_JOBS),
-        /// Write the inserts, updates and deletes that make the target equal the source
-        patch: Option<PathBuf> = flag("--patch", "FILE", "Output").of(OF_JOBS),
+        /// Write the inserts, updates and deletes that make the target equal the source, as a table or as .sql
+    patch: Option<PathBuf> = flag("--patch", "FILE", "Output").of(OF_JOBS),
         /// The output options of the patch
         patch_options: Pairs = flag("--patch-options", "NAME=VALUE", "Output").of(&[]),
         /// Record each input file's BLAKE3 in the JSON and on the page

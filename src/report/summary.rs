@@ -250,7 +250,12 @@ fn briefly(dataset: &DatasetReport, room: usize) -> Vec<String> {
     if let Some(last) = lines.last_mut().filter(|_| differing > shown.len()) {
         *last += &format!("; and {}", counted((differing - shown.len()) as u64, "more column"));
     }
-    let others = dataset.disorder().into_iter().chain(dataset.lone_keys()).map(|line| shortened(&line, WIDTH));
+    let others = dataset
+        .acceptance()
+        .into_iter()
+        .chain(dataset.disorder())
+        .chain(dataset.lone_keys())
+        .map(|line| shortened(&line, WIDTH));
     lines.extend(others.take(room.saturating_sub(lines.len())));
     lines.extend(dataset.changed_types(room.saturating_sub(lines.len())));
     lines

@@ -91,6 +91,17 @@ fn apply_conversion(pair: &Pair, side: usize, vector: &Vector) -> Option<Vector>
     Some(quick.unwrap_or_else(|| interpret(pair, side, vector)))
 }
 
+/// Appends the cell of a value that is in its canonical form.
+pub(crate) fn push_canonical(pair: &Pair, value: &Value, out: &mut Vec<u8>) {
+    match value {
+        Value::Null => push_null(out),
+        // No float equals it, though one may be spelled like it.
+        Value::Number(Number::Exact(_)) if matches!(pair.equality.domain, Domain::Float(_)) => push_foreign(value, out),
+        _ if pair.canonical_type.as_ref().is_some_and(|canonical_type| store(value, canonical_type, out)) => {}
+        _ => push_foreign(value, out),
+    }
+}
+
 fn interpret(pair: &Pair, side: usize, vector: &Vector) -> Vector {
     let kind = &pair.kinds[side];
     let (mut cells, mut raw) = (ByteList::default(), Vec::new());
@@ -103,19 +114,7 @@ fn interpret(pair: &Pair, side: usize, vector: &Vector) -> Vector {
                 Cell(&raw).value(kind)
             }
         };
-        match pair.equality.canonical(side, value) {
-            Value::Null => push_null(&mut cells.bytes),
-            // No float equals it, though one may be spelled like it.
-            value @ Value::Number(Number::Exact(_)) if matches!(pair.equality.domain, Domain::Float(_)) => {
-                push_foreign(&value, &mut cells.bytes)
-            }
-            value
-                if pair
-                    .canonical_type
-                    .as_ref()
-                    .is_some_and(|canonical_type| store(&value, canonical_type, &mut cells.bytes)) => {}
-            value => push_foreign(&value, &mut cells.bytes),
-        }
+        push_canonical(pair, &pair.equality.canonical(side, value), &mut cells.bytes);
         cells.close();
     }
     Vector::from_cells(cells)

@@ -6,6 +6,7 @@ mod digest;
 use std::ops::Range;
 
 use arrow::array::{ArrayRef, AsArray, BinaryArray, LargeBinaryArray};
+pub(crate) use canonical::push_canonical;
 pub(crate) use digest::{Digest, Digester};
 use xxhash_rust::xxh3::xxh3_64;
 

@@ -22,6 +22,15 @@ pub(crate) enum KeyGroup<'a> {
     Several(&'a [Run; 2]),
 }
 
+impl KeyGroup<'_> {
+    pub fn for_each(&self, side: usize, each: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        match self {
+            Self::Unique(bodies) => bodies[side].map_or(Ok(()), each),
+            Self::Several(runs) => runs[side].for_each(each),
+        }
+    }
+}
+
 /// Receives each key of a [`join`] with its records. Every thread has its own.
 pub(crate) trait Visitor {
     type Output: Send;

@@ -164,7 +164,7 @@ impl Decimal {
         Self::new(5, self.exponent - 1)
     }
 
-    pub(super) fn without_trailing_zeros(&self) -> Self {
+    pub fn without_trailing_zeros(&self) -> Self {
         let (digits, whole_places) = self.significant();
         let exponent = whole_places - digits.len() as i32;
         self.in_big_units(exponent).map_or_else(|| self.clone(), |digits| Self::from_big(digits, exponent))

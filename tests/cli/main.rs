@@ -15,6 +15,7 @@ mod folders;
 mod formats;
 mod jobs;
 mod lab;
+mod live;
 mod memory;
 mod mending;
 mod one_edit;

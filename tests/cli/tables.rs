@@ -91,7 +91,7 @@ fn a_rule_applies_where_its_columns_are() {
     assert_eq!(outcomes(&done), ["a FAILED id", "b PASSED id", "c PASSED"]);
     assert_eq!(done.json()["datasets"][0]["changed_count"], 1);
     assert!(!done.stdout.contains("secret") && !done.stdout.contains("hidden"));
-    assert!(done.stderr.contains("c: a --where does not apply"));
+    assert!(done.stderr.contains("'c': a --where does not apply"));
     assert_eq!(outcomes(&lab.run("run job.json --json")), outcomes(&done));
     // A table that has none of the selected columns must not pass unseen.
     let selected = lab.run("compare old new --tables -k id --select id,day --where 'id = 1' --json");

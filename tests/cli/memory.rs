@@ -186,6 +186,7 @@ fn the_cap_holds_for_a_store_of_very_many_columns() {
 }
 
 /// One table in this format, with a row of numbers for each key.
+#[cfg(all(feature = "avro", feature = "excel"))]
 fn encoded(format: &str, keys: std::ops::Range<usize>, names: &[String]) -> Vec<u8> {
     let numbers: ArrayRef = Arc::new(Int64Array::from_iter_values(keys.clone().map(|key| key as i64)));
     let table = batch(&names.iter().map(|name| (&**name, numbers.clone())).collect::<Vec<_>>());
@@ -225,6 +226,7 @@ fn encoded(format: &str, keys: std::ops::Range<usize>, names: &[String]) -> Vec<
     }
 }
 
+#[cfg(all(feature = "avro", feature = "excel"))]
 fn compressed(mut encoder: impl std::io::Read) -> Vec<u8> {
     let mut bytes = Vec::new();
     encoder.read_to_end(&mut bytes).unwrap();

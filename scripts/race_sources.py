@@ -1,6 +1,7 @@
 """Times `shuffled` from an S3 server with and without a delay, and the databases against their own clients.
 
-`scripts/bench --sources` installs what this needs, but for GNU time, PostgreSQL and MariaDB. The servers are on 127.0.0.1.
+`scripts/bench --sources` installs what this needs, but for GNU time, PostgreSQL and MariaDB.
+The servers are on 127.0.0.1.
 """
 
 import argparse
@@ -157,9 +158,7 @@ def recheck(folder: Path, _: Json, runs: int, watch: Stopwatch) -> None:
             check("recheck", answer["datasets"][0], {"changed_count": 10_000})
             rounds.append(answer["stats"]["phases"]["recheck"])
     own, whole = median(rounds), median(watch.seconds["whole"])
-    print(
-        f"| PostgreSQL, 10,000 keys again, against a million rows | {own:.2f} s | {whole:.2f} s | {own / whole:.2f} |"
-    )
+    print(f"| PostgreSQL, 10,000 keys again, against 1M rows | {own:.2f} s | {whole:.2f} s | {own / whole:.2f} |")
 
 
 def mysql(folder: Path, _: Json, runs: int, watch: Stopwatch) -> None:

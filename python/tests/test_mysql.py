@@ -97,7 +97,6 @@ def test_a_query_keeps_its_order_and_cannot_write(mariadb):
 def test_tls_and_passwords(mariadb, monkeypatch):
     status = "information_schema.session_status WHERE variable_name = 'Ssl_cipher'"
     cipher = f"SELECT variable_value <> '' AS is_on FROM {status}"
-    )
     for parameters, is_on in [("", 1), ("?ssl-mode=disabled", 0), (f"?ssl-ca={mariadb.authority}", 1)]:
         same(mariadb.uri + parameters, parquet({"is_on": [is_on]}), option("source", "query", cipher))
     for parameters in ["ssl-mode=verify_ca", f"ssl-mode=verify_identity&ssl-ca={mariadb.authority}"]:

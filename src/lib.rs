@@ -62,9 +62,9 @@ mod explain;
 
 mod report;
 
-mod job;
-
 mod capture;
+
+mod job;
 
 #[cfg(feature = "cli")]
 mod cli;
@@ -85,14 +85,16 @@ pub use capture::{Capture, Load, Mending, Store, Version};
 pub use cli::run_command;
 pub use error::{Error, ErrorKind, Result};
 pub use exception::{Exception, ExceptionKind};
-pub use explain::{Cause, CauseKind, Example, KeyRange, Location, Misplaced, Rename, UnpairedRows, ValueRange};
+pub use explain::{
+    Cause, CauseKind, Example, FieldDifference, KeyRange, Location, Misplaced, Rename, UnpairedRows, ValueRange,
+};
 pub use fingerprint::{Fingerprint, Fingerprinter};
 pub use input::Input;
 pub use job::{Comparison, Job};
 pub use output::OutputFormat;
 pub use report::{
-    Accepted, Checksum, ColumnReport, DatasetReport, Output, OutputFile, Report, SideReport, Sides, Stats, Status,
-    TypeChange,
+    Accepted, Checksum, ColumnReport, DatasetReport, FoundKey, Output, OutputFile, Report, SideReport, Sides, Stats,
+    Status, TypeChange,
 };
 pub use rules::{ColumnType, Criteria, Rules};
 pub use runtime::{Progress, Resources};

@@ -34,6 +34,7 @@ class CompareSettings(Reading, total=False):
     check_types: bool
     changed_rows: FilePath
     patch: FilePath
+    show: int | str
     patch_options: Mapping[str, Any]
     checksums: bool
     secret_file: FilePath
@@ -95,6 +96,7 @@ class OwnParams:
     check_types: bool = False
     changed_rows: FilePath | None = None
     patch: FilePath | None = None
+    show: int | str | None = None
     patch_options: Mapping[str, Any] | None = None
     checksums: bool = False
     secret_file: FilePath | None = None
@@ -125,6 +127,7 @@ NOT_ON_SPARK = [
     "check_types",
     "changed_rows",
     "patch",
+    "show",
     "patch_options",
     "checksums",
     "secret_file",

@@ -5,7 +5,8 @@ use super::request::LoadRequest;
 use crate::error::{Error, Result};
 use crate::input::Table;
 use crate::rules::Rules;
-use crate::value::{Column, loose_name};
+use crate::runtime::Runtime;
+use crate::value::{Column, has_column, loose_name, path_below};
 use crate::wording::{listed, quoted};
 
 /// These are NULL in the rows that the load writes, and make no row updated.
@@ -15,6 +16,8 @@ pub(super) struct Absent {
     /// Those of `retired` that this load retires.
     pub newly_retired: Vec<String>,
     pub not_yet_added: Vec<String>,
+    /// Those of `retired` that are paths within a column.
+    pub fields: Vec<String>,
 }
 
 impl Absent {
@@ -43,9 +46,24 @@ impl Absent {
             (!returned.is_empty())
                 .then(|| format!("{} no longer retired, since the input has it", listed(&returned, 5))),
         );
-        let mut absent = Self { retired, ..Self::default() };
-
+        let is_field = |name: &String| {
+            let mut paths = columns.iter().filter_map(|column| Some((column, path_below(name, &column.name)?)));
+            !has_column(columns, name) && paths.any(|(column, path)| column.kind.has_field(path) != Some(false))
+        };
+        let mut absent = Self {
+            fields: retired.iter().filter(|name| is_field(name)).cloned().collect(),
+            retired,
+            ..Self::default()
+        };
         for name in &request.retire {
+            if is_field(name) {
+                if !absent.retired.contains(name) {
+                    [&mut absent.retired, &mut absent.newly_retired, &mut absent.fields]
+                        .into_iter()
+                        .for_each(|names| names.push(name.clone()));
+                }
+                continue;
+            }
             let exact = columns.iter().find(|column| column.name == *name);
             let column = exact.or_else(|| columns.iter().find(|column| loose_name(&column.name) == loose_name(name)));
             let refusal = |why: &str| Err(Error::usage(format!("--retire: {} {why}", quoted(name))));
@@ -92,7 +110,30 @@ impl Absent {
         incoming.add_null_columns(self.names());
     }
 
+    /// A retired field that the input has is retired no longer.
+    pub fn check_fields(&mut self, incoming: &Table, notes: &mut Vec<String>, runtime: &Runtime) -> Result<()> {
+        for name in self.fields.clone() {
+            let has = incoming
+                .field_path(&name)
+                .map(|(column, path)| incoming.has_field(column, path, runtime))
+                .transpose()?;
+            if has != Some(Some(true)) {
+                continue;
+            }
+            if self.newly_retired.contains(&name) {
+                return Err(Error::usage(format!(
+                    "--retire: {} is still in the input; --drop it too, or --ignore it instead",
+                    quoted(&name)
+                )));
+            }
+            [&mut self.retired, &mut self.fields].into_iter().for_each(|names| names.retain(|own| *own != name));
+            notes.push(format!("{} no longer retired, since the input has it", quoted(&name)));
+        }
+        Ok(())
+    }
+
+    /// The whole columns.
     pub fn names(&self) -> Vec<String> {
-        [&self.retired[..], &self.not_yet_added].concat()
+        self.retired.iter().filter(|name| !self.fields.contains(name)).chain(&self.not_yet_added).cloned().collect()
     }
 }

@@ -36,6 +36,7 @@ fn basis(plan: &Plan) -> String {
             pair.width(),
             pair.conversions[SOURCE],
             &pair.equality.domain,
+            &pair.equality.fields,
             &pair.equality.interpreters[SOURCE],
         );
         hasher.update(format!("{reading:?}").as_bytes());

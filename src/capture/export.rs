@@ -6,7 +6,7 @@ use super::manifest::{SNAPSHOT, require_whole};
 use super::tables::{Stored, read_rows, writable};
 use super::timeline::{Follower, Held, Step, follow};
 use crate::cell::{push_int, push_null};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::input::Table;
 use crate::output::{Destination, Guard, PendingFile, RowWriter, TableFormat, TableWriter, unique_name};
 use crate::value::{Column, Type};
@@ -25,18 +25,10 @@ impl Stored<'_> {
         let (Self { manifest, runtime, .. }, Export { file, format, as_of, has_every_version, dry_run }) =
             (self, export);
         Guard::default().check(file)?;
-        let mut days =
-            manifest.loads.iter().map(|day| &day.load).filter(|load| as_of.is_none_or(|as_of| *load.date <= *as_of));
-        let load = days.next_back().ok_or_else(|| match manifest.loads.first() {
-            Some(first) => Error::usage(format!("--as-of: the store's first load is of {}", first.load.date)),
-            None => Error::usage("the store has no loads"),
-        })?;
-        let is_kept = |column: &&Column| has_every_version || !load.retired.contains(&column.name);
-        let (data, pending): (Vec<_>, _) =
-            (self.columns.iter().filter(is_kept).cloned().collect(), PendingFile::create(file)?);
-        let table = match has_every_version {
-            true => self.checked_history(&load.date, &data)?,
-            false => self.rows_on(&load.date, &data)?,
+        let (day, pending) = (manifest.day_of(as_of, "--as-of")?, PendingFile::create(file)?);
+        let (table, data) = match has_every_version {
+            true => (self.checked_history(&day.load.date, &self.columns)?, self.columns.clone()),
+            false => self.table_on(day)?,
         };
         if dry_run {
             return Ok(());

@@ -34,6 +34,7 @@ pub(super) fn load(mut input: Input, request: &LoadRequest) -> Result<Load> {
             "{date} is in the future (it is {today} in UTC); if that is a mistake, `rowdiff undo` takes the load back"
         ));
     }
+    super::recognise_store(&mut input);
     let mut guard = Guard::default();
     guard.protect_input(&input);
     guard.check(root)?;
@@ -51,7 +52,7 @@ pub(super) fn load(mut input: Input, request: &LoadRequest) -> Result<Load> {
         );
     }
     let request = &LoadRequest { keys, ..request.clone() };
-    let (mut settings, rules) = settings::resolve(request, manifest.map(|manifest| &manifest.settings))?;
+    let (mut settings, mut rules) = settings::resolve(request, manifest.map(|manifest| &manifest.settings))?;
     runtime.progress.begin("checking the store", 0.0);
     let stored = timings
         .measure("open", || manifest.map(|manifest| open_store(request, manifest, &date, &runtime)).transpose())?;
@@ -84,7 +85,7 @@ pub(super) fn load(mut input: Input, request: &LoadRequest) -> Result<Load> {
         settings.text_is_raw = incoming.conventions.binary_format == Some(BinaryFormat::Raw);
     }
     let stored_columns = stored.as_ref().map_or(&[][..], |stored| &stored.columns);
-    let absent = Absent::find(
+    let mut absent = Absent::find(
         upgraded.as_ref().map(|manifest| (manifest, stored_columns)),
         &incoming,
         &date,
@@ -93,6 +94,9 @@ pub(super) fn load(mut input: Input, request: &LoadRequest) -> Result<Load> {
         &mut notes,
     )?;
     absent.fill(&mut incoming);
+    super::fields::choose(&mut incoming, &mut rules, &runtime)?;
+    absent.check_fields(&incoming, &mut notes, &runtime)?;
+    rules.carried.clone_from(&absent.fields);
     let holds_history = |column: &_| stored.as_ref().map_or(Ok(true), |stored| stored.holds_history(column));
     let mut schema =
         Schema::evolve(stored_columns, &incoming, &settings, &rules, &absent.names(), &holds_history, &runtime)

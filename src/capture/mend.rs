@@ -89,7 +89,9 @@ fn restore_setup(manifest: &mut Manifest, today: &[Column]) -> Result<Vec<Column
     for Day { load, setup, .. } in &mut manifest.loads {
         let lacks = |name: &String| [*setup, latest].iter().all(|&setup| !own.contains(&(setup, name.clone())));
         let names = columns.iter().map(|column| &column.name);
-        load.retired = names.filter(|name| load.retired.contains(name) || lacks(name)).cloned().collect();
+        let fields = load.retired.iter().filter(|name| name.contains('.') && !names.clone().any(|own| own == *name));
+        load.retired =
+            names.clone().filter(|name| load.retired.contains(name) || lacks(name)).chain(fields).cloned().collect();
     }
     (manifest.settings, manifest.columns) = (manifest.setups[latest].settings.clone(), described(&columns));
     Ok(columns)

@@ -2,9 +2,11 @@
 
 mod absent;
 mod advance;
+mod as_table;
 mod conversion;
 mod digest_cache;
 mod export;
+mod fields;
 mod journal;
 mod load;
 mod loader;
@@ -24,6 +26,7 @@ mod versions;
 
 use std::path::PathBuf;
 
+pub(crate) use as_table::recognise_store;
 pub use manifest::{Load, Mending};
 pub use store::Store;
 pub use versions::Version;

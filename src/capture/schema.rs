@@ -84,9 +84,17 @@ impl Schema {
                 listed(&missing, 5)
             )));
         }
-        let mut plan =
-            Plan::new(&shapes, &keys, &Rules { carried: [&settings.ignore, absent].concat(), ..rules.clone() })?;
-        let ignored: Vec<String> = plan.only_in(SOURCE).iter().map(|column| column.name.clone()).collect();
+        let mut plan = Plan::new(
+            &shapes,
+            &keys,
+            &Rules { carried: [&settings.ignore, absent, &rules.carried].concat(), ..rules.clone() },
+        )?;
+        let fields = plan
+            .values
+            .iter()
+            .flat_map(|pair| pair.equality.fields.dropped.iter().map(|path| format!("{}.{path}", pair.name)));
+        let ignored: Vec<String> =
+            plan.only_in(SOURCE).iter().map(|column| column.name.clone()).chain(fields).collect();
         let mut notes: Vec<String> =
             std::mem::take(&mut plan.remarks.advice).into_iter().filter(|note| note.starts_with("--drop")).collect();
         let plan = Plan::new(&shapes, &keys, &rules)?;

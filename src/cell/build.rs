@@ -240,7 +240,7 @@ pub(crate) fn convert(array: &ArrayRef, from: &Type, to: &Type) -> Result<ArrayR
 }
 
 /// Like [`convert`], with each value passed through `adjust` on the way.
-pub(crate) fn convert_with(array: &ArrayRef, from: &Type, to: &Type, adjust: fn(&mut Value)) -> Result<ArrayRef> {
+pub(crate) fn convert_with(array: &ArrayRef, from: &Type, to: &Type, adjust: impl Fn(&mut Value)) -> Result<ArrayRef> {
     let (mut builder, mut stored) = (BatchBuilder::new([to]), Vec::new());
     for cell in Vector::new(array)?.into_cells().cells() {
         stored.clear();

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use super::flags::{COMPARE, Declared, RUN, ResourceFlags, columns, settings, with_options};
-use super::terminal::{Terminal, print, print_json, remark};
+use super::terminal::{Terminal, print, print_json, print_with_rows, remark};
 use crate::error::{Error, Result};
 use crate::input::Input;
 use crate::job::{Comparison, Job};
@@ -20,7 +20,7 @@ pub(super) struct CompareCommand {
     source: PathBuf,
     /// The table to hold against it
     target: PathBuf,
-    /// Pair rows by these columns, comma-separated [default: a database's primary key, or whole rows]
+    /// Pair rows by these columns, comma-separated [default: a key is found]
     #[arg(short, long, value_name = "COLS")]
     key: Vec<String>,
     /// Compare the tables of two folders, schemas or workbooks. LIST has globs, !glob and SOURCE=TARGET
@@ -135,6 +135,11 @@ impl DisplayFlags {
         if self.files.options()?.checksums && !is_shown {
             return Err(Error::usage("--checksums needs --json or --html, which show them"));
         }
+        if self.json && self.files.options()?.show.is_some() {
+            return Err(Error::usage(
+                "--show prints rows for people, so it cannot go with --json; --changed-rows writes them for programs",
+            ));
+        }
         let has_fingerprint = job.datasets.iter().any(|own| own.is_set || own.inputs.iter().any(Input::is_fingerprint));
         if self.files.options()?.secret_file.is_some() && !has_fingerprint {
             return Err(Error::usage("--secret-file needs a side that is a fingerprint"));
@@ -143,10 +148,13 @@ impl DisplayFlags {
     }
 
     pub fn run(&self, job: Job, terminal: &Terminal) -> Result<u8> {
+        let shows_rows = job.datasets.iter().any(|dataset| dataset.files.show.is_some());
         let report = terminal.showing_progress(|| job.run())?;
         print_remarks(&report);
         if self.json {
             print_json(&report)?
+        } else if shows_rows {
+            print_with_rows(&report)?
         } else {
             print(&report.summary())?
         }
@@ -158,7 +166,7 @@ impl DisplayFlags {
     }
 }
 
-fn print_remarks(report: &Report) {
+pub(super) fn print_remarks(report: &Report) {
     report.notes.iter().for_each(|note| remark("note", note));
     let place = |names: &[&str]| match names {
         _ if report.job_name.is_none() => String::new(),

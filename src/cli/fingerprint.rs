@@ -48,7 +48,9 @@ pub(super) struct FingerprintCommand {
 
 impl FingerprintCommand {
     pub fn execute(self, terminal: &Terminal) -> Result<u8> {
-        let mut request = Fingerprinter::new(with_options(Input::path(&self.table), &self.option, "--option")?)
+        let mut table = with_options(Input::path(&self.table), &self.option, "--option")?;
+        crate::capture::recognise_store(&mut table);
+        let mut request = Fingerprinter::new(table)
             .key(columns(&self.key, "--key")?)
             .rules(self.rules.options()?)
             .cells(self.cells)

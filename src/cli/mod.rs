@@ -4,6 +4,7 @@ mod capture;
 mod compare;
 mod fingerprint;
 mod flags;
+mod git;
 mod stale;
 mod terminal;
 
@@ -21,8 +22,8 @@ use crate::value::Zone;
 
 /// The flags that a newcomer needs, which are all that `-h` shows of these commands.
 const FIRST_FLAGS: [(&str, &str); 4] = [
-    ("run", "json html markdown junit changed-rows patch suggest memory"),
-    ("compare", "key tables select drop tolerance where option json html changed-rows out memory"),
+    ("run", "show json html markdown junit changed-rows patch suggest memory"),
+    ("compare", "key tables select drop tolerance where option show json html changed-rows out memory"),
     ("fingerprint", "expect out key like secret-file json select drop where option memory"),
     ("capture", "key ignore date partial max-deleted dry-run json drop rename type option memory"),
 ];
@@ -48,6 +49,8 @@ enum Command {
     Compare(Box<compare::CompareCommand>),
     /// Run a job file of one or more comparisons
     Run(compare::RunCommand),
+    /// Show what changed in a table, as git's diff command
+    GitDiff(git::GitCommand),
     /// Hash a table's rows, or write a file that stands in for it
     Fingerprint(Box<fingerprint::FingerprintCommand>),
     /// Load an export into a store's snapshot and history tables
@@ -95,6 +98,7 @@ pub fn run_command(arguments: impl IntoIterator<Item = impl Into<OsString> + Clo
         Command::Run(command) => {
             command.job(&terminal).inspect_err(retract).and_then(|job| command.display.run(job, &terminal))
         }
+        Command::GitDiff(command) => command.execute(&terminal),
         Command::Fingerprint(command) => command.execute(&terminal),
         Command::Capture(command) => command.execute(&terminal),
         Command::Log(command) => command.execute(&terminal),

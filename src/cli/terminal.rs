@@ -9,6 +9,7 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::report::{Report, Screen};
 use crate::runtime::Progress;
 use crate::wording::printable;
 
@@ -65,6 +66,31 @@ fn write_out(write: impl FnOnce(&mut dyn Write) -> std::io::Result<()>) -> Resul
     written.map_err(|cause| {
         Error::new(ErrorKind::Output, format!("cannot write to standard output: {cause}")).caused_by(cause)
     })
+}
+
+/// Prints the summary, and the rows that are to be shown. Whoever reads those may stop early, as `head` does.
+pub(super) fn print_with_rows(report: &Report) -> Result<()> {
+    let is_set = |name: &str| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+    let own_width = terminal_size::terminal_size_of(std::io::stdout()).map(|(width, _)| width.0.into());
+    let width = own_width.or_else(|| std::env::var("COLUMNS").ok()?.parse().ok()).unwrap_or(Screen::default().width);
+    let has_colour = (std::io::stdout().is_terminal() || is_set("GIT_PAGER_IN_USE")) && !is_set("NO_COLOR");
+    let mut listed = Ok(());
+    write_out(|out| {
+        let mut written = out.write_all(report.summary().as_bytes());
+        listed = report.write_rows(Screen { width, has_colour }, &mut |text| {
+            written = std::mem::replace(&mut written, Ok(())).and_then(|()| out.write_all(text.as_bytes()));
+            written.as_ref().map(drop).map_err(|_| Error::usage("nobody reads on"))
+        });
+        written
+    })
+    .and(listed)
+    .or_else(unless_closed)
+}
+
+/// Takes the end of a pipe for no error.
+pub(super) fn unless_closed(error: Error) -> Result<()> {
+    let cause = std::error::Error::source(&error).and_then(|cause| cause.downcast_ref::<std::io::Error>());
+    if cause.is_some_and(|cause| cause.kind() == std::io::ErrorKind::BrokenPipe) { Ok(()) } else { Err(error) }
 }
 
 pub(super) fn print_json(value: &impl serde::Serialize) -> Result<()> {

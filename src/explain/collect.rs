@@ -9,11 +9,14 @@ use super::baseline::Baseline;
 use super::context::Context;
 use super::edit::Edits;
 use super::keys::FewKeys;
+use super::listing::Lister;
 use super::lone::Lone;
 use super::min_max::MinMax;
 use super::pairs::{Occurrence, SHORT_CELL, pair_hash, push_pair, push_row_key};
+use super::paths::Paths;
 use super::samples::{self, SAMPLE_SIZE};
 use super::signature::{Family, Seen, Signature, classify};
+use super::sizes::Sizes;
 use crate::cell::{Cell, Cells};
 use crate::engine::{Difference, KeyOutcome, MatchedKeys, Observer, Sink, sample_threshold};
 use crate::error::Result;
@@ -45,13 +48,17 @@ pub(super) struct Collected {
     pub lone: [Lone; 2],
     pub duplicates: [FewKeys; 2],
     pub changed: FewKeys,
+    pub paths: Paths,
+    pub sizes: Sizes,
+    /// The rows that may be listed, and the count of all.
+    pub listed: (Partition, u64),
     /// By column and family.
     pub min_maxes: HashMap<(usize, Family), MinMax>,
 }
 
 impl<'a> Explainer<'a> {
-    pub fn new(plan: &'a Plan, mask: &'a Mask, runtime: &'a Runtime) -> Self {
-        Self { context: Context::new(plan, mask, runtime), collected: Mutex::default() }
+    pub fn new(plan: &'a Plan, mask: &'a Mask, listed_rows: u64, runtime: &'a Runtime) -> Self {
+        Self { context: Context::new(plan, mask, listed_rows, runtime), collected: Mutex::default() }
     }
 
     fn index_of(&self, column: usize, signature: Signature) -> Result<u32> {
@@ -84,6 +91,9 @@ impl Sink for Explainer<'_> {
             lone: Default::default(),
             duplicates: Default::default(),
             changed: Default::default(),
+            paths: Paths::default(),
+            sizes: Sizes::default(),
+            lister: Lister::new(&self.context),
             families: HashMap::new(),
             min_maxes: Vec::new(),
             row_key: Vec::new(),
@@ -115,6 +125,9 @@ struct Collector<'a> {
     lone: [Lone; 2],
     duplicates: [FewKeys; 2],
     changed: FewKeys,
+    paths: Paths,
+    sizes: Sizes,
+    lister: Lister,
     /// By column and family: a place in `min_maxes`.
     families: HashMap<(usize, Family), usize>,
     min_maxes: Vec<MinMax>,
@@ -149,6 +162,7 @@ impl Collector<'_> {
     fn count(&mut self, &Difference { column, cells }: &Difference, hash: u64) -> Result<usize> {
         if cells.iter().any(|cell| cell.0.len() > SHORT_CELL) {
             let place = self.classify(column, cells)?;
+            self.sizes.see(column, &self.context.plan.values[column], cells, 1);
             let once = Occurrence { cells, edits: Edits(&self.edits), row_key: &self.row_key, count: 1 };
             push_pair(&self.seen[place].seen, once, self.context, &mut self.pairs, &mut self.buffer)?;
             return Ok(place);
@@ -199,6 +213,8 @@ impl Collector<'_> {
         if !cells.is_empty() {
             let mut both = Cells(cells);
             let all = Occurrence { cells: [both.cell(), both.cell()], edits: Edits(edits), row_key, count: *count };
+            let column = self.seen[*place].seen.column;
+            self.sizes.see(column, &self.context.plan.values[column], all.cells, all.count);
             push_pair(&self.seen[*place].seen, all, self.context, &mut self.pairs, &mut self.buffer)?;
             cells.clear();
         }
@@ -225,11 +241,13 @@ impl Observer for Collector<'_> {
     fn changed(&mut self, rows: [&[u8]; 2], differences: &[Difference]) -> Result<()> {
         let (row_hash, mut sample) = (xxh3_64_with_seed(rows[0], xxh3_64(differences[0].cells[1].0)), Vec::new());
         let ranks: Vec<_> = self.context.tracked[SOURCE].ranks(rows[SOURCE]).collect();
+        self.lister.see(rows, differences, self.context)?;
         self.row_key.clear();
         push_row_key(rows[SOURCE], self.context, &mut self.row_key);
         for difference in differences {
             let hash = pair_hash(difference.column, difference.cells);
             let place = self.count(difference, hash)?;
+            self.paths.see(rows[SOURCE], difference, self.context);
             let Counter { seen, threshold, min_max } = &mut self.seen[place];
             seen.count += 1;
             self.min_maxes[*min_max].see(ranks.iter().copied());
@@ -245,6 +263,7 @@ impl Observer for Collector<'_> {
     }
 
     fn unpaired(&mut self, side: usize, row: &[u8], surplus: bool) -> Result<()> {
+        self.lister.see(SIDES.map(|own| if own == side { row } else { &[] }), &[], self.context)?;
         if surplus && self.context.plan.is_keyed() {
             return Ok(());
         }
@@ -268,7 +287,12 @@ impl Observer for Collector<'_> {
     fn finish(mut self: Box<Self>) -> Result<()> {
         (0..self.recent.len()).try_for_each(|slot| self.evict(slot))?;
         let (pairs, samples) = (self.pairs.finish()?, self.samples.finish()?);
+        let listed = self.lister.records.finish()?;
         let collected = &mut *self.explainer.collected.lock();
+        listed.into_iter().for_each(|share| collected.listed.0.absorb(share));
+        collected.listed.1 += self.lister.total;
+        collected.paths.absorb(self.paths);
+        collected.sizes.absorb(self.sizes);
         self.seen.iter().for_each(|Counter { seen, .. }| collected.signatures[seen.index as usize].count += seen.count);
         collected.pairs = gather([std::mem::take(&mut collected.pairs), pairs]);
         samples.into_iter().for_each(|share| collected.samples.absorb(share));

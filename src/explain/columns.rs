@@ -1,6 +1,4 @@
-//! Guesses about whole columns: which were renamed, and which would make a key.
-
-use std::collections::HashSet;
+//! Guesses which columns were renamed.
 
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -84,40 +82,4 @@ pub(super) fn likely_renames(baseline: &Baseline, context: &Context) -> Vec<Rena
             target: columns[1][target].name.clone(),
         })
         .collect()
-}
-
-/// Columns, alone or in twos, that tell all the sampled rows apart. Only for a comparison without a key.
-pub(super) fn likely_keys(baseline: &Baseline, context: &Context) -> Vec<Vec<String>> {
-    let plan = context.plan;
-    let rows = SIDES.map(|side| baseline.rows(side).map(Iterator::collect).collect::<Vec<Vec<Cell>>>());
-    if plan.is_keyed() || rows.iter().any(|rows| rows.len() < 2) {
-        return Vec::new();
-    }
-    let is_eligible = |&position: &usize| {
-        let is_label = |side: usize, cell: Cell| match cell.value(&plan.values[position].kinds[side]) {
-            Value::Number(number) => number.spelled().is_some_and(|decimal| decimal.places() == 0),
-            Value::Text(text) => !(text.contains('.') && text.parse::<f64>().is_ok()),
-            value => !value.is_null(),
-        };
-        SIDES
-            .into_iter()
-            .all(|side| rows[side].iter().all(|row| is_whole(row[position]) && is_label(side, row[position])))
-    };
-    let mut eligible: Vec<usize> = (0..context.sketcher.paired).filter(is_eligible).collect();
-    let sounds_like_a_key = |name: &str| {
-        ["id", "key", "code", "number", "no", "symbol", "sku"].iter().any(|end| loose_name(name).ends_with(end))
-    };
-    eligible.sort_by_key(|&position| !sounds_like_a_key(&plan.values[position].name));
-    let is_unique = |positions: &Vec<usize>| {
-        rows.iter().all(|rows| {
-            let mut seen = HashSet::new();
-            rows.iter().all(|row| seen.insert(positions.iter().map(|&position| row[position].0).collect::<Vec<_>>()))
-        })
-    };
-    let mut keys: Vec<_> = eligible.iter().map(|&position| vec![position]).filter(is_unique).take(3).collect();
-    if keys.is_empty() {
-        let twos = (0..eligible.len().min(12)).flat_map(|second| (0..second).map(move |first| [first, second]));
-        keys = twos.map(|two| two.map(|index| eligible[index]).to_vec()).filter(is_unique).take(2).collect();
-    }
-    keys.iter().map(|key| key.iter().map(|&position| plan.values[position].name.clone()).collect()).collect()
 }

@@ -14,12 +14,21 @@ pub(super) struct Context<'a> {
     pub runtime: &'a Runtime,
     pub sketcher: Sketcher,
     pub tracked: [Tracked<'a>; 2],
+    /// How many of the rows that differ are to be listed.
+    pub listed_rows: u64,
     mask: &'a Mask,
 }
 
 impl<'a> Context<'a> {
-    pub fn new(plan: &'a Plan, mask: &'a Mask, runtime: &'a Runtime) -> Self {
-        Self { plan, runtime, sketcher: Sketcher::new(plan), tracked: SIDES.map(|side| Tracked::new(plan, side)), mask }
+    pub fn new(plan: &'a Plan, mask: &'a Mask, listed_rows: u64, runtime: &'a Runtime) -> Self {
+        Self {
+            plan,
+            listed_rows,
+            runtime,
+            sketcher: Sketcher::new(plan),
+            tracked: SIDES.map(|side| Tracked::new(plan, side)),
+            mask,
+        }
     }
 
     /// A cell of a side's row as people may see it. `None` is NULL. Bytes are bare hex, for the caller to mark.

@@ -262,3 +262,18 @@ pub struct Misplaced {
     /// Each side's values in them. `None` is NULL.
     pub values: Sides<Vec<Option<String>>>,
 }
+
+/// The cells of a nested column that differ in one of its fields.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "python", derive(serde::Deserialize))]
+#[non_exhaustive]
+pub struct FieldDifference {
+    /// Such as `parcel.weight`. It passes through lists.
+    pub path: String,
+    /// The exact number of cells.
+    pub count: u64,
+    /// `source` or `target`, if the other side lacks the field.
+    pub only_in: Option<String>,
+    /// The field's values in one of them.
+    pub example: Example,
+}

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::baseline::{Baseline, is_whole};
 use super::context::Context;
 use super::findings::KeyRange;
+use super::garbled::Foreign;
 use super::min_max::{MinMax, has_ranks, rank};
 use super::pairing::{Alike, deciding};
 use super::pairs::SHORT_CELL;
@@ -24,6 +25,7 @@ pub(super) struct Lone {
     /// The least and the greatest cell of the first key column.
     ends: Option<[(Order, Vec<u8>); 2]>,
     pub alike: Alike,
+    pub foreign: Foreign,
     /// One of the cells by which rows pair is a database's NULL marker.
     pub has_null_marker: bool,
     /// By key column: how many do not parse, and the least of them.
@@ -58,6 +60,7 @@ impl Lone {
         self.count += 1;
         self.min_max.see(context.tracked[side].ranks(row));
         self.alike.see(side, row, plan);
+        self.foreign.see(side, row, plan);
         self.has_null_marker |= (deciding(plan).iter().zip(Cells(row)))
             .any(|(pair, cell)| cell.bytes() == NULL_MARKER.as_bytes() && pair.kinds[side] == Type::Untyped);
         let key = Cells(row).take_bytes(plan.keys.len());
@@ -94,6 +97,7 @@ impl Lone {
         self.min_max.absorb(&other.min_max);
         other.ends.iter().flatten().for_each(|(order, cell)| self.extend(order, cell));
         self.alike.absorb(&other.alike, plan);
+        self.foreign.absorb(other.foreign);
         self.has_null_marker |= other.has_null_marker;
         other.unparsed.iter().for_each(|(&position, (count, cell))| self.add_unparsed(position, *count, cell));
     }

@@ -28,15 +28,20 @@ mod pairing;
 mod recurrence;
 mod zones;
 
+mod garbled;
+mod key_search;
 mod keys;
 mod pairs;
+mod paths;
 mod range;
+mod sizes;
 
 mod frequent;
 mod mapping;
 mod samples;
 
 mod advice;
+mod listing;
 mod unparsed;
 
 mod lone;
@@ -47,8 +52,12 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 pub(crate) use collect::Explainer;
-pub use findings::{Cause, CauseKind, Example, KeyRange, Location, Misplaced, Rename, Sides, UnpairedRows, ValueRange};
+pub use findings::{
+    Cause, CauseKind, Example, FieldDifference, KeyRange, Location, Misplaced, Rename, Sides, UnpairedRows, ValueRange,
+};
 pub(crate) use findings::{Form, by_urgency};
+pub(crate) use key_search::{MOST_SEARCHED_ROWS, search_keys};
+pub(crate) use listing::{ListedCell, ListedRow, Listing};
 pub(crate) use remedy::Remedy;
 
 use self::collect::Collected;
@@ -60,7 +69,7 @@ use self::signature::Family;
 use crate::cell::Cells;
 use crate::error::Result;
 use crate::plan::SIDES;
-use crate::value::CellMatch;
+use crate::value::{CellMatch, Decimal};
 
 /// This many of the largest causes, and of the most urgent, get a location and examples. That bounds the work on very
 /// wide tables.
@@ -80,6 +89,13 @@ pub(crate) struct Explanation {
     pub changed_keys: Vec<Vec<Option<String>>>,
     pub renames: Vec<Rename>,
     pub likely_keys: Vec<Vec<String>>,
+    /// More of those, by their positions, for [`search_keys`].
+    pub key_candidates: Vec<Vec<usize>>,
+    /// By compared column.
+    pub fields: BTreeMap<usize, Vec<FieldDifference>>,
+    /// By compared column: the largest difference between two numbers, and their total.
+    pub sizes: BTreeMap<usize, [String; 2]>,
+    pub listing: Listing,
     /// Rules that forgive the forgivable causes and nothing else.
     pub remedies: Vec<Remedy>,
     /// Remarks on the keys that are on one side only.
@@ -106,8 +122,20 @@ impl Explainer<'_> {
 
     /// Turns what was collected into causes and advice. `rows` are the sizes of the tables.
     pub fn conclude(&self, rows: [u64; 2]) -> Result<Explanation> {
-        let Collected { signatures, pairs, samples, mut baseline, mut lone, duplicates, changed, min_maxes, .. } =
-            std::mem::take(&mut *self.collected.lock());
+        let Collected {
+            signatures,
+            pairs,
+            samples,
+            mut baseline,
+            mut lone,
+            duplicates,
+            changed,
+            min_maxes,
+            paths,
+            sizes,
+            listed,
+            ..
+        } = std::mem::take(&mut *self.collected.lock());
         let (context, plan) = (&self.context, self.context.plan);
         SIDES.into_iter().for_each(|side| baseline.settle(side, context.sketcher.sample_size, rows[side]));
 
@@ -189,7 +217,18 @@ impl Explainer<'_> {
         );
         explanation.remedies = advice.remedies;
         explanation.renames = columns::likely_renames(&baseline, context);
-        explanation.likely_keys = columns::likely_keys(&baseline, context);
+        explanation.hints.extend(garbled::garbling_hints(lone.each_ref().map(|side| &side.foreign), plan));
+        if listed.1 > 0 {
+            explanation.key_candidates = key_search::candidates(&baseline, context);
+        }
+        let smallest = explanation.key_candidates.chunk_by(|a, b| a.len() == b.len()).next().unwrap_or_default();
+        let names = |set: &Vec<usize>| set.iter().map(|&position| plan.values[position].name.clone()).collect();
+        explanation.likely_keys = smallest.iter().take(3).map(names).collect();
+        explanation.fields = paths.into_findings(context);
+        // Equal sizes may have other numbers of zeros, and which came first depends on the threads.
+        let exactly = |size: Decimal| size.without_trailing_zeros().to_string();
+        explanation.sizes = sizes.0.into_iter().map(|(column, sizes)| (column, sizes.map(exactly))).collect();
+        explanation.listing = listing::list(&listed.0, listed.1, &columns, context)?;
         Ok(explanation)
     }
 }

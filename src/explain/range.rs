@@ -117,6 +117,14 @@ impl RangeFinder {
             self.chosen.as_ref().is_some_and(|(_, ends)| ends.iter().all(|(_, cell)| !cell.is_empty()));
     }
 
+    /// Whether a row lies in the range that was chosen.
+    pub fn holds(&self, mut sketch: Cells, Scales { side, scales }: &Scales) -> bool {
+        self.chosen.as_ref().is_some_and(|(index, [from, to])| {
+            let own = sketch.nth(scales[*index].position).and_then(|cell| rank(cell, scales[*index].pair, *side));
+            own.is_some_and(|own| (from.0..=to.0).contains(&own))
+        })
+    }
+
     pub fn verify(&mut self, mut sketch: Cells, Scales { side, scales }: &Scales) {
         let Some((index, ends)) = &mut self.chosen else { return };
         let cell = sketch.nth(scales[*index].position).unwrap_or(Cell::NULL);

@@ -7,9 +7,9 @@ use super::edit::{Edit, Edits};
 use super::findings::{CauseKind, Sides};
 use super::mapped::Mapping;
 use super::signature::{Clues, Factor, Pattern, Shift, Signature, nearest_hour};
-use super::spelling::{Garbling, LOCALES, Spelling};
+use super::spelling::{LOCALES, Spelling};
 use crate::plan::{SIDE_NAMES, SIDES};
-use crate::wording::counted;
+use crate::wording::{counted, grouped};
 
 /// The signatures of one column's differing cells, and the patterns that recur among them.
 pub(super) struct Recurring {
@@ -254,7 +254,11 @@ impl Recurring {
                 phrases.extend(edits.map(|(name, &count)| (Edit::named(name).phrase(), count)));
                 let mut phrases: Vec<_> = phrases.into_iter().collect();
                 phrases.sort_by_key(|&(_, count)| Reverse(count));
-                let shown: Vec<_> = phrases.iter().take(3).map(|(phrase, _)| phrase.as_str()).collect();
+                let has_counts = kind == CauseKind::NullVsValue && phrases.len() > 1;
+                let shown = |(phrase, count): &(String, u64)| {
+                    if has_counts { format!("{} {phrase}", grouped(*count)) } else { phrase.clone() }
+                };
+                let shown: Vec<_> = phrases.iter().take(3).map(shown).collect();
                 Some(shown.join(", ") + if phrases.len() > shown.len() { " and more" } else { "" })
             }
         }
@@ -283,9 +287,7 @@ impl Recurring {
                 let options = LOCALES[usize::from(locale)].iter().map(|(option, value)| format!("{option} '{value}'"));
                 format!("the {} has {}", name(side), options.collect::<Vec<_>>().join(" and "))
             }
-            (Pattern::Encoding(Garbling::UnicodeForm), _) => "another Unicode form".into(),
-            (Pattern::Encoding(Garbling::Misread(side)), _) => format!("UTF-8 read as Latin-1 in the {}", name(side)),
-            (Pattern::Encoding(Garbling::Replaced(side)), _) => format!("characters replaced in the {}", name(side)),
+            (Pattern::Encoding(garbling), _) => garbling.to_string(),
             (Pattern::FloatNoise { .. }, _) => "in the last digits only".into(),
             (Pattern::Open(clues), CauseKind::Rounded) => {
                 let side = clues.rounding?.side;

@@ -75,7 +75,7 @@ impl Rule {
     /// How a column would be compared with these rules on top of those in force.
     pub(super) fn trial<'a>(pair: &Pair, rules: impl IntoIterator<Item = &'a Self>) -> Equality {
         let mut equality = pair.equality.clone();
-        let Equality { domain, interpreters, tolerance, both_untyped } = &mut equality;
+        let Equality { domain, interpreters, tolerance, both_untyped, .. } = &mut equality;
         for rule in rules {
             match rule {
                 Self::Trim => interpreters.iter_mut().for_each(|side| side.rules.trim = true),

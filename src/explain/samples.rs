@@ -35,7 +35,7 @@ pub(super) enum Subject {
 
 impl Subject {
     /// The cause that a pair of cells belongs to. `None` if too many pairs recur to tell whether this is one of them.
-    fn of(seen: &Seen, edits: Edits, pair_hash: u64, columns: &BTreeMap<usize, Recurring>) -> Option<Self> {
+    pub fn of(seen: &Seen, edits: Edits, pair_hash: u64, columns: &BTreeMap<usize, Recurring>) -> Option<Self> {
         let recurring = &columns[&seen.column];
         let kind = recurring.kind_with(&seen.signature, edits);
         let is_mapped = kind == CauseKind::Other && recurring.mapping.contains(pair_hash)?;
@@ -163,15 +163,20 @@ pub(super) fn study(
     visit(&mut |subject, sample| {
         if let Some(study) = studies.get_mut(&subject) {
             study.locator.verify(sample.sketch);
+            if study.range_finder.holds(sample.sketch, setting(subject).2) {
+                offer_example(&mut study.within_range, sample);
+            }
             study.range_finder.verify(sample.sketch, setting(subject).2);
         }
     })?;
-    for (subject, Study { locator, range_finder, examples, cells }) in studies {
+    for (subject, Study { locator, range_finder, examples, within_range, cells }) in studies {
         let (side, own, scales) = setting(subject);
         let location = locator.locate(side, own, baseline, context);
         let range = range_finder.range(populations[&subject].rows > SAMPLE_SIZE, scales, context);
         let range = range.filter(|range| location.as_ref().is_none_or(|location| location.column != range.column));
-        let examples = examples.into_iter().map(|(_, example)| example).collect();
+        // Nearly all the rows lie in the range, but the few others may have the least keys.
+        let examples =
+            if range.is_some() { within_range } else { examples }.into_iter().map(|(_, example)| example).collect();
         evidence.subjects.insert(subject, Found { location, range, examples, cells });
     }
     Ok(evidence)
@@ -204,21 +209,26 @@ struct Study {
     range_finder: RangeFinder,
     /// Sorted by the length of the key's first part and then as text, which puts numbers in order.
     examples: BTreeSet<(usize, Example)>,
+    within_range: BTreeSet<(usize, Example)>,
     cells: BTreeMap<u64, [Vec<u8>; 2]>,
+}
+
+fn offer_example(examples: &mut BTreeSet<(usize, Example)>, sample: &Sample) {
+    examples.insert((Cells(sample.key).cell().bytes().len(), read_example(sample.key, sample.values)));
+    if examples.len() > MOST_EXAMPLES {
+        examples.pop_last();
+    }
 }
 
 impl Study {
     fn new(columns: usize) -> Self {
-        let (range_finder, examples, cells) = Default::default();
-        Self { locator: Locator::new(columns), range_finder, examples, cells }
+        let (range_finder, examples, within_range, cells) = Default::default();
+        Self { locator: Locator::new(columns), range_finder, examples, within_range, cells }
     }
 
     fn see(&mut self, subject: Subject, sample: &Sample) {
         self.locator.vote(sample.sketch);
-        self.examples.insert((Cells(sample.key).cell().bytes().len(), read_example(sample.key, sample.values)));
-        if self.examples.len() > MOST_EXAMPLES {
-            self.examples.pop_last();
-        }
+        offer_example(&mut self.examples, sample);
         if let (Subject::Cause(_, CauseKind::TimeShift), [Some(source), Some(target)]) =
             (subject, sample.cells.map(Cell::body))
         {

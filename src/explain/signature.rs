@@ -131,9 +131,7 @@ impl Pattern {
 
 /// The cells as the rules in force read them.
 pub(super) fn interpreted<'a>(pair: &'a Pair, cells: [Cell<'a>; 2]) -> [Value<'a>; 2] {
-    SIDES.map(|side| {
-        pair.equality.interpreters[side].interpret(cells[side].value(&pair.kinds[side]), &pair.equality.domain)
-    })
+    SIDES.map(|side| pair.equality.chosen(&pair.equality.interpreters[side], cells[side].value(&pair.kinds[side])))
 }
 
 pub(super) fn is_unparsed(pair: &Pair, value: &Value) -> bool {

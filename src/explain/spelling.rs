@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use unicode_normalization::UnicodeNormalization;
 
 use crate::cell::Cell;
-use crate::plan::{Pair, SIDES};
+use crate::plan::{Pair, SIDE_NAMES, SIDES};
 use crate::value::{BinaryFormat, CellMatch, Conventions, Domain, Equality, Interpreter, Pattern, Type, Value};
 
 /// How PostgreSQL's and MySQL's text exports write NULL.
@@ -253,9 +253,26 @@ pub(super) enum Garbling {
     Misread(u8),
     /// This side has `?` or U+FFFD for characters outside ASCII.
     Replaced(u8),
+    /// This side has more carriage returns in its line ends.
+    LineEnds(u8),
+}
+
+impl std::fmt::Display for Garbling {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (what, side) = match *self {
+            Self::UnicodeForm => return f.write_str("another Unicode form"),
+            Self::Misread(side) => ("UTF-8 read as Latin-1", side),
+            Self::Replaced(side) => ("characters replaced", side),
+            Self::LineEnds(side) => ("line ends, CRLF", side),
+        };
+        write!(f, "{what} in the {}", SIDE_NAMES[usize::from(side)])
+    }
 }
 
 pub(super) fn garbling(a: &str, b: &str) -> Option<Garbling> {
+    if (a.contains('\r') || b.contains('\r')) && a.replace("\r\n", "\n") == b.replace("\r\n", "\n") {
+        return Some(Garbling::LineEnds(u8::from(b.len() > a.len())));
+    }
     if a.is_ascii() && b.is_ascii() {
         return None;
     }

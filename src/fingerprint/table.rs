@@ -120,6 +120,12 @@ impl OpenTable {
             }
         }
         let mut plan = Plan::new(&shapes, &key_names, &rules)?;
+        if let Some(pair) = plan.pairs().find(|pair| !pair.equality.fields.is_all()) {
+            return Err(Error::usage(format!(
+                "a fingerprint takes whole columns, not some fields of {}",
+                quoted(&pair.name)
+            )));
+        }
         // The file has an instant for a local time, whatever it is compared with later.
         let has_region = matches!(table.conventions.zone, Some(Zone::Region(_)));
         for pair in plan.keys.iter_mut().chain(&mut plan.values).filter(|_| has_region) {

@@ -18,8 +18,8 @@ pub(crate) use storage::{
 };
 pub use table::Input;
 pub(crate) use table::{
-    NamedTable, OpenOptions, PIECES_IN_MEMORY, Position, ROW_NUMBER, Scan, Scanned, Segment, Segmenter, Table,
-    TextTraits, Twin, Watch, doubtful_header, idle_option,
+    NamedTable, OpenOptions, PIECES_IN_MEMORY, Position, ROW_NUMBER, Scan, Scanned, Segment, Segmenter, StoreReader,
+    Table, TextTraits, Twin, Watch, doubtful_header, idle_option,
 };
 #[cfg(feature = "python")]
 pub(crate) use table::{PYTHON, has_table_suffix};

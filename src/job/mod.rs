@@ -5,6 +5,7 @@ mod dataset;
 mod file;
 
 mod key_file;
+mod pass;
 mod picks;
 mod record;
 mod run;
@@ -141,12 +142,26 @@ pub struct Job {
     pub(crate) renderings: Renderings,
     /// The salt for masks, where several runs must share one.
     pub(crate) salt: Option<OsString>,
+    /// The caller may make a page of the result, so that needs some of the rows.
+    pub(crate) keeps_rows: bool,
 }
 
 impl Job {
     pub(crate) fn new(name: Option<String>, datasets: Vec<Dataset>) -> Self {
         let (file, output, output_config, resources, remarks, suggestion, renderings, salt) = Default::default();
-        Self { name, file, datasets, output, output_config, resources, remarks, suggestion, renderings, salt }
+        Self {
+            name,
+            file,
+            datasets,
+            output,
+            output_config,
+            resources,
+            remarks,
+            suggestion,
+            renderings,
+            salt,
+            keeps_rows: false,
+        }
     }
 
     /// Reads a job file.

@@ -137,7 +137,7 @@ fn compare_all(mut job: Job, mut guard: Guard, stale: &mut StaleFiles) -> Result
     // A table that has lost its partner gets no file of rows.
     let orphans = unpaired.iter().flat_map(|(_, table)| table.files.of_rows());
     orphans.filter(|(_, path)| guard.claim_file(path, "").is_ok()).for_each(|(_, path)| RowFile::remove_earlier(&path));
-    let Job { name, datasets, output, output_config, mut remarks, suggestion, renderings, .. } = job;
+    let Job { name, datasets, output, output_config, mut remarks, suggestion, renderings, keeps_rows, .. } = job;
     let (count, mut reports, mut suggested) = (datasets.len(), Vec::new(), Vec::new());
 
     // They are published in this order, so a rendering shows the notes of those before it.
@@ -150,7 +150,12 @@ fn compare_all(mut job: Job, mut guard: Guard, stale: &mut StaleFiles) -> Result
     }
     let mut suggestion = suggestion.as_deref().map(PendingFile::create).transpose()?;
     let borrowed: Vec<&dyn Publisher> = publishers.iter().map(|publisher| &**publisher as _).collect();
-    let context = Context { runtime: &runtime, mask: &mask, publishers: &borrowed };
+    let context = Context {
+        runtime: &runtime,
+        mask: &mask,
+        publishers: &borrowed,
+        has_page: keeps_rows || renderings.html.is_some(),
+    };
 
     let (mut findings, mut largest, mut _memory) = (0, 0, None);
     let (mut datasets, mut compared) = (VecDeque::from(datasets), VecDeque::new());

@@ -103,6 +103,7 @@ impl OpenSides {
             });
         }
         let mut plan = Plan::new(&shapes, &keys, rules)?;
+        check_selected_fields(&plan, &tables, runtime)?;
         if files.patch.is_some() {
             plan.read_left_out(&shapes, rules)?;
         }
@@ -144,8 +145,10 @@ impl OpenSides {
     }
 
     /// `None` if it `may_walk`, and the walk was abandoned. It must then be called again, with new sinks.
+    #[expect(clippy::too_many_arguments)]
     pub fn compare(
         &self,
+        plan: &Plan,
         sinks: &[&dyn Sink],
         may_walk: bool,
         checksums: bool,
@@ -166,7 +169,7 @@ impl OpenSides {
             }
         };
         let sides = SIDES.map(|side| Operand { name: Some(SIDE_NAMES[side]), ..Operand::new(&tables[side]) });
-        let engine = Engine { sides, plan: &self.plan, sinks, runtime };
+        let engine = Engine { sides, plan, sinks, runtime };
         let first = |engine: &Engine, timings: &mut Timings| match &self.only_keys {
             Some(keys) => engine.run_on_keys(keys, timings).map(Some),
             None if may_walk => engine.try_in_step(timings),
@@ -194,7 +197,7 @@ impl OpenSides {
                 .extend((lacking > 0).then(|| format!("neither side has {} of --only-keys", counted(lacking, "key"))));
         }
         let has_no_rows = outcome.as_ref().is_some_and(|outcome| outcome.rows == [0, 0]);
-        if has_no_rows && !self.plan.is_keyed() && tables.iter().all(Table::has_doubtful_header) {
+        if has_no_rows && !plan.is_keyed() && tables.iter().all(Table::has_doubtful_header) {
             return Err(doubtful_header().within(SIDE_NAMES[SOURCE]));
         }
         Ok(outcome)
@@ -226,6 +229,22 @@ impl OpenSides {
             explanation.hints.push("to see which columns changed, make the fingerprint with --cells".into());
         }
     }
+}
+
+/// A misspelt path in `--select` would leave nothing to compare.
+fn check_selected_fields(plan: &Plan, tables: &[Table; 2], runtime: &Runtime) -> Result<()> {
+    for (position, pair) in plan.pairs().enumerate() {
+        for path in &pair.equality.fields.selected {
+            let has = |side: usize| tables[side].has_field(plan.sides[side].read[position], path, runtime);
+            if has(SOURCE)? != Some(true) && has(TARGET)? != Some(true) {
+                let (name, path) = (quoted(&pair.name), quoted(path));
+                return Err(Error::usage(format!(
+                    "--select: no row that can be read twice has the field {path} in {name}"
+                )));
+            }
+        }
+    }
+    Ok(())
 }
 
 fn find_type_changes(report: &mut DatasetReport, tables: &[Table; 2], plan: &Plan) -> Result<()> {

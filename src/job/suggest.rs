@@ -62,6 +62,8 @@ impl Suggestion {
     /// The entry with the likely renames and the remedies.
     pub fn complete(mut self, compared: &mut Compared, context: Context, timings: &mut Timings) -> Result<Value> {
         let (mut remedies, report, dataset) = (compared.remedies.clone(), &mut compared.report, &mut self.dataset);
+        dataset.keys.extend(report.found_key.iter().flat_map(|found| found.columns.clone()));
+        let report = if let Some(keyed) = &mut report.by_found_key { keyed } else { report };
         let renames = report.likely_renames.iter().map(|rename| (rename.source.clone(), rename.target.clone()));
         dataset.rules.renames.extend(renames);
         if !compared.readings.iter().all(|reading| reading.can_be_repeated) {
@@ -73,7 +75,7 @@ impl Suggestion {
                 files: DatasetFiles { secret_file: renamed.files.secret(), ..DatasetFiles::default() },
                 ..renamed
             };
-            let again = renamed.compare(Context { publishers: &[], ..context }, timings)?;
+            let again = renamed.compare(Context { publishers: &[], has_page: false, ..context }, timings)?;
             let news: Vec<_> = again.report.notes.into_iter().filter(|note| !report.notes.contains(note)).collect();
             report.notes.extend(news);
             report.suggested_flags.truncate(report.likely_renames.len());
@@ -104,6 +106,7 @@ impl Suggestion {
         let mut options = dataset.inputs.each_ref().map(|input| input.options.clone());
         dataset.rules = remedies.iter().fold(dataset.rules.clone(), |rules, remedy| remedy.apply(rules, &mut options));
         dataset.inputs.iter_mut().zip(options).for_each(|(input, options)| input.options = options);
+        compared.report.notes.extend(compared.report.by_found_key.iter_mut().flat_map(|keyed| keyed.notes.drain(..)));
         Ok(self.config(&compared.readings))
     }
 

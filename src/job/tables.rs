@@ -121,7 +121,9 @@ fn list(set: &Dataset, side: usize, remarks: &mut Remarks, runtime: &Runtime) ->
     let mut own = Remarks::default();
     let tables = set.inputs[side].tables(set.rules.redacts(), &mut own, runtime);
     remarks.add(own.within(SIDE_NAMES[side]));
-    tables.map_err(|error| error.within(SIDE_NAMES[side]))
+    let mut tables = tables.map_err(|error| error.within(SIDE_NAMES[side]))?;
+    tables.iter_mut().for_each(|table| crate::capture::recognise_store(&mut table.input));
+    Ok(tables)
 }
 
 fn unused(Mention { flag, columns }: &Mention, is_complete: bool, redact: bool) -> String {

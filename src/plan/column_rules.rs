@@ -5,7 +5,7 @@ use crate::error::Result;
 use crate::exception::Remarks;
 use crate::options::{PerColumn, Scope};
 use crate::rules::{Rules, parse_amount, parse_time_tolerance};
-use crate::value::{TextRules, Tolerance};
+use crate::value::{FieldChoice, TextRules, Tolerance};
 use crate::wording::listed;
 
 /// The rules that fall on one column.
@@ -16,6 +16,7 @@ pub(super) struct ColumnRules {
     pub tolerance: Tolerance,
     pub has_own_tolerance: bool,
     pub masked: bool,
+    pub fields: FieldChoice,
 }
 
 impl ColumnRules {

@@ -2,6 +2,7 @@
 
 mod column_rules;
 mod exceptions;
+mod fields;
 mod filters;
 mod names;
 mod narrow;
@@ -20,7 +21,7 @@ pub(crate) use sides::*;
 
 use crate::cell::{Cells, LEAST_COUNTED_BYTES};
 use crate::error::{Error, Result};
-use crate::exception::Remarks;
+use crate::exception::{Exception, ExceptionKind, Remarks};
 use crate::rules::Rules;
 use crate::value::{Column, Type};
 use crate::wording::{column_names, listed, printable, quoted};
@@ -83,10 +84,31 @@ impl Plan {
         }
         let mut kept =
             vec![rules.select.is_empty() || rules.select.iter().any(|name| name == "*"); names.entries.len()];
+        let mut column_rules = ColumnRules::resolve(&names, rules, &mut remarks)?;
+        let field_path = |name, flag| fields::field_path(name, flag, &names, shapes, &key_entries);
+        let mut parts = Vec::new();
         for name in rules.select.iter().filter(|&name| name != "*") {
-            kept[names.find(name, "--select")?] = true;
+            match field_path(name, "--select")? {
+                Some(part) => parts.push((name, part)),
+                None => kept[names.find(name, "--select")?] = true,
+            }
+        }
+        parts.retain(|&(_, (entry, _))| !kept[entry]);
+        for (name, (entry, path)) in parts {
+            kept[entry] = true;
+            column_rules[entry].fields.selected.push(path.into());
+            remarks.except(Exception::uncounted(
+                ExceptionKind::LeftOut,
+                "fields",
+                format!("those beside {}", quoted(name)),
+            ));
         }
         for name in &rules.drop {
+            if let Some((entry, path)) = field_path(name, "--drop")? {
+                column_rules[entry].fields.dropped.push(path.into());
+                remarks.except(Exception::left_out(1, "field", quoted(name)));
+                continue;
+            }
             match names.lookup(name, "--drop")? {
                 Some(entry) if key_entries.contains(&entry) => {
                     remarks.advise(format!("{} is a key, so it is not dropped", quoted(name)))
@@ -98,9 +120,14 @@ impl Plan {
                 }
             }
         }
-        let mut column_rules = ColumnRules::resolve(&names, rules, &mut remarks)?;
         mask_possible_renames(&names, &mut column_rules, &mut remarks);
-        let carried = rules.carried.iter().map(|name| names.find(name, "--ignore")).collect::<Result<Vec<_>>>()?;
+        let mut carried = Vec::new();
+        for name in &rules.carried {
+            match field_path(name, "--ignore")? {
+                Some((entry, path)) => column_rules[entry].fields.dropped.push(path.into()),
+                None => carried.push(names.find(name, "--ignore")?),
+            }
+        }
         if let Some(&key) = carried.iter().find(|entry| key_entries.contains(entry)) {
             return Err(Error::usage(format!(
                 "--ignore: {} is a key, so it cannot be ignored",

@@ -7,7 +7,7 @@ use super::shape::{SIDES, SOURCE, Shape, TARGET};
 use crate::error::Result;
 use crate::options::Options;
 use crate::rules::{FILTER_FLAGS, Rules};
-use crate::value::loose_name;
+use crate::value::{loose_name, path_below};
 use crate::wording::listed;
 
 /// One rule that names columns.
@@ -32,12 +32,22 @@ pub(crate) fn narrowed(all: &Rules, shapes: &[Shape; 2], notes: &mut Vec<String>
     let names: [HashSet<_>; 2] =
         SIDES.map(|side| shapes[side].columns.iter().map(|column| loose_name(&column.name)).collect());
     let has = |side: usize, name: &String| names[side].contains(&loose_name(name));
+    let is_path = |name: &String| {
+        let mut columns = shapes.iter().flat_map(|shape| &shape.columns).filter(|_| name.contains('.'));
+        columns
+            .any(|column| path_below(name, &column.name).is_some_and(|path| column.kind.has_field(path) != Some(false)))
+    };
     let mut rules = all.clone();
     retain(&mut rules, |Mention { flag, columns }| {
         if let ("--rename", [source, target]) = (*flag, &columns[..]) {
             return has(SOURCE, source) && has(TARGET, target);
         }
-        let lacking: Vec<_> = columns.iter().filter(|name| !has(SOURCE, name) && !has(TARGET, name)).collect();
+        let lacking: Vec<_> = columns
+            .iter()
+            .filter(|name| {
+                !(has(SOURCE, name) || has(TARGET, name) || ["--drop", "--select"].contains(flag) && is_path(name))
+            })
+            .collect();
         if !lacking.is_empty() && FILTER_FLAGS.contains(flag) {
             let lacking = if all.redacts() { "a column of it".into() } else { listed(&lacking, 4) };
             notes.push(format!("a {flag} does not apply here, since the table lacks {lacking}"));

@@ -132,6 +132,7 @@ impl Pair {
             interpreters: interpreters.clone(),
             tolerance: tolerance.clone(),
             both_untyped,
+            fields: Default::default(),
         }
         .reads_text_apart();
         let spelled_alike = shapes[SOURCE].conventions == shapes[TARGET].conventions
@@ -147,7 +148,7 @@ impl Pair {
             && interpreters[SOURCE].quoted_empty_is_null == interpreters[TARGET].quoted_empty_is_null
             && interpreters[SOURCE].has_json_strings == interpreters[TARGET].has_json_strings
             && (domain != Domain::Text || kinds[SOURCE] == kinds[TARGET] || kinds[SOURCE].is_text());
-        let canonical_type = canonical_type(&kinds, &domain).filter(|_| !is_annotated);
+        let canonical_type = canonical_type(&kinds, &domain).filter(|_| !is_annotated && column_rules.fields.is_all());
         let has_doubtful_cells = SIDES.map(|side| shapes[side].text.has_doubtful_cells && kinds[side] == Type::Untyped);
         let bytes_will_do = role == Role::Value
             && same_bytes_are_equal
@@ -159,7 +160,7 @@ impl Pair {
                 Conversion::Interpret if bytes_will_do => Conversion::AsIs,
                 conversion => conversion,
             });
-        let equality = Equality { domain, interpreters, tolerance, both_untyped };
+        let equality = Equality { domain, interpreters, tolerance, both_untyped, fields: column_rules.fields.clone() };
         let ambiguities =
             SIDES.map(|side| ambiguities(side, &columns[side].name, &kinds, shapes, &equality, same_bytes_are_equal));
         Self {

@@ -1,8 +1,11 @@
-//! The web page. It has no script, loads nothing, and escapes every text.
+//! The web page. It loads nothing, may run no script but its own, and escapes every text.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
+use sha2::{Digest, Sha256};
 
 use super::exceptions;
+use super::html_rows::{SCRIPT, marked, rows};
 use super::model::{ColumnReport, DatasetReport, Report, Status};
 use super::phrases::{key_text, name, particulars};
 use crate::explain::{Cause, Example};
@@ -23,7 +26,7 @@ const VALUE_CHARS: usize = 200;
 impl Report {
     /// One self-contained web page.
     pub fn html(&self) -> String {
-        render(&self.with_every_table())
+        render(&self.for_people())
     }
 }
 
@@ -32,13 +35,17 @@ fn render(report: &Report) -> String {
     let detailed = &datasets[..datasets.len().min(MOST_DETAILED_DATASETS)];
     let (title, lone) = (report.title(), report.lone_dataset());
     let columns_each = (MOST_COLUMNS / detailed.len().max(1)).min(60);
+    let listings =
+        detailed.iter().filter(|own| own.listing.as_ref().is_some_and(|listing| !listing.columns.is_empty())).count();
+    let script = BASE64_STANDARD.encode(Sha256::digest(SCRIPT.replace('\r', "")));
+    let policy = format!("default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{script}'");
     let page = html! {
         (DOCTYPE)
         html lang="en" {
             head {
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width, initial-scale=1";
-                meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
+                meta http-equiv="Content-Security-Policy" content=(policy);
                 title { (report.test_status) ": " (title) " - rowdiff" }
                 style { (PreEscaped(include_str!("page.css"))) }
             }
@@ -57,11 +64,12 @@ fn render(report: &Report) -> String {
                             h2 { (badge(dataset.test_status)) " " (name(&dataset.dataset_name, 80)) }
                             p.lead { (dataset.headline(600)) }
                         }
-                        @if dataset.error.is_none() { (details(dataset, columns_each, MOST_EXAMPLES / detailed.len())) }
+                        @if dataset.error.is_none() { (details(dataset, columns_each, MOST_EXAMPLES / detailed.len(), listings.max(1))) }
                     }
                 }
                 (list("Notes on the job", &report.notes))
                 footer { (report.provenance()) }
+                @if listings > 0 { script { (PreEscaped(SCRIPT)) } }
             }
         }
     };
@@ -150,7 +158,7 @@ fn inputs(dataset: &DatasetReport, most_checksums: usize) -> Markup {
     }
 }
 
-fn details(dataset: &DatasetReport, most_columns: usize, most_examples: usize) -> Markup {
+fn details(dataset: &DatasetReport, most_columns: usize, most_examples: usize, listings: usize) -> Markup {
     let parts = [
         ("matched", "matched", dataset.matched_count.unwrap_or(0)),
         ("changed", "changed", dataset.changed_count.unwrap_or(0)),
@@ -163,7 +171,7 @@ fn details(dataset: &DatasetReport, most_columns: usize, most_examples: usize) -
     let examples_each = (most_examples / shown.iter().map(|column| column.causes.len()).sum::<usize>().max(1)).min(3);
     html! {
         section {
-            h3 { @if dataset.keys.is_empty() { "Rows, compared whole" } @else { "Rows, paired by " (name(&dataset.keys.join(", "), 200)) } }
+            h3 { @if dataset.keys.is_empty() { "Rows, compared whole" } @else { "Rows, paired by " (name(&dataset.keys.join(", "), 200)) @if dataset.found_key.is_some() { ", a key that was found" } } }
             (bar(&parts, parts.iter().map(|part| part.2).sum()))
             div.counts { @for (class, label, count) in &parts { div { b { (grouped(*count)) } span { i.dot.(class) {} (label) } } } }
             (inputs(dataset, MOST_CHECKSUMS))
@@ -178,6 +186,7 @@ fn details(dataset: &DatasetReport, most_columns: usize, most_examples: usize) -
                 (more(differing.len(), shown.len(), "more column"))
             }
         }
+        @if let Some(listing) = &dataset.listing { (rows(listing, listings)) }
         @if !dataset.suggested_flags.is_empty() {
             section { h3 { "To forgive the harmless differences" } (flags(&dataset.suggested_flags)) }
         }
@@ -238,13 +247,9 @@ fn example(example: &Example, column: &ColumnReport) -> Markup {
     html! {
         tr {
             td { (key_text(&example.key)) }
-            @for (side, [start, middle, end]) in SIDES.into_iter().zip(column.contrast(example, VALUE_CHARS)) {
+            @for (side, parts) in SIDES.into_iter().zip(column.contrast(example, VALUE_CHARS)) {
                 td.(SIDE_NAMES[side].to_string() + "-value") {
-                    @if [&example.source, &example.target][side].is_none() { em { (middle) } } @else {
-                        (start)
-                        @if !middle.is_empty() { mark { (middle.replace('␣', r"\u{2423}").replace(' ', "␣")) } }
-                        (end)
-                    }
+                    @if [&example.source, &example.target][side].is_none() { em { (parts[1]) } } @else { (marked(&parts)) }
                 }
             }
         }

@@ -21,7 +21,7 @@ struct Case {
 impl Report {
     /// JUnit XML, with a test case for each table.
     pub fn junit(&self) -> String {
-        let cases: Vec<Case> = self.with_every_table().test_cases().collect();
+        let cases: Vec<Case> = self.for_people().test_cases().collect();
         let count = |status: Status| cases.iter().filter(|case| case.status == status).count();
         let (title, failures, errors) = (self.title(), count(Status::Failed), count(Status::Error));
         let (seconds, line_end) = (format!("{:.3}", self.stats.seconds), "\n");

@@ -17,7 +17,7 @@ const MOST_ITEMS: usize = 20;
 impl Report {
     /// The summary as Markdown that fits a GitHub comment.
     pub fn markdown(&self) -> String {
-        self.with_every_table().render_markdown()
+        self.for_people().render_markdown()
     }
 
     fn render_markdown(&self) -> String {

@@ -8,6 +8,7 @@ mod exceptions;
 mod folder;
 mod held_rows;
 mod html;
+mod html_rows;
 mod junit;
 mod keys;
 mod markdown;
@@ -17,6 +18,7 @@ mod patch_values;
 mod phrases;
 mod publisher;
 mod row_file;
+mod rows;
 mod settings;
 mod sql_patch;
 mod staging;
@@ -27,11 +29,13 @@ mod tables;
 pub(crate) use accepted::Acceptance;
 pub(crate) use model::Start;
 pub use model::{
-    Accepted, Checksum, ColumnReport, DatasetReport, Report, SideReport, Sides, Stats, Status, TypeChange,
+    Accepted, Checksum, ColumnReport, DatasetReport, FoundKey, Report, SideReport, Sides, Stats, Status, TypeChange,
 };
 
-pub(crate) use publisher::{DatasetRows, Publisher, RenderedFile};
+pub(crate) use html_rows::PAGE_ROWS;
+pub(crate) use publisher::{DatasetRows, DatasetSink, Publisher, RenderedFile};
 pub(crate) use row_file::RowFile;
+pub(crate) use rows::Screen;
 pub(crate) use settings::{DatasetFiles, NamedFile, Renderings};
 pub use settings::{Output, OutputFile};
 pub(crate) use staging::claim_folders;

@@ -10,7 +10,7 @@ use serde::Serialize;
 use crate::engine::Timings;
 use crate::exception::{Exception, ExceptionKind, Remarks};
 pub use crate::explain::Sides;
-use crate::explain::{Cause, Misplaced, Rename, UnpairedRows};
+use crate::explain::{Cause, FieldDifference, Listing, Misplaced, Rename, UnpairedRows};
 use crate::plan::SIDE_NAMES;
 use crate::rules::Criteria;
 use crate::runtime::Runtime;
@@ -112,9 +112,29 @@ impl Report {
         Self { tables_only_in, ..self }
     }
 
-    /// The report with a failed dataset for each table that has no partner. Every output but the JSON lists these.
-    pub(super) fn with_every_table(&self) -> Cow<'_, Self> {
+    /// The report as every output but the JSON shows it: by the keys that were found, and with a failed dataset for each
+    /// table that has no partner.
+    pub(super) fn for_people(&self) -> Cow<'_, Self> {
         let mut report = Cow::Borrowed(self);
+        for (index, own) in self.datasets.iter().enumerate() {
+            if let Some(keyed) = own.by_found_key.as_deref().cloned() {
+                let DatasetReport {
+                    test_status, found_key, exceptions, notes, out_of_order, first_out_of_order, ..
+                } = own.clone();
+                let criteria = Criteria { max_different: None, ..keyed.criteria };
+                report.to_mut().datasets[index] = DatasetReport {
+                    test_status,
+                    within_limit: false,
+                    found_key,
+                    exceptions,
+                    notes,
+                    out_of_order,
+                    first_out_of_order,
+                    criteria,
+                    ..keyed
+                };
+            }
+        }
         for (side, names) in SIDE_NAMES.iter().zip(self.tables_only_in.both()) {
             for name in names {
                 report.to_mut().datasets.push(DatasetReport {
@@ -198,6 +218,14 @@ pub struct DatasetReport {
     pub type_changes: Vec<TypeChange>,
     /// If no key was given, sets of columns that look like one.
     pub likely_keys: Vec<Vec<String>>,
+    /// If no key was given and whole rows differ, the key that the summary and the changed rows go by.
+    pub found_key: Option<FoundKey>,
+    /// The comparison by that key.
+    #[serde(default, skip_serializing)]
+    pub(crate) by_found_key: Option<Box<DatasetReport>>,
+    /// The rows that differ. `None` if they could not be shown.
+    #[serde(default, skip_serializing)]
+    pub(crate) listing: Option<Listing>,
     /// Remarks on one-sided keys that would pair under a rule.
     pub hints: Vec<String>,
     /// The rules in force, as command-line flags.
@@ -244,7 +272,11 @@ impl DatasetReport {
     /// About the memory that it takes. Every value has an allocation or a place in one, so this goes by its JSON.
     pub(crate) fn memory(&self) -> usize {
         let json = serde_json::to_vec(self).unwrap_or_default();
-        json.len() + 48 * memchr::memchr3_iter(b',', b'[', b'{', &json).count()
+        let names = self.listing.iter().flat_map(|listing| &listing.columns).map(|name| 32 + name.len()).sum::<usize>();
+        json.len()
+            + 48 * memchr::memchr3_iter(b',', b'[', b'{', &json).count()
+            + names
+            + self.by_found_key.as_ref().map_or(0, |own| own.memory())
     }
 
     pub(crate) fn has_no_rows(&self) -> bool {
@@ -285,6 +317,21 @@ impl DatasetReport {
         columns.sort_by_key(|column| std::cmp::Reverse(column.unmatched_rows_count));
         columns
     }
+}
+
+/// A key that is unique on both sides and pairs most rows, with the counts that it gives.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "python", derive(serde::Deserialize))]
+#[non_exhaustive]
+pub struct FoundKey {
+    /// In the source's spelling.
+    pub columns: Vec<String>,
+    /// Keys whose rows have no difference.
+    pub matched_count: u64,
+    /// The other keys that both sides have.
+    pub changed_count: u64,
+    /// Keys that are absent **from** a side.
+    pub missing_rows: Sides<u64>,
 }
 
 /// How a file of accepted differences fits those that were found.
@@ -349,6 +396,12 @@ pub struct ColumnReport {
     pub types: Sides<String>,
     /// Largest first. They add up to `unmatched_rows_count`.
     pub causes: Vec<Cause>,
+    /// The largest gap between two numbers that differ, exactly. `None` if there are none, and under a mask.
+    pub largest_difference: Option<String>,
+    /// The sum of those numbers in the target, less that in the source.
+    pub total_difference: Option<String>,
+    /// The fields that differ within nested values, commonest first.
+    pub fields: Vec<FieldDifference>,
 }
 
 #[derive(Serialize)]
@@ -359,23 +412,65 @@ struct ColumnJson {
     tolerated_count: u64,
     types: Sides<String>,
     causes: Vec<Cause>,
+    largest_difference: Option<String>,
+    total_difference: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    fields: Vec<FieldDifference>,
 }
 
 impl Serialize for ColumnReport {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Self { name, is_counted, unmatched_rows_count: count, tolerated_count, types, causes } = self.clone();
+        let Self {
+            name,
+            is_counted,
+            unmatched_rows_count: count,
+            tolerated_count,
+            types,
+            causes,
+            largest_difference,
+            total_difference,
+            fields,
+        } = self.clone();
         let unmatched_rows_count = is_counted.then_some(count);
-        ColumnJson { name, unmatched_rows_count, tolerated_count, types, causes }.serialize(serializer)
+        ColumnJson {
+            name,
+            unmatched_rows_count,
+            tolerated_count,
+            types,
+            causes,
+            largest_difference,
+            total_difference,
+            fields,
+        }
+        .serialize(serializer)
     }
 }
 
 #[cfg(feature = "python")]
 impl<'de> serde::Deserialize<'de> for ColumnReport {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let ColumnJson { name, unmatched_rows_count: count, tolerated_count, types, causes } =
-            ColumnJson::deserialize(deserializer)?;
+        let ColumnJson {
+            name,
+            unmatched_rows_count: count,
+            tolerated_count,
+            types,
+            causes,
+            largest_difference,
+            total_difference,
+            fields,
+        } = ColumnJson::deserialize(deserializer)?;
         let (is_counted, unmatched_rows_count) = (count.is_some(), count.unwrap_or(0));
-        Ok(Self { name, is_counted, unmatched_rows_count, tolerated_count, types, causes })
+        Ok(Self {
+            name,
+            is_counted,
+            unmatched_rows_count,
+            tolerated_count,
+            types,
+            causes,
+            largest_difference,
+            total_difference,
+            fields,
+        })
     }
 }
 

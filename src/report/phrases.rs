@@ -4,9 +4,13 @@ use unicode_normalization::is_nfc;
 
 use super::exceptions;
 use super::model::{ColumnReport, DatasetReport, Report, SideReport, Status, TypeChange};
-use crate::explain::{Cause, Example, Form, Location, Misplaced, ValueRange, by_urgency};
+use super::summary::example_line;
+use crate::explain::{Cause, Example, FieldDifference, Form, Location, Misplaced, ValueRange, by_urgency};
 use crate::plan::{SIDE_NAMES, SIDES};
 use crate::wording::{column_list, counted, grouped, listed, literal, printable, quoted, shell_word, shortened};
+
+const MOST_FIELDS: usize = 9;
+const MOST_SIZES: usize = 3;
 
 pub(super) fn name(text: &str, most: usize) -> String {
     shortened(&printable(&shortened(text, most)), most)
@@ -194,6 +198,37 @@ impl DatasetReport {
         SIDES.into_iter().filter(|&side| self.only_in()[side] > 0).map(line).collect()
     }
 
+    /// The fields that differ within nested values, and the sizes of the differences between numbers.
+    fn within_columns(&self) -> Vec<String> {
+        let columns = self.differing();
+        let mut fields: Vec<_> =
+            columns.iter().flat_map(|&column| column.fields.iter().map(move |field| (column, field))).collect();
+        // A field that every row gained must not hide the few that were edited.
+        fields.sort_by_key(|(_, field)| std::cmp::Reverse(field.count));
+        let hidden = fields
+            .drain(
+                fields.len().min(MOST_FIELDS / 3)
+                    ..fields.len().saturating_sub(MOST_FIELDS / 3 * 2).max(fields.len().min(MOST_FIELDS / 3)),
+            )
+            .count();
+        let field = |(column, FieldDifference { path, count, only_in, example }): (&ColumnReport, &FieldDifference)| {
+            let how = only_in.as_ref().map_or("differs".into(), |side| format!("is only in the {side}"));
+            format!("{} {how} in {}; {}", name(path, 60), counted(*count, "row"), example_line(example, column))
+        };
+        let more = (hidden > 0).then(|| format!("and {}; --json lists them", counted(hidden as u64, "more field")));
+        let size = |column: &&ColumnReport| {
+            let (largest, total) = column.largest_difference.as_ref().zip(column.total_difference.as_ref())?;
+            let sign = if total.starts_with('-') || total == "0" { "" } else { "+" };
+            Some(format!(
+                "{} differs by up to {}, and by {sign}{} in total",
+                name(&column.name, 40),
+                shortened(largest, 30),
+                shortened(total, 30)
+            ))
+        };
+        fields.into_iter().map(field).chain(more).chain(columns.iter().filter_map(size).take(MOST_SIZES)).collect()
+    }
+
     pub(super) fn acceptance(&self) -> Vec<String> {
         let stale = self.accepted.map_or(0, |accepted| accepted.stale);
         let lines = [
@@ -227,7 +262,7 @@ impl DatasetReport {
         let changed = self.changed_count.filter(|_| !self.changed_keys.is_empty());
         let changed =
             changed.map(|count| format!("{} changed: {}", counted(count, "key"), some_keys(&self.changed_keys, count)));
-        let mut lines = [self.acceptance(), Vec::from_iter(changed), self.lone_keys()].concat();
+        let mut lines = [self.acceptance(), self.within_columns(), Vec::from_iter(changed), self.lone_keys()].concat();
         lines.extend(self.hints.iter().map(|hint| printable(hint)));
         lines.extend(self.disorder());
         for side in SIDES {
@@ -255,7 +290,10 @@ impl DatasetReport {
             .collect();
         let more = if self.likely_renames.len() > renames.len() { " and more" } else { "" };
         lines.extend((!renames.is_empty()).then(|| format!("likely renamed: {}{more}", renames.join(", "))));
-        if self.test_status == Status::Failed && !self.likely_keys.is_empty() {
+        if let Some(found) = &self.found_key {
+            let flag = name(&shell_word(&column_list(&found.columns)), 100);
+            lines.push(format!("no key was given, so this one was found; --key {flag} keeps to it"));
+        } else if self.test_status == Status::Failed && !self.likely_keys.is_empty() {
             let flags: Vec<_> = self
                 .likely_keys
                 .iter()

@@ -2,9 +2,11 @@
 
 use std::path::PathBuf;
 
+use crate::error::{Error, Result};
 use crate::input::local_path;
 use crate::options::{Command, Pairs, flag, options};
 use crate::output::OutputFormat;
+use crate::wording::quoted;
 
 const OF_JOBS: &[Command] = &[Command::Compare, Command::Run];
 
@@ -40,11 +42,13 @@ options! {
 options! {
     /// The files that a dataset reads or writes, beside its tables.
     pub(crate) struct DatasetFiles {
-        /// Write both sides of every key that is not matched: .parquet, .csv, .jsonl or .xlsx
+        /// Write the rows that differ, as .parquet, .csv, .jsonl or .xlsx
         changed_rows: Option<PathBuf> = flag("--changed-rows", "FILE", "Output").of(OF_JOBS),
         /// Write the inserts, updates and deletes that make the target equal the source, as a table or as .sql
     patch: Option<PathBuf> = flag("--patch", "FILE", "Output").of(OF_JOBS),
-        /// The output options of the patch
+        /// Print so many of the rows that differ, or all
+    show: Option<String> = flag("--show", "N", "Output").of(OF_JOBS),
+    /// The output options of the patch
         patch_options: Pairs = flag("--patch-options", "NAME=VALUE", "Output").of(&[]),
         /// Record each input file's BLAKE3 in the JSON and on the page
         checksums: bool = flag("--checksums", "", "Output").of(OF_JOBS),
@@ -73,6 +77,13 @@ impl Renderings {
 impl DatasetFiles {
     pub fn of_rows(&self) -> Vec<NamedFile> {
         given([(OutputFile::ChangedRows, &self.changed_rows), (OutputFile::Patch, &self.patch)])
+    }
+
+    /// How many rows the summary is to show.
+    pub fn shown_rows(&self) -> Result<u64> {
+        let count = |text: &String| if text.trim() == "all" { Some(u64::MAX) } else { text.trim().parse().ok() };
+        let wrong = |text: &String| Error::usage(format!("--show takes a number of rows or all, not {}", quoted(text)));
+        self.show.as_ref().map_or(Ok(0), |text| count(text).ok_or_else(|| wrong(text)))
     }
 
     pub fn secret(&self) -> Option<PathBuf> {

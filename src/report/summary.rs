@@ -5,15 +5,15 @@ use std::collections::BTreeMap;
 use unicode_width::UnicodeWidthStr;
 
 use super::exceptions;
-use super::model::{ColumnReport, DatasetReport, Report};
+use super::model::{ColumnReport, DatasetReport, Report, Status};
 use super::phrases::{key_text, name, particulars};
 use crate::explain::{Cause, CauseKind, Example};
 use crate::plan::{SIDE_NAMES, SIDES};
 use crate::wording::{counted, grouped, listed, printable, shortened};
 
-const MOST_LINES: usize = 38;
+const MOST_LINES: usize = 36;
 /// The summary may grow to this many lines if every real fault can then be shown.
-const MOST_LINES_FOR_FAULTS: usize = 50;
+const MOST_LINES_FOR_FAULTS: usize = 48;
 const WIDTH: usize = 100;
 const MOST_FLAG_LINES: usize = 4;
 const MOST_FILTER_LINES: usize = 3;
@@ -23,8 +23,16 @@ const VALUE_CHARS: usize = 34;
 impl Report {
     /// The one-screen summary that the command prints.
     pub fn summary(&self) -> String {
-        let report = self.with_every_table();
-        let lines = report.lone_dataset().map_or_else(|| many_datasets(&report), one_dataset);
+        let report = self.for_people();
+        let mut lines = report.lone_dataset().map_or_else(|| many_datasets(&report), one_dataset);
+        let mut listings = report
+            .datasets
+            .iter()
+            .filter(|own| own.test_status == Status::Failed)
+            .filter_map(|own| own.listing.as_ref());
+        if listings.any(|listing| listing.total > 0 && listing.shown == 0) {
+            lines.extend(["", "  To see the rows, add --show 20 or --html FILE."].map(String::from));
+        }
         lines.iter().map(|line| format!("{}\n", line.trim_end())).collect()
     }
 }
@@ -111,11 +119,19 @@ fn cause_rows(dataset: &DatasetReport, shown: &[ColumnCause], examples: impl Fn(
     rows
 }
 
+/// The lines on its fields show more than the whole values would.
+fn is_told_by_fields((column, cause): ColumnCause) -> bool {
+    cause.kind == CauseKind::Other && !column.fields.is_empty()
+}
+
 /// Every cause, with examples on the `spare` lines.
 fn spacious_rows(dataset: &DatasetReport, causes: &[ColumnCause], spare: usize) -> Vec<Row> {
     let turns =
         (0..if causes.len() > 4 { 1 } else { 3 }).flat_map(|turn| (0..causes.len()).map(move |index| (index, turn)));
-    let chosen: Vec<_> = turns.filter(|&(index, turn)| turn < causes[index].1.examples.len()).take(spare).collect();
+    let chosen: Vec<_> = turns
+        .filter(|&(index, turn)| turn < causes[index].1.examples.len() && !is_told_by_fields(causes[index]))
+        .take(spare)
+        .collect();
     cause_rows(dataset, causes, |index, row| {
         let (column, cause) = causes[index];
         let examples = chosen.iter().filter(|own| own.0 == index).map(|&(_, turn)| &cause.examples[turn]);
@@ -136,7 +152,11 @@ fn compact_rows(
     }
     let fits = faults.len() + kinds.len() <= room + MOST_LINES_FOR_FAULTS - MOST_LINES;
     let shown = if fits { faults.len() } else { room.saturating_sub(kinds.len() + 1).max(room / 2).min(faults.len()) };
-    let with_example = |text: String, (column, cause): ColumnCause| match cause.examples.first() {
+    let with_example = |text: String, (column, cause): ColumnCause| match cause
+        .examples
+        .first()
+        .filter(|_| !is_told_by_fields((column, cause)))
+    {
         Some(example) => format!("{text}; {}", example_line(example, column)),
         None => text,
     };
@@ -250,11 +270,16 @@ fn briefly(dataset: &DatasetReport, room: usize) -> Vec<String> {
     if let Some(last) = lines.last_mut().filter(|_| differing > shown.len()) {
         *last += &format!("; and {}", counted((differing - shown.len()) as u64, "more column"));
     }
+    let found = dataset
+        .found_key
+        .iter()
+        .map(|found| format!("by {}, a key that was found", name(&found.columns.join(", "), 60)));
     let others = dataset
         .acceptance()
         .into_iter()
         .chain(dataset.disorder())
         .chain(dataset.lone_keys())
+        .chain(found)
         .map(|line| shortened(&line, WIDTH));
     lines.extend(others.take(room.saturating_sub(lines.len())));
     lines.extend(dataset.changed_types(room.saturating_sub(lines.len())));

@@ -50,7 +50,7 @@ impl Publisher for ReportTables<'_> {
     }
 
     fn publish(self: Box<Self>, report: &mut Report, timings: &mut Timings) -> Result<()> {
-        if !timings.measure("report", || self.commit(&report.with_every_table().datasets))? {
+        if !timings.measure("report", || self.commit(&report.for_people().datasets))? {
             report.notes.push("no dataset could be compared, so the earlier reports were left as they were".into());
         }
         Ok(())

@@ -37,6 +37,11 @@ impl Run {
         Ok(())
     }
 
+    /// Moves its last items to scratch space too, so that it takes no memory of its own.
+    pub fn close(&mut self, spill_writer: &mut SpillWriter) -> Result<()> {
+        self.seal(spill_writer).map(|()| self.tail = Vec::new())
+    }
+
     pub fn clear(&mut self) {
         self.blocks.clear();
         self.tail.clear();
@@ -130,8 +135,7 @@ impl<'a> Sorter<'a> {
         self.runtime.progress.check()?;
         let mut run = Run::default();
         self.drain_into(&mut run)?;
-        run.seal(&mut self.spill_writer)?;
-        run.tail = Vec::new();
+        run.close(&mut self.spill_writer)?;
         self.runs.push(run);
         Ok(())
     }
@@ -158,8 +162,7 @@ impl<'a> Sorter<'a> {
         while runs.len() > ways {
             let mut merged = Run::default();
             self.merge(&runs.drain(..ways).collect::<Vec<_>>(), &mut merged)?;
-            merged.seal(&mut self.spill_writer)?;
-            merged.tail = Vec::new();
+            merged.close(&mut self.spill_writer)?;
             runs.push_back(merged);
         }
         self.merge(runs.make_contiguous(), out)

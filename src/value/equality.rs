@@ -3,7 +3,7 @@
 
 use std::borrow::Cow;
 
-use super::{BinaryFormat, Decimal, Domain, FloatWidth, Interpreter, Moment, Number, Value};
+use super::{BinaryFormat, Decimal, Domain, FieldChoice, FloatWidth, Interpreter, Moment, Number, TextRules, Value};
 
 /// How far apart two numbers or times may be and still count as equal.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -59,6 +59,7 @@ pub(crate) struct Equality {
     pub tolerance: Tolerance,
     /// Both columns are untyped text, so a tolerance applies to the cells that spell a number or a time.
     pub both_untyped: bool,
+    pub fields: FieldChoice,
 }
 
 impl Equality {
@@ -74,8 +75,29 @@ impl Equality {
         self.both_untyped && self.domain == Domain::Text && self.tolerance != *Tolerance::NONE && a != b
     }
 
+    /// A value in the domain, with only the fields that count.
+    pub fn chosen<'a>(&self, interpreter: &Interpreter, value: Value<'a>) -> Value<'a> {
+        if self.fields.is_all() {
+            return interpreter.interpret(value, &self.domain);
+        }
+        let parsed =
+            value.nested_in_text().filter(|_| matches!(self.domain, Domain::Text | Domain::Any)).map(Value::into_owned);
+        let domain = if parsed.is_some() { &Domain::Any } else { &self.domain };
+        // Lists are sorted as they are interpreted, so the other fields must be gone by then.
+        let unsorted =
+            Interpreter { rules: TextRules { ignore_order: false, ..interpreter.rules }, ..interpreter.clone() };
+        let mut value = unsorted.interpret(parsed.unwrap_or(value), domain);
+        self.fields.prune(&mut value);
+        if interpreter.rules.ignore_order { interpreter.sorted(value, domain) } else { value }
+    }
+
+    /// Whether two parts of interpreted values are equal, or within the tolerance.
+    pub fn parts_match(&self, a: &Value, b: &Value) -> bool {
+        self.equal(a, b, &self.tolerance, false)
+    }
+
     fn interpret<'a>(&self, interpreter: &Interpreter, side: usize, value: Value<'a>) -> Value<'a> {
-        let value = interpreter.interpret(value, &self.domain);
+        let value = self.chosen(interpreter, value);
         if !self.reads_text_apart() {
             return value;
         }

@@ -302,6 +302,23 @@ impl Interpreter {
         Value::List(items)
     }
 
+    /// Sorts the lists of an interpreted value, at any depth.
+    pub(super) fn sorted<'a>(&self, value: Value<'a>, domain: &Domain) -> Value<'a> {
+        let of_field = |name: &str| domain.field(name).map_or(&Domain::Any, |pair| &pair.domain);
+        match value {
+            Value::List(items) => self
+                .list(items.into_iter().map(|item| self.sorted(item, domain.of_items())).collect(), domain.of_items()),
+            Value::Struct(fields) => Value::Struct(
+                fields.into_iter().map(|(name, value)| (name.clone(), self.sorted(value, of_field(&name)))).collect(),
+            ),
+            Value::Map(entries) => Value::Map(
+                entries.into_iter().map(|(key, value)| (key, self.sorted(value, domain.of_entries()[1]))).collect(),
+            ),
+            Value::Document(value) => Value::Document(self.sorted(*value, &Domain::Json).into()),
+            other => other,
+        }
+    }
+
     fn fields<'a>(&self, fields: Vec<(Cow<'a, str>, Value<'a>)>, domain: &Domain) -> Value<'a> {
         let keeps_nulls = matches!(domain, Domain::Struct { absent_is_null: false, .. });
         let mut read = Vec::with_capacity(fields.len());

@@ -463,7 +463,7 @@ fn bytes_and_nan_never_look_like_text() {
     let lab = Lab::new();
     let shown = |source: &str, target: &str, flags: &str| lab.run(&format!("compare {source} {target} {flags}")).stdout;
     let (bytes, text) = (lab.values(column("Binary", "A|A")), lab.texts(["41"]));
-    for (flags, words) in [("-k v", "only in source: 0x41"), ("-k v", "in source (0x41)"), ("", "(1, 0x41)")] {
+    for (flags, words) in [("-k v", "only in source: 0x41"), ("-k v", "in source (0x41)"), ("--select v", "0x41")] {
         assert!(shown(&bytes, &text, flags).contains(words), "{words} is not in {}", shown(&bytes, &text, flags));
     }
     let list = |kind: &str, cell| {

@@ -15,6 +15,7 @@ mod folders;
 mod formats;
 mod jobs;
 mod lab;
+mod laptop;
 mod live;
 mod memory;
 mod mending;

@@ -8,7 +8,7 @@ use crate::input::storage::Access;
 use crate::value::{BinaryFormat, Conventions, Pattern, Zone};
 use crate::wording::{nearest, quoted};
 
-const NAMES: [&str; 45] = [
+const NAMES: [&str; 46] = [
     "format",
     "dialect",
     "columns",
@@ -51,6 +51,7 @@ const NAMES: [&str; 45] = [
     "path",
     "keepEmptyRows",
     "ignoreAnnotations",
+    "asOf",
     "endpoint",
     "region",
     "profile",
@@ -92,7 +93,8 @@ const INERT: [(&str, &[&str]); 31] = [
 ];
 
 /// The options that only some formats take, with those formats and whether the option chooses the table.
-const OF_FORMATS: [(&[&str], &[&str], bool); 10] = [
+const OF_FORMATS: [(&[&str], &[&str], bool); 11] = [
+    (&["asOf"], &["store"], true),
     (&["endpoint", "region", "profile"], &["object store"], false),
     (&["entry"], &["zip"], true),
     (&["path"], &["json"], false),
@@ -165,6 +167,8 @@ pub(crate) struct ReadOptions {
     pub version: Option<u64>,
     pub timestamp: Option<String>,
     pub access: Access,
+    /// Which date of a store to read, if not the latest.
+    pub as_of: Option<String>,
     /// How to reach a database, and what to read of it.
     pub driver: Option<String>,
     pub table: Option<String>,
@@ -372,6 +376,7 @@ impl ReadOptions {
                 return Err(Error::usage("give its credentials in a profile, not in the URL"));
             }
             "endpoint" => self.access.endpoint = Some(value.trim().into()),
+            "asof" => self.as_of = Some(value.trim().into()),
             "region" => self.access.region = Some(value.trim().into()),
             "profile" => self.access.profile = Some(value.trim().into()),
             "driver" => self.driver = Some(value.into()),

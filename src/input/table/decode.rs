@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, Int64Array, NullArray, StringArray};
 use arrow::buffer::BooleanBuffer;
 
+use super::fields::pruned;
 use super::lineup::{ColumnOrigin, TablePart};
 use super::opened::Table;
 use super::parse::parse_column;
@@ -35,7 +36,13 @@ impl Table {
     /// A part's own indices of `columns`, if it can pre-encode them and their cells need no converting.
     fn pre_encodable(&self, part: &TablePart, columns: &[usize]) -> Option<Vec<usize>> {
         let own = |&column: &usize| match part.origin(column) {
-            ColumnOrigin::Own(own) if part.reader.can_pre_encode() && self.columns[column].kind.is_text() => Some(own),
+            ColumnOrigin::Own(own)
+                if self.field_choices.is_empty()
+                    && part.reader.can_pre_encode()
+                    && self.columns[column].kind.is_text() =>
+            {
+                Some(own)
+            }
             _ => None,
         };
         columns.iter().map(own).collect()
@@ -51,16 +58,10 @@ impl Table {
         runtime: &Runtime,
         each: EachBatch,
     ) -> Result<Decoded> {
-        if let (Some(is_picked), Piece::Rows { rows, .. }) = (&self.picked, &piece) {
-            let first = self.parts[part].first_row + self.parts[part].reader.first_row(&piece, runtime)?;
-            let picked = BooleanBuffer::collect_bool(rows.len(), |row| is_picked(first + row as u64));
-            let rows = Some(&wanted_among(picked, request.rows)?);
-            return self.decode_unfiltered(part, piece, Request { rows, ..request }, runtime, each);
-        }
-        let Some(filter) = &self.filter else { return self.decode_unfiltered(part, piece, request, runtime, each) };
+        let Some(filter) = &self.filter else { return self.decode_picked(part, piece, request, runtime, each) };
         let (columns, mut seen) = ([&filter.columns, request.columns].concat(), 0);
         let unfiltered = Request { columns: &columns, rows: None, ..request };
-        let decoded = self.decode_unfiltered(part, piece, unfiltered, runtime, &mut |mut batch| {
+        let decoded = self.decode_picked(part, piece, unfiltered, runtime, &mut |mut batch| {
             let tested = Batch { columns: batch.columns.drain(..filter.columns.len()).collect(), rows: batch.rows };
             let kept = keep_wanted(batch, 0, Some(&filter.kept(&tested)?))?;
             let first = seen;
@@ -69,6 +70,23 @@ impl Table {
         })?;
         // The offsets count all the rows.
         Ok(Decoded { row_offsets: None, ..decoded })
+    }
+
+    fn decode_picked(
+        &self,
+        part: usize,
+        piece: Piece,
+        request: Request,
+        runtime: &Runtime,
+        each: EachBatch,
+    ) -> Result<Decoded> {
+        let (Some(is_picked), Piece::Rows { rows, .. }) = (&self.picked, &piece) else {
+            return self.decode_unfiltered(part, piece, request, runtime, each);
+        };
+        let first = self.parts[part].first_row + self.parts[part].reader.first_row(&piece, runtime)?;
+        let picked = BooleanBuffer::collect_bool(rows.len(), |row| is_picked(first + row as u64));
+        let rows = Some(&wanted_among(picked, request.rows)?);
+        self.decode_unfiltered(part, piece, Request { rows, ..request }, runtime, each)
     }
 
     fn decode_unfiltered(
@@ -105,8 +123,10 @@ impl Table {
                 }
                 ColumnOrigin::Absent => return Ok(Arc::new(NullArray::new(batch.rows))),
             };
-            let Column { name, kind: wanted } = &self.columns[index];
-            match kind {
+            let Column { name, kind: last } = &self.columns[index];
+            let (wanted, choices) =
+                self.field_choices.get(&index).map_or((last, &[][..]), |(whole, choices)| (whole, choices));
+            let whole = match kind {
                 _ if kind.shares_cells_with(wanted) => Ok(array),
                 // A store keeps JSON as strings.
                 Type::Text if *wanted == Type::Json => Ok(array),
@@ -119,7 +139,8 @@ impl Table {
                 Type::Untyped => parse_column(&array, wanted, &self.conventions),
                 _ => convert(&array, kind, wanted)
                     .map_err(|error| error.within(shown_column(name, index, self.options.redact))),
-            }
+            }?;
+            if choices.is_empty() { Ok(whole) } else { pruned(&whole, wanted, last, choices) }
         };
         let mut conform = |batch: Batch| {
             runtime.progress.check()?;

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use arrow::array::RecordBatchReader;
 
 use super::database::{self, Vendor, database_file, is_subquery};
+use super::opened::Table;
 use crate::error::{Error, Result};
 use crate::exception::Remarks;
 use crate::input::format::{FINGERPRINT_EXTENSION, ReadOptions};
@@ -20,6 +21,10 @@ pub struct Input {
     pub(crate) options: Vec<(String, String)>,
     /// The input comes from a job file, so Spark's defaults hold.
     pub(crate) in_job: bool,
+    /// Only its columns count, since it stands for a table that does not exist.
+    pub(crate) has_no_rows: bool,
+    /// It is a store, which only a later module can read.
+    pub(crate) store: Option<StoreReader>,
     /// Those of its options that were given for another table too, and so need not apply to this one.
     pub(crate) shared: Vec<(String, String)>,
     /// What its caller has to tell of it.
@@ -27,6 +32,12 @@ pub struct Input {
     /// The types that `inferSchema` gives, if they are known already. Spark infers them once for all of a table's
     /// partitions.
     pub(crate) inferred_types: Option<Vec<Option<Type>>>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct StoreReader {
+    pub table: fn(&Path, &ReadOptions, &Runtime) -> Result<Table>,
+    pub key: fn(&Path) -> Result<Vec<String>>,
 }
 
 pub(super) enum Origin {
@@ -48,7 +59,7 @@ impl Input {
 
     fn of(origin: Origin) -> Self {
         let (options, shared, remarks) = Default::default();
-        Self { origin, options, in_job: false, shared, remarks, inferred_types: None }
+        Self { origin, options, in_job: false, has_no_rows: false, store: None, shared, remarks, inferred_types: None }
     }
 
     /// Sets a reading option, such as `sep`, `nullValue` or `timeZone`. They are listed in `docs/inputs.md`.
@@ -60,7 +71,15 @@ impl Input {
 
     /// Another input with these options, at this path.
     pub(crate) fn at(&self, path: impl Into<PathBuf>) -> Self {
-        Self { options: self.options.clone(), in_job: self.in_job, shared: self.shared.clone(), ..Self::path(path) }
+        let path: PathBuf = path.into();
+        Self {
+            options: self.options.clone(),
+            in_job: self.in_job,
+            has_no_rows: self.has_no_rows,
+            store: self.store.filter(|_| self.as_path() == Some(&path)),
+            shared: self.shared.clone(),
+            ..Self::path(path)
+        }
     }
 
     /// Marks the options that both sides have. A fingerprint has no use for one that chooses a table.
@@ -112,6 +131,7 @@ impl Input {
         let is_table = self.is_database() && self.given("query").is_none();
         self.is_fingerprint()
             .then_some("a fingerprint")
+            .or(self.store.map(|_| "a store"))
             .or(is_table.then_some("a database's table without the option query"))
     }
 
@@ -169,6 +189,9 @@ impl Input {
 
     /// The columns of its primary key, if it is a database's table and has one.
     pub(crate) fn primary_key(&self, redact: bool, runtime: &Runtime) -> Result<Vec<String>> {
+        if let Some((store, path)) = self.store.zip(self.as_path()) {
+            return (store.key)(path);
+        }
         let table = self.given("dbtable").filter(|table| !is_subquery(table));
         let (Some(uri), Some(vendor), Some(table)) = (self.as_path(), self.vendor(), table) else {
             return Ok(Vec::new());

@@ -6,6 +6,7 @@ mod declared;
 mod decode;
 #[cfg(feature = "delta")]
 mod delta;
+mod fields;
 mod infer;
 mod input;
 mod inventory;
@@ -26,6 +27,7 @@ mod twins;
 #[cfg(feature = "python")]
 pub(crate) use database::PYTHON;
 pub use input::Input;
+pub(crate) use input::StoreReader;
 pub(crate) use open::{OpenOptions, idle_option};
 pub(crate) use opened::{Table, TextTraits, doubtful_header};
 pub(crate) use reshape::ROW_NUMBER;

@@ -65,7 +65,11 @@ impl Table {
         Format::asked_for(&options)?;
         let is_read_twice = is_read_twice || options.infer_schema;
         let mut opener = Opener { keys: &keys, is_read_twice, ..Opener::new(&options, runtime) };
+        let mut stored = None;
         match (input.vendor(), input.origin) {
+            (_, Origin::Path(path)) if let Some(store) = input.store => {
+                stored = Some((store.table)(&path, &options, runtime)?)
+            }
             (_, Origin::Batches(reader)) => {
                 name = "the Arrow stream".into();
                 let part = Arc::new(BatchesPart::new(reader, &options)?);
@@ -86,7 +90,14 @@ impl Table {
         let Opener { parts, mut remarks, has_archives, query, format, empty_files, unopened, memory, .. } = opener;
         remarks.add(input.remarks);
         // Files with nothing in them have no format, and would be text.
-        let read_as = format.as_ref().map_or(if empty_files > 0 { "csv" } else { "arrow" }, |(format, _)| format.name);
+        let otherwise = if stored.is_some() {
+            "store"
+        } else if empty_files > 0 {
+            "csv"
+        } else {
+            "arrow"
+        };
+        let read_as = format.as_ref().map_or(otherwise, |(format, _)| format.name);
         let mut idle_choices = Vec::new();
         let has_folders = parts.iter().any(|part| !part.partition.is_empty());
         let applies = |name: &str| {
@@ -102,6 +113,15 @@ impl Table {
                 (false, is_shared) if is_shared || input.in_job => {}
                 _ => return Err(idle_option(&option.0, &format!("the format {read_as}")).within(&name)),
             }
+        }
+        if let Some(table) = stored {
+            return Ok(Self {
+                conventions: Arc::new(options.conventions.clone()),
+                options,
+                remarks,
+                idle_choices,
+                ..table
+            });
         }
         if read_as == "csv" && (options.trim_leading || options.trim_trailing) {
             remarks.except(Exception::uncounted(ExceptionKind::Forgiven, "white space", "as the options ask"));
@@ -141,6 +161,9 @@ impl Table {
         }
         table.check_partitions(runtime)?;
         table.memory.extend(memory);
+        if input.has_no_rows {
+            table.keep_no_rows();
+        }
         Ok(Self { format, json_fields, query, unopened, idle_choices, inferred_types: input.inferred_types, ..table })
     }
 

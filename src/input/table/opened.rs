@@ -1,5 +1,6 @@
 //! An input's parts, lined up as one table.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -11,7 +12,7 @@ use crate::filter::Filter;
 use crate::input::format::{DATABASE, DELTA, Dialect, Feed, Format, JsonFields, ReadOptions, Size, Skipped, blame};
 use crate::input::storage::{Blob, PartitionValues, damaged};
 use crate::runtime::{Reservation, Runtime};
-use crate::value::{Column, Conventions, Type, fold_case, loose_name};
+use crate::value::{Column, Conventions, FieldChoice, Type, fold_case, loose_name};
 use crate::wording::{counted, grouped, listed};
 
 /// How many remote files are asked at once whether they have changed.
@@ -32,6 +33,8 @@ pub(crate) struct Table {
     pub idle_choices: Vec<String>,
     pub(super) parts: Vec<TablePart>,
     pub(super) query: Option<Query>,
+    /// By column: the type that it is read as, and the fields that are then kept.
+    pub(super) field_choices: HashMap<usize, (Type, Vec<FieldChoice>)>,
     /// Every read gives only the rows that this keeps, and counts only those in its positions.
     pub(super) filter: Option<Filter>,
     /// Of a table of Parquet files, every read gives only the rows whose numbers this picks.
@@ -43,6 +46,8 @@ pub(crate) struct Table {
     /// In the files that quote everything, `""` may stand for NULL.
     pub doubts_empty_strings: bool,
     pub(super) memory: Vec<Reservation>,
+    /// Whatever keeps its files from changing.
+    pub lock: Option<Box<dyn Send + Sync>>,
 }
 
 /// Facts about how a table was written that affect how its cells compare.
@@ -117,6 +122,8 @@ impl Table {
             parts,
             filter: None,
             query: None,
+            lock: None,
+            field_choices: HashMap::new(),
             picked: None,
             unopened: Vec::new(),
             inferred_types: None,
@@ -303,6 +310,7 @@ impl Table {
         };
         let is_same = |(a, b)| place(self, a).is_some_and(|own| Some(own) == place(other, b));
         self.parts.len() == other.parts.len()
+            && self.picked.is_some() == other.picked.is_some()
             && choice(&self.options) == choice(&other.options)
             && (sheets[0] == sheets[1] || sheets.contains(&None))
             && self.parts.iter().zip(&other.parts).all(is_same)
@@ -310,7 +318,8 @@ impl Table {
 
     /// Whether it can be read from the start again, as a pipe or a caller's batches cannot.
     pub fn can_be_read_again(&self) -> bool {
-        self.parts.iter().all(|part| part.blob.is_some())
+        // Shortcuts that go by the bytes of its files would not know which rows are picked.
+        self.picked.is_none() && self.parts.iter().all(|part| part.blob.is_some())
     }
 
     pub fn check_unchanged(&self) -> Result<()> {

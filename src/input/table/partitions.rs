@@ -71,7 +71,13 @@ impl Table {
         let is_equal = |domain: Domain| {
             let interpreter = Interpreter { forced: true, ..Interpreter::plain(self.conventions.clone()) };
             let interpreters = [interpreter.clone(), interpreter];
-            let equality = Equality { domain, interpreters, tolerance: Tolerance::default(), both_untyped: false };
+            let equality = Equality {
+                domain,
+                interpreters,
+                fields: Default::default(),
+                tolerance: Tolerance::default(),
+                both_untyped: false,
+            };
             equality.match_cells(own.clone(), named.clone()) == CellMatch::Equal
         };
         is_blank(&own) && is_blank(&named)

@@ -8,6 +8,7 @@ use super::lineup::{ColumnOrigin, TablePart};
 use super::opened::Table;
 use crate::error::{Error, Result};
 use crate::exception::Exception;
+use crate::input::format::Skipped;
 use crate::value::{Column, Type, loose_name};
 use crate::wording::{counted, listed};
 
@@ -43,6 +44,11 @@ impl Table {
     /// From now on, a table that was recast has only the rows that `is_picked` by their numbers, which stay as they are.
     pub fn keep_rows(&mut self, is_picked: impl Fn(u64) -> bool + Send + Sync + 'static) {
         self.picked = Some(Box::new(is_picked));
+    }
+
+    pub(super) fn keep_no_rows(&mut self) {
+        self.parts.iter_mut().for_each(|part| part.skipped = Skipped::Everything);
+        self.keep_rows(|_| false);
     }
 
     /// Adds columns that are NULL in every row.

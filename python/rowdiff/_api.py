@@ -72,19 +72,22 @@ def compare(
     reports. With `tables`, each is a folder of tables, and the result is a job's. A list picks and pairs some of them.
     """
     sides, own_options = (source, target), (source_options, target_options)
-    output = None if out is None else {"output_dir": out}
+    output: Json | None = None if out is None else {"output_dir": out}
     if tables:
         return _job_result(_compare(sides, own_options, key, name, output, settings, is_set=tables))
-    if out is not None or is_on_spark(source):
-        folder = None if out is None or is_on_spark(source) else Path(out).absolute()
-        return Result(_compare(sides, own_options, key, name, output, settings), folder)
+    if is_on_spark(source):
+        return Result(_compare(sides, own_options, key, name, output, settings), None)
     # A folder that does not exist is left to the engine, which names it in its error.
     parent = settings.get("temp_dir")
     scratch = tempfile.TemporaryDirectory(
         prefix="rowdiff-", dir=os.fspath(parent) if parent and os.path.isdir(parent) else None
     )
-    kept = {"output_dir": scratch.name, "only_differences": True}
-    return Result(_compare(sides, own_options, key, name, kept, settings), Path(scratch.name), scratch)
+    folder = Path(scratch.name, "reports") if out is None else Path(out).absolute()
+    if not settings.get("changed_rows") and not any(map(_is_fingerprint, sides)):
+        settings["changed_rows"] = Path(scratch.name, "changed.parquet")
+    changed = Path(settings["changed_rows"]).absolute() if settings.get("changed_rows") else None
+    output = output or {"output_dir": os.fspath(folder), "only_differences": True}
+    return Result(_compare(sides, own_options, key, name, output, settings), folder, changed, scratch)
 
 
 def assert_equal(
@@ -161,6 +164,10 @@ def _compare(
     return _run(job_of("lone", [params], output), tables, each_side, limits, lone=True)
 
 
+def _is_fingerprint(table: object) -> bool:
+    return isinstance(table, str | os.PathLike) and os.fspath(table).split("?")[0].lower().endswith(".rowdiff")
+
+
 def _stem(table: object, options: Json) -> str | None:
     if not isinstance(table, str | os.PathLike):
         return None
@@ -186,7 +193,7 @@ def _run(job: Json, tables: tuple[Any, Any], options: list[Json], limits: Limits
         job = json.loads(to_json(job))
         params = job["dataset_configs"][0]["params"]
         params["min_rows"] = params.get("min_rows") or 0
-    return _native.run(to_json(job), [inputs], limits, lone=lone)
+    return _native.run(to_json(job), [inputs], limits, lone=lone, with_rows=lone)
 
 
 def _job_result(report: str) -> JobResult:

@@ -1,5 +1,11 @@
+from rowdiff._words import in_keywords
+
+
 class RowdiffError(Exception):
     """Anything that kept rowdiff from reaching a verdict. Tables that differ are not an error."""
+
+    def __init__(self, message: str = "") -> None:
+        super().__init__(in_keywords(message))
 
 
 class UsageError(RowdiffError, ValueError):

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from rowdiff import _native
 from rowdiff._errors import UsageError
 from rowdiff._settings import Json
+from rowdiff._words import as_arguments, in_keywords
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -46,6 +47,8 @@ class DatasetResult:
         self.malformed_rows: dict[str, int] = dataset["malformed_rows"]
         self.missing_rows: dict[str, int] = dataset["missing_rows"]
         self.out_of_order: int | None = dataset["out_of_order"]
+        self.accepted: dict[str, int] | None = dataset["accepted"]
+        self.found_key: Json | None = dataset["found_key"]
         self.changed_keys: list[list[str | None]] = dataset.get("changed_keys", [])
         # A count is None if a side is a fingerprint without cells.
         self.columns: dict[str, int] = {column["name"]: column["unmatched_rows_count"] for column in dataset["columns"]}
@@ -57,7 +60,7 @@ class DatasetResult:
             for cause in column["causes"]
         ]
         self.exceptions: list[Json] = dataset["exceptions"]
-        self.notes: list[str] = dataset["notes"]
+        self.notes = [in_keywords(note) for note in dataset["notes"]]
 
     def __bool__(self) -> bool:
         return self.passed
@@ -68,11 +71,20 @@ class _Rendered:
 
     def to_dict(self) -> Json:
         """All that `--json` prints."""
-        return dict(json.loads(self._report))
+        report = dict(json.loads(self._report))
+        for dataset in report["datasets"]:
+            for own in ("listing", "by_found_key"):
+                dataset.pop(own, None)
+        return report
 
     def summary(self) -> str:
-        """The one-screen summary that the command prints."""
-        return _native.summary(self._report)
+        """The one-screen summary, and the rows that `show` asked for."""
+        report = json.loads(self._report)
+        for dataset in report["datasets"]:
+            shown = dataset.get("by_found_key") or dataset
+            shown["suggested_flags"] = as_arguments(shown["suggested_flags"])
+        rows = _native.rows(self._report).replace("; --show all prints", '; show="all" prints')
+        return in_keywords(_native.summary(json.dumps(report))) + rows
 
     def html(self) -> str:
         """One self-contained web page."""
@@ -91,7 +103,8 @@ class _Rendered:
 
     def _repr_html_(self) -> str:
         # A frame keeps the page's styles out of the notebook.
-        return f'<iframe sandbox style="width:100%;height:40rem;border:0" srcdoc="{html.escape(self.html())}"></iframe>'
+        style = "width:100%;height:40rem;border:0"
+        return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{html.escape(self.html())}"></iframe>'
 
 
 class JobResult(_Rendered):
@@ -106,7 +119,7 @@ class JobResult(_Rendered):
         self.tables_only_in: dict[str, list[str]] = parsed["tables_only_in"]
         self.datasets = {dataset["dataset_name"]: DatasetResult(dataset) for dataset in parsed["datasets"]}
         self.exceptions: list[Json] = parsed["exceptions"]
-        self.notes: list[str] = parsed["notes"]
+        self.notes = [in_keywords(note) for note in parsed["notes"]]
 
     def __bool__(self) -> bool:
         return self.passed
@@ -115,10 +128,21 @@ class JobResult(_Rendered):
 class Result(_Rendered, DatasetResult):
     """The result of `compare`. The rows that differ wait on disk until they are asked for."""
 
-    def __init__(self, report: str, folder: Path | None, keep_alive: object = None) -> None:
+    def __init__(
+        self, report: str, folder: Path | None, changed: Path | None = None, keep_alive: object = None
+    ) -> None:
+        self._changed = changed
         self._report, self._folder, self._keep_alive = report, folder, keep_alive
         self._stamp = self._stamp_on_disk()
         super().__init__(self.to_dict()["datasets"][0])
+
+    def changed_rows(self) -> pa.Table:
+        """Both sides of every key that is not matched, as the keyword `changed_rows` writes them."""
+        import pyarrow.parquet as pq
+
+        if self._changed is None or self._changed.suffix != ".parquet":
+            raise UsageError("the changed rows were not kept as Parquet; a fingerprint and Spark have none")
+        return pq.ParquetFile(self._changed).read()
 
     def unmatched_rows(self, column: str) -> pa.Table:
         """The keys whose cells differ in a column, with both values."""

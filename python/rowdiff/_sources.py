@@ -6,6 +6,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from datetime import date, datetime
 from typing import Any, NamedTuple
 
 from rowdiff._errors import InputError, UsageError
@@ -81,10 +82,31 @@ def _unread(table: Any) -> list[str]:
     return [left_out(unread_levels(table), "column", "an unnamed pandas index of integers; name it to compare it")]
 
 
+def _as_frame(table: Any, side: str) -> object:
+    """A Series, a dict of columns or a list of dicts, as a table. Anything else stays as it is."""
+    if is_a(table, "pandas", "Series"):
+        return table.to_frame("value" if table.name is None else table.name)
+    if is_a(table, "polars", "Series"):
+        return table.to_frame(table.name or "value")
+    if isinstance(table, list | tuple) and all(isinstance(row, Mapping) for row in table):
+        table = {name: [row.get(name) for row in table] for name in dict.fromkeys(itertools.chain(*table))}
+    if not isinstance(table, Mapping):
+        return table
+    import pyarrow as pa
+
+    for name, values in table.items():
+        # Arrow would cut each of these to the kind of the first.
+        times = (own for own in values if isinstance(own, date)) if isinstance(values, list | tuple) else ()
+        if len({(isinstance(own, datetime), getattr(own, "tzinfo", None) is None) for own in times}) > 1:
+            raise UsageError(f"{side}: column {name!r} mixes dates, datetimes or datetimes with a zone; use one kind")
+    return pa.Table.from_arrays([pa.array(values) for values in table.values()], list(map(str, table)))
+
+
 def source_of(table: object, options: Mapping[str, Any], side: str) -> Source:
     if isinstance(table, str | os.PathLike):
         return Source(path=table, options=option_pairs(options))
     try:
+        table = _as_frame(table, side)
         return Source(stream=_stream(table, side), options=option_pairs(options), exceptions=_unread(table))
     except UsageError:
         raise

@@ -20,7 +20,7 @@ use crate::exception::Exception;
 use crate::input::Guess;
 use crate::output::FolderNames;
 use crate::runtime::parse_size;
-use crate::{Input, Job, Progress, Report, Resources};
+use crate::{DatasetReport, Input, Job, Progress, Report, Resources};
 
 /// Converts an error to a Python exception. This is not `From`, which would become part of the Rust API.
 fn raise(error: Error) -> PyErr {
@@ -62,6 +62,7 @@ impl Source {
             None => Input::path(self.path.unwrap_or_default()),
         };
         input.options = self.options;
+        crate::capture::recognise_store(&mut input);
         input.remarks = self.exceptions.iter().map(|json| from_json::<Exception>(json)).collect::<PyResult<_>>()?;
         let guesses = Guess::merged(self.surveys.iter().map(|survey| from_json(survey)).collect::<PyResult<_>>()?);
         input.inferred_types = (!guesses.is_empty()).then(|| guesses.iter().map(Guess::kind).collect());
@@ -120,7 +121,7 @@ fn job_with(config: &str, inputs: Vec<[Source; 2]>) -> PyResult<Job> {
 /// Runs a job. A `lone` comparison has no job name, in its result or in its folder, and its dataset's failure is
 /// raised.
 #[pyfunction]
-#[pyo3(signature = (config, inputs, limits, *, lone = false, salt = None))]
+#[pyo3(signature = (config, inputs, limits, *, lone = false, salt = None, with_rows = false))]
 fn run(
     py: Python,
     config: &str,
@@ -128,14 +129,42 @@ fn run(
     limits: Limits,
     lone: bool,
     salt: Option<OsString>,
+    with_rows: bool,
 ) -> PyResult<String> {
     let mut job = job_with(config, inputs)?;
-    job.salt = salt;
+    (job.salt, job.keeps_rows) = (salt, with_rows);
     if lone {
         job.name = None;
         job.output.iter_mut().for_each(|output| _ = output.folder.as_mut().map(PathBuf::pop));
     }
-    limits.run(py, |resources| to_json(&job.resources(resources).run()?))
+    limits.run(py, |resources| {
+        let report = job.resources(resources).run()?;
+        let mut json = serde_json::to_value(&report).map_err(Error::internal)?;
+        report
+            .datasets
+            .iter()
+            .enumerate()
+            .try_for_each(|(index, own)| add_what_is_shown(own, &mut json["datasets"][index]))?;
+        to_json(&json)
+    })
+}
+
+/// Adds what the summary and the page need beyond the JSON of `--json`.
+fn add_what_is_shown(dataset: &DatasetReport, json: &mut serde_json::Value) -> Result<()> {
+    if let Some(listing) = &dataset.listing {
+        json["listing"] = listing.to_json()?;
+    }
+    let Some(keyed) = &dataset.by_found_key else { return Ok(()) };
+    json["by_found_key"] = serde_json::to_value(keyed).map_err(Error::internal)?;
+    add_what_is_shown(keyed, &mut json["by_found_key"])
+}
+
+/// The rows that the keyword `show` asked for.
+#[pyfunction]
+fn rows(report: &str) -> PyResult<String> {
+    let mut text = String::new();
+    from_json::<Report>(report)?.write_rows(Default::default(), &mut |lines| Ok(text += lines)).map_err(raise)?;
+    Ok(text)
 }
 
 #[pyfunction]
@@ -190,7 +219,7 @@ mod _native {
     #[pymodule_export]
     use super::swap::{Staging, replaced_folders};
     #[pymodule_export]
-    use super::{folder_names, html, junit, markdown, run, run_command, stem, summary};
+    use super::{folder_names, html, junit, markdown, rows, run, run_command, stem, summary};
 
     #[pymodule_init]
     fn init(module: &super::Bound<'_, super::PyModule>) -> super::PyResult<()> {

@@ -11,6 +11,7 @@ from rowdiff._options import CompareSettings
 RENAMED = {"type": "types", "option": "options", "source_option": "source_options", "target_option": "target_options"}
 KEYWORDS = {*CompareSettings.__annotations__, *RENAMED.values(), "key", "tables", "out", "date", "partial", "ignore"}
 KEYWORDS |= {"backfill", "retire", "max_deleted", "max_updated", "reset_rules", "like", "cells", "expect", "as_of"}
+SWITCHES = {"allow_duplicates", "backfill", "by_position", "cells", "check_types", "partial", "reset_rules"}
 # What is in quotes is the user's own text.
 FLAG = re.compile(r"(?<!\w)'(?:[^'\\\n]|\\.)*'|(?<![\w-])--([a-z][a-z-]*)=?")
 PHRASES = {
@@ -19,7 +20,9 @@ PHRASES = {
     "--json lists": "to_dict() lists",
     "--suggest FILE writes a job": "The command's --suggest writes a job",
 }
-WITH_VALUE = re.compile(r"--(key|memory|min-rows|max-different) (\d[\w%.]*|[^\s;]+(?= keeps to it| or --key|$))", re.M)
+WITH_VALUE = re.compile(
+    r"--(key|memory|min-rows|max-[a-z]+) (\d(?:\.?[\w%])*|[^\s;]+(?= to always use it| or --key|$))", re.M
+)
 
 
 def _keyword(flag: str) -> str:
@@ -30,13 +33,18 @@ def _keyword(flag: str) -> str:
 def in_keywords(text: str) -> str:
     def with_value(found: re.Match[str]) -> str:
         names = found[2].strip("'").split(",")
-        value = found[2] if found[2].isdigit() else json.dumps(names[0] if len(names) == 1 else names)
+        number = found[2].rstrip("%") if found[1] in ("max-deleted", "max-updated") else found[2]
+        value = number if number.isdigit() else json.dumps(names[0] if len(names) == 1 else names)
         return f"{_keyword(found[1])}={value}"
+
+    def bare(found: re.Match[str]) -> str:
+        keyword = _keyword(found[1] or "")
+        return keyword + ("=True" if keyword in SWITCHES else "=") if keyword in KEYWORDS else found[0]
 
     for phrase, own in PHRASES.items():
         text = text.replace(phrase, own)
     text = WITH_VALUE.sub(with_value, text)
-    return FLAG.sub(lambda own: f"{_keyword(own[1])}=" if own[1] and _keyword(own[1]) in KEYWORDS else own[0], text)
+    return FLAG.sub(bare, text)
 
 
 def as_arguments(flags: list[str]) -> list[str]:

@@ -33,4 +33,4 @@ def test_the_changed_rows_are_a_table_and_can_be_shown(lab):
     assert "-  2   --key" in result.summary() and "<del>" in result.html() and "listing" not in str(result.to_dict())
     found = rowdiff.compare("fixtures/orders.parquet", "fixtures/orders.csv")
     assert found.found_key["columns"] == ["id"] and "id" in found.changed_rows().column_names
-    assert 'key="id" keeps to it' in found.summary()
+    assert 'key="id" to always use it' in found.summary()

@@ -18,9 +18,9 @@ def test_capture_takes_frames(lab):
     load = rowdiff.capture("store", pl.from_arrow(NEW), date=datetime.date(2026, 1, 2))
     assert load == rowdiff.Load("2026-01-02", 1, 1, 1, 1, [])
     assert sorted(pd.read_parquet("store/snapshot")["row_opern"]) == ["I", "N", "U"]
-    with pytest.raises(rowdiff.InputError, match="max-deleted"):
+    with pytest.raises(rowdiff.InputError, match=r"max_deleted=50\. .* partial=True"):
         rowdiff.capture("store", NEW.slice(0, 0), date="2026-01-03")
-    with pytest.raises(rowdiff.InputError, match="max-updated"):
+    with pytest.raises(rowdiff.InputError, match="max_updated=10"):
         rowdiff.capture("store", OLD, date="2026-01-03", max_updated=10)
 
 

@@ -163,7 +163,11 @@ fn add_what_is_shown(dataset: &DatasetReport, json: &mut serde_json::Value) -> R
 #[pyfunction]
 fn rows(report: &str) -> PyResult<String> {
     let mut text = String::new();
-    from_json::<Report>(report)?.write_rows(Default::default(), &mut |lines| Ok(text += lines)).map_err(raise)?;
+    let mut add = |lines: &str| {
+        text += lines;
+        Ok(())
+    };
+    from_json::<Report>(report)?.write_rows(Default::default(), &mut add).map_err(raise)?;
     Ok(text)
 }
 

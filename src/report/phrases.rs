@@ -292,7 +292,7 @@ impl DatasetReport {
         lines.extend((!renames.is_empty()).then(|| format!("likely renamed: {}{more}", renames.join(", "))));
         if let Some(found) = &self.found_key {
             let flag = name(&shell_word(&column_list(&found.columns)), 100);
-            lines.push(format!("no key was given, so this one was found; --key {flag} keeps to it"));
+            lines.push(format!("no key was given, so this one was found; add --key {flag} to always use it"));
         } else if self.test_status == Status::Failed && !self.likely_keys.is_empty() {
             let flags: Vec<_> = self
                 .likely_keys

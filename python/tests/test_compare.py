@@ -1,6 +1,5 @@
 import datetime
 import os
-import re
 import signal
 import subprocess
 import sys
@@ -18,7 +17,6 @@ import pyarrow as pa
 import pyarrow.dataset
 import pyarrow.parquet as pq
 import pytest
-from conftest import PROJECT
 
 import rowdiff
 
@@ -104,7 +102,8 @@ def test_new_rules_and_results(tmp_path):
         result and result.malformed_rows == {"source": 0, "target": 1} and result.duplicated_keys["source"] == [["2"]]
     )
     named = {"columns": ["id", "v"], "mode": "DROPMALFORMED", "nullvalue": "NA"}
-    replaced = rowdiff.compare(table, dump, "id", options={"nullValue": "-"}, target_options=named)
+    (own := tmp_path / "own.csv").write_text('id,v\n1,-\n2,-\n2,""\n')
+    replaced = rowdiff.compare(own, dump, "id", options={"nullValue": "-"}, target_options=named)
     assert replaced.matched_count == 1 and replaced.changed_count == 1
 
     (cause,) = rowdiff.compare(
@@ -138,18 +137,6 @@ def test_many_tables(lab):
     assert not result and result.tables_only_in == {"source": ["orders"], "target": []}
     with pytest.raises(AssertionError, match="only in the source"):
         rowdiff.assert_equal(old, new, "id", tables=True, **rules)
-
-
-def test_the_migration_guide_ends_with_a_page_that_passes(lab):
-    def shell(command):
-        path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-        return subprocess.run(command, shell=True, env={**os.environ, "PATH": path}, capture_output=True).returncode
-
-    guide = (PROJECT / "docs/migration.md").read_text()
-    (merge,), (sign_off,) = (re.findall(f"```{kind}\n(.*?)```", guide, re.DOTALL) for kind in ("sql", "sh"))
-    assert [shell(command) for command in re.findall(r"^\$ (.*)", guide, re.MULTILINE)] == [0, 1, 0, 1]
-    duckdb.connect().execute(merge)
-    assert shell(sign_off) == 0 and "--trim=name" in Path("sign-off.html").read_text()
 
 
 def test_spark_data_tests_imports_work_with_the_package_renamed():

@@ -305,7 +305,7 @@ def test_what_spark_passes_over_is_refused_or_shown(spark, tmp_path):
         return {"path": str(tmp_path / folder), "spark_options": options}
 
     sides = {
-        "_late.parquet": side("late"),
+        "late.parquet": side("late"),
         "time_zone": side("keyed", time_zone="UTC"),
         "recursiveFileLookup": side("keyed", recursiveFileLookup=True),
     }

@@ -11,7 +11,7 @@ from command import run
 import rowdiff
 
 GUIDE = (Path(__file__).parents[2] / "docs/harness.md").read_text()
-COMMAND = re.search(r"rowdiff (compare golden answers .*) 2>", GUIDE)[1]
+COMMAND = re.search(r"rowdiff (compare golden answers .*)", GUIDE)[1]
 
 
 def swapped(line):

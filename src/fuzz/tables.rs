@@ -35,7 +35,7 @@ pub fn csv(input: &[u8]) -> bool {
 
 /// JSON, after such a line.
 pub fn json(input: &[u8]) -> bool {
-    text_with_options(input, "json", &LENIENT)
+    text_with_options(input, "json", &[LENIENT[0], LENIENT[1], ("path", "result.rows")])
 }
 
 /// A Parquet file, whose footer, page headers and Snappy we read in part, or else an Arrow file or stream.

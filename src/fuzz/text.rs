@@ -14,7 +14,7 @@ pub fn patterns(input: &[u8]) -> bool {
     reads_back(text, conventions, &[Domain::Date, Domain::Timestamp])
 }
 
-/// A cell as every type: numbers, times, intervals, PostgreSQL's arrays and JSON documents.
+/// A cell as every type: numbers, times, intervals, the nested values of PostgreSQL and DuckDB, and JSON documents.
 pub fn values(input: &[u8]) -> bool {
     let domains = [
         Domain::Number,
@@ -28,6 +28,7 @@ pub fn values(input: &[u8]) -> bool {
         Domain::Uuid,
         Domain::Json,
         Domain::List(Domain::Any.into()),
+        Domain::Map(Domain::Any.into(), Domain::Any.into()),
     ];
     reads_back(&String::from_utf8_lossy(input), Conventions::default(), &domains)
 }

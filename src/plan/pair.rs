@@ -140,6 +140,8 @@ impl Pair {
                 Type::Text | Type::Untyped => domain == Domain::Text,
                 Type::Timestamp(_, zone) => zone.is_some(),
                 Type::Date => domain == Domain::Date,
+                // A number may count seconds on one side and milliseconds on the other.
+                _ if matches!(domain, Domain::Date | Domain::Timestamp) => false,
                 other => !other.is_nested() && !matches!(other, Type::Json | Type::Binary | Type::Annotated(..)),
             });
         let same_bytes_are_equal = kinds[SOURCE].shares_cells_with(&kinds[TARGET])

@@ -77,6 +77,7 @@ impl Ambiguity {
                 let Some(text) = value.as_text().filter(|text| text.contains(|c: char| c.is_ascii_digit())) else {
                     return false;
                 };
+                let are_counts = equality.interpreters.iter().all(|own| own.conventions.counts_from_1970());
                 let [a, b] = equality.interpreters.each_ref().map(|own| {
                     let time = || match own.conventions.moment(text.trim())? {
                         day @ Moment::Date(_) => Some(Value::Moment(day)),
@@ -84,6 +85,7 @@ impl Ambiguity {
                     };
                     let number =
                         own.parse(text, &Domain::Number).filter(|_| !tolerance.is_some_and(|own| own.covers_numbers()));
+                    let number = number.filter(|_| !are_counts);
                     number
                         .or_else(|| tolerance.is_none_or(|own| own.time.is_none()).then(time)?)
                         .map(|own| own.to_string())

@@ -51,8 +51,10 @@ impl Domain {
             (Type::Json, Type::Json | Type::Text | Type::Untyped) | (Type::Text | Type::Untyped, Type::Json) => {
                 Self::Any
             }
-            (Type::Json | Type::Text | Type::Untyped, typed) | (typed, Type::Json | Type::Text | Type::Untyped) => {
-                Self::for_text_against(typed)
+            (Type::Json, typed) | (typed, Type::Json) => Self::for_text_against(typed),
+            // Within a cell of text, `[1.10]` may be DuckDB's spelling of a string, so it must not become a number.
+            (Type::Text | Type::Untyped, typed) | (typed, Type::Text | Type::Untyped) => {
+                Self::of_type(typed, &Self::Text)
             }
             (Type::List(a), Type::List(b)) => Self::List(boxed(a, b)),
             (Type::Map(a, a_value), Type::Map(b, b_value)) => Self::Map(boxed(a, b), boxed(a_value, b_value)),
@@ -75,7 +77,13 @@ impl Domain {
 
     /// How to read text, JSON included, that stands against a typed column.
     fn for_text_against(typed: &Type) -> Self {
-        let boxed = |kind: &Type| Box::new(Self::for_text_against(kind));
+        Self::of_type(typed, &Self::Any)
+    }
+
+    /// `strings` is the domain of the strings within it.
+    fn of_type(typed: &Type, strings: &Self) -> Self {
+        let part = |kind: &Type| if *kind == Type::Text { strings.clone() } else { Self::of_type(kind, strings) };
+        let boxed = |kind: &Type| Box::new(part(kind));
         match typed {
             Type::Null | Type::Json | Type::Text | Type::Untyped | Type::Annotated(..) | Type::Unreadable(_) => {
                 Self::Any
@@ -96,7 +104,7 @@ impl Domain {
             Type::Struct(fields) => {
                 let pair = |field: &Column| FieldPair {
                     names: [field.name.clone(), field.name.clone()],
-                    domain: Self::for_text_against(&field.kind),
+                    domain: part(&field.kind),
                 };
                 Self::Struct { fields: fields.iter().map(pair).collect(), absent_is_null: true }
             }

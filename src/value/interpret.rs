@@ -115,7 +115,9 @@ impl Interpreter {
             (Value::Text(text), _) => self.text(text, domain),
             // As hex, they would equal the cell beside them that spells it.
             (raw @ Value::Binary(_), Domain::Text) if self.is_text => raw,
-            (value, Domain::Text) if self.forced => self.text(value.to_string().into(), domain),
+            (value, Domain::Text) if self.forced || !matches!(value, Value::Binary(_) | Value::Document(_)) => {
+                self.text(value.to_string().into(), domain)
+            }
             (Value::Binary(bytes), Domain::Uuid) if bytes.len() == 16 => Value::Uuid(bytes.as_chunks().0[0]),
             (bytes @ Value::Binary(_), Domain::Binary) => bytes,
             (Value::Uuid(bytes), Domain::Binary) => Value::Binary(bytes.to_vec().into()),
@@ -198,6 +200,11 @@ impl Interpreter {
             is_allowed.then(|| self.conventions.number(bare(), spellings == Spellings::Padded).or_else(money))?
         };
         let of_duckdb = || (spellings != Spellings::None).then(|| duckdb::parse(text))?;
+        // Where both can read a text, DuckDB's reading keeps strings as they are written.
+        let nested = || match domain.has(&Domain::Text) && !text.contains('"') {
+            true => of_duckdb().or_else(|| json::parse(text)),
+            false => json::parse(text).or_else(of_duckdb),
+        };
         Some(match domain {
             Domain::Any if self.reads_times && text.contains(['-', '/', ':']) => {
                 return self.parse(text, &Domain::Timestamp).or_else(|| self.parse(text, &Domain::Time));
@@ -227,13 +234,12 @@ impl Interpreter {
             Domain::Interval => Value::Interval(Interval::parse(bare())?),
             Domain::Json => Value::Document(self.document(json::parse(text)?).into_owned().into()),
             Domain::List(_) => {
-                let list = json::parse(text).or_else(of_duckdb).filter(|value| matches!(value, Value::List(_)));
+                let list = nested().filter(|value| matches!(value, Value::List(_)));
                 self.nested(list.or_else(|| array::parse(bare()))?, domain)
             }
-            Domain::Struct { .. } | Domain::Map(..) => self.nested(
-                json::parse(text).or_else(of_duckdb).filter(|value| matches!(value, Value::Struct(_)))?,
-                domain,
-            ),
+            Domain::Struct { .. } | Domain::Map(..) => {
+                self.nested(nested().filter(|value| matches!(value, Value::Struct(_)))?, domain)
+            }
         })
     }
 

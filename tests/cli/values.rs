@@ -89,3 +89,11 @@ fn tolerances_count_what_they_forgive_and_say_where_both_kinds_apply() {
     assert_eq!(dataset.0["columns"][0]["tolerated_count"], 2);
     dataset.assert_noted("the general --rel-tolerance also applies to 'v'");
 }
+
+#[test]
+fn the_same_count_from_1970_in_two_units_is_ambiguous() {
+    let lab = Lab::new();
+    let [source, target] = [0, 1].map(|_| lab.csv("id,v\na,1700000000\n"));
+    let flags = "-k id --source-option timestampFormat=epoch_s --target-option timestampFormat=epoch_ms";
+    assert_eq!(lab.same(&source, &target, flags).exceptions(), "ambiguous=1");
+}

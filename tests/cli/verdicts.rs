@@ -55,6 +55,8 @@ fn a_limit_hides_no_missing_column_duplicate_or_changed_type() {
     }
     let [narrow, wide] = ["Int32", "Int64"].map(|kind| lab.values(column(kind, "1")));
     assert!(!lab.compare(&narrow, &wide, "-k id --max-different 100% --check-types").passed());
+    let summary = lab.run(&format!("compare {narrow} {wide} -k id --check-types")).stdout;
+    assert!(summary.contains(": 1 key matched; 1 column type changed, which --check-types forbids"), "{summary}");
 }
 
 #[test]

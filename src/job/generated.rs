@@ -17,20 +17,23 @@ fn declared<T: Options>() -> Vec<(Declaration, String, &'static str, &'static st
 }
 
 fn manual() -> String {
-    let mut text = format!(
-        "# Options\n\n<!-- {WARNING} -->\n\nEach of these is a flag, a field of a [job](jobs.md) and a keyword in [Python](python.md). "
-    );
-    text += "The keyword has the field's name unless\nthe table gives another. `COLS` is a list of columns with commas between them.\n";
+    let mut text = format!("# Options\n\n<!-- {WARNING} -->\n\n");
+    text += "Most of these are at once a flag of `compare`, a field of a [job](jobs.md) and a keyword in [Python](python.md). ";
+    text += "The keyword has the field's name\nunless the table gives another. `COLS` is a list of columns with commas between them. ";
+    text += "Where a value is optional, as in `--trim[=COLS]`,\nit must follow `=`. `rowdiff compare --help` also lists the flags for the key, the tables and the resources.\n";
     let sections = [
         ("Fields of `params`", [declared::<Rules>(), declared::<DatasetFiles>()].concat()),
         ("Fields of `output_config`", declared::<Renderings>()),
-        ("Fields of `output_config` for the report tables, of which Python has `out` alone", declared::<Output>()),
+        (
+            "Fields of `output_config` for the report tables\n\nIn Python, only `out` is available.",
+            declared::<Output>(),
+        ),
     ];
     for (title, options) in sections {
-        text += &format!("\n## {title}\n\n| flag | field | | also for |\n|---|---|---|---|\n");
+        text += &format!("\n## {title}\n\n| flag | field | meaning | also works in |\n|---|---|---|---|\n");
         for (own, typed, words, _) in options {
             let flag = if own.commands.is_empty() { String::new() } else { format!("`{typed}`") };
-            let has_keyword = own.keyword() != own.field() && !title.contains("alone");
+            let has_keyword = own.keyword() != own.field() && !title.contains("In Python");
             let keyword = if has_keyword { format!(", or `{}` in Python", own.keyword()) } else { String::new() };
             let others = own.commands.iter().skip(1).map(|command| format!("`{command:?}`").to_lowercase());
             let others: Vec<_> = others.chain(own.is_on_spark.then(|| "Spark".into())).collect();

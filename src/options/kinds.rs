@@ -311,7 +311,7 @@ impl PerColumn {
 
 impl Kind for PerColumn {
     fn words(&self) -> (&'static str, &'static str) {
-        ("a value, or an object of values by column, in which \"*\" is every other", "Amounts")
+        ("a value, or an object of values by column, where \"*\" stands for the others", "Amounts")
     }
 
     fn add(&mut self, text: &str) -> Result<()> {

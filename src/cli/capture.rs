@@ -183,7 +183,7 @@ impl LogCommand {
         match &log {
             _ if self.json => print_json(&log)?,
             Log::Loads { loads, mendings } => print(&(loads_table(loads) + &mending_lines(mendings)))?,
-            Log::Versions { versions } if versions.is_empty() => print("The store has never had this key.\n")?,
+            Log::Versions { versions } if versions.is_empty() => print("The store has no version of this key.\n")?,
             Log::Versions { versions } => print(&version_lines(versions))?,
         }
         Ok(0)

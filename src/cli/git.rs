@@ -24,6 +24,9 @@ pub(super) struct GitCommand {
     /// Pair rows by these columns [default: a key that is found]
     #[arg(short, long, value_name = "COLS")]
     key: Vec<String>,
+    /// Leave these columns out
+    #[arg(long, value_name = "COLS")]
+    drop: Vec<String>,
     /// Print so many of each table's rows that differ, or all
     #[arg(long, value_name = "N", default_value = "100")]
     show: String,
@@ -42,6 +45,9 @@ impl GitCommand {
     pub fn execute(&self, terminal: &Terminal) -> Result<u8> {
         let text = |place: usize| printable(&self.arguments[place].to_string_lossy());
         let names = match self.arguments.len() {
+            _ if text(0).starts_with("--") && self.arguments[1..].contains(&"--".into()) => {
+                return Err(Error::usage(format!("git-diff has no flag {}", text(0))));
+            }
             1 => return print(&format!("{} is not merged\n", text(0))).map(|()| 0),
             7 => [text(0), text(0)],
             8 | 9 => [text(0), text(7)],
@@ -63,8 +69,9 @@ impl GitCommand {
     }
 
     fn show_file(&self, names: &[String; 2], terminal: &Terminal) -> Result<()> {
-        let files =
-            [&self.arguments[1], &self.arguments[4]].map(|file| Some(Path::new(file)).filter(|file| *file != NO_FILE));
+        let files = [&self.arguments[1], &self.arguments[4]].map(|file| {
+            Some(Path::new(if file == "-" { "./-".as_ref() } else { file.as_os_str() })).filter(|file| *file != NO_FILE)
+        });
         let is_workbook = |file: &&Path| Input::path(file).likely_format().is_some_and(|format| format.name == "excel");
         let has_sheets =
             files.iter().flatten().all(is_workbook) && !self.option.iter().any(|own| own.starts_with("sheet="));
@@ -105,8 +112,8 @@ impl GitCommand {
         });
         let comparison =
             Comparison::new(source?, target?).key(columns(&self.key, "--key")?).name(sheet.unwrap_or(&names[1]));
-        let comparison =
-            comparison.rules(Rules::default().min_rows(0)).resources(self.resources.resources(&terminal.progress)?);
+        let rules = Rules { drop: columns(&self.drop, "--drop")?, ..Rules::default() }.min_rows(0);
+        let comparison = comparison.rules(rules).resources(self.resources.resources(&terminal.progress)?);
         let mut job = if has_sheets { comparison.tables() } else { comparison }.job;
         job.datasets[0].files.show = Some(self.show.clone());
         let mut report = terminal.showing_progress(|| job.run())?;

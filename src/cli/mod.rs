@@ -28,6 +28,10 @@ const FIRST_FLAGS: [(&str, &str); 4] = [
     ("capture", "key ignore date partial max-deleted dry-run json drop rename type option memory"),
 ];
 
+/// The flags whose value is optional, and so must follow `=`.
+const TAKE_EQUALS: [&str; 6] =
+    ["--tables", "--ordered", "--trim", "--ignore-case", "--empty-is-null", "--ignore-order"];
+
 static VERSION: LazyLock<String> =
     LazyLock::new(|| format!("{} (time zone rules {})", env!("CARGO_PKG_VERSION"), Zone::release()));
 
@@ -142,9 +146,16 @@ fn write_man_pages(folder: &Path) -> std::io::Result<()> {
 
 /// Prints the help, or what is wrong with the arguments. That may repeat a URL, and so its password.
 fn refuse(error: &clap::Error, arguments: &[OsString]) -> u8 {
+    let is_apart = |pair: &&[OsString]| {
+        let takes_equals = TAKE_EQUALS.iter().any(|flag| pair[0] == *flag);
+        takes_equals && !pair[1].to_string_lossy().starts_with('-')
+    };
+    let flag = arguments.windows(2).find(is_apart).filter(|_| error.kind() == clap::error::ErrorKind::UnknownArgument);
+    let tip = flag.map(|pair| format!("\ntip: write a value of {0} as {0}=VALUE\n", pair[0].display()));
     let message = error.to_string();
     let shown =
-        arguments.iter().fold(message.clone(), |text, argument| without_secrets(&text, &argument.to_string_lossy()));
+        arguments.iter().fold(message.clone(), |text, argument| without_secrets(&text, &argument.to_string_lossy()))
+            + &tip.unwrap_or_default();
     if error.exit_code() != 0 {
         stale::retract(arguments, false, shown.lines().next().unwrap_or_default());
     }

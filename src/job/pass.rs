@@ -122,7 +122,9 @@ impl<'a> Pass<'a> {
     ) -> Result<Option<Vec<Remedy>>> {
         let (DatasetRows { plan, rules, runtime, tables, .. }, rows) =
             (self.rows, report.count.unwrap_or_default().both().map(|&rows| rows));
-        let is_wanted = !candidates.is_empty() && report.test_status == Status::Failed && rules.accept.is_none();
+        // A limit and a file of accepted differences count rows, so a summary by key would not explain the verdict.
+        let counts_rows = rules.accept.is_some() || report.criteria.max_different.is_some();
+        let is_wanted = !candidates.is_empty() && report.test_status == Status::Failed && !counts_rows;
         let can_search = |tables: &&[Table; 2]| {
             !tables.iter().any(Table::is_stream) && rows[SOURCE].max(rows[TARGET]) <= MOST_SEARCHED_ROWS
         };

@@ -129,7 +129,7 @@ impl<'a> Acceptance<'a> {
         if let Some(place) = found[..needed].iter().position(Option::is_none) {
             let name = quoted(&self.columns[place].name);
             return Err(Error::usage(format!(
-                "it has no column {name}; it must be what --changed-rows wrote, under the same --key"
+                "it has no column {name}; it must be what --changed-rows wrote, under the same --key, also if that key was found"
             )));
         }
         let read: Vec<usize> = found.iter().flatten().copied().collect();

@@ -156,13 +156,16 @@ impl DatasetReport {
                 format!("over the limit of --max-different {limit}: {reasons}")
             }
             _ if !reasons.is_empty() => reasons,
-            matched if self.exceptions.is_empty() => {
+            matched if self.exceptions.is_empty() && !has_failed => {
                 format!("{} matched, with no difference", counted(matched, self.unit()))
             }
             matched => format!("{} matched", counted(matched, self.unit())),
         };
         match self.type_changes.len() as u64 {
             0 => reasons,
+            changes if criteria.check_types => {
+                format!("{reasons}; {} changed, which --check-types forbids", counted(changes, "column type"))
+            }
             changes => format!("{reasons}; {} changed", counted(changes, "column type")),
         }
     }

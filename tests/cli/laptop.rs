@@ -214,3 +214,21 @@ fn explanations_do_not_mislead() {
     let cause = lab.compare(&lab.texts(vec!["a"; 2000]), &changed, "-k id").0["columns"][0]["causes"][0].take();
     assert_eq!((&cause["where_range"]["from"], &cause["examples"][0]["key"][0]), (&json!("901"), &json!("901")));
 }
+
+#[test]
+fn a_limit_without_a_key_is_explained_in_the_rows_that_it_counts() {
+    let lab = Lab::new();
+    let (source, target) = (lab.csv("id,v\n1,a\n2,b\n"), lab.csv("id,v\n1,a\n2,c\n"));
+    let summary = lab.run(&format!("compare {source} {target} --max-different 1")).stdout;
+    assert!(summary.contains("over the limit of --max-different 1: 1 row only in source"), "{summary}");
+    lab.refused(&format!("compare {source} {target} --trim v"), &["--trim=VALUE"]);
+}
+
+#[test]
+fn git_diff_drops_columns_and_reads_a_file_named_by_a_dash() {
+    let lab = Lab::new();
+    let (old, new) = (lab.csv("id,v,at\n1,a,1\n"), lab.file("-", "id,v,at\n1,a,2\n"));
+    let from_git = format!("-- t {old} . 100644 {new} . 100644");
+    assert!(lab.run(&format!("git-diff --drop at --option format=csv {from_git}")).stdout.contains("PASSED"));
+    lab.refused(&format!("git-diff --mask at {from_git}"), &["no flag --mask"]);
+}

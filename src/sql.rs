@@ -13,6 +13,16 @@ pub(crate) enum Sql {
     Duckdb,
 }
 
+/// PostgreSQL has no year 0 and no negative ones, so ISO 8601's year -43 is its 44 BC.
+fn with_era(time: String) -> String {
+    let (year, rest) = time.split_at(time.match_indices('-').map(|(at, _)| at).find(|&at| at > 0).unwrap_or(0));
+    match year.parse::<i64>() {
+        Ok(year @ ..=0) => format!("{:04}{rest} BC", 1 - year),
+        Ok(year) => format!("{year:04}{rest}"),
+        Err(_) => time,
+    }
+}
+
 impl Sql {
     pub fn identifier(self, name: &str) -> String {
         let quote = if self == Self::Mysql { "`" } else { "\"" };
@@ -74,6 +84,9 @@ impl Sql {
                 Self::Duckdb => Some(format!("unhex('{value}')")),
                 Self::Mysql | Self::Sqlite => Some(format!("X'{value}'")),
             },
+            Value::Moment(moment) if self == Self::Postgres && !column.is_text() => {
+                self.text(&with_era(moment.to_string()))
+            }
             // Its sessions are set to UTC, since MariaDB takes no offset.
             Value::Moment(moment) if self == Self::Mysql && *column != Type::Text => {
                 (!matches!(moment, Moment::Infinite(_)))

@@ -117,7 +117,7 @@ def test_the_guide_signs_off_a_live_migration(mariadb, db):
     guide = (Path(__file__).parents[2] / "docs/migration.md").read_text()
     steps = [block.strip() for block in re.findall(r"```sh\n(.*?)```", guide, re.DOTALL)][1:]
     shown = re.findall(r"```text\n((?:PASSED|FAILED).*?)```", guide, re.DOTALL)
-    start = f'rowdiff() {{ {shlex.join(COMMAND)} "$@"; }}; OLD={mariadb.uri}; NEW={db}; '
+    start = f'rowdiff() {{ {shlex.join(COMMAND)} "$@"; }}; OLD={mariadb.uri}; NEW={db}; WRITER={db}; '
     (writer := threading.Thread(target=keep_writing)).start()
     try:
         done = [subprocess.run(["bash", "-c", start + step], capture_output=True, text=True) for step in steps]
@@ -132,4 +132,86 @@ def test_the_guide_signs_off_a_live_migration(mariadb, db):
         return [line for line in lines if "in flight" not in line and "with no difference" not in line and line]
 
     assert settled(done[0].stdout) == settled(shown[0]) and "1 difference accepted" in done[-1].stdout
-    assert psql(db, "COPY (SELECT name FROM customers WHERE id = 2) TO STDOUT") == "erased\n"
+    assert psql(db, "COPY (SELECT name FROM customers WHERE id = 2) TO STDOUT") == "Client Two\n"
+
+
+def test_a_patch_leaves_computed_columns_to_the_database(database):
+    uri, run, _ = database
+    run("CREATE TABLE t (id int PRIMARY KEY, v int, w int GENERATED ALWAYS AS (v * 2) STORED)")
+    run("INSERT INTO t (id, v) VALUES (1, 0)")
+    source, flags = parquet({"id": [1, 2], "v": [1, 2], "w": [2, 4]}), "-k id --target-option dbtable=t"
+    compare(source, uri, f"{flags} --patch p.sql")
+    run(Path("p.sql").read_text())
+    same(source, uri, flags)
+
+
+@pytest.mark.parametrize(
+    ("columns", "rows", "source"),
+    [
+        (
+            "id int PRIMARY KEY, v int REFERENCES t ON DELETE CASCADE",
+            "(1, NULL), (9, 1), (2, 9), (3, 2)",
+            "1,\n2,1\n3,2",
+        ),
+        ("id interval, v text", "('1 day', 'a'), ('24 hours', 'c')", "1 day,a"),
+        ("id int, v date", "(1, NULL)", "1,0044-03-15 BC\n2,0001-01-01 BC"),
+    ],
+)
+def test_a_patch_touches_only_the_rows_that_differ(db, columns, rows, source):
+    psql(db, f"CREATE TABLE t ({columns}); INSERT INTO t VALUES {rows}")
+    Path("s.csv").write_text(f"id,v\n{source}\n")
+    compare("s.csv", db, "-k id --target-option dbtable=t --patch p.sql")
+    psql(db, Path("p.sql").read_text())
+    same("s.csv", db, "-k id --target-option dbtable=t")
+
+
+def test_a_patch_is_refused_if_the_server_would_change_a_value(db, mariadb):
+    table = "CREATE TABLE t (id decimal(5, 0) PRIMARY KEY, v date)"
+    psql(db, table), mariadb(table)
+    flags = "-k id --target-option dbtable=t --patch p.sql"
+    for row, uris in {"1,03/04/2024": 2, "1,now": 2, "1.4,": 2, "1,2024-01-01 10:00": 2, ",2024-01-01": 1}.items():
+        Path("s.csv").write_text(f"id,v\n{row}\n")
+        for uri in (mariadb.uri, db)[:uris]:
+            refused(f"compare s.csv {uri} {flags}", "cannot put a value")
+    mariadb("ALTER TABLE t ENGINE = MyISAM")
+    refused(f"compare s.csv {mariadb.uri} {flags}", "needs transactions")
+
+
+def test_a_conflict_in_sqlite_deletes_no_row():
+    run = sqlite3.connect("t.db").executescript
+    run("CREATE TABLE t (id PRIMARY KEY, v UNIQUE ON CONFLICT REPLACE); INSERT INTO t VALUES (1, 1), (2, 2)")
+    compare(parquet({"id": [1, 2], "v": [2, 1]}), "t.db", "--target-option dbtable=t --patch p.sql")
+    with pytest.raises(sqlite3.IntegrityError):
+        run(Path("p.sql").read_text())
+
+
+def test_mysql_reads_times_alike_by_key_and_in_a_query(mariadb):
+    mariadb("CREATE TABLE t (id datetime PRIMARY KEY, v datetime); INSERT INTO t VALUES ('2020-01-01', '2020-01-02')")
+    Path("s.csv").write_text("id,v\n2020-01-01T00:00:00,2020-01-02T00:00:00\n")
+    for flags in ("dbtable=t --only-keys s.csv", "'query=SELECT * FROM t'"):
+        assert same("s.csv", mariadb.uri, f"-k id --target-option {flags}")["matched_count"] == 1
+
+
+def test_a_patch_copies_times_beside_a_zero_date(mariadb):
+    mariadb("""SET sql_mode = ''; CREATE TABLE a (id int PRIMARY KEY, v timestamp NULL); CREATE TABLE b LIKE a;
+        INSERT INTO a VALUES (1, 0), (2, '2020-01-01 10:00'); INSERT INTO b VALUES (2, 0)""")
+    flags = "--source-option dbtable=a --target-option dbtable=b"
+    refused(f"compare {mariadb.uri} {mariadb.uri} {flags} --option timeZone=Asia/Tokyo --patch p.sql", "cannot hold")
+    compare(mariadb.uri, mariadb.uri, f"{flags} --patch p.sql")
+    mariadb(Path("p.sql").read_text())
+    same(mariadb.uri, mariadb.uri, flags)
+
+
+@pytest.mark.parametrize(
+    ("change", "status"),
+    [("TRUNCATE t; INSERT INTO t VALUES (2.50, 1)", 0), ("ALTER TABLE t ADD w int; UPDATE t SET v = 1", 2)],
+)
+def test_a_table_may_be_reloaded_but_not_widened_while_keys_are_read_again(db, change, status):
+    psql(db, "CREATE TABLE t (id numeric PRIMARY KEY, v int); INSERT INTO t VALUES (2.50, 0)")
+    Path("s.csv").write_text("id,v\n2.50,1\n")
+    flags = "--target-option dbtable=t --only-keys s.csv --recheck 20s -v".split()
+    with subprocess.Popen([*COMMAND, "compare", "s.csv", db, *flags], stdout=-1, stderr=-1, text=True) as process:
+        assert any("reading 1 keys again" in line for line in process.stderr)
+        psql(db, change)
+        process.communicate()
+    assert process.returncode == status

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use crate::input::{Input, local_path};
-use crate::job::StaleFiles;
+use crate::job::{StaleFiles, for_any_table};
 use crate::output::Guard;
 use crate::report::OutputFile;
 
@@ -21,8 +21,9 @@ pub(super) fn retract(arguments: &[OsString], do_parse: bool, error: &str) {
         match OutputFile::ALL.into_iter().find(|kind| kind.flag() == flag) {
             Some(kind) => files.extend(value.or_else(|| rest.next().map(PathBuf::from)).map(|path| (kind, path))),
             None => {
-                guard.protect_input(&Input::path(argument));
-                value.iter().for_each(|value: &PathBuf| guard.protect_input(&Input::path(value)));
+                for path in value.iter().map(PathBuf::as_path).chain([Path::new(argument)]) {
+                    [Input::path(path), for_any_table(path)].iter().for_each(|input| guard.protect_input(input));
+                }
                 files.extend(renderings_of_job(argument.as_ref()).into_iter().filter(|(_, path)| is_rendering(path)));
             }
         }

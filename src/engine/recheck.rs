@@ -84,6 +84,9 @@ impl<'a> Recheck<'a> {
                 (settled, records) =
                     ([gather([sources, source]), gather([targets, target])], gather([records, pending]));
             }
+            for side in SIDES {
+                engine.sides[side].table.release_locks().map_err(|error| engine.blame(side, error))?;
+            }
             let wake = (start.elapsed() + pause).min(patience);
             while start.elapsed() < wake && records.iter().any(|partition| partition.records > 0) {
                 runtime.progress.check()?;

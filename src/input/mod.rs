@@ -17,6 +17,7 @@ pub(crate) use storage::{
     glob_matches, is_desktop_file, is_marker, local_path, name_matches, names_a_secret, without_secrets,
 };
 pub use table::Input;
+pub(crate) use table::WriteLimits;
 pub(crate) use table::{
     NamedTable, OpenOptions, PIECES_IN_MEMORY, Position, ROW_NUMBER, Scan, Scanned, Segment, Segmenter, StoreReader,
     Table, TextTraits, Twin, Watch, doubtful_header, idle_option,

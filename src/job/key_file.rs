@@ -1,21 +1,30 @@
 //! Reads the table of `--only-keys`.
 
+use std::collections::BTreeSet;
 use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::cell::{Cells, Rows};
 use crate::engine::KeyList;
 use crate::error::{Error, Result};
 use crate::input::{Input, OpenOptions, Scan, Table};
 use crate::output::without_formula_escape;
-use crate::plan::{Plan, SIDES, TARGET};
+use crate::plan::{Plan, SOURCE, TARGET};
 use crate::row::push_canonical;
 use crate::runtime::Runtime;
 use crate::spill::{Partitioner, gather};
-use crate::value::{Conventions, Domain, Interpreter, Value, has_column, loose_name};
+use crate::value::{Conventions, Domain, Interpreter, Value, has_column, json, loose_name};
 use crate::wording::quoted;
 
 /// Its keys are read as the comparison reads the source's, but for the options of that side's files.
-pub(super) fn read(path: &Path, plan: &Plan, tables: &[Table; 2], redact: bool, runtime: &Runtime) -> Result<KeyList> {
+/// Beside the list, it returns how many of those keys are only a further reading of a row.
+pub(super) fn read(
+    path: &Path,
+    plan: &Plan,
+    tables: &[Table; 2],
+    redact: bool,
+    runtime: &Runtime,
+) -> Result<(KeyList, u64)> {
     let keys = plan.keys.iter().map(|key| key.name.clone()).collect();
     let file = Table::open(Input::path(path), OpenOptions { keys, redact, ..OpenOptions::default() }, runtime)?;
     let column = |position: usize| {
@@ -38,16 +47,18 @@ pub(super) fn read(path: &Path, plan: &Plan, tables: &[Table; 2], redact: bool, 
         }
     };
     let readers: Vec<_> = plan.keys.iter().map(|key| reader(&key.equality.interpreters[0])).collect();
-    // In a column of mixed kinds, each side has its own way with text that spells a number.
-    let sides = &SIDES[..if plan.keys.iter().any(|key| key.equality.domain == Domain::Any) { 2 } else { 1 }];
+    // In a column of mixed kinds, text may stand for the value that it spells, and each side has its own way with that.
+    let is_mixed = plan.keys.iter().any(|key| key.equality.domain == Domain::Any);
+    let readings = &[(SOURCE, false), (TARGET, false), (SOURCE, true)][..if is_mixed { 3 } else { 1 }];
+    let further = AtomicU64::new(0);
     file.prepare(&columns, runtime)?;
     let scan = Scan::new(&file, &columns, None, runtime);
     let shares = runtime.on_each_thread(|| {
-        let (mut keys, mut rows, mut key) = (Partitioner::new(1, runtime), Rows::default(), Vec::new());
+        let (mut keys, mut rows) = (Partitioner::new(1, runtime), Rows::default());
         scan.read(|batch, _| {
             rows.encode(&batch.vectors()?.iter().collect::<Vec<_>>(), batch.rows);
-            for (row, &side) in (0..batch.rows).flat_map(|row| sides.iter().map(move |side| (row, side))) {
-                key.clear();
+            let key = |row: usize, (side, is_parsed): (usize, bool)| {
+                let mut key = Vec::new();
                 for (((pair, reader), &column), cell) in
                     plan.keys.iter().zip(&readers).zip(&columns).zip(Cells(rows.row(row)))
                 {
@@ -57,17 +68,24 @@ pub(super) fn read(path: &Path, plan: &Plan, tables: &[Table; 2], redact: bool, 
                         _ => value.clone(),
                     };
                     let domain = &pair.equality.domain;
+                    let parsed = value.as_text().filter(|_| is_parsed && *domain == Domain::Any).and_then(json::parse);
+                    let value = parsed.map(Value::into_owned).unwrap_or(value);
                     push_canonical(
                         pair,
                         &pair.equality.interpreters[side].canonical(reader.interpret(value, domain), domain),
                         &mut key,
                     );
                 }
-                keys.push(0, &key, [])?;
+                key
+            };
+            for row in 0..batch.rows {
+                let own: BTreeSet<_> = readings.iter().map(|&reading| key(row, reading)).collect();
+                further.fetch_add(own.len() as u64 - 1, Ordering::Relaxed);
+                own.iter().try_for_each(|key| keys.push(0, key, []))?;
             }
             Ok(())
         })?;
         keys.finish()
     })?;
-    KeyList::new(&gather(shares), runtime)
+    Ok((KeyList::new(&gather(shares), runtime)?, further.into_inner()))
 }

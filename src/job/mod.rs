@@ -20,6 +20,8 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use dataset::Dataset;
 
+#[cfg(feature = "cli")]
+pub(crate) use run::for_any_table;
 pub(crate) use stale::StaleFiles;
 
 use crate::error::{Error, Result};

@@ -1,7 +1,7 @@
 //! Runs a job's datasets, and puts their reports in place.
 
-use std::collections::{HashSet, VecDeque};
-use std::path::PathBuf;
+use std::collections::{BTreeMap, HashSet, VecDeque};
+use std::path::{Path, PathBuf};
 
 use super::dataset::{Context, Dataset};
 use super::schedule::{compare_round, next_round};
@@ -11,6 +11,8 @@ use super::{Job, StaleFiles};
 use crate::engine::Timings;
 use crate::error::{Error, ErrorKind, Result, catch_panic};
 
+use crate::exception::Remarks;
+use crate::input::Input;
 use crate::options::Options;
 use crate::output::{FolderNames, Guard, Mask, PendingFile};
 use crate::plan::SIDES;
@@ -86,8 +88,13 @@ impl Job {
     }
 }
 
-fn name_row_files<'a>(datasets: impl Iterator<Item = &'a mut Dataset>) {
-    let mut names = FolderNames::default();
+/// The files that a path may stand for, before the tables' names are known.
+pub(crate) fn for_any_table(path: &Path) -> Input {
+    Input::path(path.to_string_lossy().replace(PLACEHOLDER, "*"))
+}
+
+fn name_row_files<'a>(datasets: impl Iterator<Item = &'a mut Dataset>, remarks: &mut Remarks) {
+    let (mut names, mut is_found) = (FolderNames::default(), BTreeMap::<PathBuf, bool>::new());
     for dataset in datasets {
         let name = names.claim(&dataset.name);
         let named = |path: &PathBuf| path.to_str().map_or(path.clone(), |text| text.replace(PLACEHOLDER, &name).into());
@@ -103,9 +110,13 @@ fn name_row_files<'a>(datasets: impl Iterator<Item = &'a mut Dataset>) {
         // A table that has no file of its own is compared in full.
         for file in [&mut dataset.rules.accept, &mut dataset.rules.only_keys] {
             let is_lacking = |path: &PathBuf| named(path) != *path && matches!(named(path).try_exists(), Ok(false));
+            file.iter().for_each(|path| *is_found.entry(path.clone()).or_default() |= !is_lacking(path));
             *file = file.as_ref().filter(|path| !is_lacking(path)).map(named);
         }
     }
+    let unused = is_found.iter().filter(|(_, is_found)| !**is_found);
+    unused
+        .for_each(|(path, _)| remarks.advise(format!("no table has a file {}, so it does not apply", path.display())));
 }
 
 pub(super) fn run(mut job: Job) -> Result<Report> {
@@ -113,7 +124,12 @@ pub(super) fn run(mut job: Job) -> Result<Report> {
     let mut guard = job.guard();
     let claimed = job.output.iter().try_for_each(|output| claim_folders(&output.root(), &mut guard));
     let mut stale = StaleFiles::new(job.name.as_ref().unwrap_or(&job.datasets[0].name));
-    stale.add(job.files(), &guard);
+    let mut perhaps_read = Guard::default();
+    job.datasets
+        .iter()
+        .flat_map(Dataset::other_inputs)
+        .for_each(|path| perhaps_read.protect_input(&for_any_table(&path)));
+    stale.add(job.files().filter(|(_, path)| perhaps_read.check(path).is_ok()), &guard);
     let result = claimed.and_then(|()| catch_panic(Error::internal, || compare_all(job, guard, &mut stale)));
     result.inspect_err(|error| stale.retract(&error.to_string()))
 }
@@ -126,7 +142,7 @@ fn compare_all(mut job: Job, mut guard: Guard, stale: &mut StaleFiles) -> Result
     let sets = job.datasets.iter().filter(|dataset| dataset.is_set && job.suggestion.is_some());
     let sets = sets.map(Suggestion::of).collect::<Result<Vec<_>>>()?;
     let mut unpaired = timings.measure("open", || job.expand_sets(&runtime))?;
-    name_row_files(job.datasets.iter_mut().chain(unpaired.iter_mut().map(|(_, table)| table)));
+    name_row_files(job.datasets.iter_mut().chain(unpaired.iter_mut().map(|(_, table)| table)), &mut job.remarks);
     job.datasets
         .iter()
         .chain(unpaired.iter().map(|(_, table)| table))

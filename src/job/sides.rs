@@ -19,7 +19,8 @@ pub(super) struct OpenSides {
     /// That of the rows which the sinks get. Those of a fingerprint have nothing but their keys.
     pub plan: Plan,
     content: Content,
-    only_keys: Option<KeyList>,
+    /// With how many of them are only a further reading of a listed key.
+    only_keys: Option<(KeyList, u64)>,
     /// How long to read the keys that differ again, and from where.
     recheck: Option<(Duration, [Input; 2])>,
 }
@@ -171,7 +172,7 @@ impl OpenSides {
         let sides = SIDES.map(|side| Operand { name: Some(SIDE_NAMES[side]), ..Operand::new(&tables[side]) });
         let engine = Engine { sides, plan, sinks, runtime };
         let first = |engine: &Engine, timings: &mut Timings| match &self.only_keys {
-            Some(keys) => engine.run_on_keys(keys, timings).map(Some),
+            Some((keys, _)) => engine.run_on_keys(keys, timings).map(Some),
             None if may_walk => engine.try_in_step(timings),
             None => engine.run(timings).map(Some),
         };
@@ -188,10 +189,10 @@ impl OpenSides {
                 outcome.map(|first| recheck.conclude(first, *patience, reopen, timings)).transpose()?
             }
         };
-        if let Some((keys, Outcome { tally, .. })) = self.only_keys.as_ref().zip(outcome.as_ref()) {
-            let lacking = keys
-                .len()
-                .saturating_sub(tally.matched + tally.changed + tally.only_in[SOURCE] + tally.only_in[TARGET]);
+        if let Some(((keys, further), Outcome { tally, .. })) = self.only_keys.as_ref().zip(outcome.as_ref()) {
+            let lacking = keys.len().saturating_sub(
+                further + tally.matched + tally.changed + tally.only_in[SOURCE] + tally.only_in[TARGET],
+            );
             report
                 .notes
                 .extend((lacking > 0).then(|| format!("neither side has {} of --only-keys", counted(lacking, "key"))));

@@ -10,6 +10,7 @@ use crate::input::{Input, OpenOptions, Table, idle_option};
 use crate::rules::{FILTER_FLAGS, Rules};
 use crate::runtime::Runtime;
 use crate::value::{Column, Type, loose_name};
+use crate::wording::quoted;
 
 /// Opens one table on its own, for a load or a Spark partition.
 pub(crate) fn open_side(
@@ -47,7 +48,6 @@ pub(crate) fn open_sides(inputs: [Input; 2], keys: &[String], rules: &Rules, run
             awaits_names: rules.by_position,
             likely_filter,
             filtered,
-            is_read_by_key: rules.only_keys.is_some(),
             ..OpenOptions::default()
         };
         open_untyped(input, side, open_options, rules, runtime).map_err(|error| error.within(SIDE_NAMES[side]))
@@ -128,14 +128,14 @@ pub(crate) fn shapes_of(inputs: [&Input; 2], keys: &[String], rules: &Rules, run
         let open_options = OpenOptions {
             keys: keys.to_vec(),
             awaits_names: rules.by_position,
-            is_read_by_key: true,
+            is_only_named: true,
             ..OpenOptions::default()
         };
         open_untyped(input, side, open_options, rules, runtime).map_err(|error| error.within(SIDE_NAMES[side]))
     };
     let mut tables = [open(SOURCE)?, open(TARGET)?];
     if rules.by_position {
-        name_by_position(&mut tables)?;
+        name_by_position(&mut tables, rules)?;
     }
     Ok(tables.each_ref().map(Shape::of))
 }
@@ -149,7 +149,7 @@ fn reconcile(tables: &mut [Table; 2], keys: &[String], rules: &Rules, runtime: &
         table.doubts_empty_strings = other.text_traits().is_delimited && !other.has_quoted_header();
     }
     if rules.by_position {
-        name_by_position(tables)?;
+        name_by_position(tables, rules)?;
     }
     for side in SIDES {
         add_unwritten_columns(tables, side, keys, rules, runtime)
@@ -244,7 +244,7 @@ fn hide_doubtful_names(tables: &mut [Table; 2], side: usize, keys: &[String], ru
 }
 
 /// Gives the target the source's names, unless only the target has names.
-fn name_by_position(tables: &mut [Table; 2]) -> Result<()> {
+fn name_by_position(tables: &mut [Table; 2], rules: &Rules) -> Result<()> {
     let side = if tables[SOURCE].lacks_names() && !tables[TARGET].lacks_names() { SOURCE } else { TARGET };
     let [source, target] = tables.each_ref().map(|own| own.columns.iter().map(|column| &column.name));
     // Names that are compared with nothing must be sure to be names.
@@ -259,6 +259,16 @@ fn name_by_position(tables: &mut [Table; 2]) -> Result<()> {
     }
     let side = if tables[1 - side].columns.is_empty() { 1 - side } else { side };
     let [nameless, named] = own_and_other(tables, side);
+    let is_masked =
+        |column: &Column| rules.mask.columns.iter().any(|name| loose_name(name) == loose_name(&column.name));
+    let loses_mask = |(own, new): &(&Column, &Column)| !rules.mask.all && is_masked(own) && !is_masked(new);
+    if let Some((own, _)) = nameless.columns.iter().zip(&named.columns).find(loses_mask) {
+        return Err(Error::usage(format!(
+            "--mask: --by-position pairs the {}'s column {} with one that is not masked; mask that one too",
+            SIDE_NAMES[side],
+            quoted(&own.name)
+        )));
+    }
     nameless.name_by_position(&named.columns).map_err(|error| error.within(SIDE_NAMES[side]))
 }
 

@@ -5,20 +5,21 @@ use super::model::DatasetReport;
 use super::patch::{caveats, check_rules, check_unique, check_well_formed, refusal};
 use super::patch_values::PatchColumn;
 use super::publisher::{DatasetRows, DatasetSink};
-use crate::cell::{Cell, Cells};
+use crate::cell::{Cell, Cells, store};
 use crate::engine::{Difference, KeyOutcome, MatchedKeys, Observer, Sink};
 use crate::error::{Error, Result};
-use crate::input::Table;
+use crate::input::{Table, WriteLimits};
 use crate::output::PendingFile;
 use crate::plan::{Plan, SOURCE, TARGET};
 use crate::spill::Partitioner;
 use crate::sql::Sql;
-use crate::value::{Type, Value};
+use crate::value::{Type, Value, Zone};
 use crate::wording::quoted;
 
-/// The partitions of the statements, in the order that trips the fewest unique constraints.
-const DELETE: usize = 0;
-const UPDATE: usize = 1;
+/// The partitions of the statements, in their order. Deletes follow updates, or one could cascade to a row that an update
+/// was about to point elsewhere. They come before inserts, which may take over their unique values.
+const UPDATE: usize = 0;
+const DELETE: usize = 1;
 const INSERT: usize = 2;
 
 /// What the output options say of the table that a script is for.
@@ -58,6 +59,8 @@ pub(super) struct SqlPatch<'a> {
     table: String,
     /// Each column that both sides have, with its position in the source's row, and its name in SQL.
     columns: Vec<(usize, PatchColumn<'a>, String)>,
+    /// `None` unless the script is for the very table that was read.
+    limits: Option<WriteLimits>,
     held: HeldRows<'a>,
     file: PendingFile,
     notes: Vec<String>,
@@ -88,11 +91,18 @@ impl<'a> SqlPatch<'a> {
         if sql == Sql::Mysql && columns.iter().map(|own| &own.2).chain([&table]).any(|name| name.contains('\\')) {
             return Err(refusal("for MySQL takes no name with a backslash"));
         }
+        let limits = tables[TARGET].write_limits()?.filter(|_| own.is_some_and(|own| own.0 == sql));
+        if limits.as_ref().is_some_and(|limits| limits.cannot_roll_back) {
+            return Err(refusal(
+                "in SQL needs transactions, which the target's storage engine lacks; write the patch as CSV",
+            ));
+        }
         Ok(Self {
             plan,
             sql,
             table,
             columns,
+            limits,
             held: HeldRows::new(3, rows.runtime),
             file,
             notes: caveats(plan, &tables[SOURCE]),
@@ -103,7 +113,56 @@ impl<'a> SqlPatch<'a> {
         let unfit = || {
             Error::input(format!("--patch: the target's database cannot hold a value of {}", quoted(&column.pair.name)))
         };
-        self.sql.literal(value, &column.pair.kinds[TARGET]).ok_or_else(unfit)
+        let (kind, is_live) = (&column.pair.kinds[TARGET], self.limits.is_some());
+        let has_zone = || column.pair.equality.interpreters.iter().any(|own| own.conventions.zone() != Zone::UTC);
+        let is_time = || {
+            value
+                .as_text()
+                .map_or(matches!(value, Value::Moment(_)), |text| text.len() > 10 && starts_with_a_year(text))
+        };
+        match (self.sql, kind, value.as_text()) {
+            // A column with a zero date is read as text, which hides whether it holds instants or local times.
+            (Sql::Mysql, Type::Untyped, _) if is_live && is_time() && has_zone() => None,
+            (Sql::Mysql, Type::Untyped | Type::Timestamp(..), Some(text)) if is_live => {
+                self.sql.text(text.trim_end_matches('Z'))
+            }
+            // It may stand for bytes.
+            (Sql::Sqlite, Type::Json, Some(text)) if text.starts_with(r"\x") => None,
+            _ => self.sql.literal(value, kind),
+        }
+        .ok_or_else(unfit)
+    }
+
+    fn is_among(&self, name: &str, names: fn(&WriteLimits) -> &Vec<String>) -> bool {
+        self.limits.iter().flat_map(names).any(|own| self.sql.identifier(own) == name)
+    }
+
+    /// A cell of the source's. It is refused if the server would guess at it, round it or replace it.
+    fn new_value(&self, (position, column, name): &(usize, PatchColumn, String), cell: Cell) -> Result<String> {
+        use Type::*;
+        let (value, pair) = (column.value(cell), column.pair);
+        let is_changed = match (&value, &pair.kinds[TARGET]) {
+            // SQLite's types are only those of the cells that it has now.
+            _ if self.limits.is_none() || self.sql == Sql::Sqlite => false,
+            (Value::Null, _) => self.is_among(name, |limits| &limits.never_null),
+            (Value::Text(text), Date | Timestamp(..)) if self.sql == Sql::Mysql => !starts_with_a_year(text),
+            (
+                Value::Text(_),
+                Int { .. } | Decimal { .. } | Float(_) | Bool | Date | Timestamp(..) | Time(_) | Interval,
+            ) => true,
+            _ if pair.has_tolerance() || *position >= self.plan.paired() => false,
+            (Value::Number(_), kind @ (Int { .. } | Decimal { .. })) | (Value::Moment(_), kind @ Date) => {
+                !store(&value, kind, &mut Vec::new())
+            }
+            _ => false,
+        };
+        if is_changed {
+            let (name, kind) = (quoted(&pair.name), &pair.kinds[TARGET]);
+            return Err(refusal(format!(
+                "cannot put a value of {name} into the target's column of {kind} as it is; leave the flag out to see which"
+            )));
+        }
+        self.literal(column, &value)
     }
 
     /// Finds one of the target's rows, and no other whose key a collation takes for the same.
@@ -114,6 +173,10 @@ impl<'a> SqlPatch<'a> {
             Ok(match (self.sql, &value) {
                 (_, Value::Null) => format!("{name} IS NULL"),
                 (Sql::Sqlite, Value::Text(_)) => format!("{name} = {literal} AND {name} = {literal} COLLATE BINARY"),
+                // To PostgreSQL, a day equals 24 hours.
+                (Sql::Postgres, Value::Interval(_)) => {
+                    format!("{name} = {literal} AND {name}::text = {literal}::interval::text")
+                }
                 _ if column.pair.kinds[TARGET] != Type::Text => format!("{name} = {literal}"),
                 (Sql::Mysql, _) => {
                     format!("{name} = {literal} AND CAST(CONVERT({name} USING utf8mb4) AS BINARY) = {literal}")
@@ -131,10 +194,18 @@ impl<'a> SqlPatch<'a> {
 
     fn update(&self, rows: [&[u8]; 2], differences: &[Difference]) -> Result<String> {
         let (mut settings, mut differences) = (Vec::new(), differences.iter().peekable());
-        for (index, (_, column, name)) in self.columns.iter().skip(self.plan.keys.len()).enumerate() {
+        for (index, own @ (_, column, name)) in self.columns.iter().skip(self.plan.keys.len()).enumerate() {
             match differences.next_if(|difference| difference.column == index) {
-                Some(difference) => settings
-                    .push(format!("{name} = {}", self.literal(column, &column.value(difference.cells[SOURCE]))?)),
+                _ if self.is_among(name, |limits| &limits.computed) => {}
+                Some(_) if !column.pair.equality.fields.is_all() => {
+                    return Err(refusal(format!(
+                        "in SQL would overwrite the fields of {} that are left out",
+                        quoted(&column.pair.name)
+                    )));
+                }
+                Some(difference) => {
+                    settings.push(format!("{name} = {}", self.new_value(own, difference.cells[SOURCE])?))
+                }
                 // Otherwise ON UPDATE CURRENT_TIMESTAMP would make a new difference.
                 None if self.sql == Sql::Mysql
                     && matches!(column.pair.kinds[TARGET], Type::Timestamp(..) | Type::Untyped) =>
@@ -144,18 +215,42 @@ impl<'a> SqlPatch<'a> {
                 None => {}
             }
         }
-        Ok(format!("UPDATE {} SET {} WHERE {};\n", self.table, settings.join(", "), self.condition(rows[TARGET])?))
+        if settings.is_empty() {
+            return Ok(String::new());
+        }
+        Ok(format!(
+            "UPDATE {}{} SET {} WHERE {};\n",
+            self.on_conflict(),
+            self.table,
+            settings.join(", "),
+            self.condition(rows[TARGET])?
+        ))
+    }
+
+    /// In SQLite, a table may otherwise have a conflict delete the other row.
+    fn on_conflict(&self) -> &'static str {
+        if self.sql == Sql::Sqlite { "OR ABORT " } else { "" }
     }
 
     fn insert(&self, row: &[u8]) -> Result<String> {
         let cells: Vec<Cell> = Cells(row).collect();
-        let values =
-            self.columns.iter().map(|(position, column, _)| self.literal(column, &column.value(cells[*position])));
-        let (values, names) =
-            (values.collect::<Result<Vec<_>>>()?, self.columns.iter().map(|own| &*own.2).collect::<Vec<_>>());
+        let columns = self.columns.iter().filter(|own| !self.is_among(&own.2, |limits| &limits.computed));
+        let values = columns.clone().map(|own| self.new_value(own, cells[own.0])).collect::<Result<Vec<_>>>()?;
+        let names: Vec<_> = columns.map(|own| &*own.2).collect();
         let overriding = if self.sql == Sql::Postgres { " OVERRIDING SYSTEM VALUE" } else { "" };
-        Ok(format!("INSERT INTO {} ({}){overriding} VALUES ({});\n", self.table, names.join(", "), values.join(", ")))
+        Ok(format!(
+            "INSERT {}INTO {} ({}){overriding} VALUES ({});\n",
+            self.on_conflict(),
+            self.table,
+            names.join(", "),
+            values.join(", ")
+        ))
     }
+}
+
+/// As ISO 8601 does, and MySQL's `0000-00-00`.
+fn starts_with_a_year(text: &str) -> bool {
+    text.split_once('-').is_some_and(|(year, _)| year.len() == 4 && year.bytes().all(|byte| byte.is_ascii_digit()))
 }
 
 impl Sink for SqlPatch<'_> {

@@ -140,9 +140,57 @@ fn a_patch_in_sql_has_the_targets_names() {
     );
     let command = format!("compare {source} {target} -k id --rename v=the`v --patch p.sql");
     lab.run(&format!("{command} --out-option dialect=mysql --out-option dbtable=shop.t"));
-    let expected = "START TRANSACTION;\nDELETE FROM `shop`.`t` WHERE `id` = 3;\nUPDATE `shop`.`t` SET `the``v` = 'it''s' WHERE `id` = 1;\n\
+    let expected = "START TRANSACTION;\nUPDATE `shop`.`t` SET `the``v` = 'it''s' WHERE `id` = 1;\nDELETE FROM `shop`.`t` WHERE `id` = 3;\n\
         INSERT INTO `shop`.`t` (`id`, `the``v`) VALUES (2, NULL);\nCOMMIT;\n";
     assert!(lab.read("p.sql").ends_with(expected), "{}", lab.read("p.sql"));
     lab.refused(&command, &["dialect"]);
     assert!(!lab.path("p.sql").exists());
+}
+
+#[test]
+fn a_listed_key_is_found_in_a_column_of_mixed_kinds() {
+    let lab = Lab::new();
+    let side = |v: u8| {
+        lab.file(
+            "in#.jsonl",
+            ["2.50", "\"x\"", "\"7\"", "true"].map(|id| format!("{{\"id\":{id},\"v\":{v}}}\n")).concat(),
+        )
+    };
+    let (source, target) = (side(1), side(2));
+    for file in ["c.csv", "c.parquet", "c.jsonl"] {
+        lab.compare(&source, &target, &format!("-k id --changed-rows {file}"));
+        let found = lab.compare(&source, &target, &format!("-k id --only-keys {file}"));
+        assert_eq!((found.tally(), &found.0["notes"]), ([0, 4, 0, 0], &serde_json::json!([])), "{file}");
+    }
+}
+
+#[test]
+fn the_files_of_each_table_are_never_overwritten_and_never_missed_in_silence() {
+    let lab = Lab::new();
+    let _ =
+        [lab.file("a/t.csv", "id,v\n1,a\n"), lab.file("b/t.csv", "id,v\n1,b\n"), lab.file("known/t.csv", "id\n1\n")];
+    for flags in
+        ["--accept known/{table}.csv", "--only-keys known/{table}.csv", "--accept known/{table}.csv --memory x"]
+    {
+        lab.refused(&format!("compare a b --tables -k id {flags} --html known/t.csv"), &[]);
+        assert_eq!(lab.read("known/t.csv"), "id\n1\n");
+    }
+    assert!(
+        lab.run("compare a b --tables -k id --accept typo/{table}.csv").stderr.contains("no table has a file typo/")
+    );
+}
+
+#[test]
+fn a_patch_in_sql_overwrites_no_field_that_is_left_out() {
+    let lab = Lab::new();
+    let [source, target] = [1, 2].map(|n| lab.file("in#.jsonl", format!(r#"{{"id":1,"j":{{"a":{n},"t":{n}}}}}"#)));
+    let flags = "-k id --drop j.t --patch p.sql --out-option dialect=postgres --out-option dbtable=t";
+    lab.refused(&format!("compare {source} {target} {flags}"), &["would overwrite", "'j'"]);
+}
+
+#[test]
+fn any_release_of_duckdb_is_recognised() {
+    let lab = Lab::new();
+    let file = lab.file("t.duckdb", [&[0; 8][..], b"DUCK", &999u64.to_le_bytes()].concat());
+    assert!(!lab.run(&format!("compare {file} {file}")).stderr.contains("UTF-16"));
 }

@@ -95,3 +95,12 @@ fn any_two_sides_pair_by_position() {
     lab.refused(&format!("compare {} {} --by-position", lab.csv("1,2\n5,5\n"), lab.csv("1,3\n5,5\n")), &["header"]);
     assert_eq!(lab.same(&lab.csv("a,b\nc,d\n"), &lab.csv("a,x\nc,d\n"), "--by-position").exceptions(), "ambiguous=1");
 }
+
+#[test]
+fn a_masked_column_is_not_shown_under_the_name_of_its_position() {
+    let lab = Lab::new();
+    let (source, target) = (lab.csv("id,ssn\n1,ZEBRA\n"), lab.csv("ssn,id\nZEBRA,1\n"));
+    lab.refused(&format!("compare {source} {target} --by-position --mask ssn"), &["'ssn'", "not masked"]);
+    let done = lab.run(&format!("compare {source} {target} --by-position --mask ssn,id"));
+    assert!(done.status == 1 && !done.stdout.contains("ZEBRA"));
+}

@@ -181,8 +181,8 @@ pub(crate) struct ReadOptions {
     pub has_quoted_nulls: bool,
     /// If this table has no header, `--by-position` will name its columns. An empty file is then no error.
     pub awaits_names: bool,
-    /// Only the rows of some keys will be wanted.
-    pub is_read_by_key: bool,
+    /// Only the names of its columns will be wanted.
+    pub is_only_named: bool,
 }
 
 impl ReadOptions {
@@ -233,7 +233,7 @@ impl ReadOptions {
                 .map_err(|error| error.within(format!("option {name}")))?
                 && !is_inert(name, value)
             {
-                let close = nearest(name, NAMES).filter(|&(_, edits)| edits <= 3);
+                let close = nearest(name, NAMES).filter(|&(_, edits)| edits <= 3 && edits < name.len());
                 let hint = close.map_or(String::new(), |(known, _)| format!("; did you mean {known}?"));
                 return Err(Error::usage(format!("the option {} is not known{hint}", quoted(name))));
             }

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use super::lineup::{ColumnOrigin, TablePart};
 use super::open::OpenOptions;
 use super::opened::Table;
-use super::{Input, database::Query};
+use super::{Input, WriteLimits, database::Query};
 use crate::error::{Error, Result};
 use crate::exception::Remarks;
 use crate::runtime::Runtime;
@@ -30,6 +30,16 @@ impl Table {
     /// The SQL of its database, and its name there if it is a table.
     pub fn in_sql(&self) -> Option<(Sql, Option<&str>)> {
         self.query.as_ref().and_then(|query| Some((query.database.sql()?, query.table.as_deref())))
+    }
+
+    /// `None` unless it is a table in a database.
+    pub fn write_limits(&self) -> Result<Option<WriteLimits>> {
+        self.query.as_ref().and_then(|query| Some(query.database.write_limits(query.table.as_ref()?))).transpose()
+    }
+
+    /// While rowdiff waits, a lock would hold up a reload of the table, and every query behind that.
+    pub fn release_locks(&self) -> Result<()> {
+        self.query.as_ref().map_or(Ok(()), |query| query.database.release_locks())
     }
 
     /// Whether its database is sure to find a row by the value that is read from this column.
@@ -109,6 +119,11 @@ impl Table {
         // JSON has no trace of a column that has become NULL throughout.
         if !self.text_traits().is_json && own_names.values().any(|name| !present.contains(name)) {
             return Err(Error::input("it has lost a column since it was first read"));
+        }
+        let stored = self.parts.iter().flat_map(|part| part.reader.columns()).map(|column| &*column.name);
+        let known: HashSet<&str> = stored.chain(own_names.values().copied()).collect();
+        if !present.is_subset(&known) {
+            return Err(Error::input("it has gained a column since it was first read"));
         }
         fresh.recast(&self.columns, |name| own_names[name]);
         fresh.doubts_empty_strings = self.doubts_empty_strings;

@@ -26,6 +26,7 @@ mod twins;
 
 #[cfg(feature = "python")]
 pub(crate) use database::PYTHON;
+pub(crate) use database::WriteLimits;
 pub use input::Input;
 pub(crate) use input::StoreReader;
 pub(crate) use open::{OpenOptions, idle_option};

@@ -31,7 +31,7 @@ pub(crate) struct OpenOptions {
     /// The key columns, which help to find the header of a CSV file.
     pub keys: Vec<String>,
     /// These three are copied into [`ReadOptions`], which describes them.
-    pub is_read_by_key: bool,
+    pub is_only_named: bool,
     pub redact: bool,
 
     pub awaits_names: bool,
@@ -51,7 +51,7 @@ impl Table {
         let OpenOptions {
             keys,
             redact,
-            is_read_by_key,
+            is_only_named,
             awaits_names,
             is_read_twice,
             json_fields,
@@ -61,7 +61,7 @@ impl Table {
         let mut name = input.shown(redact);
         let is_remote = input.as_path().and_then(split_url).is_some_and(|(scheme, _)| is_object_store(&scheme));
         let given = ReadOptions::parse(&input.options, input.in_job)?;
-        let options = ReadOptions { redact, awaits_names, is_read_by_key, ..given };
+        let options = ReadOptions { redact, awaits_names, is_only_named, ..given };
         Format::asked_for(&options)?;
         let is_read_twice = is_read_twice || options.infer_schema;
         let mut opener = Opener { keys: &keys, is_read_twice, ..Opener::new(&options, runtime) };

@@ -76,7 +76,7 @@ impl Vendor {
             .ok()?;
         match &head {
             b"SQLite format 3\0" => Some(Self::Sqlite),
-            [.., b'D', b'U', b'C', b'K', _, 0, 0, 0] => Some(Self::Duckdb),
+            [.., b'D', b'U', b'C', b'K', _, _, 0, 0] => Some(Self::Duckdb),
             _ => None,
         }
     }
@@ -98,6 +98,16 @@ pub(super) struct TableName {
     pub option: String,
 }
 
+/// What a patch must know of the table that it writes to.
+#[derive(Default)]
+pub(crate) struct WriteLimits {
+    /// The columns that the database computes.
+    pub computed: Vec<String>,
+    /// The columns in which it may put a value of its own for NULL.
+    pub never_null: Vec<String>,
+    pub cannot_roll_back: bool,
+}
+
 /// What each vendor's database does in its own way.
 pub(super) trait Database: Send + Sync {
     /// `None` if it is not known.
@@ -113,6 +123,16 @@ pub(super) trait Database: Send + Sync {
 
     /// The columns of a table's primary key, if it has one.
     fn primary_key(&self, table: &str) -> Result<Vec<String>>;
+
+    /// Those of the table that has this name in SQL.
+    fn write_limits(&self, _name: &str) -> Result<WriteLimits> {
+        Ok(WriteLimits::default())
+    }
+
+    /// Lets go of the tables that have been read.
+    fn release_locks(&self) -> Result<()> {
+        Ok(())
+    }
 
     /// A table's name in SQL, from the option `dbtable`.
     fn name(&self, table: &str) -> Result<String>;

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 
 use super::session::Session;
-use super::{Database, TableName, Vendor, identifier};
+use super::{Database, TableName, Vendor, WriteLimits, identifier};
 use crate::error::{Error, Result};
 
 use crate::input::format::{MixedRows, Part, ReadOptions};
@@ -105,6 +105,11 @@ impl Database for Sqlite {
             .session
             .texts(&format!("SELECT name FROM pragma_table_info({table}) WHERE pk > 0 ORDER BY pk"))?
             .concat())
+    }
+
+    fn write_limits(&self, name: &str) -> Result<WriteLimits> {
+        let sql = format!("SELECT name FROM pragma_table_xinfo({}) WHERE hidden > 1", literal(&self.resolve(name)?));
+        Ok(WriteLimits { computed: self.session.texts(&sql)?.concat(), ..WriteLimits::default() })
     }
 
     fn name(&self, table: &str) -> Result<String> {

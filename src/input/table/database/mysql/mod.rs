@@ -11,7 +11,7 @@ use self::columns::{Reading, batch_of};
 use self::connection::Connection;
 use super::answer::Answer;
 use super::query::QueryPart;
-use super::{Database, TableName};
+use super::{Database, TableName, WriteLimits};
 use crate::cell::BatchBuilder;
 use crate::error::{Error, Result};
 use crate::input::format::{Part, ReadOptions};
@@ -30,7 +30,7 @@ pub(super) struct Mysql {
 
 impl Mysql {
     pub fn open(uri: &str, options: &ReadOptions, runtime: &Runtime) -> Result<Self> {
-        let checks_dates = options.table.is_some() && !options.is_read_by_key;
+        let checks_dates = !options.is_only_named;
         Ok(Self {
             connection: Connection::open(uri, options.redact, runtime)?,
             checks_dates,
@@ -75,6 +75,19 @@ impl Database for Mysql {
     fn primary_key(&self, table: &str) -> Result<Vec<String>> {
         let keys = self.connection.texts(format!("SHOW KEYS FROM {}", self.name(table)?))?;
         Ok(keys.into_iter().filter(|row| row[2] == "PRIMARY").map(|row| row[4].clone()).collect())
+    }
+
+    fn write_limits(&self, name: &str) -> Result<WriteLimits> {
+        let columns = self.connection.texts(format!("SHOW COLUMNS FROM {name}"))?;
+        let names =
+            |test: fn(&[String]) -> bool| columns.iter().filter(|row| test(row)).map(|row| row[0].clone()).collect();
+        let made_by = self.connection.texts(format!("SHOW CREATE TABLE {name}"))?.concat().concat();
+        let has_engine = |engine: &&str| made_by.contains(&format!("\n) ENGINE={engine}"));
+        Ok(WriteLimits {
+            computed: names(|row| row[5].contains(" GENERATED")),
+            never_null: names(|row| row[2] == "NO"),
+            cannot_roll_back: ["MyISAM", "MRG_MyISAM", "Aria", "MEMORY", "CSV", "ARCHIVE"].iter().any(has_engine),
+        })
     }
 
     fn name(&self, table: &str) -> Result<String> {

@@ -9,7 +9,7 @@ use arrow::array::RecordBatch;
 use self::columns::Reading;
 use super::query::QueryPart;
 use super::session::Session;
-use super::{Database, TableName};
+use super::{Database, TableName, WriteLimits};
 use crate::cell::Batch;
 use crate::error::{Error, Result};
 
@@ -114,6 +114,20 @@ impl Database for Postgres {
     /// As for pg_dump, a policy that would hide rows is then an error.
     fn require_every_row(&self) -> Result<()> {
         self.0.execute("SET LOCAL row_security = off")
+    }
+
+    fn write_limits(&self, name: &str) -> Result<WriteLimits> {
+        let sql = format!(
+            "SELECT attname FROM pg_catalog.pg_attribute WHERE attrelid = {}::regclass AND attgenerated <> ''",
+            literal(name)
+        );
+        Ok(WriteLimits { computed: self.0.texts(&sql)?.concat(), ..WriteLimits::default() })
+    }
+
+    fn release_locks(&self) -> Result<()> {
+        let was_off = self.0.texts("SELECT current_setting('row_security')")?.concat() == ["off"];
+        ["ROLLBACK"].iter().chain(&BEGIN).try_for_each(|sql| self.0.execute(sql))?;
+        if was_off { self.require_every_row() } else { Ok(()) }
     }
 
     fn name(&self, table: &str) -> Result<String> {

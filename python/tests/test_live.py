@@ -209,7 +209,7 @@ def test_a_patch_copies_times_beside_a_zero_date(mariadb):
 def test_a_table_may_be_reloaded_but_not_widened_while_keys_are_read_again(db, change, status):
     psql(db, "CREATE TABLE t (id numeric PRIMARY KEY, v int); INSERT INTO t VALUES (2.50, 0)")
     Path("s.csv").write_text("id,v\n2.50,1\n")
-    flags = "--target-option dbtable=t --only-keys s.csv --recheck 20s -v".split()
+    flags = ["--target-option", "dbtable=t", "--only-keys", "s.csv", "--recheck", "20s", "-v"]
     with subprocess.Popen([*COMMAND, "compare", "s.csv", db, *flags], stdout=-1, stderr=-1, text=True) as process:
         assert any("reading 1 keys again" in line for line in process.stderr)
         psql(db, change)

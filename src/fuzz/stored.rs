@@ -33,10 +33,11 @@ pub fn fingerprint(input: &[u8]) -> bool {
 
 /// The manifest of a copy of a store, which is then read, loaded and mended. Nothing may be written outside it.
 pub fn manifest(input: &[u8]) -> bool {
-    let is_of_format_1 = memchr::memmem::find(input, b"\"format_version\":1").is_some();
+    let stores = [("\"format_version\":1", "store-v1-twice"), ("\"format_version\": 3", "store-v3")];
+    let named = stores.iter().find(|(version, _)| memchr::memmem::find(input, version.as_bytes()).is_some());
     let folder = tempfile::tempdir().unwrap();
     let (root, export) = (folder.path().join("store"), folder.path().join("export.csv"));
-    copy(&fixture(if is_of_format_1 { "store-v1-twice" } else { "store-v2" }), &root);
+    copy(&fixture(named.map_or("store-v2", |(_, store)| store)), &root);
     fs::write(root.join("rowdiff-store.json"), input).unwrap();
     let store = Store::at(&root).resources(resources());
     let problems = accepted(store.verify());

@@ -53,7 +53,8 @@ fn text_with_options(input: &[u8], format: &str, choices: Options) -> bool {
 /// Whatever can be read equals itself, and is read alike in large pieces and in small ones.
 fn compare_with_itself(bytes: &[u8], options: Options) -> Result<String, String> {
     let folder = tempfile::tempdir().unwrap();
-    let file = folder.path().join("table");
+    // Only its name tells a zip archive from a workbook.
+    let file = folder.path().join(if bytes.starts_with(b"PK") { "table.zip" } else { "table" });
     std::fs::write(&file, bytes).unwrap();
     let [whole, in_pieces] = [false, true].map(|force_spill| {
         let input = || options.iter().fold(Input::path(&file), |input, (name, value)| input.option(name, value));

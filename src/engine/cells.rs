@@ -50,7 +50,7 @@ impl RowComparer<'_> {
     /// Returns whether the rows are equal.
     pub fn compare(&mut self, rows: [&[u8]; 2]) -> Result<bool> {
         let items = SIDES.map(|side| self.plan.sides[side].items(rows[side], rows[1 - side]));
-        let _room = self.dispatcher.runtime.room_for_items(items[0] + items[1])?;
+        let _room = self.dispatcher.runtime.room_for_pair(items)?;
         let [mut source, mut target] = rows.map(Cells);
         source.take_bytes(self.plan.keys.len());
         target.take_bytes(self.plan.keys.len());

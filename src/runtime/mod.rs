@@ -117,12 +117,22 @@ impl Runtime {
     /// a hundred times as much as their cells, so threads take turns at long ones. The holder must ask for no permit.
     #[inline]
     pub fn room_for_items(&self, items: usize) -> Result<Option<(Reservation, MutexGuard<'_, ()>)>> {
-        let bytes = items.saturating_mul(BYTES_PER_ITEM);
+        self.room_for_pair([items, 0])
+    }
+
+    /// The same for two rows that are compared.
+    #[inline]
+    pub fn room_for_pair(&self, items: [usize; 2]) -> Result<Option<(Reservation, MutexGuard<'_, ()>)>> {
+        let bytes = items[0].saturating_add(items[1]).saturating_mul(BYTES_PER_ITEM);
         if bytes <= self.budget.per_thread / 2 {
             return Ok(None);
         }
-        let what = || format!("a row whose lists or documents have {}", counted(items as u64, "item"));
-        self.budget.check_permit(bytes.saturating_add(bytes / 2), what)?;
+        let most = items[0].max(items[1]);
+        let what = || format!("a row whose lists or documents have {}", counted(most as u64, "item"));
+        // A row may meet its like later in the run, so a refusal names the memory for two.
+        self.budget
+            .check_permit(bytes.saturating_add(bytes / 2), what)
+            .or_else(|_| self.budget.check_permit(most.saturating_mul(3 * BYTES_PER_ITEM), what))?;
         let turn = self.parsing.lock();
         Ok(Some((self.scratch.charge(bytes), turn)))
     }

@@ -166,7 +166,7 @@ options! {
         /// Pair two columns whose names differ
         renames: Pairs = flag("--rename", "SOURCE=TARGET", "Columns").of(EVERYWHERE).on_spark(),
         /// Pair the columns by their positions, whatever they are named
-    by_position: bool = flag("--by-position", "", "Columns").of(WITHOUT_STORE),
+        by_position: bool = flag("--by-position", "", "Columns").of(WITHOUT_STORE),
         /// Read a column as text, number, boolean, date, timestamp, json, uuid or binary
         types: Vec<(String, ColumnType)> = flag("--type", "COL=TYPE", "Columns").named("types").of(EVERYWHERE).on_spark(),
         /// Forgive numbers that are at most N apart
@@ -192,13 +192,13 @@ options! {
         /// Take only the rows for which this SQL is true, such as "region = 'EU'"
         filter: Conditions = flag("--where", "EXPR", "Rows").of(WITHOUT_STORE),
         /// Fail if the rows are in another order. With COLS, ties in those may fall either way; TABLE:COLS serves one table
-    ordered: ByTable = flag("--ordered", "[=COLS]", "Verdict"),
-    /// Compare only the keys that this table lists
-    only_keys: Option<PathBuf> = flag("--only-keys", "FILE", "Rows"),
-    /// Read the keys that differ again, until they agree or so much time has passed, such as 30s
-    recheck: Option<String> = flag("--recheck", "DURATION", "Verdict"),
-    /// Accept the differences in this table, which --changed-rows wrote
-    accept: Option<PathBuf> = flag("--accept", "FILE", "Verdict"),
+        ordered: ByTable = flag("--ordered", "[=COLS]", "Verdict"),
+        /// Compare only the keys that this table lists
+        only_keys: Option<PathBuf> = flag("--only-keys", "FILE", "Rows"),
+        /// Read the keys that differ again, until they agree or so much time has passed, such as 30s
+        recheck: Option<String> = flag("--recheck", "DURATION", "Verdict"),
+        /// Accept the differences in this table, which --changed-rows wrote
+        accept: Option<PathBuf> = flag("--accept", "FILE", "Verdict"),
     /// Let duplicate keys pass, if their rows pair off
         allow_duplicates: bool = flag("--allow-duplicates", "", "Verdict").on_spark(),
         /// Pass if at most N keys, or N% of all keys, differ

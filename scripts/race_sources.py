@@ -179,14 +179,18 @@ def mysql(folder: Path, _: Json, runs: int, watch: Stopwatch) -> None:
                     [*client, "-e", f"LOAD DATA LOCAL INFILE '{rows}' INTO TABLE lineitem {fields}"], check=True
                 )
                 dump = f"{shlex.join(client)} --quick -e 'SELECT * FROM lineitem' > {watch.scratch}/dump && echo {{}}"
-                compare = [ROWDIFF, "compare", f"mysql://root@127.0.0.1:{port}/test", rows, "-k", DATASETS["sf1"].keys]
+                uri = f"mysql://root@127.0.0.1:{port}/test"
+                compare = [ROWDIFF, "compare", uri, rows, "-k", DATASETS["sf1"].keys]
+                read = [ROWDIFF, "fingerprint", uri, "--option=dbtable=lineitem", "--json"]
                 for _run in range(runs):
                     watch.run("client", ["sh", "-c", dump])
+                    check("the fingerprint", watch.run("rowdiff, read", read), {"rows": 1_000_000})
                     answer = watch.run("rowdiff", [*compare, "--source-option=dbtable=lineitem", "--json"])
                     check("rowdiff", answer["datasets"][0], {"matched_count": 1_000_000})
             finally:
                 server.terminate()
-    row("MariaDB, a million rows, against printing them with its client", "rowdiff", "client", watch)
+    row("MariaDB, a fingerprint of 1M rows, against printing them with its client", "rowdiff, read", "client", watch)
+    row("MariaDB, those rows compared with a CSV file, against the same", "rowdiff", "client", watch)
 
 
 def row(title: str, runner: str, baseline: str, watch: Stopwatch) -> None:

@@ -1,6 +1,6 @@
 """Runs rowdiff and its peers in turns, checks every answer, and prints median seconds and peak memory.
 
-`scripts/bench` installs what this needs, but for GNU time. The data takes 13 GB.
+`scripts/bench` installs what this needs, but for GNU time. The data takes 12 GB.
 """
 
 import argparse

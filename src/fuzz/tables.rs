@@ -1,7 +1,7 @@
 //! Tables in each format.
 
 use super::{accepted, resources};
-use crate::{Comparison, Input};
+use crate::{Comparison, Input, Rules};
 
 type Options<'a> = &'a [(&'a str, &'a str)];
 
@@ -60,7 +60,7 @@ fn compare_with_itself(bytes: &[u8], options: Options) -> Result<String, String>
         let input = || options.iter().fold(Input::path(&file), |input, (name, value)| input.option(name, value));
         let mut resources = resources();
         resources.force_spill = force_spill;
-        let result = Comparison::new(input(), input()).resources(resources).run();
+        let result = Comparison::new(input(), input()).rules(Rules::default().min_rows(0)).resources(resources).run();
         let message = result.as_ref().err().map(ToString::to_string).unwrap_or_default();
         let report = accepted(result).ok_or(message)?;
         assert!(report.passed(), "{options:?}");
@@ -91,6 +91,12 @@ mod tests {
         let counts = memchr::memmem::find(&bytes, b"\\\x15\x02\x15\x00\x15\x02").unwrap();
         bytes[counts + 5] = 0x1d;
         assert!(compare_with_itself(&bytes, PARQUET).unwrap().contains("source: 1, target: 1"));
+    }
+
+    #[test]
+    fn a_footer_that_has_lost_its_row_groups_is_not_an_empty_table() {
+        let bytes = include_bytes!("../../fixtures/fuzz/pages/lost-row-groups");
+        assert!(compare_with_itself(bytes, PARQUET).unwrap_err().contains("lists no row group"));
     }
 
     #[test]

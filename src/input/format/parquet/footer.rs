@@ -61,6 +61,9 @@ impl Footer {
         let mut check = |metadata: &ParquetMetaData| {
             if is_first {
                 file.refuse_joined_files(MAGIC, start.saturating_sub(data_end(metadata)))?;
+                if metadata.row_groups().is_empty() && start > MAGIC.len() as u64 {
+                    return Err(invalid("it holds data, but its footer lists no row group"));
+                }
                 check_counts(metadata)?;
             }
             Ok::<_, Error>(findings.obstacles.get_or_insert_with(|| obstacles::in_pages(metadata, &thrift)).clone())

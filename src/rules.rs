@@ -199,7 +199,7 @@ options! {
         recheck: Option<String> = flag("--recheck", "DURATION", "Verdict"),
         /// Accept the differences in this table, which --changed-rows wrote
         accept: Option<PathBuf> = flag("--accept", "FILE", "Verdict"),
-    /// Let duplicate keys pass, if their rows pair off
+        /// Let duplicate keys pass, if their rows pair off
         allow_duplicates: bool = flag("--allow-duplicates", "", "Verdict").on_spark(),
         /// Pass if at most N keys, or N% of all keys, differ
         max_different: Option<String> = flag("--max-different", "N[%]", "Verdict").on_spark(),

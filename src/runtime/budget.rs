@@ -1,6 +1,6 @@
 use std::cell::Cell;
 
-use parking_lot::{Condvar, Mutex};
+use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::allocator::release_freed_memory;
 use crate::error::{Error, Result, catch_panic};
@@ -57,6 +57,8 @@ pub(crate) struct Budget {
 struct Permits {
     limit: usize,
     granted: usize,
+    /// How many of the permits that are out are larger than every thread could have at once.
+    oversized: usize,
     /// What a [`Loan`] has taken from the limit.
     lent: usize,
 }
@@ -77,7 +79,7 @@ impl Budget {
             per_piece: if force_spill { 512 } else { (per_thread / 24).min(MIB / 2) },
             flexible,
             force_spill,
-            permits: Permits { limit, granted: 0, lent: 0 }.into(),
+            permits: Permits { limit, granted: 0, oversized: 0, lent: 0 }.into(),
             released: Condvar::new(),
         }
     }
@@ -155,7 +157,14 @@ impl Budget {
             self.released.wait(&mut permits);
         }
         permits.granted += bytes;
-        Permit { budget: self, bytes, is_oversized: bytes > permits.limit / self.threads }
+        let is_oversized = bytes > permits.limit / self.threads;
+        permits.oversized += usize::from(is_oversized);
+        drop(permits);
+        // It reaches into the other threads' shares, where the allocator still keeps what they have freed.
+        if is_oversized {
+            release_freed_memory();
+        }
+        Permit { budget: self, bytes, is_oversized }
     }
 
     /// Runs `work` under one permit of `bytes`, which stands in for all those that it asks for.
@@ -219,10 +228,12 @@ pub(crate) struct Permit<'a> {
 
 impl Drop for Permit<'_> {
     fn drop(&mut self) {
-        if self.is_oversized {
-            release_freed_memory();
+        let mut permits = self.budget.permits.lock();
+        if self.bytes > 0 && permits.oversized > 0 {
+            MutexGuard::unlocked(&mut permits, release_freed_memory);
         }
-        self.budget.permits.lock().granted -= self.bytes;
+        permits.granted -= self.bytes;
+        permits.oversized -= usize::from(self.is_oversized);
         self.budget.released.notify_all();
     }
 }

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Int64Array, ListArray, StringViewArray, UInt32Array};
+use arrow::array::{ArrayRef, Int64Array, ListArray, StringArray, StringViewArray, UInt32Array};
 use arrow::datatypes::Int64Type;
 use parquet::basic::{Compression, Encoding};
 use parquet::file::metadata::ParquetMetaDataReader;
@@ -28,8 +28,12 @@ fn capped_at(cap: u64, lab: &Lab, before: &str, arguments: &str) -> Done {
     // The kernel keeps the highest mark, so only the last moments go unseen.
     let watch = "while grep -E 'VmHWM|RssFile' /proc/$!/status; do sleep 0.01; done >peak 2>/dev/null; wait $!";
     let done = lab.shell(&format!("{before} rowdiff {arguments} --memory {cap} & {watch}"));
-    let last = |word: usize| lab.read("peak").split_whitespace().nth_back(word).unwrap().parse::<u64>().unwrap();
-    let peak = last(4) - last(1).saturating_sub(most_code_kib());
+    // It may also take pages of code back after the peak, so those are counted at their highest too.
+    let highest = |name: &str| {
+        let kib = |line: &str| line.strip_prefix(name)?.split_whitespace().next()?.parse::<u64>().ok();
+        lab.read("peak").lines().filter_map(kib).max().unwrap()
+    };
+    let peak = highest("VmHWM:") - highest("RssFile:").saturating_sub(most_code_kib());
     // A run that ends at once is seen only as it starts.
     let least = if lab.read("peak").lines().count() > 8 { 4 << 20 } else { 0 };
     assert!((least..=cap).contains(&(peak * 1024)), "{arguments} took {peak} KiB");
@@ -183,6 +187,20 @@ fn the_cap_holds_for_a_store_of_very_many_columns() {
     }
     assert_eq!(capped_or_as_named(&lab, "export store --out e.parquet").status, 0);
     assert_eq!(lab.same(&table, "e.parquet", "-k 0").tally()[0], 599);
+}
+
+#[test]
+fn the_cap_holds_when_a_large_row_group_follows_a_small_one() {
+    let lab = Lab::new();
+    let names: Vec<_> = (0..2000).map(|column| format!("c{column}")).collect();
+    for (part, rows) in [0..218, 218..599, 599..817, 817..1198].into_iter().enumerate() {
+        let texts: ArrayRef = Arc::new(StringArray::from_iter_values(rows.map(|row| (row + 1000).to_string())));
+        let columns: Vec<_> = names.iter().map(|name| (name.as_str(), texts.clone())).collect();
+        let snappy = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
+        lab.file(&format!("t/{part}.parquet"), parquet_bytes(&batch(&columns), Some(snappy)));
+    }
+    // At this cap, a small row group fits in one thread's share and a large one needs more.
+    assert_eq!(capped_at(100 << 20, &lab, "", "fingerprint t -k c0 --out t.rowdiff --threads 2").status, 0);
 }
 
 /// One table in this format, with a row of numbers for each key.

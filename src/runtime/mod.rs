@@ -143,13 +143,13 @@ impl Runtime {
         if self.workers.current_thread_index().is_some() {
             return Ok(vec![catch_panic(Error::internal, work)?]);
         }
-        self.a_worker_failed.store(false, Ordering::Relaxed);
         let start = Instant::now();
         let results = self.workers.broadcast(|worker| {
             let result =
                 (worker.index() < self.active.load(Ordering::Relaxed)).then(|| catch_panic(Error::internal, &work))?;
             Some(result.inspect_err(|_| self.a_worker_failed.store(true, Ordering::Relaxed)))
         });
+        self.a_worker_failed.store(false, Ordering::Relaxed);
         self.parallel_nanos.fetch_add(start.elapsed().as_nanos() as u64, Ordering::Relaxed);
         allocator::release_freed_memory();
         let (mut values, mut failures) = (Vec::new(), Vec::new());

@@ -12,10 +12,11 @@ use super::sink::{Difference, Dispatcher, KeyOutcome, MatchedKeys, Observer, Sin
 use super::some_keys::KeyList;
 use super::{Engine, Outcome, Timings};
 use crate::cell::Cells;
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::input::Table;
-use crate::plan::{Plan, SIDES, SOURCE, TARGET};
+use crate::plan::{Plan, SIDE_NAMES, SIDES, SOURCE, TARGET};
 use crate::row::{key_hash, push_canonical};
+use crate::runtime::Runtime;
 use crate::spill::{Fanout, KeyGroup, Partition, Partitioner, Visitor, gather, join};
 use crate::value::CellMatch;
 
@@ -28,6 +29,8 @@ const PRESENT_ROW: u8 = 3;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+/// The last round starts when the time is up, and may meet a write as any other does.
+const LEAST_TRIES: usize = 3;
 
 /// Takes the first comparison's results in place of the engine's sinks.
 pub(crate) struct Recheck<'a> {
@@ -64,11 +67,15 @@ impl<'a> Recheck<'a> {
         while records.iter().any(|partition| partition.records > 0) {
             let (is_last, keys) = (start.elapsed() >= patience, KeyList::new(&records, runtime)?);
             log::debug!("reading {} keys again", keys.len());
-            let read = |side: usize, tag: &[u8]| {
+            let read_once = |side: usize, tag: &[u8]| {
                 let table = engine.sides[side].table;
                 let fresh =
                     (!table.is_query()).then(|| reopen(side)).transpose().map_err(|error| engine.blame(side, error))?;
                 engine.read_keys(side, fresh.as_ref().unwrap_or(table), &keys, tag, &fanout(), &mut Outcome::default())
+            };
+            let read = |side: usize, tag: &[u8]| match engine.sides[side].table.is_query() {
+                true => read_once(side, tag),
+                false => once_it_is_whole(|| read_once(side, tag), side, || start.elapsed() < patience, runtime),
             };
             // The target is read last, so that it has had the longest to catch up.
             let sides = [gather([records, read(SOURCE, &[PRESENT_ROW])?]), read(TARGET, &[])?];
@@ -87,10 +94,8 @@ impl<'a> Recheck<'a> {
             for side in SIDES {
                 engine.sides[side].table.release_locks().map_err(|error| engine.blame(side, error))?;
             }
-            let wake = (start.elapsed() + pause).min(patience);
-            while start.elapsed() < wake && records.iter().any(|partition| partition.records > 0) {
-                runtime.progress.check()?;
-                std::thread::sleep(Duration::from_millis(20));
+            if records.iter().any(|partition| partition.records > 0) {
+                wait(pause.min(patience.saturating_sub(start.elapsed())), runtime)?;
             }
             pause = LONGEST_PAUSE.min(2 * pause);
         }
@@ -103,6 +108,36 @@ impl<'a> Recheck<'a> {
         tally.add(Tally { matched: outcome.tally.matched - counted.matched, tolerated, ..Tally::default() });
         Ok(Outcome { tally, ..outcome })
     }
+}
+
+/// A file that is being written anew may be missing, cut short or replaced under a read. So a read that fails is repeated
+/// while there is time.
+fn once_it_is_whole<T>(
+    read: impl Fn() -> Result<T>,
+    side: usize,
+    has_time: impl Fn() -> bool,
+    runtime: &Runtime,
+) -> Result<T> {
+    let (mut tries, mut pause) = (1, FIRST_PAUSE);
+    loop {
+        match read() {
+            Err(error) if error.kind() == ErrorKind::Input && (has_time() || tries < LEAST_TRIES) => {
+                log::debug!("the {} cannot be read just now", SIDE_NAMES[side]);
+            }
+            result => return result,
+        }
+        wait(pause, runtime)?;
+        (tries, pause) = (tries + 1, LONGEST_PAUSE.min(2 * pause));
+    }
+}
+
+fn wait(pause: Duration, runtime: &Runtime) -> Result<()> {
+    let start = Instant::now();
+    while start.elapsed() < pause {
+        runtime.progress.check()?;
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    Ok(())
 }
 
 impl Sink for Recheck<'_> {

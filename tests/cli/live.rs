@@ -132,6 +132,32 @@ fn a_key_agrees_once_the_target_has_a_version_that_the_source_had() {
 }
 
 #[test]
+#[cfg(unix)]
+fn a_file_that_is_being_rewritten_is_rechecked_once_it_is_whole() {
+    use std::io::{BufRead, BufReader};
+    let lab = Lab::new();
+    let (source, whole) = (lab.csv("id,v\n1,new\n"), lab.csv("id,v\n1,new\n"));
+    for (patience, is_restored) in [("60s", true), ("5s", false)] {
+        lab.file("replica.csv", "id,v\n1,old\n");
+        let arguments = format!("compare {source} replica.csv -k id --recheck {patience} --json -v");
+        let mut child = lab.command(&arguments).spawn().unwrap();
+        let mut log = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
+        assert!(log.any(|line| line.contains("reading 1 keys again")));
+        std::fs::remove_file(lab.path("replica.csv")).unwrap();
+        assert!(log.any(|line| line.contains("the target cannot be read just now")));
+        if is_restored {
+            std::fs::rename(lab.path(&whole), lab.path("replica.csv")).unwrap();
+        }
+        let last_line = log.last().unwrap_or_default();
+        let done = crate::lab::Done::of(child.wait_with_output().unwrap());
+        match is_restored {
+            true => assert_eq!((done.status, &*done.dataset().exceptions()), (0, "in_flight=1")),
+            false => assert!(done.status == 2 && last_line.contains("replica.csv"), "{last_line}"),
+        }
+    }
+}
+
+#[test]
 fn a_patch_in_sql_has_the_targets_names() {
     let lab = Lab::new();
     let (source, target) = (

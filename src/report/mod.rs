@@ -22,14 +22,14 @@ mod rows;
 mod settings;
 mod sql_patch;
 mod staging;
+mod stats;
 mod summary;
 mod swap;
 mod tables;
 
 pub(crate) use accepted::Acceptance;
-pub(crate) use model::Start;
 pub use model::{
-    Accepted, Checksum, ColumnReport, DatasetReport, FoundKey, Report, SideReport, Sides, Stats, Status, TypeChange,
+    Accepted, Checksum, ColumnReport, DatasetReport, FoundKey, Report, SideReport, Sides, Status, TypeChange,
 };
 
 pub(crate) use html_rows::PAGE_ROWS;
@@ -39,6 +39,8 @@ pub(crate) use rows::Screen;
 pub(crate) use settings::{DatasetFiles, NamedFile, Renderings};
 pub use settings::{Output, OutputFile};
 pub(crate) use staging::claim_folders;
+pub(crate) use stats::Start;
+pub use stats::Stats;
 #[cfg(feature = "python")]
 pub(crate) use swap::{FOLDERS, FileSystem, STAGING, Swap};
 pub(crate) use tables::ReportTables;

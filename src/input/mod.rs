@@ -14,7 +14,8 @@ mod table;
 pub(crate) use format::Guess;
 pub(crate) use format::{DIALECT_HINT, FINGERPRINT_MAGIC, Format, LineFormat, ReadOptions, Size, all_dropped};
 pub(crate) use storage::{
-    glob_matches, is_desktop_file, is_marker, local_path, name_matches, names_a_secret, without_secrets,
+    glob_matches, is_desktop_file, is_marker, local_path, name_matches, names_a_secret, redirected_file,
+    without_secrets,
 };
 pub use table::Input;
 pub(crate) use table::WriteLimits;

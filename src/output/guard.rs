@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 
 use super::streams::{is_stream, resolve};
 use crate::error::{Error, Result};
-use crate::input::{Input, glob_matches};
+use crate::input::{Input, glob_matches, redirected_file};
 
 /// The file that makes a folder a store.
 pub(crate) const STORE_MANIFEST: &str = "rowdiff-store.json";
@@ -30,7 +30,7 @@ impl Guard {
 
     /// Protects a file, or a folder with all that its links lead to.
     pub fn protect(&mut self, path: &Path) {
-        let mut pending = vec![path.to_path_buf()];
+        let mut pending = Vec::from_iter(if path == "-" { redirected_file() } else { Some(path.into()) });
         while let Some(path) = pending.pop() {
             if !identity(&path).is_some_and(|own| self.inputs.insert(own)) {
                 continue;

@@ -32,6 +32,20 @@ fn no_output_lands_on_an_input_or_in_a_store_however_it_is_spelled() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_file_on_standard_input_is_known_as_that_file() {
+    let lab = Lab::new();
+    let (a, b) = (lab.csv("id,v\n1,a\n"), lab.csv("id,v\n1,b\n"));
+    for output in ["--patch", "--changed-rows", "--html"] {
+        lab.shell(&format!("rowdiff compare {a} - -k id {output} {b} <{b}")).assert_refused(&["one of the inputs"]);
+    }
+    assert_eq!(lab.read(&b), "id,v\n1,b\n");
+    let exceptions = |script: String| lab.shell(&script).dataset().exceptions();
+    assert_eq!(exceptions(format!("rowdiff compare {a} - -k id --json <{a}")), "same_table=?");
+    assert_eq!(exceptions(format!("cat {a} | rowdiff compare {a} - -k id --json")), "");
+}
+
+#[test]
 fn a_report_folder_with_a_strangers_file_is_refused() {
     let (lab, notes) = (Lab::new(), "out/unmatched_rows/t/notes.txt");
     lab.file(notes, "mine");

@@ -33,5 +33,6 @@ pub(super) use location::{Location, STANDARD_INPUT};
 #[cfg(feature = "delta")]
 pub(super) use remote::{Bucket, executor, in_words};
 pub(super) use spool::spool;
+pub(crate) use stream::redirected_file;
 pub(super) use stream::{Stream, peek};
 pub(super) use text::{Decoding, Text};

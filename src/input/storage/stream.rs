@@ -11,6 +11,11 @@ use crate::runtime::Progress;
 
 pub(in crate::input) type Stream = Box<dyn Read + Send>;
 
+/// The file that standard input is redirected from, if the system tells.
+pub(crate) fn redirected_file() -> Option<PathBuf> {
+    std::fs::canonicalize("/dev/stdin").ok().filter(|path| path.is_file())
+}
+
 /// A pipe, read by a thread of its own so that waiting for it can be cancelled.
 pub(super) struct Pipe {
     chunks: Receiver<io::Result<Vec<u8>>>,

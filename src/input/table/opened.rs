@@ -10,7 +10,7 @@ use crate::error::{Error, Result, catch_panic};
 use crate::exception::Remarks;
 use crate::filter::Filter;
 use crate::input::format::{DATABASE, DELTA, Dialect, Feed, Format, JsonFields, ReadOptions, Size, Skipped, blame};
-use crate::input::storage::{Blob, PartitionValues, damaged};
+use crate::input::storage::{Blob, PartitionValues, STANDARD_INPUT, damaged, redirected_file};
 use crate::runtime::{Reservation, Runtime};
 use crate::value::{Column, Conventions, FieldChoice, Type, fold_case, loose_name};
 use crate::wording::{counted, grouped, listed};
@@ -303,6 +303,7 @@ impl Table {
         // A workbook whose sheet is not named has only one with data.
         let sheets = [self, other].map(|table| table.options.sheet.as_deref().map(loose_name));
         let place = |table: &Self, part: &TablePart| match &part.blob {
+            _ if part.name == STANDARD_INPUT => redirected_file(),
             Some(blob) if blob.is_remote() => Some(PathBuf::from(&part.name)),
             Some(blob) => blob.path()?.canonicalize().ok(),
             None if table.is_stream() => None,

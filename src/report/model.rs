@@ -59,6 +59,9 @@ pub struct Report {
     pub notes: Vec<String>,
     /// What the run cost.
     pub stats: Stats,
+    /// Whether its web page has been written.
+    #[serde(skip)]
+    pub(super) has_page: bool,
 }
 
 impl Report {
@@ -91,6 +94,7 @@ impl Report {
             exceptions,
             notes: remarks.advice,
             stats,
+            has_page: false,
         }
     }
 

@@ -55,6 +55,7 @@ pub(crate) trait DatasetSink: Sink {
 
 /// A file that is made from the result alone, such as the web page.
 pub(crate) struct RenderedFile {
+    kind: OutputFile,
     file: PendingFile,
     render: fn(&Report) -> String,
 }
@@ -67,7 +68,7 @@ impl RenderedFile {
             OutputFile::Junit => Report::junit,
             OutputFile::ChangedRows | OutputFile::Patch => return Err(Error::internal("rows cannot be rendered")),
         };
-        Ok(Self { file: PendingFile::create(path)?, render })
+        Ok(Self { kind, file: PendingFile::create(path)?, render })
     }
 
     pub fn write(mut self, report: &Report) -> Result<()> {
@@ -78,6 +79,7 @@ impl RenderedFile {
 
 impl Publisher for RenderedFile {
     fn publish(self: Box<Self>, report: &mut Report, _: &mut Timings) -> Result<()> {
+        report.has_page |= self.kind == OutputFile::Html;
         self.write(report)
     }
 }

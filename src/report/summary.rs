@@ -30,7 +30,7 @@ impl Report {
             .iter()
             .filter(|own| own.test_status == Status::Failed)
             .filter_map(|own| own.listing.as_ref());
-        if listings.any(|listing| listing.total > 0 && listing.shown == 0) {
+        if !self.has_page && listings.any(|listing| listing.total > 0 && listing.shown == 0) {
             lines.extend(["", "  To see the rows, add --show 20 or --html FILE."].map(String::from));
         }
         lines.iter().map(|line| format!("{}\n", line.trim_end())).collect()

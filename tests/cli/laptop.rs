@@ -62,6 +62,10 @@ fn rows_are_shown_whole_and_in_order() {
         shown(20, "--show 1")
     );
     assert!(!(shown(80, "--show all --mask who --html p.html") + &lab.read("p.html")).contains("ann"));
+    for (flags, is_advised) in [("", true), ("--markdown s.md", true), ("--html p.html", false), ("--show 1", false)] {
+        let printed = lab.run(&format!("compare {source} {target} -k id {flags}")).stdout;
+        assert_eq!(printed.contains("To see the rows"), is_advised, "{flags}");
+    }
     lab.refused(&format!("compare {source} {target} --show some"), &["a number of rows or all"]);
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, Float32Array, Int64Array, ListArray, RecordBatch, StringArray};
 use arrow::datatypes::Int64Type;
 use parquet::basic::{Compression, Encoding};
-use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder, WriterVersion};
+use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder, WriterVersion};
 
 use crate::lab::{Lab, PROJECT, batch, parquet_bytes};
 
@@ -90,6 +90,29 @@ fn snappy_that_is_not_in_blocks_is_read_whole() {
     let done = lab.run(&format!("compare {source} {target} -k id --json -v"));
     assert_eq!(done.dataset().tally(), [49_998, 2, 0, 0]);
     assert!(done.stderr.contains("cannot be split"));
+}
+
+#[test]
+fn a_footer_that_has_lost_a_row_group_is_refused() {
+    let lab = Lab::new();
+    let data_and_footer = |rows: usize| {
+        let properties = WriterProperties::builder()
+            .set_max_row_group_row_count(Some(10))
+            .set_statistics_enabled(EnabledStatistics::None)
+            .set_offset_index_disabled(true);
+        let mut data = parquet_bytes(&batch(&[("id", keys(rows))]), Some(properties.build()));
+        let length = u32::from_le_bytes(data[data.len() - 8..][..4].try_into().unwrap()) as usize;
+        let footer = data.split_off(data.len() - 8 - length);
+        (data, footer)
+    };
+    let ((two_groups, mut footer), (three_groups, _)) = (data_and_footer(20), data_and_footer(30));
+    // In Thrift, these are the total of 20 rows and the start of a list of two row groups.
+    let total = memchr::memmem::find(&footer, &[0x16, 2 * 20, 0x19, 0x2c]).unwrap() + 1;
+    footer[total] = 2 * 30;
+    let [wrong_total, damaged] =
+        [two_groups, three_groups].map(|data| lab.file("in#.parquet", [data, footer.clone()].concat()));
+    assert_eq!(lab.same(&wrong_total, &lab.parquet(&[("id", keys(20))]), "-k id").tally(), [20, 0, 0, 0]);
+    lab.refused(&format!("compare {wrong_total} {damaged} -k id"), &["damaged", "does not list"]);
 }
 
 #[test]

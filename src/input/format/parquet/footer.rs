@@ -60,11 +60,13 @@ impl Footer {
         let thrift = file.bytes(start, length).map_err(read_error)?;
         let mut check = |metadata: &ParquetMetaData| {
             if is_first {
-                file.refuse_joined_files(MAGIC, start.saturating_sub(data_end(metadata)))?;
-                if metadata.row_groups().is_empty() && start > MAGIC.len() as u64 {
-                    return Err(invalid("it holds data, but its footer lists no row group"));
+                let unlisted = start.saturating_sub(data_end(metadata));
+                file.refuse_joined_files(MAGIC, unlisted)?;
+                let lacks_rows = listed_rows(metadata)? < metadata.file_metadata().num_rows();
+                // Some writers get the total wrong, and some leave bytes before the footer. Both at once are a loss.
+                if (lacks_rows || metadata.row_groups().is_empty()) && unlisted > MAGIC.len() as u64 {
+                    return Err(invalid("it holds data that its footer does not list"));
                 }
-                check_counts(metadata)?;
             }
             Ok::<_, Error>(findings.obstacles.get_or_insert_with(|| obstacles::in_pages(metadata, &thrift)).clone())
         };
@@ -173,8 +175,8 @@ fn data_end(metadata: &ParquetMetaData) -> u64 {
     ends.flatten().map(|(offset, length)| offset.saturating_add(length).max(0) as u64).max().unwrap_or(0)
 }
 
-/// Checks the row groups' counts. The file's total of rows is never used, since some writers get it wrong.
-fn check_counts(metadata: &ParquetMetaData) -> Result<()> {
+/// The sum of the row groups' counts, each of which is checked.
+fn listed_rows(metadata: &ParquetMetaData) -> Result<i64> {
     let mut rows = 0i64;
     for group in metadata.row_groups() {
         let counts_agree = group.columns().iter().all(|chunk| match chunk.column_descr().max_rep_level() {
@@ -184,5 +186,5 @@ fn check_counts(metadata: &ParquetMetaData) -> Result<()> {
         let total = rows.checked_add(group.num_rows()).filter(|_| counts_agree && group.num_rows() >= 0);
         rows = total.ok_or_else(|| invalid("a row group's counts of rows and values disagree"))?;
     }
-    Ok(())
+    Ok(rows)
 }

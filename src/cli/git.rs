@@ -107,7 +107,7 @@ impl GitCommand {
                 &self.option,
                 "--option",
             )?;
-            input.has_no_rows = files[side].is_none();
+            (input.has_no_rows, input.is_one_of_many) = (files[side].is_none(), true);
             Ok(sheet.into_iter().fold(input, |input, sheet| input.option("sheet", sheet)))
         });
         let comparison =

@@ -176,6 +176,7 @@ fn check_options(input: &Input, header: &Header) -> Result<()> {
     }
     let is_idle = |option: &&(String, String)| {
         !input.shared.contains(option)
+            && (!input.is_one_of_many || ReadOptions::chooses_table(&option.0))
             && ReadOptions::known_name(&option.0)
                 .is_some_and(|name| !["format", "endpoint", "region", "profile"].contains(&name))
     };

@@ -54,7 +54,7 @@ pub(crate) fn open_sides(inputs: [Input; 2], keys: &[String], rules: &Rules, run
     };
     let (mut repeats, [source, target]) = (inputs.each_ref().map(Input::repeated), inputs);
     let mut tables = [open(source, SOURCE, true)?, open(target, TARGET, true)?];
-    if let Some(name) = tables[SOURCE].idle_choices.iter().find(|name| tables[TARGET].idle_choices.contains(name)) {
+    if let Some(name) = tables[SOURCE].idle_options.iter().find(|name| tables[TARGET].idle_options.contains(name)) {
         return Err(idle_option(name, "either side"));
     }
     // Which folders a filter rules out depends on the columns' types, which only opened files tell. So the choice was a

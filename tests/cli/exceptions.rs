@@ -174,6 +174,10 @@ fn what_cannot_apply_is_refused() {
     {
         lab.refused(&format!("compare {text} {typed} -k id {flags}"), &[name]);
     }
+    lab.refused(&format!("compare {typed} {typed} -k id --option skipRows=1"), &["skipRows", "either side"]);
+    lab.file("mixed/typed.parquet", std::fs::read(lab.path(&typed)).unwrap());
+    lab.file("mixed/text.csv", "id;ssn\n1;2\n");
+    assert_eq!(lab.run("compare mixed mixed --tables -k id --option sep=;").status, 0);
     lab.refused(&format!("capture store {text} -k id --drop sssn"), &["'ssn'"]);
     lab.file("new/t.csv", "id,code\n1,x\n1,y\n");
     assert_eq!(lab.run("fingerprint new/t.csv -k code --out old/t.rowdiff").status, 0);

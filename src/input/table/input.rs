@@ -25,7 +25,9 @@ pub struct Input {
     pub(crate) has_no_rows: bool,
     /// It is a store, which only a later module can read.
     pub(crate) store: Option<StoreReader>,
-    /// Those of its options that were given for another table too, and so need not apply to this one.
+    /// It is one of many tables, perhaps of several formats, that all got these options.
+    pub(crate) is_one_of_many: bool,
+    /// Those of its options that were given for the other side too, and so need not apply to this one.
     pub(crate) shared: Vec<(String, String)>,
     /// What its caller has to tell of it.
     pub(crate) remarks: Remarks,
@@ -58,8 +60,18 @@ impl Input {
     }
 
     fn of(origin: Origin) -> Self {
-        let (options, shared, remarks) = Default::default();
-        Self { origin, options, in_job: false, has_no_rows: false, store: None, shared, remarks, inferred_types: None }
+        let (options, in_job, has_no_rows, is_one_of_many, shared, remarks) = Default::default();
+        Self {
+            origin,
+            options,
+            in_job,
+            has_no_rows,
+            store: None,
+            is_one_of_many,
+            shared,
+            remarks,
+            inferred_types: None,
+        }
     }
 
     /// Sets a reading option, such as `sep`, `nullValue` or `timeZone`. They are listed in `docs/inputs.md`.
@@ -77,6 +89,7 @@ impl Input {
             in_job: self.in_job,
             has_no_rows: self.has_no_rows,
             store: self.store.filter(|_| self.as_path() == Some(&path)),
+            is_one_of_many: self.is_one_of_many,
             shared: self.shared.clone(),
             ..Self::path(path)
         }

@@ -98,7 +98,7 @@ impl Table {
             "arrow"
         };
         let read_as = format.as_ref().map_or(otherwise, |(format, _)| format.name);
-        let mut idle_choices = Vec::new();
+        let mut idle_options = Vec::new();
         let has_folders = parts.iter().any(|part| !part.partition.is_empty());
         let applies = |name: &str| {
             ReadOptions::applies(name, read_as)
@@ -107,11 +107,11 @@ impl Table {
                 || has_folders && ReadOptions::known_name(name) == Some("nullValue")
         };
         for option in input.options.iter().filter(|(name, _)| !applies(name)) {
-            // Spark's jobs often give every table the same options.
-            match (ReadOptions::chooses_table(&option.0), input.shared.contains(option)) {
-                (true, true) => idle_choices.push(option.0.clone()),
-                (false, is_shared) if is_shared || input.in_job => {}
-                _ => return Err(idle_option(&option.0, &format!("the format {read_as}")).within(&name)),
+            match input.shared.contains(option) {
+                // Spark's jobs, too, often give every table the same options.
+                _ if (input.is_one_of_many || input.in_job) && !ReadOptions::chooses_table(&option.0) => {}
+                true => idle_options.push(option.0.clone()),
+                false => return Err(idle_option(&option.0, &format!("the format {read_as}")).within(&name)),
             }
         }
         if let Some(table) = stored {
@@ -119,7 +119,7 @@ impl Table {
                 conventions: Arc::new(options.conventions.clone()),
                 options,
                 remarks,
-                idle_choices,
+                idle_options,
                 ..table
             });
         }
@@ -164,7 +164,7 @@ impl Table {
         if input.has_no_rows {
             table.keep_no_rows();
         }
-        Ok(Self { format, json_fields, query, unopened, idle_choices, inferred_types: input.inferred_types, ..table })
+        Ok(Self { format, json_fields, query, unopened, idle_options, inferred_types: input.inferred_types, ..table })
     }
 
     /// Opens exactly these Parquet files, in this order, each with the name and the value of its partition.

@@ -29,8 +29,8 @@ pub(crate) struct Table {
     pub format: Option<&'static Format>,
     pub json_fields: JsonFields,
     pub remarks: Remarks,
-    /// The options that choose a table, which only the other side can have a use for.
-    pub idle_choices: Vec<String>,
+    /// The options that only the other side can have a use for.
+    pub idle_options: Vec<String>,
     pub(super) parts: Vec<TablePart>,
     pub(super) query: Option<Query>,
     /// By column: the type that it is read as, and the fields that are then kept.
@@ -117,7 +117,7 @@ impl Table {
             conventions,
             format: None,
             json_fields: Vec::new(),
-            idle_choices: Vec::new(),
+            idle_options: Vec::new(),
             remarks,
             parts,
             filter: None,

@@ -7,7 +7,7 @@ use super::database;
 use super::input::Input;
 use crate::error::{Error, Result, catch_panic};
 use crate::exception::Remarks;
-use crate::input::format::{FINGERPRINT_EXTENSION, Format, ReadOptions, sheets};
+use crate::input::format::{FINGERPRINT_EXTENSION, Format, sheets};
 use crate::input::storage::{ListOptions, Location, damaged, entry_names, is_archive};
 use crate::runtime::Runtime;
 use crate::wording::listed;
@@ -58,7 +58,7 @@ impl Input {
             }
             let table = |(name, entries): (String, Vec<String>)| NamedTable {
                 name,
-                input: Self { shared: self.shared_by_tables(), ..self.at(path).option("entry", &entries[0]) },
+                input: Self { is_one_of_many: true, ..self.at(path).option("entry", &entries[0]) },
                 fault: (entries.len() > 1).then(|| {
                     Error::input(format!("{} have one table's name; unpack the archive", listed(&entries, 4)))
                 }),
@@ -77,11 +77,6 @@ impl Input {
         self.in_folder(&location, wanted, remarks)
     }
 
-    /// The options that need not apply to each of its tables, since those may differ in format.
-    fn shared_by_tables(&self) -> Vec<(String, String)> {
-        self.options.iter().filter(|(name, _)| !ReadOptions::chooses_table(name)).chain(&self.shared).cloned().collect()
-    }
-
     fn in_folder(&self, location: &Location, wanted: ListOptions, remarks: &mut Remarks) -> Result<Vec<NamedTable>> {
         let mut by_name = BTreeMap::<String, Vec<PathBuf>>::new();
         for entry in location.entries(wanted, remarks)? {
@@ -94,7 +89,7 @@ impl Input {
         }
         let table = |(name, paths): (String, Vec<PathBuf>)| NamedTable {
             name,
-            input: Self { shared: self.shared_by_tables(), ..self.at(&paths[0]) },
+            input: Self { is_one_of_many: true, ..self.at(&paths[0]) },
             fault: fault(&paths),
         };
         Ok(by_name.into_iter().map(table).collect())

@@ -143,7 +143,7 @@ impl Loader<'_> {
         timings.measure("write", || {
             let operation = self.schema.columns.len();
             let marked =
-                find_rows(advance.stored, &[operation], self.runtime, |mut cells| cells.cell().bytes() != b"N")?;
+                find_rows(advance.stored, &[operation], self.runtime, |mut cells, _| cells.cell().bytes() != b"N")?;
             revision.drop_changed(
                 SNAPSHOT,
                 advance.stored,

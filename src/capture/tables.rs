@@ -205,23 +205,23 @@ impl RowSet {
     }
 }
 
-/// The rows of a stored table whose cells in `columns` pass a test.
+/// The rows of a stored table whose cells in `columns` pass a test, which gets a buffer to reuse.
 pub(super) fn find_rows(
     table: &Table,
     columns: &[usize],
     runtime: &Runtime,
-    test: impl Fn(Cells) -> bool + Sync,
+    test: impl Fn(Cells, &mut Vec<u8>) -> bool + Sync,
 ) -> Result<RowSet> {
     let (columns, found) = ([&[table.columns.len() - 1], columns].concat(), RowSet::new(table, runtime)?);
     table.prepare(&columns, runtime)?;
     let scan = Scan::new(table, &columns, None, runtime);
     runtime.on_each_thread(|| {
-        let mut rows = Rows::default();
+        let (mut rows, mut buffer) = (Rows::default(), Vec::new());
         scan.read(|batch, _| {
             rows.encode(&batch.vectors()?.iter().collect::<Vec<_>>(), batch.rows);
             for mut cells in (0..batch.rows).map(|row| Cells(rows.row(row))) {
                 let number = cells.cell();
-                if test(cells) {
+                if test(cells, &mut buffer) {
                     found.insert(number.int());
                 }
             }

@@ -1,6 +1,7 @@
 //! One key's versions.
 
 use std::collections::BTreeMap;
+use std::io::Write;
 
 use parking_lot::Mutex;
 use serde::Serialize;
@@ -10,7 +11,7 @@ use super::tables::{BatchSink, RowSet, Stored, find_rows, read_rows};
 use crate::cell::{Batch, Cell, Cells, Rows, push_bytes};
 use crate::error::{Error, Result};
 use crate::input::Table;
-use crate::plan::{Plan, Shape};
+use crate::plan::{Pair, Plan, Shape};
 use crate::rules::Rules;
 use crate::runtime::Reservation;
 use crate::value::{CellMatch, Column, Type, Value, loose_name};
@@ -70,8 +71,8 @@ impl Stored<'_> {
     pub fn one_key(&self, key: &[(&str, &str)]) -> Result<Option<KeyIdentity>> {
         let history = self.history(&self.manifest.dates(), &self.columns)?;
         let (search, found) = (self.search(&history, key)?, Mutex::new(BTreeMap::new()));
-        find_rows(&history, &search.columns, self.runtime, |cells| {
-            let is_exact = search.is_spelled_so(cells);
+        find_rows(&history, &search.columns, self.runtime, |cells, buffer| {
+            let is_exact = search.is_spelled_so(cells, buffer);
             if is_exact || search.finds(cells) {
                 *found.lock().entry(search.identity(cells)).or_default() |= is_exact;
             }
@@ -92,8 +93,8 @@ impl Stored<'_> {
     /// The rows of a stored table that the text of a key finds or, if it is given, that have this `identity`.
     pub fn rows_of_key(&self, table: &Table, key: &[(&str, &str)], identity: Option<&KeyIdentity>) -> Result<RowSet> {
         let search = self.search(table, key)?;
-        find_rows(table, &search.columns, self.runtime, |cells| {
-            identity.map_or_else(|| search.finds(cells), |own| search.identity(cells) == *own)
+        find_rows(table, &search.columns, self.runtime, |cells, buffer| {
+            identity.map_or_else(|| search.finds(cells), |own| search.has_identity(cells, own, buffer))
         })
     }
 
@@ -135,31 +136,43 @@ impl Search {
         })
     }
 
-    fn is_spelled_so(&self, cells: Cells) -> bool {
+    fn is_spelled_so(&self, cells: Cells, buffer: &mut Vec<u8>) -> bool {
         self.loose.keys.iter().zip(cells).zip(&self.wanted).all(|((pair, cell), wanted)| {
             let wanted = Cell(wanted).bytes();
-            match cell.value(&pair.kinds[0]) {
+            buffer.clear();
+            let is_spelled = match cell.value(&pair.kinds[0]) {
                 Value::Null => false,
                 // Bare hex could as well be another key's own bytes.
-                bytes @ Value::Binary(_) => format!(r"\x{bytes}").as_bytes() == wanted,
-                Value::Text(text) if pair.kinds[0] == Type::Json => {
-                    serde_json::to_vec(&text).is_ok_and(|own| own == wanted)
-                }
-                value => value.to_string().as_bytes() == wanted,
-            }
+                bytes @ Value::Binary(_) => write!(buffer, r"\x{bytes}").is_ok(),
+                Value::Text(text) if pair.kinds[0] == Type::Json => serde_json::to_writer(&mut *buffer, &text).is_ok(),
+                value => write!(buffer, "{value}").is_ok(),
+            };
+            is_spelled && buffer == wanted
         })
     }
 
     fn identity(&self, cells: Cells) -> KeyIdentity {
         let mut bytes = Vec::new();
-        for (pair, cell) in self.strict.keys.iter().zip(cells) {
-            let value = cell.value(&pair.kinds[0]);
-            // Between JSON files, a string is not the number that it spells.
-            bytes.push(u8::from(pair.kinds[0] == Type::Json && value.as_text().is_some()));
-            pair.equality.canonical(0, value).write_ordered(&mut bytes);
-        }
+        self.strict.keys.iter().zip(cells).for_each(|(pair, cell)| push_identity(pair, cell, &mut bytes));
         bytes
     }
+
+    /// It is asked of every stored row, so it stops at the first column that differs.
+    fn has_identity(&self, cells: Cells, identity: &KeyIdentity, buffer: &mut Vec<u8>) -> bool {
+        buffer.clear();
+        let starts_alike = self.strict.keys.iter().zip(cells).all(|(pair, cell)| {
+            push_identity(pair, cell, buffer);
+            identity.starts_with(buffer)
+        });
+        starts_alike && buffer.len() == identity.len()
+    }
+}
+
+fn push_identity(pair: &Pair, cell: Cell, out: &mut Vec<u8>) {
+    let value = cell.value(&pair.kinds[0]);
+    // Between JSON files, a string is not the number that it spells.
+    out.push(u8::from(pair.kinds[0] == Type::Json && value.as_text().is_some()));
+    pair.equality.canonical(0, value).write_ordered(out);
 }
 
 struct VersionCollector<'a> {

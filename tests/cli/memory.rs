@@ -199,8 +199,11 @@ fn the_cap_holds_when_a_large_row_group_follows_a_small_one() {
         let snappy = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
         lab.file(&format!("t/{part}.parquet"), parquet_bytes(&batch(&columns), Some(snappy)));
     }
-    // At this cap, a small row group fits in one thread's share and a large one needs more.
-    assert_eq!(capped_at(100 << 20, &lab, "", "fingerprint t -k c0 --out t.rowdiff --threads 2").status, 0);
+    // At these caps, either row group would fit in memory, but not the two together.
+    for (cap, threads) in [(100 << 20, 2), (112 << 20, 4)] {
+        let arguments = format!("fingerprint t -k c0 --out t.rowdiff --threads {threads}");
+        assert_eq!(capped_at(cap, &lab, "", &arguments).status, 0);
+    }
 }
 
 /// One table in this format, with a row of numbers for each key.

@@ -52,6 +52,8 @@ pub(super) const FORMAT: Format = Format {
 
 /// A row group is shared among threads only in stretches of at least this many rows.
 const LEAST_STRETCH: usize = 1 << 16;
+/// A column that takes less to decode has no block that the allocator would hand straight back to the system.
+const SMALL_COLUMN: usize = 128 << 10;
 
 /// The footer that was loaded last. A table's files are read in order, and keeping them all would grow with the table.
 #[derive(Default)]
@@ -155,7 +157,7 @@ impl ParquetPart {
             })?;
         }
         let total: MemoryEstimate = estimates.into_iter().sum();
-        if fits_at_once(total, runtime) {
+        if fits_at_once(total, columns.len(), runtime) {
             runtime.make_room(total.permit(&runtime.budget).min(runtime.budget.largest_permit()), String::new)?;
         }
         Ok(total.permit(&runtime.budget))
@@ -164,7 +166,7 @@ impl ParquetPart {
     fn read(&self, group: &RowGroupSlice, request: Request, each: EachBatch) -> Result<Ending> {
         let estimates = group.estimates(request.columns)?;
         let total: MemoryEstimate = estimates.iter().copied().sum();
-        match fits_at_once(total, group.runtime) {
+        match fits_at_once(total, request.columns.len(), group.runtime) {
             true => group.read(request.columns, total, request.rows, each),
             false => read_in_passes(group, &self.columns, request.columns, &estimates, request.rows, each),
         }
@@ -200,8 +202,12 @@ impl ParquetPart {
 }
 
 /// Whether all the columns can be read side by side.
-fn fits_at_once(estimate: MemoryEstimate, runtime: &Runtime) -> bool {
-    estimate.pages <= runtime.budget.for_one_pass() && runtime.budget.fair_permit() > 0
+fn fits_at_once(estimate: MemoryEstimate, columns: usize, runtime: &Runtime) -> bool {
+    let budget = &runtime.budget;
+    // Small blocks come from a thread's own heap, which stays as large as it has been. So each must keep to its share.
+    let is_of_small_blocks = estimate.pages < columns * SMALL_COLUMN;
+    let most = if is_of_small_blocks { budget.fair_permit().min(budget.for_one_pass()) } else { budget.for_one_pass() };
+    estimate.pages <= most && budget.fair_permit() > 0
 }
 
 impl Part for ParquetPart {

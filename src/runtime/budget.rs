@@ -9,9 +9,9 @@ use crate::wording::mebibytes;
 const MIB: usize = 1 << 20;
 /// Code, stacks and the fixed cost of the libraries.
 const BASELINE: usize = 16 * MIB;
-/// The libraries for remote tables spread the code over this many more pages. That comes out of what can spill, so no
-/// limit on inputs depends on it.
-const MORE_CODE: usize = 9 * MIB;
+/// The libraries for remote tables spread the code over this many more pages, most of all in a binary that was just
+/// written, which Linux maps in larger pieces. That comes out of what can spill, so no limit on inputs depends on it.
+const MORE_CODE: usize = 13 * MIB;
 const LEAST_PER_THREAD: usize = 5 * MIB;
 const MOST_PER_THREAD: usize = 64 * MIB;
 /// How many copies of one record may be alive on its way from a file to a report.
@@ -143,7 +143,7 @@ impl Budget {
     pub(super) fn widen_permits(&self, bytes: usize, what: impl FnOnce() -> String) -> Result<()> {
         self.check_permit(bytes, what)?;
         let mut permits = self.permits.lock();
-        let for_every_thread = bytes.saturating_mul(self.threads).min(self.flexible / 16 * 15);
+        let for_every_thread = bytes.saturating_mul(self.threads).min(self.for_one_pass());
         permits.limit = permits.limit.max(bytes).max(for_every_thread);
         Ok(())
     }
@@ -250,6 +250,14 @@ mod tests {
             let named = message.split("--memory ").nth(1).unwrap().split(' ').next().unwrap();
             Budget::new(parse_size(named).unwrap() as usize, 64, false).check_record(record).unwrap();
         }
+    }
+
+    #[test]
+    fn threads_take_turns_before_they_take_the_room_of_the_code() {
+        let budget = Budget::new(96 * MIB, 4, false);
+        budget.widen_permits(budget.flexible / 3, String::new).unwrap();
+        let limit = budget.permits.lock().limit;
+        assert!(limit > budget.flexible / 2 && limit + MORE_CODE <= budget.flexible);
     }
 
     #[test]

@@ -96,7 +96,7 @@ mod tests {
     #[test]
     fn a_footer_that_has_lost_its_row_groups_is_not_an_empty_table() {
         let bytes = include_bytes!("../../fixtures/fuzz/pages/lost-row-groups");
-        assert!(compare_with_itself(bytes, PARQUET).unwrap_err().contains("lists no row group"));
+        assert!(compare_with_itself(bytes, PARQUET).unwrap_err().contains("footer does not list"));
     }
 
     #[test]

@@ -3,6 +3,9 @@
 //! The first comparison tells the sinks only of the keys that match. Each other key gets a record, and so does each
 //! version of its row that the source is seen to have. Every round joins those records with both sides' rows. A key
 //! that is settled leaves its rows for a last comparison, which the sinks do hear of.
+//!
+//! A file that is half written reads as a shorter table. So while there is time, a file that has changed settles no key
+//! by what it lacks: a row, a duplicate, or the rest of its last line.
 
 use std::time::{Duration, Instant};
 
@@ -12,7 +15,7 @@ use super::sink::{Difference, Dispatcher, KeyOutcome, MatchedKeys, Observer, Sin
 use super::some_keys::KeyList;
 use super::{Engine, Outcome, Timings};
 use crate::cell::Cells;
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::input::Table;
 use crate::plan::{Plan, SIDE_NAMES, SIDES, SOURCE, TARGET};
 use crate::row::{key_hash, push_canonical};
@@ -26,6 +29,8 @@ const DIFFERING_KEY: u8 = 0;
 const MATCHED_KEY: u8 = 1;
 const EARLIER_ROW: u8 = 2;
 const PRESENT_ROW: u8 = 3;
+/// It differs, and a side has it more than once.
+const REPEATED_KEY: u8 = 4;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
@@ -71,6 +76,12 @@ impl<'a> Recheck<'a> {
                 let table = engine.sides[side].table;
                 let fresh =
                     (!table.is_query()).then(|| reopen(side)).transpose().map_err(|error| engine.blame(side, error))?;
+                if let Some(fresh) = fresh.as_ref().filter(|_| start.elapsed() < patience)
+                    && (has_changed(table) || !fresh.file_sizes().eq(table.file_sizes()))
+                    && fresh.ends_within_a_line()?
+                {
+                    return Err(engine.blame(side, Error::input("its last line may be half written")));
+                }
                 engine.read_keys(side, fresh.as_ref().unwrap_or(table), &keys, tag, &fanout(), &mut Outcome::default())
             };
             let read = |side: usize, tag: &[u8]| match engine.sides[side].table.is_query() {
@@ -79,10 +90,11 @@ impl<'a> Recheck<'a> {
             };
             // The target is read last, so that it has had the longest to catch up.
             let sides = [gather([records, read(SOURCE, &[PRESENT_ROW])?]), read(TARGET, &[])?];
+            let may_be_cut = !is_last && SIDES.into_iter().any(|side| has_changed(engine.sides[side].table));
             let fanouts = [fanout(), fanout(), fanout()];
             let judge = || {
                 let outputs = fanouts.each_ref().map(|fanout| fanout.partitioner(runtime));
-                Ok(Judge { plan: engine.plan, dispatcher: engine.dispatcher(), is_last, outputs })
+                Ok(Judge { plan: engine.plan, dispatcher: engine.dispatcher(), is_last, may_be_cut, outputs })
             };
             records = Vec::new();
             for (own, [source, target, pending]) in join(sides, runtime, judge)? {
@@ -108,6 +120,10 @@ impl<'a> Recheck<'a> {
         tally.add(Tally { matched: outcome.tally.matched - counted.matched, tolerated, ..Tally::default() });
         Ok(Outcome { tally, ..outcome })
     }
+}
+
+fn has_changed(table: &Table) -> bool {
+    !table.is_query() && table.check_unchanged().is_err()
 }
 
 /// A file that is being written anew may be missing, cut short or replaced under a read. So a read that fails is repeated
@@ -187,11 +203,12 @@ impl Observer for Collector<'_> {
             return self.dispatcher.observers.iter_mut().try_for_each(|observer| observer.key(outcome));
         }
         self.counted.matched += u64::from(outcome.matched);
-        self.push(
-            outcome.side,
-            &[if outcome.matched { MATCHED_KEY } else { DIFFERING_KEY }, outcome.side as u8],
-            outcome.cells,
-        )
+        let kind = match outcome.rows {
+            _ if outcome.matched => MATCHED_KEY,
+            [0 | 1, 0 | 1] => DIFFERING_KEY,
+            _ => REPEATED_KEY,
+        };
+        self.push(outcome.side, &[kind, outcome.side as u8], outcome.cells)
     }
 
     fn matched(&mut self, keys: &MatchedKeys) -> Result<()> {
@@ -226,6 +243,8 @@ struct Judge<'a> {
     plan: &'a Plan,
     dispatcher: Dispatcher<'a>,
     is_last: bool,
+    /// A side may be half written, and there is time to wait for the rest.
+    may_be_cut: bool,
     /// Each side's rows of the keys that are settled, and then the records of the others.
     outputs: [Partitioner; 3],
 }
@@ -249,16 +268,17 @@ impl Visitor for Judge<'_> {
                 match body {
                     row if side == TARGET => (counts[side], present[side]) = (counts[side] + 1, row.to_vec()),
                     [PRESENT_ROW, row @ ..] => (counts[side], present[side]) = (counts[side] + 1, row.to_vec()),
-                    [DIFFERING_KEY | MATCHED_KEY, ..] => record = body.to_vec(),
+                    [DIFFERING_KEY | MATCHED_KEY | REPEATED_KEY, ..] => record = body.to_vec(),
                     _ => {}
                 }
                 Ok(())
             })?;
         }
         let [kind, side, ref cells @ ..] = record[..] else {
-            return Err(crate::Error::internal("a key has lost its record"));
+            return Err(Error::internal("a key has lost its record"));
         };
-        if counts == [0, 0] {
+        let must_wait = self.may_be_cut && (counts == [0, 0] || kind != DIFFERING_KEY);
+        if counts == [0, 0] && !must_wait {
             self.dispatcher.tally.matched += 1;
             let outcome = KeyOutcome { cells, side: side.into(), rows: [1, 1], matched: true };
             return self.dispatcher.observers.iter_mut().try_for_each(|observer| observer.key(&outcome));
@@ -275,7 +295,7 @@ impl Visitor for Judge<'_> {
             }
             Ok(())
         })?;
-        if agreed.is_some() || self.is_last || kind == MATCHED_KEY {
+        if !must_wait && (agreed.is_some() || self.is_last || kind == MATCHED_KEY) {
             group.for_each(TARGET, |row| self.push(TARGET, key, [&[], row]))?;
             return match agreed {
                 Some(row) => self.push(SOURCE, key, [&[], &row]),

@@ -114,7 +114,7 @@ fn a_key_agrees_once_the_target_has_a_version_that_the_source_had() {
     replace("main.csv", "1,new\n2,same\n4,added\n");
     replace("replica.csv", "1,old\n2,same\n3,deleted\n");
     let mut child = lab
-        .command("compare main.csv replica.csv -k id --recheck 60s --json -v --changed-rows rest.csv")
+        .command("compare main.csv replica.csv -k id --recheck 15s --json -v --changed-rows rest.csv")
         .spawn()
         .unwrap();
     let mut log = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
@@ -155,6 +155,34 @@ fn a_file_that_is_being_rewritten_is_rechecked_once_it_is_whole() {
             false => assert!(done.status == 2 && last_line.contains("replica.csv"), "{last_line}"),
         }
     }
+}
+
+#[test]
+fn a_half_written_file_settles_no_key() {
+    use std::io::{BufRead, BufReader, Write};
+    // The first part of one side, which equals the other side, and then the rest.
+    let cases = [("1,a\n", "2,b\n"), ("1,a\n", "1,b\n"), ("1,10", "0\n")];
+    let check = |(start, rest): (&str, &str), sides: &str| {
+        let lab = Lab::new();
+        lab.file("cut.csv", format!("id,v\n{start}{rest}"));
+        lab.file("other.csv", format!("id,v\n{start}"));
+        let mut child = lab.command(&format!("compare {sides} -k id --recheck 15s --json -v")).spawn().unwrap();
+        let log = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
+        let mut reads = log.filter(|line| line.contains("keys again") || line.contains("just now"));
+        assert!(reads.next().is_some());
+        let mut file = std::fs::File::create(lab.path("cut.csv")).unwrap();
+        write!(file, "id,v\n{start}").unwrap();
+        reads.nth(2);
+        file.write_all(rest.as_bytes()).unwrap();
+        reads.for_each(drop);
+        let found = crate::lab::Done::of(child.wait_with_output().unwrap()).dataset();
+        assert!(!found.passed() && !found.exceptions().contains("in_flight"), "{sides}: {start:?} {rest:?}");
+    };
+    std::thread::scope(|scope| {
+        for (case, sides) in cases.iter().flat_map(|&case| [(case, "cut.csv other.csv"), (case, "other.csv cut.csv")]) {
+            scope.spawn(move || check(case, sides));
+        }
+    });
 }
 
 #[test]

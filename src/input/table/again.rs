@@ -8,6 +8,7 @@ use super::opened::Table;
 use super::{Input, WriteLimits, database::Query};
 use crate::error::{Error, Result};
 use crate::exception::Remarks;
+use crate::input::storage::read_error;
 use crate::runtime::Runtime;
 use crate::sql::Sql;
 use crate::value::{Type, Value};
@@ -110,6 +111,17 @@ impl Table {
         let open_options =
             OpenOptions { keys, redact, awaits_names: self.options.awaits_names, ..OpenOptions::default() };
         self.in_its_place(Self::open(input, open_options, runtime)?, runtime)
+    }
+
+    /// Whether one of its CSV files has no line end at its end, as when its writer has stopped inside a cell.
+    pub fn ends_within_a_line(&self) -> Result<bool> {
+        let is_csv = self.format.is_some_and(|format| format.name == "csv");
+        for blob in self.parts.iter().filter_map(|part| part.blob.as_ref()).filter(|blob| is_csv && blob.len() > 0) {
+            if !matches!(blob.open()?.bytes(blob.len() - 1, 1).map_err(read_error)?[..], [b'\n' | b'\r']) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     fn in_its_place(&self, mut fresh: Self, runtime: &Runtime) -> Result<Self> {
